@@ -1,0 +1,5 @@
+"""`python -m splatscore`."""
+
+from splatscore.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Argument parsing: the only layer that prints or exits."""

@@ -1,0 +1,63 @@
+"""Decorators that compile Python to machine code with Numba, once per machine."""
+
+import contextlib
+import functools
+import inspect
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+import xxhash
+from numba.core import event
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Fused multiply-adds only: the other fast-math liberties would break the tests for NaN and infinity.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the interpreter lock and is cached on disk."""
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    configured = numba.config.CACHE_DIR
+    root = Path(configured) if configured else platformdirs.user_cache_path("splatscore") / "kernels"
+    numba.config.CACHE_DIR = str(root / _fingerprint(Path(inspect.getfile(function)).parent))
+    # Numba raises when it finds no folder to write to, and the kernel then compiles in every process.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    numba.config.CACHE_DIR = configured
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call a function at no cost. It also stays an ordinary Python function."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+@functools.cache
+def _fingerprint(folder: Path) -> str:
+    """Numba watches only a kernel's own file, yet kernels take in code from their neighbours and from here."""
+    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    texts = (source.read_bytes() for source in sources)
+    return xxhash.xxh3_64_hexdigest(
+        b"".join(text for text in texts if b"compute.kernels" in text or b"llvmlite" in text)
+    )
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("splatscore."):
+            self.given = True
+            logging.getLogger("splatscore").info("Compiling kernels for this machine. They are cached for later runs.")
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires this of a listener."""
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,1 @@
+"""Datasets: truth pictures with their cameras."""

@@ -1,0 +1,77 @@
+"""Folders of pictures, by view name."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from splatscore.formats.images import IMAGE_SUFFIXES, read_image
+from splatscore.model.arrays import Image
+from splatscore.model.dataset import Dataset, Picture, View
+from splatscore.model.errors import InputError
+from splatscore.protocol.splits import natural_key
+
+_COMPANION = re.compile(r"(.+)[_.-](?:depth|normals?|disp|mask|alpha)(?:_\d+)?", re.IGNORECASE)
+
+
+def view_name(relative_path: str) -> str:
+    """A picture's name without its extension, or both extensions of brush's `r_0.png.png`."""
+    # macOS stores accents decomposed, and other systems as typed.
+    name = PurePosixPath(unicodedata.normalize("NFC", relative_path.replace("\\", "/")))
+    while name.suffix.lower() in IMAGE_SUFFIXES:
+        name = name.with_suffix("")
+    return str(name)
+
+
+def picture_at(path: Path) -> Picture:
+    return Picture(partial(read_image, path), path)
+
+
+def list_files(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[Path]:
+    """The files with these extensions in and below a folder, without hidden ones."""
+    found, visited = [], set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith((".", "__MACOSX")) and os.path.realpath(Path(parent, name)) not in visited
+        ]
+        found += [
+            Path(parent, name) for name in files if not name.startswith(".") and name.lower().endswith(tuple(suffixes))
+        ]
+    return sorted(found)
+
+
+def list_pictures(folder: Path) -> dict[str, Picture]:
+    """Every picture in and below a folder, in natural order, but for a depth or mask beside its colour picture."""
+    paths: dict[str, list[Path]] = {}
+    for path in list_files(folder):
+        paths.setdefault(view_name(path.relative_to(folder).as_posix()), []).append(path)
+    names = [name for name in paths if not ((match := _COMPANION.fullmatch(name)) and match[1] in paths)]
+    return {name: _one_of(name, paths[name]) for name in sorted(names, key=natural_key)}
+
+
+def _one_of(name: str, paths: Sequence[Path]) -> Picture:
+    def refuse() -> Image:
+        raise InputError(f"{' and '.join(map(str, paths))} could each be the view {name}. Remove or rename one.")
+
+    # A clash matters only if the view is scored, so it is raised on reading.
+    return picture_at(paths[0]) if len(paths) == 1 else Picture(refuse, paths[0])
+
+
+def dataset_of(
+    pictures: Mapping[str, Picture], path: Path | None, *, prepared: bool = False, split: str | None = None
+) -> Dataset:
+    """Pictures without cameras, as a dataset."""
+    if not pictures:
+        raise InputError(
+            f"{path or 'The truth'}: there are no views. Give a dataset, "
+            f"or a folder of {', '.join(IMAGE_SUFFIXES)} files."
+        )
+    views = [
+        View(name=name, picture=picture, number=k, split=split) for k, (name, picture) in enumerate(pictures.items())
+    ]
+    return Dataset(kind="images", views=views, path=path, prepared=prepared)

@@ -1,0 +1,52 @@
+"""Results on disk."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from splatscore.formats.files import PathLike, json_text, read_json, reading, write_atomically
+from splatscore.model.errors import InputError
+from splatscore.model.result import RESULT_FORMAT, Result
+
+
+def load_result(path: PathLike) -> Result:
+    """Read a result that `eval` wrote as JSON."""
+    return result_from_dict(read_json(Path(path)), path)
+
+
+def result_from_dict(stored: Any, source: PathLike) -> Result:
+    found = stored.get("format") if isinstance(stored, dict) else None
+    if found != RESULT_FORMAT:
+        fix = (
+            "Upgrade splatscore." if str(found).startswith("splatscore-result/") else "Give a file written by eval -o."
+        )
+        raise InputError(f"{source}: its format is {found!r}, not {RESULT_FORMAT!r}. {fix}")
+    with reading(source, "a result"):
+        # Lenient conversion reads the strings that stand for infinities.
+        return msgspec.convert(stored, Result, strict=False)
+
+
+def save_result(result: Result, path: PathLike) -> None:
+    """JSON, or a row for each view where the name ends in .csv."""
+    if Path(path).suffix.lower() != ".csv":
+        write_atomically(path, json_text(result.to_dict()))
+        return
+    rows = [[view.name, *(view.scores.get(score) for score in result.mean), result.signature] for view in result.views]
+    write_atomically(path, csv_text([["view", *result.mean, "signature"], *rows]))
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gains a leading apostrophe."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+            for cell in row
+        ]
+        for row in rows
+    )
+    return text.getvalue()

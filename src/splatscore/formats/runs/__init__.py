@@ -1,0 +1,1 @@
+"""What each trainer leaves on disk."""

@@ -1,0 +1,13 @@
+"""Recognising a trainer's run folder."""
+
+from pathlib import Path
+
+from splatscore.formats.runs.inria import read_inria_run
+from splatscore.model.dataset import Run
+
+
+def find_run(path: Path, iteration: int | None = None) -> Run | None:
+    """The run at `path`, or None if it is something else. The default iteration is the last."""
+    if (path / "cfg_args").is_file() or any(path.glob("test/ours_*")):
+        return read_inria_run(path, iteration)
+    return None

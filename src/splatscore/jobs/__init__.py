@@ -1,0 +1,1 @@
+"""One module per command: the layer that joins formats, protocols, rendering and metrics."""

@@ -1,0 +1,67 @@
+"""What is to be scored: a prediction, the truth's views, and a protocol with nothing left to decide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from splatscore.devices.base import Device
+from splatscore.formats.masks import read_mask
+from splatscore.jobs.predictions import Prediction, SavedRenders
+from splatscore.model.arrays import Floats, Image
+from splatscore.model.dataset import Dataset, Run, View
+from splatscore.model.errors import InputError
+from splatscore.model.frame import Frame
+from splatscore.model.result import Finding
+from splatscore.protocol.axes import Protocol
+from splatscore.protocol.presets import Preset
+from splatscore.protocol.resolution import explain_sizes
+from splatscore.protocol.truth import Truth, prepare_truth
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scene:
+    """The methods take another protocol where a job, such as an audit, varies the scene's own."""
+
+    name: str
+    preset: Preset
+    protocol: Protocol
+    dataset: Dataset
+    split: str
+    views: Sequence[View]
+    """In capture order."""
+    prediction: Prediction
+    device: Device
+    run: Run | None = None
+    missing: Sequence[str] = ()
+    """Views of the truth that are left out for want of a render, as the user allowed."""
+    findings: Sequence[Finding] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+    """Goes into the result as it is."""
+
+    def truth(self, view: View, protocol: Protocol | None = None, stored: Image | None = None) -> Truth:
+        """`stored` is the view's picture, if the caller has already read it."""
+        stored = view.picture.read() if stored is None else stored
+        return prepare_truth(stored, view.camera, self.dataset, protocol or self.protocol)
+
+    def mask(self, view: View, truth: Truth, protocol: Protocol | None = None) -> Floats | None:
+        """The view's own mask on the truth's pixels, if it has one and the protocol uses it."""
+        if view.mask is None or (protocol or self.protocol).mask == "none":
+            return None
+        return truth.conform(read_mask(view.mask)[..., None], "nearest")[..., 0]
+
+    def frame(self, view: View, truth: Truth, protocol: Protocol | None = None, *, geometry: bool = False) -> Frame:
+        """The prediction of the view, at the truth's size."""
+        frame = self.prediction.frame(view, truth.camera, protocol or self.protocol, geometry=geometry)
+        (height, width), (true_height, true_width) = frame.colour.shape[:2], truth.image.shape[:2]
+        if (width, height) != (true_width, true_height):
+            source = (
+                self.prediction.pictures[view.name]
+                if isinstance(self.prediction, SavedRenders)
+                else f"View {view.name}"
+            )
+            raise InputError(
+                f"{source}: the render is {width}×{height}, "
+                f"and its truth ({view.picture}) is {true_width}×{true_height}. "
+                + explain_sizes((width, height), (true_width, true_height))
+            )
+        return frame

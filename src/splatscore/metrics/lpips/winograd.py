@@ -1,0 +1,141 @@
+"""3×3 convolution by Winograd's method, which takes 100 products for an 8×8 tile where the plain way takes 576."""
+
+import numpy as np
+
+from splatscore.compute.kernels import inline, kernel
+from splatscore.compute.lanewise import maximum
+from splatscore.compute.simd import LANES, aligned_zeros, item, load, prefetch, store
+from splatscore.metrics.lpips.matmul import CALLS_TO_FETCH_A_PANEL, PANEL, ROWS, in_panels, multiply
+from splatscore.metrics.lpips.rows import ring_slot
+from splatscore.metrics.lpips.transforms import LARGE, SMALL, STEP, Scheme
+from splatscore.model.arrays import Array, Floats
+
+F = np.float32
+_LARGE_TILE = LARGE.tile
+_large_to_points, _large_from_points = LARGE.to_points, LARGE.from_points
+_small_to_points, _small_from_points = SMALL.to_points, SMALL.from_points
+
+# The scratch starts with room for one patch, whose rows are _PATCH_ROW apart, and one finished row.
+_PATCH_ROW = (_LARGE_TILE + 2) * LANES
+_FINISHED = (_LARGE_TILE + 2) * _PATCH_ROW
+_PRODUCTS = _FINISHED + _PATCH_ROW
+
+
+def transform_weights(weights: Floats, scheme: Scheme) -> Floats:
+    """(outputs, inputs, 3, 3) as (points, outputs / PANEL, inputs, PANEL)."""
+    panels = in_panels(weights.reshape(*weights.shape[:2], 9).T)
+    of_filter = np.kron(scheme.of_filter, scheme.of_filter).astype(F)
+    out = aligned_zeros(len(of_filter), *panels.shape[1:])
+    np.matmul(of_filter, panels.reshape(9, -1), out=out.reshape(len(out), -1))
+    return out
+
+
+def scratch_size(tiles: int, channels: int) -> int:
+    """How many floats `convolve_tiles` needs."""
+    return _PRODUCTS + ((_LARGE_TILE + 2) ** 2 + 1) * ((tiles + ROWS) * channels + LANES)
+
+
+@inline
+def _to_points(tile: int, source: Floats, at: int, step: int, target: Floats, to: int, target_step: int) -> None:
+    for part in range(0, LANES, STEP):
+        if tile == _LARGE_TILE:
+            _large_to_points(source, at + part, step, target, to + part, target_step)
+        else:
+            _small_to_points(source, at + part, step, target, to + part, target_step)
+
+
+@inline
+def _from_points(tile: int, scratch: Floats, at: int, step: int, to: int, target_step: int) -> None:
+    for part in range(0, LANES, STEP):
+        if tile == _LARGE_TILE:
+            _large_from_points(scratch, at + part, step, scratch, to + part, target_step)
+        else:
+            _small_from_points(scratch, at + part, step, scratch, to + part, target_step)
+
+
+@inline
+def _find_rows(rows: Floats, height: int, tiles: Array, margin: int, starts: Array) -> None:
+    """For each tile, where its rows start in a ring, from `margin` pixels above and left of the tile."""
+    slots, groups, columns = rows.shape[1], rows.shape[2], rows.shape[3]
+    for index in range(len(tiles)):
+        image, y, x = tiles[index, 0], tiles[index, 1] - margin, tiles[index, 2] - margin
+        for row in range(starts.shape[1]):
+            slot = ring_slot(y + row, height, slots)
+            starts[index, row] = ((image * slots + slot) * groups * columns + x + 1) * LANES
+
+
+@kernel
+def convolve_tiles(
+    source: Floats,
+    target: Floats,
+    height: int,
+    width: int,
+    tile: int,
+    tiles: Array,
+    weights: Floats,
+    bias: Floats,
+    scratch: Floats,
+) -> None:
+    """Convolution, bias and ReLU from one ring of rows to another, on the tiles at each (image, y, x)."""
+    count, inputs, outputs, patch = len(tiles), source.shape[2], target.shape[2], tile + 2
+    group_size = (count + ROWS - 1) // ROWS * ROWS * LANES
+    # An odd number of cache lines between points keeps their streams from evicting each other.
+    point_size = max(inputs, outputs) * group_size + LANES
+    # Each point's products overwrite the spectra of the point before, which are spent and still in cache.
+    spectra = _PRODUCTS + point_size
+    starts = np.empty((count, patch), np.int64)
+
+    _find_rows(source, height, tiles, 1, starts)
+    for group in range(inputs):
+        for index in range(count):
+            for row in range(patch):
+                at = item(starts, index * patch + row) + group * source.shape[3] * LANES
+                for column in range(2, _LARGE_TILE + 2):
+                    prefetch(source, at + (tile + column) * LANES)
+                _to_points(tile, source, at, LANES, scratch, row * _PATCH_ROW, LANES)
+            for column in range(patch):
+                to = spectra + column * point_size + group * group_size + index * LANES
+                for row in range(_LARGE_TILE + 2):
+                    prefetch(scratch, to + min(row, patch - 1) * patch * point_size + LANES)
+                _to_points(tile, scratch, column * LANES, _PATCH_ROW, scratch, to, patch * point_size)
+
+    groups = np.empty(inputs, np.int64)
+    for group in range(inputs):
+        groups[group] = group * group_size
+    panels, panel_size = weights.shape[1], weights.shape[2] * PANEL
+    for point in range(patch * patch):
+        for panel in range(panels):
+            panel_at = (point * panels + panel) * panel_size
+            to = _PRODUCTS + point * point_size + panel * (PANEL // LANES) * group_size
+            for call in range(group_size // (ROWS * LANES)):
+                row = call * ROWS * LANES
+                ahead = (
+                    panel_at + panel_size + min(call, CALLS_TO_FETCH_A_PANEL - 1) * panel_size // CALLS_TO_FETCH_A_PANEL
+                )
+                multiply(
+                    scratch,
+                    spectra + point * point_size + row,
+                    groups,
+                    weights,
+                    panel_at,
+                    ahead,
+                    scratch,
+                    to + row,
+                    group_size,
+                )
+
+    _find_rows(target, height, tiles, 0, starts)
+    for group in range(outputs):
+        shift = load(bias, group * LANES)
+        for index in range(count):
+            for column in range(patch):
+                at = _PRODUCTS + column * point_size + group * group_size + index * LANES
+                for row in range(_LARGE_TILE + 2):
+                    prefetch(scratch, at + min(row, patch - 1) * patch * point_size + LANES)
+                _from_points(tile, scratch, at, patch * point_size, column * LANES, _PATCH_ROW)
+            for row in range(min(tile, height - tiles[index, 1])):
+                to = item(starts, index * patch + row) + group * target.shape[3] * LANES
+                _from_points(tile, scratch, row * _PATCH_ROW, LANES, _FINISHED, LANES)
+                for column in range(0, min(tile, width - tiles[index, 2]) * LANES, LANES):
+                    prefetch(target, to + tile * LANES + column)
+                    store(target, to + column, maximum(load(scratch, _FINISHED + column) + shift, F(0)))

@@ -1,0 +1,77 @@
+"""Posed truth pictures, and what a trainer's run records about them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from splatscore.model.arrays import Doubles, Image
+from splatscore.model.camera import Camera
+from splatscore.model.result import Finding
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Pixels that are read only when needed, so that memory does not grow with the number of views."""
+
+    read: Callable[[], Image]
+    """Gives (H, W, 3), or (H, W, 4) with straight alpha."""
+    path: Path | None = None
+
+    def __str__(self) -> str:
+        return str(self.path) if self.path else "an array in memory"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class View:
+    name: str
+    """The picture's path below its image folder, without extension. Results and renders pair by it."""
+    picture: Picture
+    camera: Camera | None = None
+    """At the size that the camera file describes, which the picture may not have."""
+    split: str | None = None
+    """"train", "val" or "test", where the dataset says."""
+    listed_as: str = ""
+    """The name exactly as the dataset lists it, which trainers sort by."""
+    number: int = 0
+    """COLMAP's image id, or else the position in the dataset's file."""
+    mask: Path | None = None
+    depth: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    kind: Literal["blender", "colmap", "nerfstudio", "instant-ngp", "llff", "dtu", "cameras", "images"]
+    views: Sequence[View]
+    """Every view of every split, in the order of the dataset's files."""
+    path: Path | None = None
+    prepared: bool = False
+    """The pictures are a trainer's saved truth: already split, resized and composited."""
+    stored_downscale: float = 1
+    """How many times smaller the pictures are than the originals, where a shipped folder was chosen."""
+    points: Callable[[], Doubles] | None = None
+    """Reads the (N, 3) sparse points."""
+    findings: Sequence[Finding] = ()
+
+    def __str__(self) -> str:
+        return str(self.path) if self.path else "the truth"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Run:
+    """What a trainer left on disk for one iteration."""
+
+    path: Path
+    trainer: str
+    """The preset that reproduces this trainer's scores."""
+    iteration: int | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """Protocol axes that the run's configuration records."""
+    dataset: Path | None = None
+    checkpoint: Path | None = None
+    renders: Mapping[str, Picture] | None = None
+    saved_truth: Dataset | None = None
+    holds_out_views: bool = True
+    recorded_mean: Mapping[str, float] = field(default_factory=dict)
+    recorded_views: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """The trainer's own scores, by view name and then metric."""

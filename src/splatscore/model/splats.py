@@ -1,0 +1,42 @@
+"""A Gaussian splat model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from splatscore.model.arrays import Floats
+
+SH_C0 = 0.28209479177387814
+"""The degree-0 basis function: a splat's base colour is 0.5 + SH_C0 * sh[:, 0]."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Splats:
+    """Activated float32 parameters, which must not change once the model has been drawn."""
+
+    means: Floats
+    """(N, 3)."""
+    scales: Floats
+    """(N, 3) standard deviations, or (N, 2) for surfels."""
+    quats: Floats
+    """(N, 4) unit quaternions, w first."""
+    opacities: Floats
+    """(N,) in [0, 1]."""
+    sh: Floats
+    """(N, (degree + 1)², 3) spherical-harmonic coefficients."""
+    trainer: str | None = None
+    """The preset of the trainer that wrote the file, where the file says."""
+    drawing: Mapping[str, object] = field(default_factory=dict)
+    """Rasteriser axes that the file itself records, such as antialiasing."""
+    dropped: int = 0
+    """How many of the file's splats were left out as not finite or without a rotation."""
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    @property
+    def are_surfels(self) -> bool:
+        return bool(self.scales.shape[1] == 2)
+
+    @property
+    def sh_degree(self) -> int:
+        return round(float(self.sh.shape[1]) ** 0.5) - 1  # type: ignore[no-any-return]

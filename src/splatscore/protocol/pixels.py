@@ -1,0 +1,112 @@
+"""Per-pixel arithmetic that protocols differ in: quantisers, alpha composites and the sRGB curve."""
+
+import functools
+
+import numpy as np
+
+from splatscore.compute.kernels import kernel
+from splatscore.compute.threads import spans, spread
+from splatscore.model.arrays import Array, Floats, Image, as_floats
+from splatscore.protocol.axes import AlphaRule, Colour, Quantiser
+
+F = np.float32
+
+
+def to_linear(image: Image) -> Floats:
+    if image.dtype == np.uint8:
+        return to_linear(as_floats(np.arange(256, dtype=np.uint8)))[image]
+    return np.where(image <= 0.04045, image / F(12.92), ((np.abs(image) + F(0.055)) / F(1.055)) ** F(2.4))
+
+
+def to_srgb(image: Floats) -> Floats:
+    return np.where(image <= 0.0031308, image * F(12.92), F(1.055) * np.abs(image) ** F(1 / 2.4) - F(0.055))
+
+
+def quantise(image: Image, quantiser: Quantiser, *, clamp: bool) -> Image:
+    """Bytes where the result fits them. Only `round` lets a value outside [0, 1] through."""
+    if image.dtype == np.uint8:
+        return image
+    if quantiser == "none":
+        return np.clip(image, 0, 1) if clamp else image
+    levels = image * F(255)
+    if quantiser == "round":
+        np.rint(levels, out=levels)
+        if not clamp and (levels.min() < 0 or levels.max() > 255):
+            return np.asarray(levels / F(255))
+    elif quantiser == "half-up":
+        levels += F(0.5)
+    return np.asarray(np.clip(levels, 0, 255, out=levels).astype(np.uint8))
+
+
+def flatten_truth(rgba: Image, rule: AlphaRule, background: Colour, quantiser: Quantiser, *, clamp: bool) -> Image:
+    """Straight-alpha truth as RGB, by one trainer's exact arithmetic, and then quantised."""
+    if rgba.dtype != np.uint8:
+        return quantise(_composite(rgba[..., :3], rgba[..., 3:], rule, background), quantiser, clamp=clamp)
+    table = _composite_table(rule, background, quantiser)
+    pixels, out = np.ascontiguousarray(rgba), np.empty((*rgba.shape[:2], 3), table.dtype)
+    _look_up(pixels.reshape(-1, 4), table, out.reshape(-1, 3))
+    return out
+
+
+@functools.lru_cache(maxsize=32)
+def _composite_table(rule: AlphaRule, background: Colour, quantiser: Quantiser) -> Image:
+    """The result for each (alpha, colour, channel)."""
+    levels = np.arange(256, dtype=np.uint8)
+    colour = np.broadcast_to(levels[None, :, None], (256, 256, 3))
+    return np.ascontiguousarray(
+        quantise(_composite(colour, levels[:, None, None], rule, background), quantiser, clamp=True)
+    )
+
+
+def _composite(colour: Image, alpha: Image, rule: AlphaRule, background: Colour) -> Image:
+    """The truncating rules depend on precision and on the order of operations, so each is spelled out."""
+    if rule == "drop":
+        return colour
+    c, a, b = as_floats(colour), as_floats(alpha), np.array(background, F)
+    if rule == "floor64":
+        wide_c, wide_a = (part / 255 if part.dtype == np.uint8 else part.astype(np.float64) for part in (colour, alpha))
+        return _truncate((wide_c * wide_a + np.array(background) * (1 - wide_a)) * 255)
+    if rule == "floor-bytes":
+        return _truncate(c * F(255) * a + F(255) * b * (1 - a))
+    if rule == "premultiply":
+        return _truncate(np.rint(c * a * F(255)) + np.rint(F(255) * b * (1 - a)))
+    if rule == "linear":
+        return to_srgb(to_linear(c) * a + to_linear(b) * (1 - a))
+    mixed = c * a + b * (1 - a)
+    return _truncate(mixed * F(255)) if rule == "floor32" else mixed
+
+
+def _truncate(levels: Array) -> Image:
+    return np.asarray(np.clip(levels, 0, 255).astype(np.uint8))
+
+
+@kernel
+def _look_up(rgba: Array, table: Array, out: Array) -> None:
+    for pixel in range(len(rgba)):
+        for channel in range(3):
+            out[pixel, channel] = table[rgba[pixel, 3], rgba[pixel, channel], channel]
+
+
+def flatten_render(colour: Floats, alpha: Floats, background: Colour, quantiser: Quantiser, *, clamp: bool) -> Image:
+    """Premultiplied colour on a background, and then quantised. Strips keep the steps in cache."""
+    behind = np.array(background, F)
+
+    def strip(span: tuple[int, int]) -> Image:
+        part = np.ascontiguousarray(colour[span[0] : span[1]])
+        if behind.any():
+            part = part.copy()
+            _add_background(part.reshape(-1, 3), np.ascontiguousarray(alpha[span[0] : span[1]]).ravel(), behind)
+        return quantise(part, quantiser, clamp=clamp)
+
+    strips = spread(strip, spans(len(colour), max(1, (1 << 15) // colour.shape[1])))
+    return np.concatenate(strips if len({part.dtype for part in strips}) == 1 else [as_floats(part) for part in strips])
+
+
+@kernel
+def _add_background(colour: Floats, alpha: Floats, background: Floats) -> None:
+    red, green, blue = background[0], background[1], background[2]
+    for pixel in range(len(alpha)):
+        clear = F(1) - alpha[pixel]
+        colour[pixel, 0] += clear * red
+        colour[pixel, 1] += clear * green
+        colour[pixel, 2] += clear * blue

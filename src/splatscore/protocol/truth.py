@@ -1,0 +1,60 @@
+"""Preparing a truth picture: flattening, resizing and undistorting it, along with its camera."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from splatscore.model.arrays import Floats, Image, as_floats
+from splatscore.model.camera import Camera
+from splatscore.model.dataset import Dataset
+from splatscore.protocol.axes import AlphaRule, Protocol
+from splatscore.protocol.pixels import flatten_truth, quantise
+from splatscore.protocol.resolution import resize, scale_camera, target_size
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Truth:
+    image: Image
+    """(H, W, 3)."""
+    camera: Camera | None
+    """For exactly these pixels."""
+    stored: Image
+    """The picture as it was read."""
+    conform: Callable[[Image, str], Image]
+    """Takes any (h, w, C) map of the same view to these pixels, through the named resize filter."""
+
+    @property
+    def alpha(self) -> Floats | None:
+        if self.stored.shape[2] < 4:
+            return None
+        return as_floats(self.conform(self.stored[..., 3:], "box"))[..., 0]
+
+
+def alpha_rule(protocol: Protocol, dataset: Dataset) -> AlphaRule:
+    holds_photos = dataset.kind not in {"blender", "images"}
+    return protocol.photo_alpha if holds_photos and protocol.photo_alpha != "same" else protocol.truth_alpha
+
+
+def prepare_truth(stored: Image, camera: Camera | None, dataset: Dataset, protocol: Protocol) -> Truth:
+    """`protocol` must have no "auto" left in it."""
+    assert protocol.truth_background != "auto"
+    height, width = stored.shape[:2]
+    size = (width, height) if dataset.prepared else target_size(width, height, protocol, dataset.stored_downscale)
+    quantiser = protocol.quantiser if protocol.truth_quantiser == "same" else protocol.truth_quantiser
+    rule, image = alpha_rule(protocol, dataset), stored
+    # Pillow premultiplies as it resizes RGBA, so the order matters even where alpha is merely dropped.
+    if protocol.alpha_order == "after-resize" or (rule == "drop" and rule != protocol.truth_alpha):
+        image = resize(image, size, protocol.resize_filter)
+    elif protocol.alpha_order == "after-resize-straight" and size != (width, height):
+        image = resize(as_floats(image), size, protocol.resize_filter)
+    if image.shape[2] == 4:
+        image = flatten_truth(image, rule, protocol.truth_background, quantiser, clamp=protocol.clamp)
+    image = resize(image, size, protocol.resize_filter)
+    camera = camera and scale_camera(camera, size, protocol)
+
+    def conform(values: Image, filter_name: str) -> Image:
+        return resize(values, size, filter_name)
+
+    image = np.ascontiguousarray(quantise(image, quantiser, clamp=protocol.clamp))
+    return Truth(image=image, camera=camera, stored=stored, conform=conform)

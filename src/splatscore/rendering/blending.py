@@ -1,0 +1,142 @@
+"""Front-to-back blending of each tile's splats, a block of 4×4 pixels at a time."""
+
+import numpy as np
+
+from splatscore.compute.kernels import inline, kernel
+from splatscore.compute.lanewise import where
+from splatscore.compute.simd import LANES, Lanes, fill, item, lane_bits, load, lowest_bit, prefetch, store
+from splatscore.model.arrays import Array, Floats
+from splatscore.rendering.binning import BLOCK, FORM, OPACITY, RED, TILE, TILE_BLOCKS, U, V, sort_by_depth
+from splatscore.rendering.rules import Setup, Triple, blend, gaussian_exponent, surfel_exponent
+
+F = np.float32
+GEOMETRY_MAPS = 7
+"""Depth sum, inverse depth, median depth, overdraw, and the three axes of the normal sum."""
+
+# The vectors of one block's running state.
+_X, _Y, _TRANSMITTANCE, _COLOUR, _GEOMETRY = 0, 1, 2, 3, 6
+_STATE = _GEOMETRY + GEOMETRY_MAPS
+_LOOKAHEAD = 12
+
+
+@inline
+def _blocks_between(left: int, right: int, top: int, bottom: int) -> np.uint64:
+    """A bit for each of a tile's blocks in the rectangle, whose inclusive sides may lie outside the tile."""
+    ones = np.uint64(0xFFFFFFFFFFFFFFFF)
+    row = np.uint64((0xFF >> (7 - min(right, 7))) & (0xFF << max(left, 0)))
+    rows = (ones >> np.uint64(56 - 8 * min(bottom, 7))) & (ones << np.uint64(8 * max(top, 0)))
+    return row * np.uint64(0x0101010101010101) & rows
+
+
+@inline
+def _triple(records: Floats, at: int) -> Triple:
+    return item(records, at), item(records, at + 1), item(records, at + 2)
+
+
+@inline
+def _add(state: Floats, at: int, amount: Lanes) -> None:
+    store(state, at, load(state, at) + amount)
+
+
+@inline
+def _add_three(state: Floats, at: int, weight: Lanes, values: Triple) -> None:
+    _add(state, at, weight * values[0])
+    _add(state, at + LANES, weight * values[1])
+    _add(state, at + 2 * LANES, weight * values[2])
+
+
+@inline
+def _add_depth(state: Floats, at: int, weight: Lanes, depth: Lanes, before: Lanes) -> None:
+    blended = weight > F(0)
+    _add(state, at, weight * depth)
+    _add(state, at + LANES, weight / depth)
+    store(state, at + 2 * LANES, where(blended & (before > F(0.5)), depth, load(state, at + 2 * LANES)))
+    _add(state, at + 3 * LANES, where(blended, F(1), F(0)))
+
+
+@kernel
+def blend_tiles(
+    setup: Setup,
+    records: Floats,
+    boxes: Array,
+    depths: Floats,
+    entries: Array,
+    starts: Array,
+    first_tile: int,
+    colour: Floats,
+    alpha: Floats,
+    geometry: Floats,
+) -> None:
+    """Draw consecutive tiles, whose lists lie between consecutive `starts`. An empty `geometry` is skipped."""
+    height, width = alpha.shape
+    columns, maps = (width + TILE - 1) // TILE, len(geometry)
+    longest = 0
+    for tile in range(len(starts) - 1):
+        longest = max(longest, starts[tile + 1] - starts[tile])
+    spare, buckets = np.empty(longest, np.uint64), np.empty(1 << 12, np.uint32)
+    state = np.empty(TILE_BLOCKS**2 * _STATE * LANES, F)
+    for block in range(TILE_BLOCKS**2):
+        for lane in range(LANES):
+            state[(block * _STATE + _X) * LANES + lane] = block % TILE_BLOCKS * BLOCK + lane % BLOCK
+            state[(block * _STATE + _Y) * LANES + lane] = block // TILE_BLOCKS * BLOCK + lane // BLOCK
+
+    for tile in range(len(starts) - 1):
+        count = starts[tile + 1] - starts[tile]
+        if not count:
+            continue
+        ordered = sort_by_depth(entries[starts[tile] : starts[tile + 1]], spare[:count], buckets)
+        left, top = (first_tile + tile) % columns * TILE, (first_tile + tile) // columns * TILE
+        for block in range(TILE_BLOCKS**2):
+            store(state, (block * _STATE + _TRANSMITTANCE) * LANES, fill(1))
+            for part in range(_COLOUR, _GEOMETRY + maps):
+                store(state, (block * _STATE + part) * LANES, fill(0))
+        open_blocks = _blocks_between(0, (width - 1 - left) // BLOCK, 0, (height - 1 - top) // BLOCK)
+
+        for index in range(count):
+            upcoming = np.int64(np.uint32(item(ordered, min(index + _LOOKAHEAD, count - 1))))
+            prefetch(boxes, 4 * upcoming)
+            prefetch(records, upcoming * records.shape[1])
+            prefetch(records, (upcoming + 1) * records.shape[1] - 1)
+            record = np.int64(np.uint32(item(ordered, index)))
+            reached = open_blocks & _blocks_between(
+                item(boxes, 4 * record) - left // BLOCK,
+                item(boxes, 4 * record + 1) - left // BLOCK,
+                item(boxes, 4 * record + 2) - top // BLOCK,
+                item(boxes, 4 * record + 3) - top // BLOCK,
+            )
+            at = record * records.shape[1]
+            u, v = item(records, at + U) - F(left), item(records, at + V) - F(top)
+            opacity, rgb, form = (item(records, at + OPACITY), _triple(records, at + RED), _triple(records, at + FORM))
+            while reached:
+                block = lowest_bit(reached)
+                reached &= reached - np.uint64(1)
+                here = block * _STATE * LANES
+                dx, dy = load(state, here + _X * LANES) - u, load(state, here + _Y * LANES) - v
+                if setup.surfels:
+                    rows = form, _triple(records, at + FORM + 3), _triple(records, at + FORM + 6)
+                    exponent, depth = surfel_exponent(rows, dx, dy, setup.near)
+                else:
+                    exponent, depth = gaussian_exponent(form, dx, dy), dx
+                before = load(state, here + _TRANSMITTANCE * LANES)
+                weight, after = blend(setup, opacity, exponent, before)
+                store(state, here + _TRANSMITTANCE * LANES, after)
+                _add_three(state, here + _COLOUR * LANES, weight, rgb)
+                open_blocks &= ~(np.uint64(lane_bits(after > F(0)) == 0) << np.uint64(block))
+                if maps and setup.surfels:
+                    _add_depth(state, here + _GEOMETRY * LANES, weight, depth, before)
+                    _add_three(state, here + (_GEOMETRY + 4) * LANES, weight, _triple(records, at + FORM + 9))
+                elif maps:
+                    _add_depth(state, here + _GEOMETRY * LANES, weight, fill(item(depths, record)), before)
+            if not open_blocks:
+                break
+
+        for row in range(min(TILE, height - top)):
+            y = np.uint64(top + row)
+            for column in range(min(TILE, width - left)):
+                x = np.uint64(left + column)
+                here = ((row >> 2) * TILE_BLOCKS + (column >> 2)) * _STATE * LANES + (row & 3) * BLOCK + (column & 3)
+                alpha[y, x] = F(1) - abs(item(state, here + _TRANSMITTANCE * LANES))
+                for channel in range(3):
+                    colour[y, x, channel] = item(state, here + (_COLOUR + channel) * LANES)
+                for part in range(maps):
+                    geometry[part, y, x] = item(state, here + (_GEOMETRY + part) * LANES)

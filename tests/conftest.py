@@ -1,0 +1,67 @@
+"""Fixtures for the whole suite."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from splatscore.cli.main import main
+from splatscore.model.errors import UnavailableError
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Real checkpoints, runs and datasets, which cannot be shipped with the project."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the real inputs in ../shared/data")
+    return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def golden(data):
+    """What the peers' own code made of those inputs."""
+    return SHARED / "golden"
+
+
+@pytest.fixture(scope="session")
+def vgg_file():
+    from splatscore.metrics.lpips.weights import locate_weights
+
+    try:
+        return locate_weights("vgg")
+    except UnavailableError as error:
+        pytest.skip(str(error))
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        """Standard output as strict JSON."""
+        assert self.status == 0, self.err
+        return json.loads(self.out, parse_constant=lambda name: pytest.fail(f"{name} is not JSON"))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process: `cli("eval", renders, truth, "--json")`."""
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run
