@@ -1,0 +1,59 @@
+"""A suite as its author states it: methods × scenes × seeds, by path patterns.
+
+The fields are the keys of a suite file. Patterns and commands take the placeholders {method}, {dataset}, {scene},
+{seed} and {images}. Commands also take {truth}, {model}, {prediction}, {resolution} and the method's factors.
+A literal brace is doubled.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+STAGES = ("train", "render", "score")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    prediction: str
+    """Pattern of what is scored: a checkpoint, a run folder or a folder of renders."""
+    model: str | None = None
+    """Pattern of what `train` makes, where that is not the prediction itself."""
+    train: list[str] | None = None
+    render: list[str] | None = None
+    """The user's own commands, as argument lists. Without `render`, splatscore draws the checkpoint."""
+    seeds: list[int] | None = None
+    """In place of the suite's."""
+    iteration: int | None = None
+    set: dict[str, Any] = field(default_factory=dict)
+    """Axes of the protocol for this method alone, such as how its models are drawn."""
+    factors: dict[str, bool] = field(default_factory=dict)
+    """Which modules are on, for an ablation."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneSet:
+    truth: str | None = None
+    """Pattern of a scene's dataset. Without it, each run must name its own."""
+    benchmark: str | None = None
+    """A key of `BENCHMARKS`, which gives the scenes and their resolutions."""
+    scenes: list[str] | None = None
+    """By default the benchmark's, or else whatever `truth` matches."""
+    set: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    methods: dict[str, Method]
+    datasets: dict[str, SceneSet]
+    name: str = "suite"
+    folder: Path = Path()
+    """Where relative paths start and commands run. A suite file's is relative to the file."""
+    output: str | None = None
+    """The folder for cells, logs, tables and the report. By default NAME-results."""
+    seeds: list[int] = field(default_factory=lambda: [0])
+    baseline: str | None = None
+    """The method that the others are compared with. By default the first."""
+    protocol: str = "standard"
+    set: dict[str, Any] = field(default_factory=dict)
+    metrics: list[str] | str = "psnr,ssim,lpips"
+    weights: str | None = None
