@@ -20,7 +20,7 @@ class Measure:
     """Turns Σ error / Σ weight into the score, where the score pools over views."""
 
 
-MEASURES = {
+IMAGE_MEASURES = {
     "psnr": Measure("PSNR", True, 3, "dB", psnr_from_mse),
     "ssim": Measure("SSIM", True, 4),
     "ms_ssim": Measure("MS-SSIM", True, 4),
@@ -29,6 +29,26 @@ MEASURES = {
     "mse": Measure("MSE", False, 6),
     "mae": Measure("MAE", False, 5),
 }
+DEPTH_MEASURES = {
+    "depth_rmse": Measure("D-RMSE", False, 4, "", math.sqrt),
+    "depth_coverage": Measure("Coverage", True, 4),
+    "depth_mae": Measure("D-MAE", False, 4),
+    "depth_absrel": Measure("AbsRel", False, 4),
+    "depth_delta1": Measure("δ<1.25", True, 4),
+    "depth_delta2": Measure("δ<1.25²", True, 4),
+    "depth_delta3": Measure("δ<1.25³", True, 4),
+}
+NORMAL_MEASURES = {
+    "normal_rmse": Measure("SN-RMSE", False, 2, "°", math.sqrt),
+    "normal_coverage": Measure("SN coverage", True, 4),
+    "normal_mean": Measure("Mean angle", False, 2, "°"),
+    "normal_median": Measure("Median angle", False, 2, "°"),
+    "normal_within_11": Measure("<11.25°", True, 4),
+    "normal_within_22": Measure("<22.5°", True, 4),
+    "normal_within_30": Measure("<30°", True, 4),
+    "normal_axis_rmse": Measure("Per-axis RMSE", False, 2, "°", math.sqrt),
+}
+MEASURES = IMAGE_MEASURES | DEPTH_MEASURES | NORMAL_MEASURES
 
 
 def measure_of(score: str) -> Measure | None:
