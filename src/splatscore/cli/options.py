@@ -27,6 +27,9 @@ def add_scene_options(parser: ArgumentParser) -> None:
     group.add_argument("--background", metavar="COLOUR", help="behind truth and render: white, black, R,G,B or #rrggbb")
     group.add_argument("--iteration", type=int, metavar="N", help="of a run; default: the last")
     group.add_argument(
+        "--use", choices=("renders", "checkpoint"), help="of a run; default: whichever reproduces its scores"
+    )
+    group.add_argument(
         "--allow-missing", action="store_true", help="score the views that have a render, and say so in the signature"
     )
     group.add_argument("--name", help="what to call the prediction in tables")

@@ -41,6 +41,8 @@ class SceneOptions(TypedDict, total=False):
     """A factor by which the truth is made smaller."""
     background: str | Colour | None
     iteration: int | None
+    use: str | None
+    """"renders" or "checkpoint", of a run that has both."""
     allow_missing: bool
     device: str
     name: str | None
@@ -65,6 +67,8 @@ def open_scene(
     if path and not path.exists():
         raise InputError(f"{path}: no such file or folder. Check the path.")
     run = find_run(path, options.get("iteration")) if path else None
+    if run and run.checkpoint and (options.get("use") == "checkpoint" or not run.renders):
+        path, truth = run.checkpoint, run.dataset if truth is None else truth
     splats = (
         read_splats(path) if path and is_checkpoint(path) else prediction if isinstance(prediction, Splats) else None
     )

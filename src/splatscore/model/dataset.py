@@ -68,10 +68,36 @@ class Run:
     settings: Mapping[str, object] = field(default_factory=dict)
     """Protocol axes that the run's configuration records."""
     dataset: Path | None = None
+    """Where the run says that its dataset is. It may have moved since."""
     checkpoint: Path | None = None
+    checkpoints: Mapping[int, Path] = field(default_factory=dict)
+    """The model of every iteration that has one, in rising order."""
+    undrawable: str | None = None
+    """Why the checkpoints do not give the trainer's pictures, where they do not."""
+    world_frame: Literal["dataset", "gsplat", "nerfstudio"] = "dataset"
+    """Whose rule moved the world before training."""
+    transform: Doubles | None = None
+    """(4, 4) from the world as first reconstructed to the model's, where the run saved it."""
+    exposures: Mapping[str, Doubles] = field(default_factory=dict)
+    """Learned (3, 4) colour transforms that the trainer applies when it scores, by view name."""
+
+    rendered: Sequence[int] = ()
+    """Every iteration that has saved renders, in rising order."""
+    split: str = "test"
+    """The views that the saved renders and the recorded scores are of."""
     renders: Mapping[str, Picture] | None = None
     saved_truth: Dataset | None = None
+    renders_are_exact: bool = False
+    """The saved renders are the very pixels that the trainer scored."""
+    train_renders: Mapping[str, Picture] | None = None
+    train_truth: Dataset | None = None
+
     holds_out_views: bool = True
+    held_out: Sequence[str] | None = None
+    """Names of the held-out views in the trainer's order, where the run lists them."""
+    trained: Sequence[str] | None = None
+    """Names of the training views, likewise."""
     recorded_mean: Mapping[str, float] = field(default_factory=dict)
     recorded_views: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """The trainer's own scores, by view name and then metric."""
+    findings: Sequence[Finding] = ()

@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-from splatscore.formats.runs.inria import read_inria_run
+from splatscore.formats.runs.inria import is_inria_run, read_inria_run
 from splatscore.model.dataset import Run
 
 
 def find_run(path: Path, iteration: int | None = None) -> Run | None:
     """The run at `path`, or None if it is something else. The default iteration is the last."""
-    if (path / "cfg_args").is_file() or any(path.glob("test/ours_*")):
-        return read_inria_run(path, iteration)
-    return None
+    return read_inria_run(path, iteration) if is_inria_run(path) else None
