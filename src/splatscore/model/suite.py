@@ -7,7 +7,7 @@ A literal brace is doubled.
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 STAGES = ("train", "render", "score")
 
@@ -24,6 +24,8 @@ class Method:
     seeds: list[int] | None = None
     """In place of the suite's."""
     iteration: int | None = None
+    use: Literal["renders", "checkpoint"] | None = None
+    """Of a run that has both."""
     set: dict[str, Any] = field(default_factory=dict)
     """Axes of the protocol for this method alone, such as how its models are drawn."""
     factors: dict[str, bool] = field(default_factory=dict)
@@ -57,3 +59,5 @@ class Suite:
     set: dict[str, Any] = field(default_factory=dict)
     metrics: list[str] | str = "psnr,ssim,lpips"
     weights: str | None = None
+    profile: bool = False
+    """Also time each checkpoint's frames, for a column of FPS."""

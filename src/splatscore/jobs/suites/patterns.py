@@ -1,0 +1,56 @@
+"""Path patterns and commands with {placeholders}."""
+
+import glob
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from splatscore.model.errors import InputError, unknown_name
+from splatscore.protocol.splits import natural_key
+
+_FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
+
+
+def fill(pattern: str, values: Mapping[str, object]) -> str:
+    """Unlike `str.format`, this reaches no attribute of a value."""
+
+    def replacement(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0][0]
+        if match[1] not in values:
+            known = [f"{{{name}}}" for name in values]
+            raise InputError(f"{unknown_name('placeholder', match[0], known)} Double a brace that is meant as it is.")
+        return str(values[match[1]])
+
+    return _FIELD.sub(replacement, pattern)
+
+
+def fill_path(pattern: str, values: Mapping[str, object], folder: Path) -> Path:
+    """A backslash separates folders, so that a file written on Windows works anywhere."""
+    return folder / Path(fill(pattern.replace("\\", "/"), values)).expanduser()
+
+
+def matches(pattern: Path) -> list[Path]:
+    """What exists of a path in which `*` stands for any part of one name. Brackets and `?` stand for themselves."""
+    found = glob.glob("*".join(map(glob.escape, str(pattern).split("*"))))  # noqa: PTH207
+    return [Path(path) for path in sorted(found, key=natural_key)]
+
+
+def the_match(pattern: Path) -> Path:
+    found = matches(pattern)
+    if not found:
+        raise InputError(f"{pattern}: no such file or folder. Check the pattern, or make it first.")
+    if len(found) > 1:
+        raise InputError(f"{pattern}: both {found[0]} and {found[1]} match. Narrow the pattern, or move one away.")
+    return found[0]
+
+
+def scenes_matching(pattern: str, values: Mapping[str, object], folder: Path) -> list[str]:
+    """The values of {scene} for which a folder exists."""
+    pieces = str(fill_path(pattern, {**values, "scene": "\0"}, folder)).split("\0")
+    if len(pieces) == 1:
+        return [Path(pieces[0]).name]
+    first, *others = map(re.escape, pieces)
+    shape = re.compile(first + "(?P<scene>.+)" + "(?P=scene)".join(others))
+    found = (shape.fullmatch(str(path)) for path in matches(Path("*".join(pieces))) if path.is_dir())
+    return [match["scene"] for match in found if match and match["scene"] != "__MACOSX"]

@@ -1,0 +1,285 @@
+"""From a suite to its cells, with every mistake that can be seen beforehand refused by its key."""
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from splatscore.formats.protocol_file import find_protocol
+from splatscore.jobs.suites.patterns import fill, fill_path, scenes_matching
+from splatscore.metrics.scorer import parse_metrics
+from splatscore.model.benchmarks import BENCHMARKS, Benchmark, Size
+from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.suite import Method, SceneSet, Suite
+from splatscore.protocol.splits import HOLDOUT_RULE, NAMED_SPLITS
+from splatscore.protocol.values import parse_settings
+
+MAX_CELLS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """One method on one scene with one seed. Its paths are absolute."""
+
+    method: str
+    dataset: str
+    scene: str
+    seed: int
+    truth: Path | None
+    model: Path
+    prediction: Path
+    """May hold a `*`."""
+    commands: Mapping[str, list[str]]
+    """By stage."""
+    settings: Mapping[str, Any]
+    options: Mapping[str, Any]
+    """Further `SceneOptions`."""
+    folder: Path
+    """For its records, logs, renders and result."""
+    training_folder: Path
+    """The folder of the first cell that has this model."""
+    neighbours: tuple[Path, ...] = ()
+    """The models and predictions of every cell of its scene."""
+
+    def __str__(self) -> str:
+        return f"{self.method} on {self.dataset}/{self.scene}, seed {self.seed}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """What all the cells of one run of a suite share."""
+
+    folder: Path
+    output: Path
+    stages: tuple[str, ...]
+    protocol: str
+    metrics: tuple[str, ...]
+    weights: Path | None
+    profile: bool
+    device: str
+
+
+@contextlib.contextmanager
+def at_key(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from error
+
+
+def plan_setting(suite: Suite, stages: tuple[str, ...], device: str) -> Setting:
+    folder = suite.folder.resolve()
+    protocol = suite.protocol
+    with at_key("protocol"):
+        if protocol.lower().endswith(".toml"):
+            protocol = str(fill_path(protocol, {}, folder))
+        find_protocol(protocol)
+    with at_key("metrics"):
+        metrics = parse_metrics(suite.metrics)
+    with at_key("output"):
+        output = fill_path(suite.output, {}, folder) if suite.output else folder / f"{_as_folder(suite.name)}-results"
+    with at_key("weights"):
+        weights = fill_path(suite.weights, {}, folder) if suite.weights else None
+    return Setting(
+        folder=folder,
+        output=output.resolve(),
+        stages=stages,
+        protocol=protocol,
+        metrics=metrics,
+        weights=weights,
+        profile=suite.profile,
+        device=device,
+    )
+
+
+def plan_cells(suite: Suite, setting: Setting) -> list[Cell]:
+    """Scene by scene, so that the cells that share a truth are neighbours."""
+    _check_methods(suite)
+    with at_key("datasets"):
+        _check_names(list(suite.datasets), "Add a table [datasets.NAME] with a truth.")
+    scenes = {name: _scenes_of(name, scene_set, setting.folder) for name, scene_set in suite.datasets.items()}
+    seeds = {name: method.seeds or suite.seeds for name, method in suite.methods.items()}
+    if (count := sum(map(len, scenes.values())) * sum(map(len, seeds.values()))) > MAX_CELLS:
+        raise InputError(f"methods × scenes × seeds make {count:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
+    cells = [
+        _cell(suite, setting, {"method": method, "dataset": dataset, "scene": scene, "seed": seed})
+        for dataset in suite.datasets
+        for scene in scenes[dataset]
+        for method in suite.methods
+        for seed in seeds[method]
+    ]
+    _check_distinct(cells)
+    return _acquainted(cells)
+
+
+def benchmark_of(scene_set: SceneSet) -> Benchmark | None:
+    if scene_set.benchmark is None:
+        return None
+    if scene_set.benchmark not in BENCHMARKS:
+        raise unknown_name("benchmark", scene_set.benchmark, BENCHMARKS)
+    return BENCHMARKS[scene_set.benchmark]
+
+
+def benchmark_settings(benchmark: Benchmark, scene: str) -> dict[str, Any]:
+    """The axes that make a scene's truth the benchmark's, whatever a run or a preset would choose."""
+    size = benchmark.scenes[scene]
+    images = "" if size.images == Size().images else size.images
+    settings = {"images": images, "downscale": size.resolution, "downscale_from": "resize"}
+    return parse_settings(settings | ({"split": "all"} if benchmark.split == "all" else {}))
+
+
+def _check_methods(suite: Suite) -> None:
+    with at_key("methods"):
+        _check_names(list(suite.methods), "Add a table [methods.NAME] with a prediction.")
+    with at_key("seeds"):
+        _check_names([str(seed) for seed in suite.seeds], "List one or more.")
+    if suite.baseline is not None and suite.baseline not in suite.methods:
+        raise InputError(f"baseline: {unknown_name('method', suite.baseline, suite.methods)}")
+    factors = {factor for method in suite.methods.values() for factor in method.factors}
+    designed: dict[tuple[bool, ...], str] = {}
+    for name, method in suite.methods.items():
+        if method.seeds is not None:
+            with at_key(f"methods.{name}.seeds"):
+                _check_names([str(seed) for seed in method.seeds], "List one or more.")
+        if not method.factors:
+            continue
+        if lacking := factors - method.factors.keys():
+            raise InputError(f"methods.{name}.factors: {min(lacking)} is not set, as it is for others. Set it.")
+        twin = designed.setdefault(tuple(method.factors[factor] for factor in sorted(factors)), name)
+        if twin != name:
+            raise InputError(f"methods.{name}.factors: {twin} has the same. Give each combination to one method.")
+
+
+def _check_names(names: Sequence[str], fix_if_none: str) -> None:
+    if not names:
+        raise InputError(f"there are none. {fix_if_none}")
+    if unusable := [name for name in names if not name.strip(". ") or not name.isprintable() or "*" in name]:
+        raise InputError(f"{unusable[0]!r} cannot name a folder. Choose another name.")
+    # Names become folders, and macOS and Windows do not tell cases apart.
+    repeated, count = Counter(name.casefold() for name in names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{repeated} is there {count} times. Keep one, or name them apart by more than case.")
+
+
+def _scenes_of(name: str, scene_set: SceneSet, folder: Path) -> list[str]:
+    with at_key(f"datasets.{name}.benchmark"):
+        benchmark = benchmark_of(scene_set)
+    scenes = scene_set.scenes
+    if scenes is None and benchmark:
+        scenes = list(benchmark.scenes)
+    if scenes is None and scene_set.truth is not None:
+        with at_key(f"datasets.{name}.truth"):
+            scenes = scenes_matching(scene_set.truth, {"dataset": name, "images": Size().images}, folder)
+            if not scenes:
+                raise InputError(f"no folder matches {folder / scene_set.truth}. Check the pattern.")
+    with at_key(f"datasets.{name}.scenes"):
+        _check_names(scenes or [], "List them, name a benchmark, or give a truth with {scene} in it.")
+        for scene in scenes or ():
+            if benchmark and scene not in benchmark.scenes:
+                raise unknown_name(f"scene of {scene_set.benchmark}", scene, benchmark.scenes)
+    if scenes and scenes[1:] and scene_set.truth is not None and "{scene}" not in scene_set.truth:
+        raise InputError(f"datasets.{name}.truth: every scene would have this one truth. Put {{scene}} in it.")
+    return scenes or []
+
+
+def _cell(suite: Suite, setting: Setting, names: dict[str, Any]) -> Cell:
+    method, scene_set = suite.methods[names["method"]], suite.datasets[names["dataset"]]
+    method_key, dataset_key = f"methods.{names['method']}", f"datasets.{names['dataset']}"
+    benchmark = benchmark_of(scene_set)
+    settings = benchmark_settings(benchmark, names["scene"]) if benchmark else {}
+    for key, axes in ("set", suite.set), (f"{dataset_key}.set", scene_set.set), (f"{method_key}.set", method.set):
+        with at_key(key):
+            settings |= _settings(axes, names["scene"], setting.folder)
+    images = settings.get("images") or Size().images
+
+    truth = None
+    if scene_set.truth is not None:
+        with at_key(f"{dataset_key}.truth"):
+            known = {"dataset": names["dataset"], "scene": names["scene"], "images": images}
+            truth = fill_path(scene_set.truth, known, setting.folder)
+    values = {**names, "images": images}
+    with at_key(f"{method_key}.prediction"):
+        model = prediction = fill_path(method.prediction, values, setting.folder)
+    with at_key(f"{method_key}.model"):
+        model = fill_path(method.model, values, setting.folder) if method.model else model
+        if (method.train or method.render) and "*" in str(model):
+            raise InputError("a command needs a path without *. Give the folder that training writes into.")
+    values |= {"model": model, "prediction": prediction, "resolution": f"{settings.get('downscale', 1):g}"}
+    values |= {"truth": truth} if truth else {}
+    parts = (str(names[part]) for part in ("dataset", "scene", "method"))
+    folder = setting.output.joinpath("cells", *map(_as_folder, parts), f"seed-{names['seed']}")
+    return Cell(
+        **names,
+        truth=truth,
+        model=model,
+        prediction=prediction,
+        commands=_commands(method, method_key, values),
+        settings=settings,
+        options={"iteration": method.iteration, "use": method.use},
+        folder=folder,
+        training_folder=folder,
+    )
+
+
+def _settings(axes: Mapping[str, Any], scene: str, folder: Path) -> dict[str, Any]:
+    settings = parse_settings(axes)
+    split = settings.get("split", "test")
+    if split not in NAMED_SPLITS and not HOLDOUT_RULE.fullmatch(split):
+        file = fill_path(split, {"scene": scene}, folder)
+        if not file.is_file():
+            raise unknown_name("split", split, [*NAMED_SPLITS, "every-8", "fraction-0.9", "a file of view names"])
+        settings["split"] = str(file)
+    return settings
+
+
+def _commands(method: Method, key: str, values: Mapping[str, object]) -> dict[str, list[str]]:
+    values = {**{factor: str(on).lower() for factor, on in method.factors.items()}, **values}
+    commands = {}
+    for stage, command in ("train", method.train), ("render", method.render):
+        if command is None:
+            continue
+        with at_key(f"{key}.{stage}"):
+            if not command or any("\0" in argument for argument in command):
+                raise InputError("this is no command. List the program and then each argument.")
+            commands[stage] = [fill(argument, values) for argument in command]
+    return commands
+
+
+def _check_distinct(cells: Sequence[Cell]) -> None:
+    """One run must not pass for several seeds or scenes, and no two trainings may write to one place."""
+    predictions: dict[tuple[str, str, str], Cell] = {}
+    models: dict[str, Cell] = {}
+    for cell in cells:
+        twin = predictions.setdefault((cell.method, cell.dataset, os.path.normpath(cell.prediction)), cell)
+        if twin is not cell:
+            fix = "Put {scene} in it." if twin.seed == cell.seed else "Put {seed} in it, or give the method one seed."
+            raise InputError(f"methods.{cell.method}.prediction: {cell.prediction} is both {twin} and {cell}. {fix}")
+        if "train" not in cell.commands:
+            continue
+        twin = models.setdefault(os.path.normpath(cell.model), cell)
+        # Two datasets may share a scene, as the two Mip-NeRF 360 lists do, and it is then trained once.
+        if twin.commands["train"] != cell.commands["train"] or (twin.scene, twin.seed) != (cell.scene, cell.seed):
+            raise InputError(
+                f"methods.{cell.method}.train: {twin} and {cell} would both write {cell.model}. "
+                "Tell them apart with {method}, {dataset}, {scene} or {seed}."
+            )
+
+
+def _acquainted(cells: Sequence[Cell]) -> list[Cell]:
+    trained_in = {cell.model: cell.folder for cell in reversed(cells) if "train" in cell.commands}
+    products: dict[str, dict[Path, None]] = {}
+    for cell in cells:
+        products.setdefault(cell.scene, {}).update(dict.fromkeys((cell.model, cell.prediction)))
+    neighbours = {scene: tuple(paths) for scene, paths in products.items()}
+    return [
+        replace(cell, training_folder=trained_in.get(cell.model, cell.folder), neighbours=neighbours[cell.scene])
+        for cell in cells
+    ]
+
+
+def _as_folder(name: str) -> str:
+    return "".join(letter if letter.isalnum() else quote(letter, safe=" +,=()") for letter in name)
