@@ -1,11 +1,12 @@
 """Folders of pictures, by view name."""
 
 import os
+import posixpath
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from splatscore.formats.images import IMAGE_SUFFIXES, read_image
 from splatscore.model.arrays import Image
@@ -19,10 +20,10 @@ _COMPANION = re.compile(r"(.+)[_.-](?:depth|normals?|disp|mask|alpha)(?:_\d+)?",
 def view_name(relative_path: str) -> str:
     """A picture's name without its extension, or both extensions of brush's `r_0.png.png`."""
     # macOS stores accents decomposed, and other systems as typed.
-    name = PurePosixPath(unicodedata.normalize("NFC", relative_path.replace("\\", "/")))
-    while name.suffix.lower() in IMAGE_SUFFIXES:
-        name = name.with_suffix("")
-    return str(name)
+    name = posixpath.normpath(unicodedata.normalize("NFC", relative_path.replace("\\", "/")))
+    while (parts := posixpath.splitext(name))[1].lower() in IMAGE_SUFFIXES:
+        name = parts[0]
+    return name
 
 
 def picture_at(path: Path) -> Picture:
@@ -51,15 +52,17 @@ def list_pictures(folder: Path) -> dict[str, Picture]:
     for path in list_files(folder):
         paths.setdefault(view_name(path.relative_to(folder).as_posix()), []).append(path)
     names = [name for name in paths if not ((match := _COMPANION.fullmatch(name)) and match[1] in paths)]
-    return {name: _one_of(name, paths[name]) for name in sorted(names, key=natural_key)}
+    return {
+        name: Picture(partial(read_one_of, name, paths[name]), paths[name][0])
+        for name in sorted(names, key=natural_key)
+    }
 
 
-def _one_of(name: str, paths: Sequence[Path]) -> Picture:
-    def refuse() -> Image:
+def read_one_of(name: str, paths: Sequence[Path]) -> Image:
+    """A clash matters only if the view is scored, so it is raised on reading."""
+    if len(paths) > 1:
         raise InputError(f"{' and '.join(map(str, paths))} could each be the view {name}. Remove or rename one.")
-
-    # A clash matters only if the view is scored, so it is raised on reading.
-    return picture_at(paths[0]) if len(paths) == 1 else Picture(refuse, paths[0])
+    return read_image(paths[0])
 
 
 def dataset_of(

@@ -1,9 +1,12 @@
 """Choosing the views that a protocol scores."""
 
+import difflib
 import math
+import posixpath
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -15,7 +18,7 @@ from splatscore.model.errors import InputError, unknown_name
 from splatscore.protocol.axes import Protocol
 
 NAMED_SPLITS = ("test", "val", "val-else-test", "train", "all")
-HOLDOUT_RULE = re.compile(r"every-([1-9]\d*)|fraction-(0?\.\d+)")
+HOLDOUT_RULE = re.compile(r"every-([1-9]\d*)|fraction-(0?\.\d+)|nerfstudio")
 
 natural_key = natsort_keygen()
 _ORDERS = {
@@ -33,15 +36,16 @@ def select_views(dataset: Dataset, protocol: Protocol, listed: Collection[str] |
     `listed` holds the names in the file that `protocol.split` points to, if it does.
     """
     if listed is not None:
-        return "list", _listed_views(dataset, listed)
-    split, rule = protocol.split, protocol.holdout
+        if not (views := _find_listed(_once_each(dataset.views), listed, dataset)):
+            raise InputError(f"{protocol.split}: it names no views. Put one name on each line.")
+        return "list", _distinctly_named(views)
+    split = protocol.split
     if HOLDOUT_RULE.fullmatch(split):
-        pool = (
-            [view for view in dataset.views if view.split in {None, "train"}]
-            if not protocol.own_split
-            else dataset.views
-        )
-        return "test", _distinctly_named(_divide(pool, split, protocol)["test"])
+        pool = _once_each(dataset.views) if protocol.own_split else _trainable(dataset.views)
+        held_out = _divide(pool, *holdout_of(dataset.kind, protocol, split))["test"]
+        if not held_out:
+            raise InputError(f"{dataset}: {split} holds out none of its {len(pool)} views. Choose another --split.")
+        return "test", _distinctly_named(held_out)
     if dataset.prepared or dataset.kind == "images":
         own = dataset.views[0].split or "all"
         if split not in {own, "all", "test", "val-else-test"} and (split, own) != ("val", "test"):
@@ -49,9 +53,12 @@ def select_views(dataset: Dataset, protocol: Protocol, listed: Collection[str] |
                 f"{dataset}: these pictures have no {split} split. Give the dataset, or leave out --split."
             )
         return own, list(dataset.views)
-    sets = view_sets(dataset, protocol, rule)
-    if split == "val-else-test":
+    sets = view_sets(dataset, protocol)
+    # Trainers give one held-out set either name. Only Blender's val is a set of its own, for which none stands in.
+    if split == "val-else-test" or (split == "val" and dataset.kind != "blender"):
         split = "val" if sets["val"] else "test"
+    elif split == "test" and not sets["test"] and sets["val"]:
+        split = "val"
     if not sets[split]:
         others = ", ".join(name for name, views in sets.items() if views)
         raise InputError(f"{dataset}: there are no {split} views. Choose with --split among: {others}.")
@@ -61,15 +68,50 @@ def select_views(dataset: Dataset, protocol: Protocol, listed: Collection[str] |
 def view_sets(dataset: Dataset, protocol: Protocol, rule: str | None = None) -> dict[str, list[View]]:
     """The dataset's train, val, test and all views. Where it names no split, the held-out views are "test"."""
     sets = {name: [view for view in dataset.views if view.split == name] for name in ("train", "val", "test")}
+    everything = _once_each(dataset.views)
     if not (protocol.own_split and (sets["val"] or sets["test"])):
-        sets = {"val": [], **_divide(sets["train"] or dataset.views, rule or protocol.holdout, protocol)}
-    return {**sets, "all": list(dataset.views)}
+        # Blender's files are apart, whereas a list of names divides one pool, which a trainer may divide otherwise.
+        pool = _trainable(dataset.views) if dataset.kind == "blender" else everything
+        sets = {"val": [], **_divide(pool, *holdout_of(dataset.kind, protocol, rule))}
+    elif not sets["train"]:
+        sets["train"] = [view for view in dataset.views if view.split is None]
+    return {**sets, "all": everything}
 
 
-def _divide(views: Sequence[View], rule: str, protocol: Protocol) -> dict[str, list[View]]:
+def holdout_of(kind: str, protocol: Protocol, rule: str | None = None) -> tuple[str, str]:
+    """The rule and the order that hold out views of this kind of dataset. nerfstudio has a parser for each kind."""
+    rule = rule or protocol.holdout
+    if rule != "nerfstudio":
+        return rule, protocol.holdout_order
+    return ("every-8", "id") if kind == "colmap" else ("fraction-0.9", protocol.holdout_order)
+
+
+def assign_splits(views: Sequence[View], lists: Mapping[str, Iterable[str]], source: object) -> list[View]:
+    """The views with the splits that a dataset's lists of names give them. One in two lists appears in both."""
+    if not lists:
+        return list(views)
+    members = {split: set(_find_listed(views, names, source)) for split, names in lists.items()}
+    if members.get("val") == members.get("test"):
+        members.pop("val", None)
+    return [
+        labelled
+        for view in views
+        for labelled in [replace(view, split=split) for split in members if view in members[split]] or [view]
+    ]
+
+
+def _trainable(views: Sequence[View]) -> list[View]:
+    return [view for view in views if view.split in {None, "train"}] or list(views)
+
+
+def _once_each(views: Sequence[View]) -> list[View]:
+    return list({(view.picture, view.camera, view.name): view for view in views}.values())
+
+
+def _divide(views: Sequence[View], rule: str, order: str) -> dict[str, list[View]]:
     match = HOLDOUT_RULE.fullmatch(rule)
     assert match
-    ordered = sorted(views, key=_ORDERS[protocol.holdout_order])
+    ordered = sorted(views, key=_ORDERS[order])
     if match[1]:
         trained = {index for index in range(len(ordered)) if index % int(match[1])}
     else:
@@ -84,33 +126,45 @@ def _distinctly_named(views: Sequence[View]) -> list[View]:
     """Blender has an r_0 in every split, so a set that spans splits prefixes them."""
     if max(Counter(view.name for view in views).values(), default=1) == 1:
         return list(views)
-    return [replace(view, name=qualified_name(view)) for view in views]
+    named: dict[str, View] = {}
+    for view in views:
+        if (name := qualified_name(view)) in named:
+            raise InputError(
+                f"{named[name].picture} and {view.picture} are both the view {view.name}. Rename one, or list it once."
+            )
+        named[name] = replace(view, name=name)
+    return list(named.values())
 
 
 def qualified_name(view: View) -> str:
     return f"{view.split}/{view.name}" if view.split else view.name
 
 
-def _listed_views(dataset: Dataset, listed: Collection[str]) -> list[View]:
+def _as_typed(name: str) -> str:
+    return posixpath.normpath(unicodedata.normalize("NFC", name.strip().replace("\\", "/")))
+
+
+def _find_listed(views: Sequence[View], listed: Iterable[str], source: object) -> list[View]:
+    """By a view's name, listed path or file name, and in any case where that leaves no doubt."""
     known: dict[str, list[View]] = {}
-    for view in dataset.views:
-        for alias in {
-            view.name,
-            view.listed_as,
-            qualified_name(view),
-            view.picture.path.name if view.picture.path else "",
-        } - {""}:
+    folded: dict[str, list[View]] = {}
+    for view in views:
+        path, qualified = view.picture.path, qualified_name(view)
+        aliases = {view.name, qualified, view.listed_as, *((path.name, qualified + path.suffix) if path else ())} - {""}
+        for alias in set(map(_as_typed, aliases)):
             known.setdefault(alias, []).append(view)
+            folded.setdefault(alias.casefold(), []).append(view)
     chosen = []
-    for name in listed:
-        if name not in known:
-            raise unknown_name(f"view of {dataset}", name, list(known)[:12] if len(known) > 200 else known)
-        if len(known[name]) > 1:
-            raise InputError(
-                f"{dataset}: {name!r} could be {' or '.join(map(qualified_name, known[name]))}. List one of those."
-            )
-        chosen.append(known[name][0])
-    return _distinctly_named(list(dict.fromkeys(chosen)))
+    for name in map(_as_typed, filter(str.strip, listed)):
+        found = list(dict.fromkeys(known.get(name) or folded.get(name.casefold(), [])))
+        if not found:
+            nearest = difflib.get_close_matches(name, known, n=5, cutoff=0)
+            raise unknown_name(f"view of {source}", name, nearest)
+        if len(found) > 1:
+            candidates = " or ".join(view.listed_as or qualified_name(view) for view in found)
+            raise InputError(f"{source}: {name!r} could be {candidates}. List one of those.")
+        chosen.append(found[0])
+    return list(dict.fromkeys(chosen))
 
 
 def in_capture_order(dataset: Dataset, views: Sequence[View]) -> list[View]:

@@ -1,22 +1,71 @@
 """Choosing the reader for a dataset."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from splatscore.formats.datasets.transforms import read_blender
-from splatscore.formats.files import PathLike
+from splatscore.formats.datasets.arrays import read_dtu, read_llff
+from splatscore.formats.datasets.colmap import MODEL_FILES, find_model, read_colmap
+from splatscore.formats.datasets.inria_cameras import read_inria_cameras
+from splatscore.formats.datasets.transforms import find_transforms, read_transforms
+from splatscore.formats.files import PathLike, reading
 from splatscore.formats.folders import dataset_of, list_pictures, picture_at, view_name
 from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
+from splatscore.model.result import Finding
 from splatscore.protocol.axes import Protocol
+
+_CAMERA_ARRAYS = ("poses_bounds.npy", "cameras.npz", "cameras_sphere.npz")
 
 
 def read_dataset(path: PathLike, protocol: Protocol | None = None) -> Dataset:
-    """Read a dataset, a folder of pictures or one picture. The protocol chooses among its image folders."""
-    path = Path(path)
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder. Check the path.")
-    if path.is_file():
-        return dataset_of({view_name(path.name): picture_at(path)}, path)
-    if any(path.glob("transforms_*.json")):
-        return read_blender(path)
-    return dataset_of(list_pictures(path), path)
+    """Read a dataset, a folder of pictures or one picture. The protocol chooses among its image folders.
+
+    A dataset is given by its folder, its camera file or its sparse model.
+    """
+    path, protocol = Path(path), protocol or Protocol()
+    with reading(path, "a dataset"):
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder. Check the path.")
+        return _read_file(path, path, protocol) if path.is_file() else _read_folder(path, protocol)
+
+
+def _read_file(path: Path, file: Path, protocol: Protocol) -> Dataset:
+    suffix = file.suffix.lower()
+    if file.name in MODEL_FILES:
+        return read_colmap(path, file.parent, protocol)
+    if file.name == "cameras.json":
+        return read_inria_cameras(file, protocol)
+    if suffix == ".json":
+        return read_transforms(path, find_transforms(file), protocol)
+    if suffix == ".npz":
+        return read_dtu(path, file, protocol)
+    if suffix == ".npy" and file.name.startswith("poses"):
+        return read_llff(path, file, protocol)
+    return dataset_of({view_name(file.name): picture_at(file)}, path)
+
+
+def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
+    model, transforms = find_model(folder), find_transforms(folder)
+    # The two may be in different frames. Trainers take the COLMAP model, except for nerfstudio.
+    if transforms and (not model or protocol.holdout == "nerfstudio"):
+        return read_transforms(folder, transforms, protocol)
+    if model and transforms:
+        dataset, other = read_colmap(folder, model, protocol), list(transforms.values())[-1]
+        message = f"The cameras come from {model}. For those of {other.name}, give that file as the dataset."
+        return replace(dataset, findings=[*dataset.findings, Finding("two-camera-files", "info", message)])
+    if model:
+        return read_colmap(folder, model, protocol)
+    for name in _CAMERA_ARRAYS:
+        if (folder / name).is_file():
+            return _read_file(folder, folder / name, protocol)
+    others = sorted(place.relative_to(folder).as_posix() for place in folder.glob("sparse/*"))
+    if model := find_model(folder, ["colmap/sparse/0", "dense/sparse", *others]):
+        return read_colmap(folder, model, protocol)
+    if others:
+        raise InputError(
+            f"{folder / 'sparse'}: there is no whole COLMAP model here, which takes a cameras and an images file, "
+            "both .bin or both .txt. Copy it again, or give the folder of photos."
+        )
+    if (folder / "cameras.json").is_file() and any((folder / name).exists() for name in ("cfg_args", "images")):
+        return read_inria_cameras(folder / "cameras.json", protocol)
+    return dataset_of(list_pictures(folder), folder)

@@ -1,0 +1,102 @@
+"""Datasets whose cameras are NumPy arrays, one for each photo in sorted order: LLFF's and DTU's."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from splatscore.formats.datasets.checks import check_count, check_poses, checked_camera, inverted_poses
+from splatscore.formats.datasets.finder import Finder
+from splatscore.formats.datasets.photos import choose_folder, find_masks, find_photos, usual_folder
+from splatscore.formats.files import reading
+from splatscore.formats.folders import view_name
+from splatscore.formats.images import image_size
+from splatscore.model.arrays import Doubles
+from splatscore.model.camera import Camera
+from splatscore.model.dataset import Dataset, View
+from splatscore.model.errors import InputError
+from splatscore.protocol.axes import Protocol
+
+_LARGEST_MATRIX_BYTES = 1 << 16
+
+
+def read_llff(path: Path, file: Path, protocol: Protocol) -> Dataset:
+    with reading(file, "LLFF's poses"):
+        stored = np.load(file, mmap_mode="r", allow_pickle=False)
+        if stored.ndim != 2 or stored.shape[1] != 17:
+            raise InputError(f"{file}: LLFF's poses have the shape (N, 17), not {stored.shape}. Export them again.")
+        check_count(len(stored), file)
+        table = np.array(stored[:, :15], float).reshape(-1, 3, 5)
+        # The columns are down, right, back, position, and then height, width and focal length.
+        rows = table[:, :, [1, 0, 2, 3]] * [1, 1, -1, 1]
+        sources = [f"row {index}" for index in range(len(table))]
+        cameras = [
+            checked_camera(f"{file}, {source}", (width, height), (focal, focal), pose=pose)
+            for source, (height, width, focal), pose in zip(
+                sources, table[:, :, 4].tolist(), inverted_poses(rows, sources, file), strict=True
+            )
+        ]
+    return _in_sorted_order("llff", path, file, cameras, protocol)
+
+
+def read_dtu(path: Path, file: Path, protocol: Protocol) -> Dataset:
+    """The cameras are in the unit-sphere frame, in which models are trained."""
+    finder = Finder(file.parent)
+    originals = usual_folder(finder)
+    with reading(file, "DTU's cameras"), np.load(file, allow_pickle=False) as archive:
+        if any(member.file_size > _LARGEST_MATRIX_BYTES for member in archive.zip.infolist()):
+            raise InputError(f"{file}: it holds arrays far larger than a camera's 4×4 matrix. Give DTU's cameras.npz.")
+        keys = set(archive.files)
+        count = next(index for index in itertools.count() if f"world_mat_{index}" not in keys)
+        check_count(count, file)
+        projections = [
+            np.array(archive[f"world_mat_{index}"], float)[:3]
+            @ (archive[f"scale_mat_{index}"] if f"scale_mat_{index}" in keys else np.eye(4))
+            for index in range(count)
+        ]
+        # The file has no sizes, and its matrices describe the photos at their full size.
+        first = _counted_photos(finder, originals, count, file)[0]
+        size = image_size(finder.pictures(originals, first)[0])
+        cameras = [_decompose(matrix, size, f"world_mat_{index}", file) for index, matrix in enumerate(projections)]
+    return _in_sorted_order("dtu", path, file, cameras, protocol)
+
+
+def _decompose(projection: Doubles, size: tuple[int, int], key: str, file: Path) -> Camera:
+    """P = K [R | t], by an RQ decomposition. DTU's skew is a small fraction of a pixel, and is dropped."""
+    determinant = np.linalg.det(projection[:, :3]) if np.isfinite(projection).all() else 0
+    check_poses(np.array([determinant != 0]), [key], file)
+    projection = projection * np.sign(determinant)
+    upper = np.linalg.qr(projection[::-1, :3].T)[1].T[::-1, ::-1]
+    upper = upper * np.sign(upper.diagonal())
+    pose = np.vstack([np.linalg.solve(upper, projection), [0, 0, 0, 1]])
+    (fx, _, cx), (_, fy, cy) = upper[:2] / upper[2, 2]
+    # DTU puts the first pixel's centre at 0, not at 0.5.
+    return checked_camera(f"{file}, {key}", size, (fx, fy), (cx + 0.5, cy + 0.5), pose=pose)
+
+
+def _counted_photos(finder: Finder, folder: str, count: int, file: Path) -> list[str]:
+    names = finder.all_pictures(folder)
+    if len(names) != count:
+        raise InputError(
+            f"{file}: it has {count} cameras, and {finder.root / folder} has {len(names)} photos. They go together "
+            "by sorted order alone, so add or remove photos until the counts agree, or give the COLMAP model."
+        )
+    return names
+
+
+def _in_sorted_order(
+    kind: Literal["llff", "dtu"], path: Path, file: Path, cameras: Sequence[Camera], protocol: Protocol
+) -> Dataset:
+    finder = Finder(file.parent)
+    originals = usual_folder(finder)
+    folder = choose_folder(finder, originals, protocol, max(cameras[0].width, cameras[0].height))
+    names = _counted_photos(finder, originals if finder.folder(originals) else folder.name, len(cameras), file)
+    pictures, findings = find_photos(finder, folder, originals, names, cameras)
+    masks = find_masks(finder, folder, originals, names)
+    views = [
+        View(name=view_name(name), picture=pictures[k], camera=cameras[k], listed_as=name, number=k, mask=masks[k])
+        for k, name in enumerate(names)
+    ]
+    return Dataset(kind=kind, views=views, path=path, stored_downscale=folder.downscale, findings=findings)

@@ -1,0 +1,110 @@
+"""Datasets with a COLMAP model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from splatscore.formats.datasets.checks import check_poses
+from splatscore.formats.datasets.colmap_files import Registered, read_cameras, read_images, read_points
+from splatscore.formats.datasets.finder import Finder, is_absolute, portable, split_common_folder
+from splatscore.formats.datasets.photos import choose_folder, find_masks, find_photos, usual_folder
+from splatscore.formats.files import read_text
+from splatscore.formats.folders import view_name
+from splatscore.model.arrays import Doubles
+from splatscore.model.dataset import Dataset, View
+from splatscore.model.errors import InputError
+from splatscore.model.result import Finding
+from splatscore.protocol.axes import Protocol
+from splatscore.protocol.splits import assign_splits, holdout_of
+
+MODEL_FILES = {f"{stem}{suffix}" for stem in ("cameras", "images", "points3D") for suffix in (".bin", ".txt")}
+
+
+def find_model(folder: Path, places: Sequence[str] = ("sparse/0", "sparse", "0", ".")) -> Path | None:
+    """The folder of the sparse model in or below `folder`."""
+    return next((folder / place for place in places if _suffix(folder / place)), None)
+
+
+def _suffix(model: Path) -> str | None:
+    """Binary wins, as it does in COLMAP."""
+    whole = (
+        end for end in (".bin", ".txt") if all((model / f"{stem}{end}").is_file() for stem in ("cameras", "images"))
+    )
+    return next(whole, None)
+
+
+def read_colmap(path: Path, model: Path, protocol: Protocol) -> Dataset:
+    """`path` is what the user gave: the dataset, its model, or one of the model's files."""
+    suffix = path.suffix if path.is_file() else _suffix(model)
+    cameras_file, images_file, points_file = (model / f"{stem}{suffix}" for stem in ("cameras", "images", "points3D"))
+    shared, images = read_cameras(cameras_file), read_images(images_file)
+    if stray := next((image for image in images if image.camera not in shared), None):
+        raise InputError(
+            f"{images_file}: {stray.name} has camera {stray.camera}, which {cameras_file.name} lacks. "
+            "Take both files from one reconstruction."
+        )
+    poses = _matrices(images, images_file)
+    cameras = [replace(shared[image.camera], world_to_camera=pose) for image, pose in zip(images, poses, strict=True)]
+
+    finder, listed = Finder(_root(model)), [portable(image.name) for image in images]
+    originals, names = usual_folder(finder), listed
+    common, below = split_common_folder(listed)
+    if is_absolute(common):
+        originals, names = originals if finder.folder(originals) else common, below
+    elif not finder.pictures(originals, listed[0]) and finder.pictures("", listed[0]):
+        # The names start at the dataset's root, as in `images/a.jpg`.
+        originals, names = common, below
+    folder = choose_folder(finder, originals, protocol, max(cameras[0].width, cameras[0].height))
+    pictures, findings = find_photos(finder, folder, originals, names, cameras)
+    masks = find_masks(finder, folder, originals, names)
+    views = [
+        View(name=view_name(name), picture=picture, camera=camera, listed_as=as_listed, number=image.number, mask=mask)
+        for name, picture, camera, as_listed, image, mask in zip(
+            names, pictures, cameras, listed, images, masks, strict=True
+        )
+    ]
+
+    lists = {split: file for split in ("train", "val", "test") if (file := finder.root / f"{split}_list.txt").is_file()}
+    if protocol.own_split and holdout_of("colmap", protocol)[1] == "id":
+        # Of the trainers, only nerfstudio's parser, which counts by id, reads these lists.
+        named = {split: read_text(file).splitlines() for split, file in lists.items()}
+        views = assign_splits(views, named, finder.root)
+    elif (unused := lists.get("test", model / "test.txt")).is_file() and protocol.split in {"test", "val-else-test"}:
+        message = f"Most trainers ignore {unused}, and so does this protocol. To score its views, pass it to --split."
+        findings.append(Finding("unused-split", "info", message))
+    return Dataset(
+        kind="colmap",
+        views=views,
+        path=path,
+        stored_downscale=folder.downscale,
+        points=partial(read_points, points_file) if points_file.is_file() else None,
+        findings=findings,
+    )
+
+
+def _root(model: Path) -> Path:
+    """The dataset's own folder: the nearest that holds photos, going no higher than out of `colmap/sparse/0`."""
+    nearby = [model]
+    while nearby[-1].resolve().name in {"sparse", "colmap"} or len(nearby) == 1:
+        last = nearby[-1]
+        nearby.append(last.parent if last.name not in {"", ".."} else last.resolve().parent)
+    with_photos = (folder for folder in nearby if any(path.is_dir() for path in folder.glob("[Ii]mage*")))
+    return next(with_photos, nearby[-1] if len(nearby) > 2 or model.name == "sparse" else model)
+
+
+def _matrices(images: Sequence[Registered], file: Path) -> Doubles:
+    """(N, 4, 4), from world to camera."""
+    poses = np.array([image.pose for image in images])
+    with np.errstate(all="ignore"):
+        lengths = np.linalg.norm(poses[:, :4], axis=1)
+    sound = np.isfinite(poses).all(axis=1) & np.isfinite(lengths) & (lengths > 1e-6)
+    check_poses(sound, [image.name for image in images], file)
+    w, vector = poses[:, 0] / lengths, poses[:, 1:4] / lengths[:, None]
+    cross = np.cross(np.eye(3), vector[:, None])
+    matrices = np.tile(np.eye(4), (len(images), 1, 1))
+    matrices[:, :3, :3] += 2 * w[:, None, None] * cross + 2 * cross @ cross
+    matrices[:, :3, 3] = poses[:, 4:]
+    return matrices

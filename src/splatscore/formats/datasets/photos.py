@@ -1,0 +1,139 @@
+"""Giving posed views their photos, from the folder that the protocol asks for."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from splatscore.formats.datasets.finder import Finder, portable
+from splatscore.formats.folders import read_one_of
+from splatscore.formats.images import IMAGE_SUFFIXES
+from splatscore.model.arrays import Image
+from splatscore.model.camera import Camera
+from splatscore.model.dataset import Picture
+from splatscore.model.errors import InputError
+from splatscore.model.result import Finding
+from splatscore.protocol.axes import Protocol
+from splatscore.protocol.resolution import halving_factor
+from splatscore.protocol.splits import natural_key
+
+USUAL_FOLDER = "images"
+
+
+@dataclass(frozen=True)
+class PhotoFolder:
+    name: str
+    """Portable, and relative to the dataset's root."""
+    downscale: float = 1
+    findings: list[Finding] = field(default_factory=list)
+
+
+def usual_folder(finder: Finder) -> str:
+    """IDR and NeuS spell it `image`."""
+    return "image" if finder.folder("image") and not finder.folder(USUAL_FOLDER) else USUAL_FOLDER
+
+
+def choose_folder(
+    finder: Finder, usual: str, protocol: Protocol, long_side: int, *, stops_halving: bool = False
+) -> PhotoFolder:
+    """`stops_halving` is nerfstudio's rule for its own datasets: go no further than the shipped folders do."""
+    if protocol.images and portable(protocol.images) != USUAL_FOLDER:
+        usual = portable(protocol.images)
+        if not finder.folder(usual):
+            others = ", ".join(sorted(path.name for path in finder.root.glob("image*") if path.is_dir())) or "none"
+            raise InputError(
+                f"{finder.root / usual}: no such folder of photos (the dataset has: {others}). "
+                "Choose one with --set images=FOLDER."
+            )
+    shipped, factor = _shipped_folders(finder, usual), protocol.downscale
+    wants_shipped = protocol.downscale_from != "resize"
+    if wants_shipped and factor == 1 and protocol.size_cap and protocol.cap_rule == "halve":
+        factor = halving_factor(long_side, protocol.size_cap)
+        if stops_halving:
+            factor = next((step for step in (1 << k for k in range(17)) if step == factor or 2 * step not in shipped))
+    has_originals = bool(finder.folder(usual))
+    if wants_shipped and factor in shipped:
+        name = shipped[factor]
+        copies = finder.all_pictures(name) if protocol.downscale_from == "shipped-unless-jpg" else []
+        if not (copies and copies[0].lower().endswith(".jpg")):
+            return PhotoFolder(name, factor)
+        if len(finder.all_pictures(f"{name}_png")) >= len(copies):
+            # gsplat's cache of the very pixels that resizing would give.
+            return PhotoFolder(f"{name}_png", factor)
+        if has_originals:
+            return PhotoFolder(usual)
+    if not has_originals and (usable := [step for step in shipped if step <= factor or factor == 1]):
+        step = factor if factor in usable else min(usable)
+        message = f"{finder.root / usual} is absent, so the truth comes from {shipped[step]}."
+        return PhotoFolder(shipped[step], min(step, factor), [Finding("other-photos", "warning", message)])
+    if wants_shipped and factor > 1 and has_originals:
+        message = f"The protocol reads {usual}_{factor:g}, which is absent, so the truth is resized from {usual}."
+        return PhotoFolder(usual, 1, [Finding("other-photos", "warning", message)])
+    return PhotoFolder(usual)
+
+
+def _shipped_folders(finder: Finder, usual: str) -> dict[float, str]:
+    """By factor. nerfstudio calls them `images_N`, whatever the originals' folder is called."""
+    folders: dict[float, str] = {}
+    for stem in dict.fromkeys([USUAL_FOLDER, usual] if not re.search(r"_\d+$", usual) else [usual]):
+        parent, _, name = stem.rpartition("/")
+        pattern, path = re.compile(rf"{re.escape(name)}_([1-9]\d{{0,3}})", re.IGNORECASE), finder.folder(parent)
+        for entry in path.iterdir() if path else ():
+            if (match := pattern.fullmatch(entry.name)) and finder.folder(found := posixpath.join(parent, entry.name)):
+                folders[int(match[1])] = found
+    return folders
+
+
+def find_photos(
+    finder: Finder, folder: PhotoFolder, originals: str, listed: Sequence[str], cameras: Sequence[Camera]
+) -> tuple[list[Picture], list[Finding]]:
+    """A picture for each listed name. One that is absent is an error only once it is read."""
+    found = finder.counterparts(folder.name, listed, originals)
+    missing = sorted((name for name, paths in zip(listed, found, strict=True) if not paths), key=natural_key)
+    place = finder.folder(folder.name) or finder.root / folder.name
+    summary = (
+        f"{len(missing)} of the {len(listed)} photos listed for {place} are missing: "
+        f"{', '.join(missing[:5])}{', …' if len(missing) > 5 else '.'}"
+    )
+    pictures = []
+    for name, paths, camera in zip(listed, found, cameras, strict=True):
+        if paths:
+            pictures.append(Picture(partial(_read_photo, name, paths, camera), paths[0]))
+        else:
+            path = place / (name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}.png")
+            pictures.append(Picture(partial(_refuse_missing, path, summary), path))
+    findings = [Finding("missing-images", "info", summary, {"images": missing})] if missing else []
+    return pictures, [*folder.findings, *findings]
+
+
+def find_masks(finder: Finder, folder: PhotoFolder, originals: str, listed: Sequence[str]) -> list[Path | None]:
+    """From a `masks` or `mask` folder, under the photo's name with or without its extension."""
+    for name in f"masks_{folder.downscale:g}", "masks", "mask":
+        if finder.folder(name):
+            return [paths[0] if paths else None for paths in finder.counterparts(name, listed, originals)]
+    return [None] * len(listed)
+
+
+def _refuse_missing(path: Path, summary: str) -> Image:
+    raise InputError(
+        f"{path}: no such file. {summary} Add them, or list the views that you have in a file for --split."
+    )
+
+
+def _read_photo(name: str, paths: Sequence[Path], camera: Camera) -> Image:
+    image = read_one_of(name, paths)
+    height, width = image.shape[:2]
+    if camera.fits(width, height):
+        return image
+    cause = (
+        "It is turned by 90°. Pixels are read in their stored order, as COLMAP reads them, whatever an EXIF tag says. "
+        "Give the photos as they were when the cameras were estimated."
+        if camera.fits(height, width)
+        else "It was cropped or undistorted, or belongs to other cameras. Choose their photos with --set images=FOLDER."
+    )
+    raise InputError(
+        f"{paths[0]}: the photo is {width}×{height}, and its camera has another shape, "
+        f"{camera.width}×{camera.height}. {cause}"
+    )
