@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from splatscore.formats.images import as_colour
+from splatscore.formats.codecs.common import pillow_samples
+from splatscore.formats.images import BRIGHTEST, as_colour
 from splatscore.model.arrays import Array, Image
 from splatscore.model.dataset import Picture
 from splatscore.model.errors import InputError
-
-_BRIGHTEST = 16
-"""An unclamped render overshoots 1, but a picture whose values go past this is on the scale of bytes."""
 
 
 def pictures_in_memory(images: Any, role: str) -> dict[str, Picture]:
@@ -39,18 +37,30 @@ def to_numpy(values: Any) -> Array:
 
 
 def image_from(image: Any, source: str) -> Image:
-    if isinstance(image, PIL.Image.Image) and image.mode in {"P", "1", "CMYK"}:
-        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    samples = to_numpy(image)
+    """One image, with its channels first or last."""
+    try:
+        samples = pillow_samples(image) if isinstance(image, PIL.Image.Image) else to_numpy(image)
+    except (ValueError, TypeError, OSError) as error:
+        raise InputError(
+            f"{source} cannot be made an array ({error}). Give an array, tensor or Pillow image."
+        ) from error
     if samples.ndim == 4 and len(samples) == 1:
         samples = samples[0]
     if samples.ndim == 3 and samples.shape[0] <= 4 < samples.shape[2]:
         samples = np.moveaxis(samples, 0, -1)
-    if samples.dtype.kind == "i" or samples.ndim < 2 or not samples.size:
-        raise InputError(
-            f"{source} is {samples.dtype} of shape {samples.shape}. Give an image of uint8, or of floats in [0, 1]."
-        )
-    colour = as_colour(samples, source)
-    if samples.dtype.kind == "f" and (peak := colour.max()) > 1 and (peak > _BRIGHTEST or colour.mean() > 1.5):
-        raise InputError(f"{source} has floats up to {peak:.0f}, where white is 1. Divide by 255, or give uint8.")
+    colour = as_colour(samples * np.uint8(255) if samples.dtype == bool else samples, source)
+    if samples.dtype.kind == "f":
+        _check_scale(colour, source)
     return colour
+
+
+def _check_scale(colour: Image, source: str) -> None:
+    """An unclamped render strays a little outside [0, 1], which must not be taken for another scale."""
+    peak = colour.max()
+    if peak > 1 and (peak > BRIGHTEST or colour.mean() > 1.5 or (colour == np.rint(colour)).all()):
+        raise InputError(f"{source} has floats up to {peak:.0f}, where white is 1. Divide by 255, or give uint8.")
+    if colour.min() < -0.25 and (colour < -0.25).mean() > 0.05:
+        raise InputError(
+            f"{source} has floats down to {colour.min():.2g}, where black is 0. Undo its normalisation: "
+            "from [-1, 1], that is (x + 1) / 2."
+        )

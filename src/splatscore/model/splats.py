@@ -4,9 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from splatscore.model.arrays import Floats
+from splatscore.model.result import Finding
 
 SH_C0 = 0.28209479177387814
 """The degree-0 basis function: a splat's base colour is 0.5 + SH_C0 * sh[:, 0]."""
+
+SH_COEFFICIENTS = (1, 4, 9, 16, 25)
+"""How many basis functions there are up to each degree."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,6 +33,8 @@ class Splats:
     """Rasteriser axes that the file itself records, such as antialiasing."""
     dropped: int = 0
     """How many of the file's splats were left out as not finite or without a rotation."""
+    findings: tuple[Finding, ...] = ()
+    """What reading the file had to approximate."""
 
     def __len__(self) -> int:
         return len(self.means)
@@ -39,4 +45,4 @@ class Splats:
 
     @property
     def sh_degree(self) -> int:
-        return round(float(self.sh.shape[1]) ** 0.5) - 1  # type: ignore[no-any-return]
+        return SH_COEFFICIENTS.index(self.sh.shape[1])

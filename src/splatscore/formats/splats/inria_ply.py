@@ -1,38 +1,81 @@
 """Splats in Inria's PLY layout, with properties found by name."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
 
-from splatscore.formats.files import reading, write_atomically
-from splatscore.formats.ply import read_ply
-from splatscore.model.arrays import Floats
-from splatscore.model.splats import Splats
+from splatscore.formats.files import write_atomically
+from splatscore.formats.ply import StoredRows
+from splatscore.formats.splats.assembly import Span, assemble, sh_of_colour, sigmoid
+from splatscore.model.arrays import Array
+from splatscore.model.errors import InputError
+from splatscore.model.splats import SH_COEFFICIENTS, Splats
+
+_COLOURS = ["red", "green", "blue"]
+_NEEDS_OWN_RENDERER = {
+    "f_anchor_feat_0": "the anchors of Scaffold-GS or a relative, which need their networks",
+    "trbf_center": "Spacetime Gaussians, which move with time",
+    "scale_t": "4D Gaussians, which move with time",
+}
 
 
-def read_inria_ply(path: Path) -> Splats:
-    vertices = read_ply(path).elements["vertex"]
+def rest_names(names: tuple[str, ...], path: Path) -> list[str]:
+    """The higher coefficients' properties in our order. The file has all of red first."""
+    count = sum(name.startswith("f_rest_") for name in names)
+    if count % 3 or count // 3 + 1 not in SH_COEFFICIENTS:
+        raise InputError(
+            f"{path}: it has {count} f_rest properties, where spherical harmonics of degree 0 to 4 have "
+            "0, 9, 24, 45 or 72. Export the model as standard splats."
+        )
+    return [f"f_rest_{channel * (count // 3) + k}" for k in range(count // 3) for channel in range(3)]
+
+
+def decode_inria_ply(vertices: Array | StoredRows, path: Path) -> Splats:
     names = vertices.dtype.names or ()
+    has_sh = "f_dc_0" in names or "red" not in names
+    groups = [
+        [*"xyz"],
+        [f"scale_{axis}" for axis in range(3 if "scale_2" in names else 2)],
+        [f"rot_{k}" for k in range(4)],
+        ["opacity"],
+        ["f_dc_0", "f_dc_1", "f_dc_2", *rest_names(names, path)] if has_sh else _COLOURS,
+    ]
+    _check_properties(names, [name for group in groups for name in group], path)
+    columns = [[names.index(name) for name in group] for group in groups]
+    white = 255 if not has_sh and vertices.dtype["red"].kind != "f" else 1
 
-    def columns(prefix: str) -> Floats:
-        count = sum(name.startswith(prefix) for name in names)
-        return (
-            np.array([vertices[f"{prefix}{k}"] for k in range(count)], np.float32)
-            .reshape(count, len(vertices))
-            .T.copy()
-        )
+    def decode(rows: slice) -> Span:
+        table = structured_to_unstructured(vertices[rows], np.dtype(np.float32))
+        means, log_scales, quats, logits, colours = (table.take(indices, axis=1) for indices in columns)
+        scales, opacities = np.exp(log_scales), sigmoid(logits[:, 0])
+        if "filter_3D" in names:
+            widened = np.hypot(scales, table[:, [names.index("filter_3D")]])
+            opacities *= np.where(widened == 0, 1, scales / widened).prod(axis=1)
+            scales = widened
+        sh = colours.reshape(len(table), -1, 3) if has_sh else sh_of_colour(colours / white)
+        return Span(means, scales, quats, opacities, sh)
 
-    with reading(path, "a splat model"):
-        quats, rest = columns("rot_"), columns("f_rest_")
-        return Splats(
-            means=np.stack([vertices[axis] for axis in "xyz"], axis=1).astype(np.float32),
-            scales=np.exp(columns("scale_")),
-            quats=quats / np.linalg.norm(quats, axis=1, keepdims=True),
-            opacities=(1 / (1 + np.exp(-vertices["opacity"]))).astype(np.float32),
-            sh=np.hstack(
-                [columns("f_dc_")[:, None], rest.reshape(len(rest), 3, rest.shape[1] // 3).swapaxes(1, 2)]
-            ).copy(),
+    splats = assemble(len(vertices), decode, path)
+    if "filter_3D" in names:
+        # The width of its 2D filter is not in the file, so that is left to the run's record or the preset.
+        drawing = {"antialiasing": "on", "compensation": "mip-splatting"}
+        return replace(splats, trainer="mip-splatting", drawing=drawing)
+    return splats
+
+
+def _check_properties(names: tuple[str, ...], needed: list[str], path: Path) -> None:
+    for telltale, kind in _NEEDS_OWN_RENDERER.items():
+        if telltale in names:
+            raise InputError(f"{path}: it holds {kind}. Render the views with its own code, and score that folder.")
+    if not {"opacity", "scale_0", "rot_0", "f_dc_0"} & {*names}:
+        raise InputError(
+            f"{path}: it is a plain point cloud or mesh, with no scales, rotations or opacities. Give the trained "
+            "splats (such as point_cloud/iteration_N/point_cloud.ply), or score its shape with the geometry command."
         )
+    if lacking := [name for name in needed if name not in names]:
+        raise InputError(f"{path}: its splats lack {', '.join(lacking)}. Export the model as standard splats.")
 
 
 def write_inria_ply(path: Path, splats: Splats) -> None:
@@ -40,7 +83,7 @@ def write_inria_ply(path: Path, splats: Splats) -> None:
     groups = {
         "f_dc_": splats.sh[:, 0],
         "f_rest_": splats.sh[:, 1:].swapaxes(1, 2).reshape(len(splats), 3 * (splats.sh.shape[1] - 1)),
-        "scale_": np.log(splats.scales),
+        "scale_": np.log(np.maximum(splats.scales, np.finfo(np.float32).tiny)),
         "rot_": splats.quats,
     }
     names = [*"xyz", "opacity", *(f"{prefix}{k}" for prefix, values in groups.items() for k in range(values.shape[1]))]

@@ -1,0 +1,40 @@
+"""Binary PGM and PPM, and PFM. Pillow cuts 16-bit colour to 8 bits, and has no colour PFM."""
+
+import re
+from typing import BinaryIO
+
+import numpy as np
+
+from splatscore.model.arrays import Array
+from splatscore.model.limits import check_held
+
+_HEADER = re.compile(rb"P([56fF])" + rb"(?:\s|#[^\r\n]*+)++(\d+)" * 2 + rb"(?:\s|#[^\r\n]*+)++(\S+)\s")
+
+
+def _header(data: bytes) -> re.Match[bytes]:
+    if not (header := _HEADER.match(data)):
+        raise ValueError("the header is damaged")
+    return header
+
+
+def netpbm_size(file: BinaryIO) -> tuple[int, int]:
+    header = _header(file.read(1 << 16))
+    return int(header[2]), int(header[3])
+
+
+def netpbm_samples(data: bytes, source: object) -> Array:
+    header = _header(data)
+    kind, width, height, peak = header[1], int(header[2]), int(header[3]), float(header[4])
+    shape = (height, width, 3) if kind in b"6F" else (height, width)
+    is_float = kind in b"fF"
+    if not is_float and not 1 <= peak <= 65535:
+        raise ValueError(f"its white level is {peak}")
+    dtype = np.dtype(("<f4" if peak < 0 else ">f4") if is_float else "u1" if peak < 256 else ">u2")
+    size = int(np.prod(shape)) * dtype.itemsize
+    check_held(header.end() + size, len(data), f"{width}×{height} pixels", source)
+    # A header written on Windows ends in two bytes.
+    start = header.end() + (data[header.end() - 1 : header.end() + 1] == b"\r\n" and len(data) > header.end() + size)
+    samples = np.ndarray(shape, dtype, data, start).astype(dtype.newbyteorder("="))
+    if is_float:
+        return samples[::-1]
+    return samples if peak in (255, 65535) else samples / np.float32(peak)
