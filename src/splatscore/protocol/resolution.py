@@ -9,13 +9,14 @@ import PIL.Image
 from splatscore.model.arrays import Image
 from splatscore.model.camera import Camera
 from splatscore.protocol.axes import Protocol
+from splatscore.protocol.sampling import sample_bilinear
 
 ROUNDINGS = {"even": round, "half-up": lambda x: math.floor(x + 0.5), "floor": math.floor, "ceil": math.ceil}
 
 
 def target_size(width: int, height: int, protocol: Protocol, stored_downscale: float = 1) -> tuple[int, int]:
     """(W, H) for a picture of this size, which may come from a folder that is already downscaled."""
-    factor, cap = protocol.downscale / stored_downscale, protocol.size_cap
+    factor, cap = max(1, protocol.downscale / stored_downscale), protocol.size_cap
     if protocol.downscale == 1 and cap:
         if protocol.cap_rule == "exact-width" or (protocol.cap_rule == "width" and width > cap):
             # Inria's two divisions, literally: for some widths they give one pixel less than the cap.
@@ -37,8 +38,21 @@ def resize(image: Image, size: tuple[int, int], filter_name: str) -> Image:
     """Through Pillow, as the trainers do. It premultiplies RGBA bytes, and takes floats a channel at a time."""
     if size == (image.shape[1], image.shape[0]):
         return image
+    if filter_name == "nearest":
+        # By index, which suits labels of any type and leaves the colour under transparent pixels alone.
+        columns, rows = (
+            (2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(size, image.shape[1::-1], strict=True)
+        )
+        return image.take(rows, axis=0).take(columns, axis=1)
+    if filter_name == "unfiltered":
+        # Between the four nearest pixels and no others, as OpenImageIO's `resample` and OpenCV's default do.
+        places = (
+            np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1).astype(np.float32)
+            for new, old in zip(size, image.shape[1::-1], strict=True)
+        )
+        return sample_bilinear(image, *np.meshgrid(*places))
     method = PIL.Image.Resampling[filter_name.upper()]
-    if image.dtype == np.uint8 and image.shape[2] >= 3:
+    if image.dtype == np.uint8 and image.shape[2] in {3, 4}:
         return np.asarray(PIL.Image.fromarray(image).resize(size, method))
     planes = [PIL.Image.fromarray(plane).resize(size, method) for plane in np.moveaxis(image, 2, 0)]
     return np.stack([np.asarray(plane) for plane in planes], axis=-1)
@@ -47,13 +61,15 @@ def resize(image: Image, size: tuple[int, int], filter_name: str) -> Image:
 def scale_camera(camera: Camera, size: tuple[int, int], protocol: Protocol) -> Camera:
     """The camera of a picture that now has `size`."""
     width, height = size
-    factor = round(camera.width / width)
+    factor: float = round(camera.width / width)
     nominal = factor >= 1 and abs(camera.width / factor - width) < 1 and abs(camera.height / factor - height) < 1
-    if protocol.intrinsics == "true-ratio" or not nominal:
-        return camera.resized(width, height)
-    x = y = 1 / factor
     if protocol.intrinsics == "gsplat":
-        x, y = x * width / max(1, camera.width // factor), y * height / max(1, camera.height // factor)
+        factor = protocol.downscale
+        x, y = width / factor / max(1, camera.width // factor), height / factor / max(1, camera.height // factor)
+    elif protocol.intrinsics == "factor" and nominal:
+        x = y = 1 / factor
+    else:
+        return camera.resized(width, height)
     return replace(
         camera, width=width, height=height, fx=camera.fx * x, fy=camera.fy * y, cx=camera.cx * x, cy=camera.cy * y
     )
@@ -62,13 +78,15 @@ def scale_camera(camera: Camera, size: tuple[int, int], protocol: Protocol) -> C
 def explain_sizes(render: tuple[int, int], truth: tuple[int, int]) -> str:
     """What would bring truth of one (W, H) to a render of another."""
     if render == truth[::-1]:
-        return "One is turned by 90°. Pixels are read in their stored order, whatever an EXIF tag says; save both the same way up."
+        return (
+            "One is turned by 90°. Pixels are read in their stored order, whatever an EXIF tag says; "
+            "save both the same way up."
+        )
     if max(abs(render[0] - truth[0]), abs(render[1] - truth[1])) == 1:
         rule = "floor" if render < truth or render[1] < truth[1] else "half-up or ceil"
         return (
             "They differ by one pixel, as when a downscaled size is rounded by another rule: the render's would be "
-            f"{rule}. "
-            "Score against the full-size photos with --resolution and --set size_rounding, "
+            f"{rule}. Score against the full-size photos with --resolution and --set size_rounding, "
             "or under the trainer's --protocol."
         )
     factor = round(truth[0] / render[0])

@@ -91,6 +91,8 @@ def assign_splits(views: Sequence[View], lists: Mapping[str, Iterable[str]], sou
     if not lists:
         return list(views)
     members = {split: set(_find_listed(views, names, source)) for split, names in lists.items()}
+    if members.keys() == {"train"}:
+        members["test"] = set(views) - members["train"]
     if members.get("val") == members.get("test"):
         members.pop("val", None)
     return [

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from splatscore.model.arrays import Floats, Image, as_floats
+from splatscore.model.arrays import Array, Floats, Image, as_floats
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import Dataset
 from splatscore.protocol.axes import AlphaRule, Protocol
 from splatscore.protocol.pixels import flatten_truth, quantise
 from splatscore.protocol.resolution import resize, scale_camera, target_size
+from splatscore.protocol.undistortion import warp_for
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,7 +23,12 @@ class Truth:
     stored: Image
     """The picture as it was read."""
     conform: Callable[[Image, str], Image]
-    """Takes any (h, w, C) map of the same view to these pixels, through the named resize filter."""
+    """Takes any (h, w, C) map of the same view to these pixels, through the named resize filter and the same undistortion.
+
+    "nearest" never blends, and keeps the map's type.
+    """
+    valid: Array | None = None
+    """(H, W), where the protocol's undistortion leaves pixels that the photo does not cover."""
 
     @property
     def alpha(self) -> Floats | None:
@@ -36,11 +42,20 @@ def alpha_rule(protocol: Protocol, dataset: Dataset) -> AlphaRule:
     return protocol.photo_alpha if holds_photos and protocol.photo_alpha != "same" else protocol.truth_alpha
 
 
+def scored_size(width: int, height: int, dataset: Dataset, protocol: Protocol) -> tuple[int, int]:
+    """(W, H) of a stored picture once it is resized, and before it is undistorted."""
+    # nerfstudio halves its own datasets only as far as their shipped folders go, and Blender's not at all.
+    halves_by_folder = protocol.downscale == 1 and protocol.cap_rule == "halve" and protocol.downscale_from != "resize"
+    if dataset.prepared or (halves_by_folder and dataset.kind in {"nerfstudio", "instant-ngp", "blender"}):
+        return width, height
+    return target_size(width, height, protocol, dataset.stored_downscale)
+
+
 def prepare_truth(stored: Image, camera: Camera | None, dataset: Dataset, protocol: Protocol) -> Truth:
     """`protocol` must have no "auto" left in it."""
     assert protocol.truth_background != "auto"
     height, width = stored.shape[:2]
-    size = (width, height) if dataset.prepared else target_size(width, height, protocol, dataset.stored_downscale)
+    size = scored_size(width, height, dataset, protocol)
     quantiser = protocol.quantiser if protocol.truth_quantiser == "same" else protocol.truth_quantiser
     rule, image = alpha_rule(protocol, dataset), stored
     # Pillow premultiplies as it resizes RGBA, so the order matters even where alpha is merely dropped.
@@ -52,9 +67,13 @@ def prepare_truth(stored: Image, camera: Camera | None, dataset: Dataset, protoc
         image = flatten_truth(image, rule, protocol.truth_background, quantiser, clamp=protocol.clamp)
     image = resize(image, size, protocol.resize_filter)
     camera = camera and scale_camera(camera, size, protocol)
+    warp = camera and warp_for(camera, "none" if dataset.prepared else protocol.undistort)
+    if camera and warp:
+        image, camera = warp.apply(image), warp.camera(camera)
 
     def conform(values: Image, filter_name: str) -> Image:
-        return resize(values, size, filter_name)
+        values = resize(values, size, filter_name)
+        return warp.apply(values, blend=filter_name != "nearest") if warp else values
 
     image = np.ascontiguousarray(quantise(image, quantiser, clamp=protocol.clamp))
-    return Truth(image=image, camera=camera, stored=stored, conform=conform)
+    return Truth(image=image, camera=camera, stored=stored, conform=conform, valid=warp.valid if warp else None)

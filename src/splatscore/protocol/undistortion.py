@@ -1,0 +1,178 @@
+"""Turning a distorted photo into a pinhole one, by our own rule or a trainer's.
+
+Pixel centres are at whole numbers in this file, as they are in OpenCV, on which the trainers' rules are built.
+"""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from splatscore.compute.threads import spans, spread
+from splatscore.model.arrays import Array, Doubles, Floats, Image
+from splatscore.model.camera import PANORAMA, Camera, Lens
+from splatscore.model.errors import InputError
+from splatscore.protocol import lenses
+from splatscore.protocol.sampling import STRIP_PIXELS, sample_bilinear, sample_nearest
+
+WIDEST_RAY = 3**0.5
+"""tan 60°. A pinhole cannot hold a fisheye's whole view, and past this it would be mostly a few stretched pixels."""
+
+_OPENCV_MODELS = {"SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"}
+
+
+class _Pinhole(NamedTuple):
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+    def shifted(self, by: float) -> "_Pinhole":
+        return self._replace(cx=self.cx + by, cy=self.cy + by)
+
+    def rays(self, pixels: Array) -> Doubles:
+        return np.asarray((pixels - np.array([self.cx, self.cy])) / [self.fx, self.fy])
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """For each pixel of the pinhole picture, its place in the photo."""
+
+    pinhole: _Pinhole
+    xs: Floats
+    ys: Floats
+    valid: Array | None = None
+    """(H, W), where the rule leaves pixels that the photo does not cover, and blanks the render there."""
+
+    def camera(self, distorted: Camera) -> Camera:
+        return replace(distorted, lens=None, **self.pinhole._asdict())
+
+    def apply(self, values: Image, *, blend: bool = True) -> Image:
+        return (sample_bilinear if blend else sample_nearest)(values, self.xs, self.ys)
+
+
+def warp_for(camera: Camera, rule: str) -> Warp | None:
+    """None where the photo stays as it is. A panorama always does, as no pinhole can stand for it."""
+    if rule == "none" or camera.lens is None or camera.lens.model == PANORAMA:
+        return None
+    return _warp(_Pinhole(camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy), camera.lens, rule)
+
+
+@functools.lru_cache(maxsize=4)
+def _warp(photo: _Pinhole, lens: Lens, rule: str) -> Warp:
+    """Cached without the pose, so that the views of one camera share it."""
+    if min(photo.width, photo.height) < 4:
+        raise _unusable(photo, lens)
+    terms = lenses.terms_of(lens)
+    if rule == "gsplat" and lens.model == "OPENCV_FISHEYE":
+        return _gsplat_fisheye(photo, lens)
+    # gsplat hands COLMAP's principal point to OpenCV as it is, although they differ by half a pixel.
+    offset = 0.0 if rule == "gsplat" and lens.model in _OPENCV_MODELS else 0.5
+    photo = photo.shifted(-offset)
+    is_trainers = rule != "crop" and lens.model in _OPENCV_MODELS
+    with np.errstate(all="ignore"):
+        if is_trainers:
+            pinhole = _framing(photo, _inner_rectangle(lenses.undistort_as_opencv(_border(photo, 9), terms)))
+        elif rule == "nerfstudio" and lens.model == "OPENCV_FISHEYE":
+            pinhole = _opencv_fisheye_framing(photo, terms)
+        else:
+            pinhole = _framing(photo, _valid_rectangle(photo, terms))
+    if not (np.isfinite(pinhole).all() and min(pinhole.fx, pinhole.fy) > 0):
+        raise _unusable(photo, lens)
+    xs, ys = _trace(pinhole, terms, photo)
+    if is_trainers and rule == "nerfstudio":
+        # cv2.undistort keeps its maps in 32nds of a pixel.
+        xs, ys = (np.rint(places * np.float32(32)) / np.float32(32) for places in (xs, ys))
+    return Warp(pinhole.shifted(offset), xs, ys)
+
+
+def _unusable(photo: _Pinhole, lens: Lens) -> InputError:
+    return InputError(
+        f"No pinhole view fits inside the {photo.width}×{photo.height} photos of the {lens.model} camera with the "
+        f"coefficients {', '.join(f'{value:g}' for value in lens.coefficients)}. "
+        "Check its calibration, or score saved renders with --set undistort=none."
+    )
+
+
+def _trace(pinhole: _Pinhole, terms: lenses.Terms, photo: _Pinhole) -> tuple[Floats, Floats]:
+    us, vs = (np.arange(pinhole.width) - pinhole.cx) / pinhole.fx, (np.arange(pinhole.height) - pinhole.cy) / pinhole.fy
+    xs, ys = np.empty((2, pinhole.height, pinhole.width), np.float32)
+
+    def strip(span: tuple[int, int]) -> None:
+        rows = slice(*span)
+        lenses.trace_grid(us, vs[rows], terms, np.array(photo[2:], np.float64), xs[rows], ys[rows])
+
+    spread(strip, spans(pinhole.height, STRIP_PIXELS // pinhole.width))
+    return xs, ys
+
+
+def _outline(low: Array, high: Array, count: int) -> Doubles:
+    """`count` points along each of a rectangle's left, top, right and bottom sides."""
+    sides = np.tile(np.linspace(low, high, count), (4, 1, 1))
+    sides[0, :, 0], sides[1, :, 1], sides[2, :, 0], sides[3, :, 1] = *low, *high
+    return sides.reshape(-1, 2)
+
+
+def _border(photo: _Pinhole, count: int, inset: float = 0) -> Doubles:
+    """The bent rays of the photo's outermost pixels."""
+    return photo.rays(_outline(np.full(2, inset), np.array([photo.width, photo.height]) - 1 - inset, count))
+
+
+def _inner_rectangle(outline: Doubles, widest: float = np.inf) -> Doubles:
+    """The (low, high) corners between a bent outline's sides. A point that is NaN sets no bound."""
+    left, top, right, bottom = outline.reshape(4, -1, 2)
+    low = np.fmax.reduce([left[:, 0], top[:, 1]], axis=1, initial=-widest)
+    high = np.fmin.reduce([right[:, 0], bottom[:, 1]], axis=1, initial=widest)
+    return np.array([low, high])
+
+
+def _valid_rectangle(photo: _Pinhole, terms: lenses.Terms) -> Doubles:
+    """Rays that all land inside the photo, or NaN if the lens leaves none."""
+    # The inset covers what the border bulges between its samples.
+    corners = _inner_rectangle(lenses.undistort(_border(photo, 129, inset=0.02), terms), WIDEST_RAY)
+    border = _border(photo, 2)
+    # Where part of the border is out of the lens's reach, the sides alone do not bound the corners.
+    for _ in range(600):
+        outline = _outline(corners[0], corners[1], 129)
+        bent = lenses.distort(outline, terms)
+        inside = (bent >= border.min(axis=0)) & (bent <= border.max(axis=0))
+        if inside.all() and lenses.is_unfolded(outline, terms).all():
+            return corners
+        corners = corners + 0.005 * (corners.mean(axis=0) - corners)
+    return corners * np.nan
+
+
+def _framing(photo: _Pinhole, corners: Doubles) -> _Pinhole:
+    """OpenCV's optimal matrix at alpha 0, with its valid rectangle: all but the last row and column."""
+    width, height = photo.width - 1, photo.height - 1
+    focal = np.array([width, height]) / (corners[1] - corners[0])
+    return _Pinhole(width, height, *focal.tolist(), *(-focal * corners[0]).tolist())
+
+
+def _opencv_fisheye_framing(photo: _Pinhole, terms: lenses.Terms) -> _Pinhole:
+    """cv2.fisheye's new matrix at balance 0: centred between the middles of the four sides, and inside them."""
+    width, height = size = np.array([photo.width, photo.height])
+    middles = np.array([[width // 2, 0], [width, height // 2], [width // 2, height], [0, height // 2]])
+    aspect = np.array([1, photo.fx / photo.fy])
+    rays = lenses.undistort(photo.rays(middles), terms) * aspect
+    centre = rays.mean(axis=0)
+    focal = np.max(size * aspect / 2 / np.minimum(centre - rays.min(axis=0), rays.max(axis=0) - centre))
+    return _Pinhole(
+        photo.width, photo.height, *(focal / aspect).tolist(), *(size / 2 - centre * focal / aspect).tolist()
+    )
+
+
+def _gsplat_fisheye(photo: _Pinhole, lens: Lens) -> Warp:
+    """gsplat applies the polynomial without the fisheye's arctangent, and about the middle of the photo."""
+    terms = lenses.terms_of(Lens("BROWN", (*lens.coefficients, 0.0, 0.0)))
+    xs, ys = _trace(photo, terms, photo._replace(cx=photo.width // 2, cy=photo.height // 2))
+    valid = (xs > 0) & (ys > 0) & (xs < photo.width - 1) & (ys < photo.height - 1)
+    if not valid.any():
+        raise _unusable(photo, lens)
+    (top, bottom), (left, right) = (np.flatnonzero(valid.any(axis=axis))[[0, -1]].tolist() for axis in (1, 0))
+    kept = slice(top, bottom + 1), slice(left, right + 1)
+    pinhole = photo._replace(width=right + 1 - left, height=bottom + 1 - top, cx=photo.cx - left, cy=photo.cy - top)
+    return Warp(pinhole, xs[kept].copy(), ys[kept].copy(), None if valid[kept].all() else valid[kept])
