@@ -7,8 +7,9 @@ from splatscore.formats.results import csv_text
 from splatscore.reporting.blocks import Block, Table
 
 _SPACE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
-# An underscore inside a word, as in r_0, is no emphasis.
-_MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
+# An underscore inside a word, as in r_0, is no emphasis. Brackets make a link only with what follows them, and
+# escaped they would open a formula.
+_MARKDOWN_SIGNS = re.compile(r"[\\`*<>|~&$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(:]")
 _MARKDOWN_OPENING = re.compile(r"^(\d+(?=[.)] )|(?=[#+=-]))")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
 _LATEX_MINUS = re.compile(r"(?<![^\s\[(])-(?=\d)")

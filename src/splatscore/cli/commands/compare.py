@@ -1,0 +1,33 @@
+"""Say whether each candidate is really better or worse than the baseline, by pairing their views."""
+
+from argparse import ArgumentParser, Namespace
+
+from splatscore.cli import analysis, options, output
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "sides",
+        nargs="+",
+        metavar="SIDE",
+        help="the baseline, then each candidate: [NAME=] a result, a per_view.json, a run folder, or a folder or quoted "
+        "pattern of them for scenes and seeds. Or a CSV table, and optionally the names of methods in it",
+    )
+    parser.add_argument("--baseline", metavar="NAME", help="default: the first side")
+    parser.add_argument("--names", metavar="LIST", help="what to call the sides")
+    analysis.add_selection(parser, "every shared measure of quality")
+    parser.add_argument("--fail-if", choices=["worse"], help="exit with 1 if a candidate is worse, past the margin")
+    parser.add_argument("--margin", metavar="M", help="in each metric's unit: 0.1, or psnr=0.1,ssim=0.002; default: 0")
+    analysis.add_intervals(parser)
+    analysis.add_scoring(parser)
+    output.add_output(parser)
+
+
+def run(args: Namespace) -> int:
+    from splatscore.jobs.compare import compare
+    from splatscore.reporting.comparisons import comparison_blocks, comparison_rows
+
+    output.check_output(args)
+    answer = compare(*args.sides, **options.keywords(args, "sides", "save_as"))
+    output.show(args, answer, comparison_blocks(answer), comparison_rows(answer))
+    return int(answer.gate is not None and not answer.gate.passed)

@@ -1,0 +1,241 @@
+"""Finding the runs in whatever the user pointed at."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypedDict
+
+from splatscore.formats.files import PathLike
+from splatscore.formats.runs.detect import find_run
+from splatscore.formats.tables import TABLE_SUFFIXES
+from splatscore.jobs.analysis.imports import read_scores, trial_of_answer, trial_of_result, trial_of_rows
+from splatscore.jobs.analysis.rows import Row, Where, is_rows, read_rows
+from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.measures import IMAGE_MEASURES
+from splatscore.model.result import Answer, Finding, Result
+from splatscore.protocol.axes import Protocol
+from splatscore.protocol.splits import natural_key
+from splatscore.protocol.values import Settings
+from splatscore.stats.columns import Metrics, asked_names, direction_of, is_cost
+from splatscore.stats.trials import Trial, grouped
+
+_SEED = re.compile(r"(?:^|[_\-. ])(?:(?:seed|run|rep)[_\-= ]?|s)\d+(?=$|[_\-. ])|^\d+$", re.IGNORECASE)
+_SAYS_NOTHING = {"per_view", "results", "result", "scores", "metrics"}
+
+
+class ScoringOptions(TypedDict, total=False):
+    """For inputs that are not scores yet: run folders, checkpoints and folders of renders. See `evaluate`."""
+
+    truth: Any
+    protocol: PathLike | Protocol
+    set: Settings | None
+    iteration: int | None
+    weights: PathLike | None
+    device: str
+
+
+@dataclass
+class Reader:
+    """Reads any number of sources, and keeps what came up on the way."""
+
+    metrics: Metrics = None
+    where: Where = None
+    scoring: ScoringOptions = field(default_factory=ScoringOptions)
+    uses_costs: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+    _scene_of_truth: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if unknown := self.scoring.keys() - ScoringOptions.__annotations__.keys():
+            raise unknown_name("option", min(unknown), ScoringOptions.__annotations__)
+
+    def trials(self, source: Any) -> list[Trial]:
+        """The runs of a result, a path, a pattern, rows, a list of any of these, or a mapping from scenes to them."""
+        if isinstance(source, Trial):
+            return [source]
+        if isinstance(source, Result):
+            return [trial_of_result(source)]
+        if isinstance(source, Answer) or (isinstance(source, Mapping) and "format" in source):
+            stored = source.to_dict() if isinstance(source, Answer) else source
+            return [trial_of_answer(stored, str(stored.get("name", "An answer in memory")))]
+        if isinstance(source, Mapping) and source:
+            return [
+                replace(trial, scene=str(scene))
+                for scene, seeds in source.items()
+                for trial in self.trials(_seeds_of(seeds))
+            ]
+        if is_table(source):
+            return self.table(source)
+        if isinstance(source, str | os.PathLike):
+            return self._at(os.fspath(source))
+        if isinstance(source, list | tuple) and source:
+            return self._tell_scenes_apart([trial for item in source for trial in self.trials(item)])
+        raise InputError(f"{source!r:.80} holds no scores. Give a result, a path, rows, or a list or dict of them.")
+
+    def rows(self, source: Any, factors: Collection[str] = ()) -> list[Row]:
+        asked = asked_names(self.metrics)
+
+        def needed(column: str) -> bool:
+            return column in asked if asked else bool(direction_of(column)) and (self.uses_costs or not is_cost(column))
+
+        self.inputs += [] if is_rows(source) else [str(source)]
+        return read_rows(source, needed, self.findings, self.where, factors)
+
+    def table(self, source: Any, factors: Collection[str] = ()) -> list[Trial]:
+        rows = self.rows(source, factors)
+        if len(splits := {row.labels.get("split", "") for row in rows}) > 1:
+            kept = next((split for split in ("test", "val") if split in splits), None)
+            if kept is None:
+                raise InputError(f"{rows[0].place}: the table mixes splits. Choose one with --where split=NAME.")
+            rows = [row for row in rows if row.labels.get("split") == kept]
+            self.findings.append(Finding("one-split", "info", f"Only the table's {kept} rows are used."))
+        keys = ["method", "scene", "seed", *factors]
+        runs = grouped(rows, lambda row: repr([*map(row.labels.get, keys), id(row) if row.result else 0]))
+        trials = []
+        for run in runs.values():
+            own = trial_of_rows(run, self.findings)
+            named = {role: run[0].labels[role] for role in keys[:3] if role in run[0].labels}
+            for base in self.trials(run[0].result) if run[0].result else [own]:
+                trials.append(
+                    replace(
+                        base,
+                        method=named.get("method", base.method),
+                        scene=named.get("scene", base.scene),
+                        seed=named.get("seed", base.seed),
+                        mean={**own.mean, **base.mean},
+                        facts={**base.facts, **own.facts},
+                    )
+                )
+        return trials
+
+    def _at(self, text: str) -> list[Trial]:
+        paths = expand(text)
+        if len(paths) > 1 or is_table(paths[0]):
+            return self.trials(paths)
+        path = paths[0]
+        self.inputs.append(str(path))
+        iteration = self.scoring.get("iteration")
+        if path.is_file() and path.suffix.lower() == ".json":
+            return [read_scores(path, iteration, self.findings)]
+        if path.is_dir():
+            run = find_run(path, iteration)
+            if (path / "per_view.json").is_file() and not (run and (run.renders or run.checkpoint)):
+                return self._at(str(path / "per_view.json"))
+            if not run and (found := _scores_below(path)):
+                return self.trials(found)
+            if not run and "truth" not in self.scoring:
+                raise InputError(f"{path}: it holds no results or runs. For a folder of renders, give --truth.")
+        return [trial_of_result(self.score(path), str(path))]
+
+    def score(self, prediction: Path, **changes: Any) -> Result:
+        from splatscore.jobs.evaluate import evaluate
+
+        options: dict[str, Any] = {**self.scoring, **changes}
+        if asked := [name for name in asked_names(self.metrics) if name in IMAGE_MEASURES]:
+            options["metrics"] = asked
+        return evaluate(prediction, **options)
+
+    def _tell_scenes_apart(self, trials: list[Trial]) -> list[Trial]:
+        """Runs on the same truth are seeds of one scene. Where the truth is unknown, the paths have to say."""
+        if len({trial.source for trial in trials}) < 2 and not any(trial.result for trial in trials):
+            return trials
+        named = []
+        truth_of_scene: dict[str, str] = {}
+        for trial, label in zip(trials, distinct_parts([trial.source for trial in trials]), strict=True):
+            scene = trial.scene or without_seed(label)
+            if not trial.scene and (truth := trial.facts.get("truth") or trial.facts.get("surface_truth")):
+                scene = scene or Path(trial.facts.get("truth_path", "")).name
+                if truth_of_scene.setdefault(scene, truth) != truth:
+                    scene = f"{scene}:{truth[:8]}"
+                scene = self._scene_of_truth.setdefault(truth, scene)
+            named.append(replace(trial, scene=scene))
+        return named
+
+
+def _seeds_of(seeds: Any) -> Any:
+    return list(seeds.values()) if isinstance(seeds, Mapping) and "format" not in seeds else seeds
+
+
+def is_table(source: Any) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).suffix.lower() in TABLE_SUFFIXES and Path(source).is_file()
+    return is_rows(source) and "format" not in source[0]
+
+
+def expand(text: str) -> list[Path]:
+    """The path itself if there is one, or else what its comma-separated patterns match."""
+    if os.path.exists(text):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        return [Path(text)]
+    paths = []
+    for pattern in text.split(","):
+        if not (matches := glob.glob(os.path.expanduser(pattern), recursive=True)):  # noqa: PTH111, PTH207
+            raise InputError(f"{pattern or 'An empty name'}: no such file or folder. Check the path.")
+        paths += sorted(matches, key=natural_key)
+    return [Path(path) for path in dict.fromkeys(paths)]
+
+
+def split_name(source: Any) -> tuple[str, Any]:
+    """The two halves of `NAME=PATH`, with an empty name for anything else."""
+    if isinstance(source, str) and re.match(r"[^=/\\]+=.", source) and not glob.glob(source):  # noqa: PTH207
+        name, _, path = source.partition("=")
+        return name, path
+    return "", source
+
+
+def _scores_below(folder: Path, depth: int = 3) -> list[Path]:
+    """The results or runs in a method's folder, which may have levels for dataset, scene and seed."""
+    found = []
+    for path in sorted(folder.iterdir(), key=lambda path: natural_key(path.name)):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            is_run = (path / "per_view.json").is_file() or find_run(path)
+            found += [path] if is_run else _scores_below(path, depth - 1) if depth else []
+        elif path.suffix.lower() == ".json":
+            with path.open("rb") as file:
+                found += [path] if re.search(rb'"splatscore-(result|geometry|profile)/', file.read(200)) else []
+    return found
+
+
+def without_seed(label: str) -> str:
+    return "/".join(filter(None, (_SEED.sub("", part).strip("_-. ") for part in label.split("/"))))
+
+
+def distinct_parts(sources: Sequence[str]) -> list[str]:
+    """What is left of each path without the folders and the file name that all share."""
+    parts = [
+        Path(re.sub(r"\.(json|csv|tsv|txt)(, line \d+)?$", "", source, flags=re.IGNORECASE)).parts for source in sources
+    ]
+    for end in 0, -1:
+        while all(parts) and len({part[end] for part in parts}) == 1:
+            parts = [part[1:] if end == 0 else part[:-1] for part in parts]
+    return ["/".join(name for name in part if name not in _SAYS_NOTHING) for part in parts]
+
+
+def distinct_names(wishes: Sequence[str], sources: Sequence[Any]) -> list[str]:
+    """Each wish if it is unique, or else what tells that source's path from the others."""
+    texts = [os.fspath(source) if isinstance(source, str | os.PathLike) else "" for source in sources]
+    plain = [_own_name(text) for text in texts]
+    names = list(wishes)
+    for fallbacks in (
+        plain,
+        distinct_parts(texts),
+        [f"{wish or 'method'} {k}" for k, wish in enumerate(wishes or plain, 1)],
+    ):
+        counts = Counter(names)
+        names = [
+            name if name and counts[name] == 1 else other or name for name, other in zip(names, fallbacks, strict=True)
+        ]
+    return names
+
+
+def _own_name(text: str) -> str:
+    """The last part of a path that is neither a pattern nor a name that any run's file might have."""
+    parts = Path(re.sub(r"\.(json|csv|tsv|txt)$", "", text.partition(",")[0], flags=re.IGNORECASE)).parts
+    words = (without_seed(part) if "," in text else part for part in reversed(parts) if not re.search(r"[*?\[]", part))
+    return next((word for word in words if word and word not in _SAYS_NOTHING), "")

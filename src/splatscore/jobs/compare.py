@@ -1,0 +1,224 @@
+"""`compare`: is B really better?"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, Unpack
+
+from splatscore.jobs.analysis import checks
+from splatscore.jobs.analysis.rows import Where
+from splatscore.jobs.analysis.sources import Reader, ScoringOptions, distinct_names, is_table, split_name
+from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.result import Finding
+from splatscore.stats.answers import Comparison, Comparisons, Gate
+from splatscore.stats.columns import Metrics, column_label, format_value, is_cost, listed, resolve_column
+from splatscore.stats.paired import compare_methods
+from splatscore.stats.resampling import IntervalRule
+from splatscore.stats.trials import ByScene, Trial, grouped
+
+Margin: TypeAlias = float | str | Mapping[str, float] | None
+
+
+def compare(
+    *sides: Any,
+    baseline: str | None = None,
+    names: str | Sequence[str] | None = None,
+    metrics: Metrics = None,
+    where: Where = None,
+    interval: str = "calibrated",
+    confidence: float = 0.95,
+    resamples: int = 10_000,
+    seed: int = 0,
+    block: int | None = None,
+    fail_if: Literal["worse"] | None = None,
+    margin: Margin = None,
+    **scoring: Unpack[ScoringOptions],
+) -> Comparisons:
+    """Compare candidates with a baseline, view by view.
+
+    Args:
+        *sides: The baseline and then each candidate. A side is a `Result`; the path of a result, a per_view.json,
+            a run folder or a folder of those; a list of one method's runs; or a dict from each scene to its run, or
+            to a list or dict of its seeds. A table, as a CSV file or a list of dicts, gives a side for each of its
+            methods, or for those whose names follow it.
+        baseline: The name of the baseline, if it is not the first side.
+        names: What to call the sides.
+        metrics: By default, every measure of quality that the sides share.
+        where: Conditions on a table's rows, such as "dataset=mipnerf360".
+        interval: calibrated, or a bootstrap: percentile, block, scenes or nested. The test is the same for all.
+        confidence: Of the interval. The test's level is 1 − confidence.
+        resamples: Of a bootstrap.
+        seed: Of a bootstrap.
+        block: Frames in a block of the block bootstrap.
+        fail_if: "worse" adds a `gate`, which fails if a candidate is worse by more than the margin.
+        margin: In each metric's own unit: one number, or one for each metric.
+        **scoring: See `ScoringOptions`.
+
+    Raises:
+        InputError: If the sides cannot be read or are not comparable.
+    """
+    rule = IntervalRule(kind=interval, confidence=confidence, resamples=resamples, seed=seed, block=block)
+    if fail_if not in {None, "worse"}:
+        raise unknown_name("gate", str(fail_if), ["worse"])
+    if margin is not None and not fail_if:
+        raise InputError("A margin belongs to a gate. Add --fail-if worse.")
+    reader = Reader(metrics, where, scoring)
+    methods = checks.on_same_scenes(_read_sides(reader, sides, listed(names or ()), baseline))
+    findings = reader.findings
+    directions = checks.choose_metrics(methods, metrics, findings)
+    checks.check_comparable(methods, list(directions), findings)
+    checks.require_metric_throughout(methods, directions, findings)
+    held_out = checks.check_held_out(methods, directions, findings)
+    checks.note_what_is_sampled(methods, findings)
+
+    first, *others = methods
+    comparisons = compare_methods(methods[first], {name: methods[name] for name in others}, directions, rule)
+    findings += _note_comparisons(comparisons, methods)
+    return Comparisons(
+        baseline=first,
+        methods=[checks.describe_method(name, method, directions) for name, method in methods.items()],
+        directions=directions,
+        held_out=held_out,
+        interval=interval,
+        confidence=confidence,
+        resamples=resamples,
+        seed=seed,
+        comparisons=comparisons,
+        gate=_gate(comparisons, _margins(margin, list(directions))) if fail_if else None,
+        findings=checks.distinct(findings),
+        inputs=reader.inputs,
+    )
+
+
+def _read_sides(
+    reader: Reader, sides: Sequence[Any], names: Sequence[str], baseline: str | None
+) -> dict[str, list[Trial]]:
+    wishes: list[str] = []
+    sources: list[Any] = []
+    runs: list[list[Trial]] = []
+    waiting = list(sides)
+    while waiting:
+        name, source = split_name(waiting.pop(0))
+        trials = reader.trials(source)
+        methods = grouped(trials, lambda trial: trial.method)
+        if is_table(source) and len(methods) > 1:
+            chosen = []
+            while waiting and isinstance(waiting[0], str) and (waiting[0] in methods or _is_bare_name(waiting[0])):
+                chosen.append(_method_named(waiting.pop(0), methods))
+            # One name alone is the baseline for all the others.
+            chosen = list(
+                dict.fromkeys(
+                    [*chosen, *methods] if len(chosen) < 2 and not runs and not waiting else chosen or methods
+                )
+            )
+            wishes += chosen
+            sources += [None] * len(chosen)
+            runs += [methods[method] for method in chosen]
+        else:
+            wishes.append(
+                name or (trials[0].method if len(methods) == 1 and (len(trials) == 1 or is_table(source)) else "")
+            )
+            sources.append(source)
+            runs.append(trials)
+    if len(runs) < 2:
+        raise InputError(
+            "There is nothing to compare with. Give a baseline and a candidate, or a table of several methods."
+        )
+    if names and (len(names) != len(runs) or len(set(names)) < len(names)):
+        raise InputError(f"There are {len(runs)} sides. Give as many different names, and not {', '.join(names)}.")
+    by_name = dict(zip(names or distinct_names(wishes, sources), runs, strict=True))
+    first = _method_named(baseline, by_name) if baseline else next(iter(by_name))
+    return {first: by_name[first]} | by_name
+
+
+def _is_bare_name(text: str) -> bool:
+    return not (Path(text).exists() or {*text} & {*"/\\*=,"} or text.lower().endswith((".json", ".csv")))
+
+
+def _method_named(name: str, known: Iterable[str]) -> str:
+    if matches := [method for method in known if method == name] or [
+        m for m in known if m.casefold() == name.casefold()
+    ]:
+        return matches[0]
+    raise unknown_name("method", name, known)
+
+
+def _note_comparisons(comparisons: Sequence[Comparison], methods: Mapping[str, ByScene]) -> list[Finding]:
+    findings: list[Finding] = []
+    baseline = next(iter(methods.values()))
+    for item in comparisons:
+        subject = f"{item.candidate}, {column_label(item.metric)}"
+        pairs = [(view.name, view.scene, view.delta) for view in item.views] or [
+            ("", s.name, s.mean) for s in item.scenes
+        ]
+        if lone := {"/".join(filter(None, (scene, name))): delta for name, scene, delta in pairs if math.isinf(delta)}:
+            named = checks.some(
+                f"{name or 'the scene'} ({'win' if delta > 0 else 'loss'})" for name, delta in lone.items()
+            )
+            message = f"{subject}: only one side is infinite on {named}. A mean of scores leaves these out."
+            findings.append(Finding("infinite-score", "warning", message, {"views": list(lone)}))
+        scored = {
+            (scene, view.name)
+            for side in (baseline, methods[item.candidate])
+            for scene, runs in side.items()
+            for run in runs
+            for view in run.views
+            if item.metric in view.scores
+        }
+        if item.views and (unpaired := sorted(scored - {(view.scene, view.name) for view in item.views})):
+            message = (
+                f"{subject}: not every run scores {checks.some(name for _, name in unpaired)}, so they are left out."
+            )
+            findings.append(Finding("unpaired-views", "warning", message))
+        if math.isnan(item.p_value) and item.mean != 0:
+            checks.note_no_interval(findings, "no difference can be shown")
+    for name, own in grouped(comparisons, lambda item: item.candidate).items():
+        gains = {item.metric for item in own if item.verdict == "better" and not is_cost(item.metric)}
+        if gains and all(metric.endswith("ssim") for metric in gains):
+            message = (
+                f"{name} gains in SSIM alone. Trainers optimise SSIM in their loss, "
+                "so this is a gain in what was optimised, and weak evidence of better pictures."
+            )
+            findings.append(Finding("ssim-only", "info", message))
+    return findings
+
+
+def _margins(margin: Margin, metrics: Sequence[str]) -> dict[str, float]:
+    """A bare number serves every metric that has none of its own."""
+    texts = (
+        [f"{name}={value}" for name, value in margin.items()]
+        if isinstance(margin, Mapping)
+        else listed(str(margin or 0))
+    )
+    given = {}
+    for text in texts:
+        name, _, number = text.rpartition("=")
+        try:
+            value = float(number)
+        except ValueError:
+            value = math.nan
+        key = resolve_column(name, metrics) if name else ""
+        if not 0 <= value < math.inf or key in given:
+            raise InputError(f"The margin is {margin}. Give a number from 0 up, as in 0.1 or psnr=0.1,ssim=0.002.")
+        given[key] = value
+    return {metric: given.get(metric, given.get("", 0.0)) for metric in metrics}
+
+
+def _gate(comparisons: Sequence[Comparison], margins: dict[str, float]) -> Gate:
+    # A candidate that lost every perfect score has no finite difference to test, and is plainly worse.
+    failed = [
+        item
+        for item in comparisons
+        if item.mean == -math.inf or (item.verdict == "worse" and -item.mean > margins[item.metric])
+    ]
+    if not failed and all(math.isnan(item.p_value) and math.isfinite(item.baseline_mean) for item in comparisons):
+        raise InputError(
+            "With one score a side nothing can be shown to be worse, so this gate could never fail. "
+            "Give per-view scores, or several scenes or seeds."
+        )
+    failures = [
+        f"{item.candidate} is worse in {column_label(item.metric)} by {format_value(item.metric, -item.mean)}, "
+        f"past the margin of {margins[item.metric]:g}."
+        for item in failed
+    ]
+    return Gate(margins=margins, failures=failures, passed=not failures)

@@ -1,0 +1,31 @@
+"""Who is at least as good on everything, and better on something."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from splatscore.stats.answers import Point
+
+
+def rank_points(values: Mapping[str, Mapping[str, float]], directions: Mapping[str, int]) -> list[Point]:
+    """A point that lacks an objective neither dominates nor is dominated, since the value could be anything."""
+    names = np.array(list(values), dtype=object)
+    goodness = np.array(
+        [[sign * point.get(column, np.nan) for column, sign in directions.items()] for point in values.values()]
+    )
+    points = []
+    for name, own in zip(names, goodness, strict=True):
+        missing = [column for column, value in zip(directions, own, strict=True) if np.isnan(value)]
+        above = names[(goodness >= own).all(axis=1) & (goodness > own).any(axis=1)].tolist()
+        below = names[(goodness <= own).all(axis=1) & (goodness < own).any(axis=1)].tolist()
+        points.append(
+            Point(
+                name=name,
+                values={column: values[name][column] for column in directions if column not in missing},
+                missing=missing,
+                on_front=None if missing else not above,
+                dominates=below,
+                dominated_by=above,
+            )
+        )
+    return points

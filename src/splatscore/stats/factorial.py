@@ -1,0 +1,56 @@
+"""Effects in a two-level factorial design."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import combinations, permutations
+from typing import TypeAlias
+
+from splatscore.stats.answers import Effect
+from splatscore.stats.contrasts import Contrast, Panel
+from splatscore.stats.intervals import p_value
+from splatscore.stats.resampling import IntervalRule, find_intervals
+
+Levels: TypeAlias = tuple[bool, ...]
+"""Whether each factor is on."""
+
+
+def effect_weights(cells: Sequence[Levels], varied: Sequence[int], held: Mapping[int, bool]) -> list[float]:
+    """On minus off in each varied factor, with the held ones fixed, and averaged over the rest."""
+    rest = len(cells[0]) - len(varied) - len(held)
+    return [
+        math.prod(1 if cell[index] else -1 for index in varied) / 2**rest
+        if all(cell[index] == level for index, level in held.items())
+        else 0.0
+        for cell in cells
+    ]
+
+
+def find_effects(
+    factors: Sequence[str], cells: Sequence[Levels], metric: str, sign: int, panels: Sequence[Panel], rule: IntervalRule
+) -> list[Effect]:
+    """Main effects, interactions of every order, and each factor's effect with each other off and on."""
+    indices = range(len(factors))
+    terms: list[tuple[Sequence[int], dict[int, bool]]] = [
+        (varied, {}) for order in indices for varied in combinations(indices, order + 1)
+    ]
+    terms += [([one], {other: level}) for one, other in permutations(indices, 2) for level in (False, True)]
+    contrasts = [Contrast(panels, [sign * weight for weight in effect_weights(cells, *term)]) for term in terms]
+    effects = []
+    for (varied, held), contrast, (low, high) in zip(terms, contrasts, find_intervals(contrasts, rule), strict=True):
+        p = p_value(contrast.mean, contrast.rivals)
+        words = ("hurts", "inconclusive", "helps") if len(varied) == 1 else ("overlapping", "additive", "synergistic")
+        # With no interval there is only the sign to go by, and a finding says so.
+        unclear = p >= 1 - rule.confidence or contrast.mean == 0
+        effects.append(
+            Effect(
+                factors=[factors[index] for index in varied],
+                metric=metric,
+                value=contrast.mean,
+                low=low,
+                high=high,
+                p_value=p,
+                reading=words[1 if unclear else 2 if contrast.mean > 0 else 0],
+                given={factors[index]: level for index, level in held.items()},
+            )
+        )
+    return effects

@@ -1,0 +1,80 @@
+"""Student's t intervals, for independent units and for frames along a camera path."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from splatscore.model.arrays import Doubles
+
+POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """An estimate of a mean's variance."""
+
+    variance: float
+    freedom: float
+
+
+def combined(parts: Sequence[Uncertainty]) -> Uncertainty:
+    """Of a sum of independent terms, with Welch and Satterthwaite's degrees of freedom."""
+    total = sum(part.variance for part in parts)
+    if total == 0:
+        return Uncertainty(0.0, sum(part.freedom for part in parts))
+    return Uncertainty(total, 1 / sum((part.variance / total) ** 2 / part.freedom for part in parts))
+
+
+def of_independent(values: Doubles) -> Uncertainty:
+    return Uncertainty(float(np.var(values, ddof=1)) / len(values), len(values) - 1)
+
+
+def of_sequence(values: Doubles) -> Uncertainty:
+    """For values in capture order, where neighbours may resemble each other.
+
+    Only slow drift survives averaging, so the variance is read from the sequence's slowest cosine components.
+    They act as block means do, but without block edges, and for independent Gaussian values they give exactly
+    Student's t. Fewer than six would cost too much width on independent views.
+    """
+    count = len(values)
+    terms = min(count - 1, max(6, round(0.7 * math.sqrt(count))))
+    waves = np.cos(np.outer(np.arange(1, terms + 1), np.arange(count) + 0.5) * (math.pi / count))
+    return Uncertainty(2 * float(np.mean(np.square(waves @ (values - values.mean())))) / count**2, terms)
+
+
+# Each function below takes rival estimates of one variance, and goes by the most cautious. None gives NaN.
+
+
+def half_width(rivals: Iterable[Uncertainty], confidence: float) -> float:
+    widths = (stdtrit(rival.freedom, (1 + confidence) / 2) * math.sqrt(rival.variance) for rival in rivals)
+    return float(max(widths, default=math.nan))
+
+
+def p_value(mean: float, rivals: Iterable[Uncertainty]) -> float:
+    """Two-sided, against a true mean of zero."""
+    values = (
+        2 * stdtr(rival.freedom, -abs(mean) / math.sqrt(rival.variance)) if rival.variance else mean == 0
+        for rival in rivals
+    )
+    return float(max(values, default=math.nan))
+
+
+def detectable(rivals: Iterable[Uncertainty], level: float) -> float:
+    """The true mean at which a two-sided test at `level` has the usual power."""
+    effects = (
+        (stdtrit(rival.freedom, 1 - level / 2) + stdtrit(rival.freedom, POWER)) * math.sqrt(rival.variance)
+        for rival in rivals
+    )
+    return float(max(effects, default=math.nan))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrected for having tested them all. A NaN is a test that could not be made, and does not count."""
+    order = sorted((index for index, p in enumerate(p_values) if not math.isnan(p)), key=p_values.__getitem__)
+    corrected, highest = list(p_values), 0.0
+    for rank, index in enumerate(order):
+        corrected[index] = highest = max(highest, min(1.0, (len(order) - rank) * p_values[index]))
+    return corrected
