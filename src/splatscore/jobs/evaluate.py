@@ -1,15 +1,25 @@
 """`eval`: how good is a prediction?"""
 
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Unpack
 
 from splatscore.formats.files import PathLike, check_writable
 from splatscore.formats.results import save_result
+from splatscore.jobs.extra_options import ExtraOptions, split_options
+from splatscore.jobs.extras import extensions_for
 from splatscore.jobs.opening import SceneOptions, open_scene
+from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import score_scene
 from splatscore.metrics.scorer import DEFAULT_METRICS, Scorer, parse_metrics
+from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Result
 from splatscore.protocol.axes import Protocol
+
+
+class EvaluateOptions(SceneOptions, ExtraOptions, total=False):
+    """Which views are scored and how they are drawn, and which regions and geometry are scored too."""
 
 
 def evaluate(
@@ -20,7 +30,7 @@ def evaluate(
     metrics: str | Iterable[str] = DEFAULT_METRICS,
     weights: PathLike | None = None,
     output: PathLike | None = None,
-    **options: Unpack[SceneOptions],
+    **options: Unpack[EvaluateOptions],
 ) -> Result:
     """Score a prediction against the truth.
 
@@ -32,16 +42,32 @@ def evaluate(
         metrics: Among psnr, ssim, lpips, mse, mae, ms_ssim and flip.
         weights: A local file of the LPIPS network's weights.
         output: Where to save the result, as JSON or CSV.
-        **options: See `SceneOptions`.
+        **options: See `SceneOptions`, `RegionOptions` and `GeometryOptions`.
 
     Raises:
         InputError: With the file, the cause and the fix.
     """
     names = parse_metrics(metrics)
+    if unknown := options.keys() - EvaluateOptions.__annotations__.keys():
+        raise unknown_name("option", min(unknown), EvaluateOptions.__annotations__)
+    extra_options, scene_options = split_options(options)
     if output:
         check_writable(output)
-    scene = open_scene(prediction, truth, protocol, **options)
-    result = score_scene(scene, Scorer(scene.protocol, names, weights=weights, operations=scene.device.operations))
+    scene = open_scene(prediction, truth, protocol, **scene_options)
+    if output:
+        _check_is_no_input(output, scene, [prediction, truth, protocol, weights, extra_options.get("label_names")])
+    extensions = extensions_for(scene, extra_options)
+    scorer = Scorer(scene.protocol, names, weights=weights, operations=scene.device.operations)
+    result = score_scene(scene, scorer, extensions)
     if output:
         save_result(result, output)
     return result
+
+
+def _check_is_no_input(output: PathLike, scene: Scene, arguments: Iterable[object]) -> None:
+    if not Path(output).is_file():
+        return
+    inputs = [Path(argument) for argument in arguments if isinstance(argument, str | os.PathLike)]
+    inputs += scene.dataset.path.glob("transforms*.json") if scene.dataset.path else []
+    if any(path.is_file() and path.samefile(output) for path in inputs):
+        raise InputError(f"{output}: this is one of the inputs, which are never overwritten. Choose another name.")

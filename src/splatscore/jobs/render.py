@@ -1,20 +1,34 @@
 """`render`: what does a model look like from a dataset's cameras?"""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
+from splatscore.formats.depth import MILLIMETRE, MapFormat, write_depth, write_normals
 from splatscore.formats.files import PathLike
 from splatscore.formats.images import write_png
+from splatscore.jobs.depth_maps import Drawing
+from splatscore.jobs.extra_options import RenderedDepthOptions, checked, split_options
 from splatscore.jobs.opening import SceneOptions, open_scene
 from splatscore.jobs.predictions import DrawnModel
+from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import over_views
-from splatscore.model.arrays import as_bytes
+from splatscore.metrics.normals import normals_from_depth
+from splatscore.model.arrays import Image, as_bytes
 from splatscore.model.dataset import View
-from splatscore.model.errors import InputError
+from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.frame import Frame
 from splatscore.model.result import Answer, Finding, plain
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import finish_render
+
+
+class RenderOptions(SceneOptions, RenderedDepthOptions, total=False):
+    """Which views are drawn, and how depth and normals are taken from them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +36,8 @@ class Rendering(Answer):
     folder: Path
     files: list[Path]
     protocol: dict[str, Any]
+    depth: dict[str, Any] | None
+    """How depth and normals were drawn, if they were, and the size of one stored step of depth."""
     findings: list[Finding]
 
 
@@ -31,23 +47,88 @@ def render(
     *,
     output: PathLike,
     protocol: PathLike | Protocol = "standard",
-    **options: Unpack[SceneOptions],
+    rgba: bool = False,
+    depth: bool = False,
+    depth_format: MapFormat | None = None,
+    depth_scale: float | None = None,
+    normals: bool = False,
+    **options: Unpack[RenderOptions],
 ) -> Rendering:
-    """Write a PNG for each view into the folder `output`, as the protocol would score it."""
-    scene, folder = open_scene(model, dataset, protocol, **options), Path(output)
+    """Write a PNG for each view into the folder `output`, as the protocol would score it.
+
+    Args:
+        rgba: Keep straight alpha, in place of the protocol's background.
+        depth: Also write z-depth in the dataset's units, with 0 where there is none, as `NAME_depth.npy`.
+        depth_format: Write it as tiff, exr, pfm or png instead.
+        depth_scale: One step of a PNG's 16 bits. By default 0.001.
+        normals: Also write normals in OpenCV's camera axes, as the 16-bit `NAME_normal.png`.
+    """
+    if unknown := options.keys() - RenderOptions.__annotations__.keys():
+        raise unknown_name("option", min(unknown), RenderOptions.__annotations__)
+    depth_options, scene_options = split_options(options)
+    depth_options = checked({**depth_options, "depth_format": depth_format, "depth_scale": depth_scale})
+    if depth_scale and depth_format != "png":
+        raise InputError("--depth-scale is for --depth-format png. The other formats hold the dataset's units.")
+    scene = open_scene(model, dataset, protocol, **(scene_options | {"use": "checkpoint"}))
     if not isinstance(scene.prediction, DrawnModel):
         raise InputError(f"{model}: there is no splat model here to draw. Give a checkpoint.")
-    targets = {view.name: (folder / f"{view.name}.png").resolve() for view in scene.views}
-    photos = {view.picture.path.resolve() for view in scene.dataset.views if view.picture.path}
-    if clashes := [path for path in targets.values() if path in photos or not path.is_relative_to(folder.resolve())]:
-        raise InputError(
-            f"{clashes[0]}: a render would replace a photo, or land outside {folder}. Choose another folder."
-        )
+    drawing, step = Drawing.chosen(depth_options, scene.prediction), depth_scale or MILLIMETRE
+    endings = {"colour": ".png"}
+    endings |= {"depth": f"_depth.{depth_format or 'npy'}"} if depth or depth_format else {}
+    endings |= {"normals": "_normal.png"} if normals else {}
+    folder, geometry = Path(output), len(endings) > 1
+    targets = _targets(scene, folder, endings)
 
-    def draw(view: View) -> Path:
-        frame = scene.frame(view, scene.truth(view))
-        write_png(targets[view.name], as_bytes(finish_render(frame, replace(scene.protocol, clamp=True))))
-        return targets[view.name]
+    def draw(view: View) -> None:
+        truth, files = scene.truth(view), targets[view.name]
+        frame = scene.frame(view, truth, geometry=geometry)
+        if "depth" in files:
+            write_depth(files["depth"], drawing.depth(frame), step)
+        if "normals" in files:
+            assert truth.camera
+            blended = drawing.normals == "surfels"
+            found = drawing.surfel_normals(frame) if blended else normals_from_depth(drawing.depth(frame), truth.camera)
+            write_normals(files["normals"], found)
+        picture = _with_alpha(frame) if rgba else finish_render(frame, replace(scene.protocol, clamp=True))
+        write_png(files["colour"], as_bytes(picture))
 
-    files = list(over_views(scene, draw, "Rendering"))
-    return Rendering(folder=folder, files=files, protocol=plain(scene.protocol), findings=list(scene.findings))
+    list(over_views(scene, draw, "Rendering"))
+    return Rendering(
+        folder=folder,
+        files=[path for files in targets.values() for path in files.values()],
+        protocol=plain(scene.protocol),
+        depth={**asdict(drawing), "scale": step if depth_format == "png" else 1.0} if geometry else None,
+        findings=list(scene.findings),
+    )
+
+
+def _with_alpha(frame: Frame) -> Image:
+    assert frame.alpha is not None
+    alpha = frame.alpha[..., None]
+    return np.dstack([np.divide(frame.colour, alpha, out=np.zeros_like(frame.colour), where=alpha > 0), alpha])
+
+
+def _targets(scene: Scene, folder: Path, endings: Mapping[str, str]) -> dict[str, dict[str, Path]]:
+    """Each view's files, none of which may replace an input or another of them."""
+    targets = {
+        view.name: {part: (folder / f"{view.name}{ending}").resolve() for part, ending in endings.items()}
+        for view in scene.views
+    }
+    # Whole folders are spared, since true depth and masks may lie beside the photos under any name.
+    taken = {folder.resolve() for folder in {path.parent for path in _input_pictures(scene)}}
+    root, counts = folder.resolve(), Counter(path for files in targets.values() for path in files.values())
+    for path, count in counts.items():
+        if path.parent in taken:
+            raise InputError(f"{path}: this would lie among the input pictures, or replace one. Choose another folder.")
+        if count > 1 or not path.is_relative_to(root):
+            cause = "two views would both be written here" if count > 1 else f"this lies outside {folder}"
+            raise InputError(f"{path}: {cause}. Rename the view.")
+    return targets
+
+
+def _input_pictures(scene: Scene) -> Sequence[Path]:
+    run = scene.run
+    views = [*scene.dataset.views, *(run.saved_truth.views if run and run.saved_truth else ())]
+    paths = [path for view in views for path in (view.picture.path, view.mask, view.depth)]
+    paths += [picture.path for picture in run.renders.values()] if run and run.renders else []
+    return [path for path in paths if path]

@@ -1,11 +1,11 @@
-"""Regions derived from a truth picture alone. The arithmetic is in integers, so every machine finds the same pixels."""
+"""Regions of a picture. Those derived from the truth use integers, so every machine finds the same pixels."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from splatscore.compute.kernels import kernel
-from splatscore.model.arrays import Array, Floats, Image, as_bytes
+from splatscore.model.arrays import Array, Floats, Image, as_bytes, as_floats
 
 TEXTURE_REGIONS = ("weak_texture", "edges", "highlights")
 
@@ -51,6 +51,13 @@ def bounding_box(mask: Array) -> tuple[slice, slice]:
     """The rows and columns of the tightest box round a mask that is not empty."""
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
+
+
+def error_maps(render: Image, truth: Image) -> dict[str, Floats]:
+    """Each pixel's "mse" and "mae" over its channels, from which any number of regions take their means."""
+    gap = np.abs(as_floats(render) - as_floats(truth))
+    evenly = np.full(gap.shape[2], 1 / gap.shape[2], np.float32)
+    return {"mse": (gap * gap) @ evenly, "mae": gap @ evenly}
 
 
 def _window_sums(values: Array, reach: int) -> Array:

@@ -56,6 +56,12 @@ def measure_of(score: str) -> Measure | None:
     return MEASURES.get(score.rpartition("/")[2])
 
 
+def region_of(score: str) -> str:
+    """The region that a score is taken in, or "" for the whole image."""
+    prefix = score.rpartition("/")[0]
+    return "" if prefix == "cc" else prefix
+
+
 def label_of(score: str) -> str:
     """A score's name as a table prints it."""
     variant, _, name = score.rpartition("/")

@@ -1,8 +1,9 @@
 """A result as tables."""
 
-from splatscore.model.measures import format_score, label_of, measure_of
+from splatscore.model.measures import IMAGE_MEASURES, format_score, label_of, measure_of, region_of
 from splatscore.model.result import Result, ViewScores
 from splatscore.reporting.blocks import Block, Table
+from splatscore.reporting.regions import region_blocks
 
 
 def worst_first(result: Result) -> list[ViewScores]:
@@ -14,8 +15,8 @@ def worst_first(result: Result) -> list[ViewScores]:
 
 
 def result_blocks(result: Result) -> list[Block]:
-    """The means, the worst views and the signature."""
-    scores = list(result.mean)
+    """The means, the worst views, any regions and geometry, and the signature."""
+    scores = [score for score in result.mean if _is_of_whole_images(score)]
     count = len(result.views)
     rows = [
         [f"Mean of {count} view{'s' * (count != 1)}", *(format_score(score, result.mean[score]) for score in scores)]
@@ -26,4 +27,9 @@ def result_blocks(result: Result) -> list[Block]:
             [label, *(format_score(score, view.scores[score]) if score in view.scores else "" for score in scores)]
         )
     strong = frozenset((0, column) for column in range(len(scores) + 1))
-    return [Table([result.name, *map(label_of, scores)], rows, strong=strong), f"Signature: {result.signature}"]
+    table = Table([result.name, *map(label_of, scores)], rows, strong=strong)
+    return [table, *region_blocks(result), f"Signature: {result.signature}"]
+
+
+def _is_of_whole_images(score: str) -> bool:
+    return not region_of(score) and score.rpartition("/")[2] in IMAGE_MEASURES

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from splatscore.cli import options
+from splatscore.cli.extra_options import add_extra_options
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,6 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_metric_options(parser)
     parser.add_argument("--output", "-o", metavar="FILE", help="save the result as .json, or its views as .csv")
     options.add_scene_options(parser)
+    add_extra_options(parser)
 
 
 def run(args: Namespace) -> int:

@@ -1,0 +1,196 @@
+"""Finding and reading the map (a mask, labels, depth or normals) that goes with each view."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from splatscore.formats.arrays import to_numpy
+from splatscore.formats.files import reading
+from splatscore.formats.folders import list_files, view_name
+from splatscore.formats.images import IMAGE_SUFFIXES, check_size, decode
+from splatscore.model.arrays import Array
+from splatscore.model.dataset import View
+from splatscore.model.errors import InputError
+from splatscore.protocol.splits import qualified_name
+
+MapKind: TypeAlias = Literal["mask", "labels", "depth", "normals"]
+MapSource: TypeAlias = Any
+"""A folder; a pattern with {name}, {number} or {split}; a file; or arrays, by view name."""
+
+_SUFFIXES = tuple({*IMAGE_SUFFIXES, ".npy", ".pfm", ".pgm"})
+_TAGS = {"mask": "masks?", "labels": "labels?|seg|segmentation|masks?", "depth": "depths?", "normals": "normals?"}
+_FIELD = re.compile(r"\{(name|split|number)(?::(0\dd))?\}")
+_SPLITS = frozenset({"train", "val", "test"})
+
+
+@dataclass(frozen=True, eq=False)
+class StoredMap:
+    read: Callable[[], Array]
+    """Gives the (H, W, C) samples as stored."""
+    label: str
+    path: Path | None = None
+
+    def __str__(self) -> str:
+        return self.label
+
+
+def map_at(path: Path) -> StoredMap:
+    return StoredMap(partial(_read_file, path), str(path), path)
+
+
+def _read_file(path: Path) -> Array:
+    with reading(path, "a map of pixels"):
+        if path.suffix.lower() == ".npy":
+            # Mapping the file checks its header against its length before anything is allocated.
+            return np.array(_as_planes(np.load(path, mmap_mode="r", allow_pickle=False), path))
+        return np.atleast_3d(decode(path.read_bytes(), path))
+
+
+def _as_planes(values: Any, source: object) -> Array:
+    samples = to_numpy(values)
+    if samples.ndim == 4 and len(samples) == 1:
+        samples = samples[0]
+    if samples.ndim == 3 and samples.shape[0] <= 4 < samples.shape[2]:
+        samples = np.moveaxis(samples, 0, -1)
+    if (
+        samples.ndim not in (2, 3)
+        or np.atleast_3d(samples).shape[2] not in range(1, 5)
+        or samples.dtype.kind not in "buif"
+    ):
+        raise InputError(
+            f"{source}: {samples.dtype} values of shape {samples.shape} are no map of pixels. "
+            "Give numbers of shape (H, W) or (H, W, C)."
+        )
+    check_size(samples.shape[1], samples.shape[0], source)
+    return np.atleast_3d(samples)
+
+
+def grey_plane(samples: Array) -> Array | None:
+    """The (H, W) values of a map with one channel, or with three that agree. Alpha is not looked at."""
+    agree = samples.shape[2] < 3 or all(
+        np.array_equal(samples[..., 0], samples[..., k], equal_nan=True) for k in (1, 2)
+    )
+    return samples[..., 0] if agree else None
+
+
+def find_maps(
+    source: MapSource, kind: MapKind, views: Sequence[View], renders: Mapping[str, Path] | None = None
+) -> dict[str, StoredMap]:
+    """A map for every view, by name. Those of a prediction may be named after the views' `renders`."""
+    if not isinstance(source, str | os.PathLike):
+        found, where = _in_memory(source, kind, views), f"The {kind} in memory"
+        fix = "Give a dict of arrays by view name."
+    else:
+        where = os.fspath(source)
+        fix = "Name each file after its view, or give a pattern such as 'folder/part_{name}.png' or '{number:04d}.png'."
+        if _FIELD.search(where):
+            paths = {view.name: Path(_FIELD.sub(partial(_fill, view), where)) for view in views}
+            if absent := [path for path in paths.values() if not path.is_file()]:
+                raise InputError(
+                    f"{absent[0]}: no such file, for {len(absent)} of {len(views)} views. Check the pattern."
+                )
+        elif Path(where).is_dir():
+            paths = _FolderIndex(Path(where), kind, views, renders or {}).find(views)
+        elif not Path(where).exists():
+            raise InputError(f"{where}: no such file or folder. A pattern can hold {{name}}, {{number}} and {{split}}.")
+        else:
+            # A mask can stay put while the camera moves, as a car's bonnet or a lens's rim does.
+            paths = {view.name: Path(where) for view in (views if kind == "mask" else views[:1])}
+        found = {name: map_at(path) for name, path in paths.items()}
+    if missing := [view.name for view in views if view.name not in found]:
+        raise InputError(
+            f"{where}: no {kind} for {len(missing)} of the {len(views)} views (first: {missing[0]}). {fix}"
+        )
+    return found
+
+
+def maps_beside(pictures: Mapping[str, Path], kind: MapKind, views: Sequence[View]) -> dict[str, StoredMap]:
+    """Those that are called `NAME_depth` or `depth_NUMBER`, or lie in a `depth` folder, by the pictures."""
+    found = {}
+    for folder in {path.parent for path in pictures.values()}:
+        here = [view for view in views if view.name in pictures and pictures[view.name].parent == folder]
+        found |= _FolderIndex(folder, kind, here, pictures, marked_only=True).find(here)
+    return {name: map_at(path) for name, path in found.items()}
+
+
+def _fill(view: View, field: re.Match[str]) -> str:
+    if field[1] == "number":
+        return format(view.number, field[2] or "")
+    # Views of several splits are called `test/r_0`, and a pattern that places the split wants the rest.
+    bare = view.name.removeprefix(f"{view.split}/") if "{split}" in field.string else view.name
+    return bare if field[1] == "name" else view.split or ""
+
+
+def _in_memory(arrays: Any, kind: MapKind, views: Sequence[View]) -> dict[str, StoredMap]:
+    if not isinstance(arrays, Mapping):
+        listed = isinstance(arrays, list | tuple)
+        if len(views) == 1:
+            arrays = {views[0].name: arrays[0] if listed and len(arrays) == 1 else arrays}
+        else:
+            arrays = dict(enumerate(arrays)) if listed or getattr(arrays, "ndim", 0) > 2 else {}
+    labels = {name: f"The {kind} of view {name}" for name in arrays}
+    return {str(name): StoredMap(partial(_as_planes, arrays[name], label), label) for name, label in labels.items()}
+
+
+class _FolderIndex:
+    """A folder's files under each name by which a view could look for them."""
+
+    def __init__(
+        self, folder: Path, kind: MapKind, views: Sequence[View], renders: Mapping[str, Path], marked_only: bool = False
+    ) -> None:
+        self.renders = renders
+        self.files: dict[tuple[str, str], list[Path]] = {}
+        tag = _TAGS[kind]
+        after = re.compile(rf"(.+)[_.-](?:{tag})(?:_\d+)?", re.IGNORECASE)
+        before = re.compile(rf"((?:.*/)?)(?:{tag})[_-]([^/]+)", re.IGNORECASE)
+        pictures = {path.resolve() for path in (*(view.picture.path for view in views), *renders.values()) if path}
+        for path in list_files(folder, _SUFFIXES):
+            relative = path.relative_to(folder)
+            name = view_name(relative.with_suffix("").as_posix())
+            rank = "marked"
+            if match := after.fullmatch(name):
+                name = match[1]
+            elif match := before.fullmatch(name):
+                name = match[1] + match[2]
+            elif not any(re.fullmatch(tag, part, re.IGNORECASE) for part in relative.parts[:-1]):
+                rank = "plain"
+            if path.resolve() not in pictures and (rank == "marked" or not marked_only):
+                self.files.setdefault((rank, name), []).append(relative)
+                self.files.setdefault((rank, f"*/{PurePosixPath(name).name}"), []).append(relative)
+        self.folder = folder
+
+    def find(self, views: Sequence[View]) -> dict[str, Path]:
+        aliases = {view.name: self._aliases(view) for view in views}
+        claims = Counter(alias for names in aliases.values() for alias in names)
+        found = {}
+        for view in views:
+            for key in (
+                (rank, name) for rank in ("marked", "plain") for name in aliases[view.name] if claims[name] == 1
+            ):
+                # Every split of a Blender scene has an r_0.
+                other_splits = _SPLITS - {view.split} if view.split else frozenset()
+                paths = [self.folder / path for path in self.files.get(key, ()) if other_splits.isdisjoint(path.parts)]
+                if len(paths) > 1:
+                    raise InputError(
+                        f"{paths[0]} and {paths[1]} could each belong to the view {view.name}. "
+                        "Give the one folder that holds them, or a pattern such as 'folder/{name}.png'."
+                    )
+                if paths:
+                    found[view.name] = paths[0]
+                    break
+        return found
+
+    def _aliases(self, view: View) -> list[str]:
+        """From the most exact to the least: the last is the number that ends the name, as CarPatch pairs files."""
+        base = PurePosixPath(view.name).name
+        render = self.renders.get(view.name)
+        drawn = [f"*/{view_name(render.name)}"] if render and view_name(render.name) != base else []
+        number = [f"*/{match[0]}"] if (match := re.search(r"\d+$", base)) and not drawn else []
+        return list(dict.fromkeys([*drawn, qualified_name(view), view.name, f"*/{base}", *number]))
