@@ -30,6 +30,14 @@ def add_scene_options(parser: ArgumentParser) -> None:
         "--use", choices=("renders", "checkpoint"), help="of a run; default: whichever reproduces its scores"
     )
     group.add_argument(
+        "--transform",
+        metavar="T",
+        help="from the dataset's world to the model's: a matrix file, gsplat, nerfstudio or none; default: found",
+    )
+    group.add_argument(
+        "--cameras", metavar="DATASET", help="where the truth is another model, whose cameras; default: an orbit"
+    )
+    group.add_argument(
         "--allow-missing", action="store_true", help="score the views that have a render, and say so in the signature"
     )
     group.add_argument("--name", help="what to call the prediction in tables")

@@ -1,30 +1,36 @@
 """Finding each view's render by name."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
-from splatscore.model.dataset import Picture, View
+from splatscore.formats.runs.layout import position_name
+from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 from splatscore.protocol.splits import qualified_name
 
+Render = TypeVar("Render")
 
-def pair_renders(renders: Mapping[str, Picture], views: Sequence[View], source: object) -> dict[str, Picture]:
+
+def pair_renders(renders: Mapping[str, Render], views: Sequence[View], source: object) -> dict[str, Render]:
     """The renders by view name, without the views that have none. `views` are in the protocol's order."""
+    if _is_numbered_by_position(renders, views):
+        if renders.keys() != {position_name(index) for index in range(len(views))}:
+            raise InputError(
+                f"{source}: {len(renders)} renders are numbered by position, up to {max(renders)}, and the truth has "
+                f"{len(views)} views. Render them all, or choose the views that they show with --split or the "
+                "trainer's --protocol."
+            )
+        return {view.name: renders[position_name(index)] for index, view in enumerate(views)}
     by_base: dict[str, list[str]] = {}
     for name in renders:
         by_base.setdefault(name.rpartition("/")[2], []).append(name)
     bases = [view.name.rpartition("/")[2] for view in views]
     bases_are_distinct = len(set(bases)) == len(bases)
-    if _is_numbered_by_position(renders, views):
-        if len(renders) != len(views):
-            raise InputError(
-                f"{source}: {len(renders)} renders are numbered by position, and the truth has {len(views)} views. "
-                "Render them all, or choose the views that they show with --split or the trainer's --protocol."
-            )
-        return {view.name: renders[f"{index:05d}"] for index, view in enumerate(views)}
     paired = {}
     for view, base in zip(views, bases, strict=True):
-        exact = [name for name in (view.name, qualified_name(view)) if name in renders]
-        names = exact[:1] or (by_base.get(base, []) if bases_are_distinct else [])
+        names = [name for name in dict.fromkeys([view.name, qualified_name(view)]) if name in renders]
+        if not names and bases_are_distinct:
+            names = [name for name in by_base.get(base, []) if not _is_of_another_split(name, view)]
         if len(names) > 1:
             candidates = " and ".join(str(renders[name]) for name in names[:2])
             raise InputError(
@@ -35,10 +41,27 @@ def pair_renders(renders: Mapping[str, Picture], views: Sequence[View], source: 
     return paired
 
 
-def _is_numbered_by_position(renders: Mapping[str, Picture], views: Sequence[View]) -> bool:
+def pair_in_order(renders: Mapping[str, Render], views: Sequence[View]) -> dict[str, Render]:
+    """One file, or arrays without names, can only go by position."""
+    if len(renders) != len(views):
+        raise InputError(
+            f"The prediction has {len(renders)} images and the truth {len(views)}. Give one for each view."
+        )
+    return {view.name: render for view, render in zip(views, renders.values(), strict=True)}
+
+
+def _is_of_another_split(name: str, view: View) -> bool:
+    """Blender has an r_0 in every split, and train/r_0 is no render of the test view."""
+    named = {"train", "val", "test"} & {*name.split("/")[:-1]}
+    return bool(named) and view.split in view.listed_as.split("/") and view.split not in named
+
+
+def _is_numbered_by_position(renders: Mapping[str, object], views: Sequence[View]) -> bool:
     """Whether the renders are Inria's 00000.png and onward, and not named after the views."""
-    numbered = bool(renders) and renders.keys() == {f"{index:05d}" for index in range(len(renders))}
-    if not numbered or all(view.name in renders for view in views):
+    if not renders or not all(len(name) == 5 and name.isdecimal() for name in renders):
         return False
-    # Photos may be called 00000 as well. Then their renders are named, unless some are no view's.
-    return not renders.keys() <= {view.name for view in views} or len(renders) == 1 == len(views)
+    # Photos may be called 00000 as well. Their renders go by name, unless some are no view's.
+    names = {view.name for view in views}
+    if names <= renders.keys() or renders.keys() <= names:
+        return False
+    return not any(name.isdecimal() for name in names) or max(renders) == position_name(len(renders) - 1)

@@ -1,7 +1,7 @@
 """The kinds of thing that predict a view: a splat model, saved renders, or a caller's function."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,14 @@ import numpy as np
 
 from splatscore.devices.base import Device
 from splatscore.formats.arrays import image_from
-from splatscore.model.arrays import Image, as_floats
+from splatscore.formats.runs.frames import scale_of
+from splatscore.model.arrays import Doubles, Image, as_floats
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.model.frame import Frame
 from splatscore.model.splats import Splats
-from splatscore.protocol.axes import Protocol
+from splatscore.protocol.axes import BLACK, Protocol
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +24,25 @@ class DrawnModel:
     splats: Splats
     device: Device
     path: Path | None = None
+    transform: Doubles | None = None
+    """(4, 4) from the dataset's world to the model's, where they differ."""
+    exposures: Mapping[str, Doubles] = field(default_factory=dict)
+
+    def in_model_frame(self, camera: Camera) -> Camera:
+        """Moving the splats instead would also mean turning their colours and scaling the near plane."""
+        if self.transform is None:
+            return camera
+        pose = camera.world_to_camera @ np.linalg.inv(self.transform)
+        pose[:3] *= scale_of(self.transform)
+        return replace(camera, world_to_camera=pose)
 
     def frame(self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False) -> Frame:
-        return self.device.rasterise(self.splats, _pinhole(view, camera), protocol, geometry=geometry)
+        """`camera` is in the dataset's world, and depths come back in its units."""
+        moved = self.in_model_frame(_pinhole(view, camera))
+        frame = self.device.rasterise(self.splats, moved, protocol, geometry=geometry)
+        if self.transform is not None:
+            frame = _with_depths_divided(frame, scale_of(self.transform))
+        return _exposed(frame, self.exposures[view.name], protocol) if view.name in self.exposures else frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +75,21 @@ def frame_of(image: Image) -> Frame:
     if alpha.min() == 1:
         return Frame(colour=np.ascontiguousarray(image[..., :3]))
     return Frame(colour=as_floats(image[..., :3]) * alpha[..., None], alpha=alpha)
+
+
+def _with_depths_divided(frame: Frame, scale: float) -> Frame:
+    powers = {"depth_sum": -1, "median_depth": -1, "inverse_depth": 1}
+    maps = {name: getattr(frame, name) for name in powers}
+    return replace(frame, **{name: depth * scale ** powers[name] for name, depth in maps.items() if depth is not None})
+
+
+def _exposed(frame: Frame, exposure: Doubles, protocol: Protocol) -> Frame:
+    """Inria's exposure acts on the picture with its background, which a later step will add again."""
+    assert frame.alpha is not None
+    background = BLACK if isinstance(protocol.render_background, str) else protocol.render_background
+    behind = (1 - frame.alpha)[..., None] * np.array(background, np.float32)
+    matrix = exposure.astype(np.float32)
+    return replace(frame, colour=(frame.colour + behind) @ matrix[:, :3] + matrix[:, 3] - behind)
 
 
 def _posed(view: View, camera: Camera | None) -> Camera:

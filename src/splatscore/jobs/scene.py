@@ -6,15 +6,14 @@ from typing import Any
 
 from splatscore.devices.base import Device
 from splatscore.formats.masks import read_mask
+from splatscore.jobs.mismatches import check_orientation, check_sizes
 from splatscore.jobs.predictions import Prediction, SavedRenders
 from splatscore.model.arrays import Floats, Image
 from splatscore.model.dataset import Dataset, Run, View
-from splatscore.model.errors import InputError
 from splatscore.model.frame import Frame
 from splatscore.model.result import Finding
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.presets import Preset
-from splatscore.protocol.resolution import explain_sizes
 from splatscore.protocol.truth import Truth, prepare_truth
 
 
@@ -32,6 +31,8 @@ class Scene:
     prediction: Prediction
     device: Device
     run: Run | None = None
+    own_protocol: Protocol | None = None
+    """The protocol of the run's trainer, where it can be applied to these views to reproduce recorded scores."""
     missing: Sequence[str] = ()
     """Views of the truth that are left out for want of a render, as the user allowed."""
     findings: Sequence[Finding] = ()
@@ -52,16 +53,8 @@ class Scene:
     def frame(self, view: View, truth: Truth, protocol: Protocol | None = None, *, geometry: bool = False) -> Frame:
         """The prediction of the view, at the truth's size."""
         frame = self.prediction.frame(view, truth.camera, protocol or self.protocol, geometry=geometry)
-        (height, width), (true_height, true_width) = frame.colour.shape[:2], truth.image.shape[:2]
-        if (width, height) != (true_width, true_height):
-            source = (
-                self.prediction.pictures[view.name]
-                if isinstance(self.prediction, SavedRenders)
-                else f"View {view.name}"
-            )
-            raise InputError(
-                f"{source}: the render is {width}×{height}, "
-                f"and its truth ({view.picture}) is {true_width}×{true_height}. "
-                + explain_sizes((width, height), (true_width, true_height))
-            )
+        saved = self.prediction.pictures[view.name] if isinstance(self.prediction, SavedRenders) else None
+        if saved:
+            check_orientation(saved, frame.colour, view.picture, truth.image)
+        check_sizes(saved or f"View {view.name}", frame.colour, view, truth, self.dataset, protocol or self.protocol)
         return frame

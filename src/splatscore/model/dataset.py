@@ -89,14 +89,19 @@ class Run:
     saved_truth: Dataset | None = None
     renders_are_exact: bool = False
     """The saved renders are the very pixels that the trainer scored."""
+    renders_are_halves: bool = False
+    """The saved pictures are already cut to the half that the trainer scores."""
     train_renders: Mapping[str, Picture] | None = None
     train_truth: Dataset | None = None
 
-    holds_out_views: bool = True
+    holds_out_views: bool | None = True
+    """None where the run leaves no trace of it."""
     held_out: Sequence[str] | None = None
     """Names of the held-out views in the trainer's order, where the run lists them."""
     trained: Sequence[str] | None = None
     """Names of the training views, likewise."""
+    held_out_if_named: str | None = None
+    """A word in the file names of the held-out views, where that is the trainer's rule."""
     recorded_mean: Mapping[str, float] = field(default_factory=dict)
     recorded_views: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """The trainer's own scores, by view name and then metric."""

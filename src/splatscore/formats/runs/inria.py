@@ -2,16 +2,18 @@
 
 import ast
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from splatscore.formats.datasets.inria_cameras import read_inria_cameras
 from splatscore.formats.files import read_json, read_text, reading
 from splatscore.formats.folders import dataset_of, list_pictures, view_name
 from splatscore.formats.runs.inria_scores import read_means, read_per_view
-from splatscore.formats.runs.layout import locate, numbered, pick_iteration
+from splatscore.formats.runs.layout import locate, numbered, pick_iteration, position_name
 from splatscore.model.arrays import Doubles
 from splatscore.model.dataset import Dataset, Picture, Run
 
@@ -72,6 +74,7 @@ def read_inria_run(folder: Path, iteration: int | None, overrides: Mapping[str, 
         renders=renders,
         saved_truth=truth,
         renders_are_exact=True,
+        renders_are_halves=bool(options.get("train_test_exp")),
         train_renders=train_renders,
         train_truth=train_truth,
         holds_out_views=holds_out,
@@ -92,7 +95,8 @@ def _trainer(folder: Path, options: Mapping[str, Any]) -> str:
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, object]:
-    settings: dict[str, object] = {}
+    # Without cfg_args, nothing tells this run from one of the version that has antialiasing.
+    settings: dict[str, object] = {} if options else {"antialiasing": "auto"}
     if "white_background" in options:
         settings["background"] = "white" if options["white_background"] else "black"
     if (images := options.get("images")) and images != "images":
@@ -148,6 +152,20 @@ def _listed_views(folder: Path, holds_out: bool) -> tuple[list[str] | None, list
     # Nothing marks where the test cameras end, but photos are sorted by name on either side of that place.
     ends = [index for index, (before, after) in enumerate(pairwise(names), 1) if after < before]
     return (names[: ends[0]], names[ends[0] :]) if len(ends) == 1 else (None, None)
+
+
+def posed_truth(run: Run) -> Dataset | None:
+    """The run's saved truth with the cameras of its cameras.json, so that its model can be drawn without a dataset."""
+    if not run.saved_truth or run.renders_are_halves or not (file := run.path / "cameras.json").is_file():
+        return None
+    listed = read_inria_cameras(file).views
+    tests = [view for view in listed if view.split == "test"] or listed[: len(run.held_out or ())]
+    cameras = {view.name: view.camera for view in tests}
+    if not cameras.keys() >= {view.name for view in run.saved_truth.views}:
+        cameras = {position_name(index): view.camera for index, view in enumerate(tests)}
+        if cameras.keys() != {view.name for view in run.saved_truth.views}:
+            return None
+    return replace(run.saved_truth, views=[replace(view, camera=cameras[view.name]) for view in run.saved_truth.views])
 
 
 def _read_exposures(path: Path) -> dict[str, Doubles]:

@@ -53,7 +53,8 @@ def _read_half(path: Path, side: int) -> Image:
     canvas = read_image(path)
     if canvas.shape[1] % 2:
         raise InputError(
-            f"{path}: {canvas.shape[1]} columns cannot be a truth and a render side by side. Use the trainer's own file."
+            f"{path}: {canvas.shape[1]} columns cannot be a truth and a render side by side. "
+            "Use the trainer's own file."
         )
     return np.ascontiguousarray(np.split(canvas, 2, axis=1)[side])
 
@@ -66,7 +67,12 @@ def locate(recorded: object, run: Path) -> Path | None:
     if path.is_absolute() or PureWindowsPath(path).drive:
         return path
     starts = [*run.resolve().parents, Path()]
-    return next((start / path for start in starts if os.path.exists(start / path)), path)  # noqa: PTH110
+    return next((start / path for start in starts if is_there(start / path)), path)
+
+
+def is_there(path: Path) -> bool:
+    """A run's paths are often another user's, in folders that we may not even look into."""
+    return os.access(path, os.R_OK)
 
 
 def numbers_in(record: Mapping[str, Any]) -> dict[str, float]:

@@ -1,0 +1,33 @@
+"""YAML dumps of Python objects, read as plain data. No tag is ever imported or called."""
+
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import yaml
+
+from splatscore.formats.files import read_text, reading
+
+CLASS = "__class__"
+"""The key under which an object's mapping holds the name of its class."""
+
+
+def read_tagged_yaml(path: Path) -> dict[str, Any]:
+    """Objects become mappings, tuples lists and paths text."""
+    with reading(path, "a trainer's configuration", "Correct it at that place."):
+        return dict(yaml.load(read_text(path), _Loader))
+
+
+class _Loader(yaml.SafeLoader):  # type: ignore[misc]
+    pass
+
+
+def _as_data(loader: Any, tag: str, node: Any) -> Any:
+    if isinstance(node, yaml.MappingNode):
+        return {**loader.construct_mapping(node, deep=True), CLASS: tag.rpartition(".")[2]}
+    if isinstance(node, yaml.SequenceNode):
+        items = loader.construct_sequence(node, deep=True)
+        return str(PurePosixPath(*(part.replace("\\", "/") for part in items))) if tag.endswith("Path") else items
+    return loader.construct_scalar(node)
+
+
+_Loader.add_multi_constructor("tag:yaml.org,2002:python/", _as_data)

@@ -1,0 +1,123 @@
+"""One model as the truth for another, which measures what compression lost."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from splatscore.devices.base import Device
+from splatscore.formats.images import image_size
+from splatscore.formats.runs.detect import find_run, run_of_checkpoint
+from splatscore.formats.splats.detect import checkpoint_files, is_checkpoint, read_splats
+from splatscore.jobs.drawing import model_findings, settle_drawing
+from splatscore.jobs.held_out import choose_views
+from splatscore.jobs.orbit import orbit
+from splatscore.jobs.precedence import Wishes
+from splatscore.jobs.predictions import DrawnModel
+from splatscore.jobs.scene import Scene
+from splatscore.jobs.sources import Source, as_path, open_truth
+from splatscore.model.arrays import Image
+from splatscore.model.camera import Camera
+from splatscore.model.dataset import Dataset, Picture, Run, View
+from splatscore.model.errors import InputError
+from splatscore.model.splats import Splats
+from splatscore.protocol.axes import BLACK, Protocol
+from splatscore.protocol.pair import finish_render
+from splatscore.protocol.resolution import scale_camera
+from splatscore.protocol.splits import in_capture_order
+from splatscore.protocol.truth import scored_size
+from splatscore.protocol.values import parse_settings
+
+
+def is_model(given: Any) -> bool:
+    return isinstance(given, Splats) or bool((path := as_path(given)) and is_checkpoint(path))
+
+
+def open_against_model(
+    prediction: Any, reference: Any, wishes: Wishes, device: Device, cameras: Any, transform: Any, iteration: int | None
+) -> Scene:
+    """Both are drawn by the reference's rules and in its frame, since a compressed copy seldom keeps either."""
+    (splats, path, _), (original, original_path, run) = _read(prediction, iteration), _read(reference, None)
+    # No photo is scored, so there is no view to keep out and no half to cut off.
+    protocol = replace(wishes.protocol(run, original), crop_half=wishes.protocol().crop_half)
+    if protocol.antialiasing == "auto":
+        protocol = replace(protocol, **(parse_settings(splats.drawing) | wishes.axes))
+    behind = next(colour for colour in (protocol.render_background, BLACK) if colour != "auto")
+    protocol = replace(protocol, render_background=behind, truth_background=BLACK if behind == "none" else behind)
+    if cameras is None:
+        run, transform = None, "none"
+        protocol = replace(protocol, split="all", downscale=wishes.protocol().downscale)
+    posed = _orbit_of(original) if cameras is None else open_truth(cameras, protocol)
+    if posed.views[0].camera is None:
+        raise InputError(f"{posed}: these pictures have no cameras. Give --cameras a dataset, or leave it out.")
+    selection = choose_views(posed, protocol, wishes, None)
+    source = Source(dataset=posed, path=original_path, run=run and replace(run, exposures={}), splats=original)
+    tried = replace(selection, training=()) if cameras is None else selection
+    drawing = settle_drawing(source, tried, protocol, wishes, device, transform)
+
+    def drawn_view(number: int, view: View) -> View:
+        camera = _pinhole_of(view, posed, drawing.protocol)
+        picture = Picture(partial(_draw, drawing.model, view, camera, drawing.protocol))
+        return View(name=view.name, picture=picture, camera=camera, number=number)
+
+    views = [drawn_view(number, view) for number, view in enumerate(in_capture_order(posed, selection.views))]
+    sizes = {"prediction": _size(splats, path), "truth": _size(original, original_path)}
+    camera = views[0].camera
+    assert camera
+    seen_from = {"from": "orbit" if cameras is None else posed.path, "size": [camera.width, camera.height]}
+    findings = [finding for finding in drawing.findings if finding.code != "holdout-unknown"]
+    return Scene(
+        name=path.resolve().name if path else "prediction",
+        preset=wishes.preset,
+        protocol=drawing.protocol,
+        dataset=Dataset(kind="cameras", views=views, path=original_path, prepared=True),
+        split=selection.split,
+        views=views,
+        prediction=replace(drawing.model, splats=splats, path=path),
+        device=device,
+        findings=[*model_findings(splats, path), *findings],
+        details={**drawing.details, "sizes": sizes, "cameras": seen_from},
+    )
+
+
+def _read(given: Any, iteration: int | None) -> tuple[Splats, Path | None, Run | None]:
+    if isinstance(given, Splats):
+        return given, None, None
+    path = as_path(given)
+    if path and is_checkpoint(path):
+        return read_splats(path), path, run_of_checkpoint(path)
+    if path and (run := find_run(path, iteration)) and run.checkpoint:
+        return read_splats(run.checkpoint), run.checkpoint, run
+    raise InputError(
+        f"{path or 'The prediction'}: the truth is a splat model, and this is none. "
+        "Give two models, or the prediction first and its dataset second."
+    )
+
+
+def _orbit_of(splats: Splats) -> Dataset:
+    def no_photo() -> Image:
+        raise InputError("An orbit has no photos. Give a dataset.")
+
+    cameras = orbit(splats)
+    views = [View(name=f"orbit_{k:02d}", picture=Picture(no_photo), camera=camera) for k, camera in enumerate(cameras)]
+    return Dataset(kind="cameras", views=views)
+
+
+def _pinhole_of(view: View, dataset: Dataset, protocol: Protocol) -> Camera:
+    """The view's camera at the size that its photo would be scored at. The photo itself need not be there."""
+    camera, photo = view.camera, view.picture.path
+    assert camera
+    if photo and photo.is_file():
+        size = scored_size(*image_size(photo), dataset, protocol)
+    else:
+        size = scored_size(camera.width, camera.height, replace(dataset, stored_downscale=1), protocol)
+    return scale_camera(replace(camera, lens=None), size, protocol)
+
+
+def _draw(model: DrawnModel, view: View, camera: Camera, protocol: Protocol) -> Image:
+    return finish_render(model.frame(view, camera, protocol), protocol)
+
+
+def _size(splats: Splats, path: Path | None) -> dict[str, Any]:
+    stored = sum(file.stat().st_size for file in checkpoint_files(path)) if path else None
+    return {"name": path and path.resolve().name, "bytes": stored, "splats": len(splats), "sh_degree": splats.sh_degree}
