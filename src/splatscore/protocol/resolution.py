@@ -12,6 +12,7 @@ from splatscore.protocol.axes import Protocol
 from splatscore.protocol.sampling import sample_bilinear
 
 ROUNDINGS = {"even": round, "half-up": lambda x: math.floor(x + 0.5), "floor": math.floor, "ceil": math.ceil}
+_NEAREST = PIL.Image.Resampling.NEAREST
 
 
 def target_size(width: int, height: int, protocol: Protocol, stored_downscale: float = 1) -> tuple[int, int]:
@@ -41,7 +42,8 @@ def resize(image: Image, size: tuple[int, int], filter_name: str) -> Image:
     if filter_name == "nearest":
         # By index, which suits labels of any type and leaves the colour under transparent pixels alone.
         columns, rows = (
-            (2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(size, image.shape[1::-1], strict=True)
+            np.asarray(PIL.Image.fromarray(np.arange(old, dtype=np.int32)[None]).resize((new, 1), _NEAREST))[0]
+            for new, old in zip(size, image.shape[1::-1], strict=True)
         )
         return image.take(rows, axis=0).take(columns, axis=1)
     if filter_name == "unfiltered":

@@ -9,6 +9,7 @@ from splatscore.formats.datasets.inria_cameras import read_inria_cameras
 from splatscore.formats.datasets.transforms import find_transforms, read_transforms
 from splatscore.formats.files import PathLike, reading
 from splatscore.formats.folders import dataset_of, list_pictures, picture_at, view_name
+from splatscore.formats.images import IMAGE_SUFFIXES
 from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
 from splatscore.model.result import Finding
@@ -66,6 +67,8 @@ def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
             f"{folder / 'sparse'}: there is no whole COLMAP model here, which takes a cameras and an images file, "
             "both .bin or both .txt. Copy it again, or give the folder of photos."
         )
-    if (folder / "cameras.json").is_file() and any((folder / name).exists() for name in ("cfg_args", "images")):
+    if (folder / "cameras.json").is_file() and not any(
+        file.suffix.lower() in IMAGE_SUFFIXES for file in folder.iterdir()
+    ):
         return read_inria_cameras(folder / "cameras.json", protocol)
     return dataset_of(list_pictures(folder), folder)
