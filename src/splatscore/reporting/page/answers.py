@@ -1,0 +1,55 @@
+"""Every kind of answer that a page or a notebook can show."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from splatscore.model.audit import CrossAudit, GapAudit, MatchAudit
+from splatscore.model.breakdown import Breakdown
+from splatscore.model.profile import Profile
+from splatscore.model.result import Answer, Result
+from splatscore.reporting.audit import audit_blocks
+from splatscore.reporting.blocks import Block
+from splatscore.reporting.comparisons import ablation_blocks, comparison_blocks
+from splatscore.reporting.front import front_blocks
+from splatscore.reporting.page.chapters.ablation import ablation_chapter
+from splatscore.reporting.page.chapters.audit import cross_chapter, gap_chapter, match_chapter
+from splatscore.reporting.page.chapters.comparison import comparison_chapter
+from splatscore.reporting.page.chapters.pareto import pareto_chapter
+from splatscore.reporting.page.chapters.profile import profile_chapter
+from splatscore.reporting.page.chapters.results import breakdown_chapter, results_chapter
+from splatscore.reporting.page.html import notebook_html
+from splatscore.reporting.page.parts import Chapter
+from splatscore.reporting.profile import profile_blocks
+from splatscore.reporting.regions import breakdown_blocks
+from splatscore.reporting.scores import result_blocks
+from splatscore.stats.answers import Ablation, Comparisons, Front
+
+
+class Kind(NamedTuple):
+    blocks: Callable[[Any], Sequence[Block]]
+    chapter: Callable[[Any], Chapter]
+
+
+KINDS: dict[type[Answer], Kind] = {
+    Result: Kind(result_blocks, lambda result: results_chapter([result], None, [])),
+    GapAudit: Kind(audit_blocks, gap_chapter),
+    MatchAudit: Kind(audit_blocks, match_chapter),
+    CrossAudit: Kind(audit_blocks, cross_chapter),
+    Comparisons: Kind(comparison_blocks, comparison_chapter),
+    Ablation: Kind(ablation_blocks, ablation_chapter),
+    Front: Kind(front_blocks, pareto_chapter),
+    Profile: Kind(profile_blocks, profile_chapter),
+    Breakdown: Kind(breakdown_blocks, breakdown_chapter),
+}
+
+
+def html_tables(answer: Answer) -> str | None:
+    """The answer's findings and tables for a notebook, which takes None to mean that there are none."""
+    if type(answer) not in KINDS:
+        return None
+    findings = [
+        f"{finding.severity.capitalize()} [{finding.code}]: {finding.message}"
+        + f" Fix: {finding.fix}" * bool(finding.fix)
+        for finding in getattr(answer, "findings", ())
+    ]
+    return notebook_html([*KINDS[type(answer)].blocks(answer), *findings])

@@ -1,0 +1,78 @@
+"""Which module did it: the effects with their intervals, and an interaction plot for each pair of factors."""
+
+from itertools import combinations
+from statistics import fmean
+
+from splatscore.reporting.comparisons import ablation_blocks
+from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
+from splatscore.reporting.page.parts import Chapter, Charts, Part, Section, by_metric, chapter_of
+from splatscore.reporting.wording import estimate, heading, joined, label, number
+from splatscore.stats.answers import Ablation
+
+_TONES = {"helps": "better", "synergistic": "better", "hurts": "worse", "overlapping": "worse"}
+
+
+def ablation_chapter(answer: Ablation) -> Chapter:
+    metrics = list(dict.fromkeys(effect.metric for effect in answer.effects))
+
+    def charts(metric: str) -> list[Part]:
+        pairs = [_interaction(answer, metric, *pair) for pair in combinations(answer.factors, 2)]
+        return [Charts([_effects(answer, metric)]), Charts(pairs)]
+
+    return chapter_of(
+        answer,
+        title=f"Ablation of {joined(answer.factors)}",
+        headline=_headline(answer, metrics[0]),
+        sections=[Section("Effects", by_metric(metrics, charts)), Section("Tables", ablation_blocks(answer))],
+    )
+
+
+def _headline(answer: Ablation, metric: str) -> str:
+    effects = sorted((effect for effect in answer.effects if effect.metric == metric), key=lambda e: -abs(e.value))
+    mains = [
+        f"{effect.factors[0]} is worth {number(metric, effect.value, signed=True, unit=True)}"
+        + " (inconclusive)" * (effect.reading == "inconclusive")
+        for effect in effects
+        if len(effect.factors) == 1
+    ]
+    sentence = f"On {label(metric)}, {joined(mains[:3])}."
+    if pair := next((effect for effect in effects if len(effect.factors) == 2), None):
+        size = number(metric, pair.value, signed=True, unit=True)
+        sentence += f" Together, {joined(pair.factors)} are {pair.reading} ({size})."
+    return sentence
+
+
+def _effects(answer: Ablation, metric: str) -> Ladder:
+    rungs = [
+        Rung(
+            f"{' × '.join(effect.factors)} ({effect.reading})",
+            effect.low,
+            effect.high,
+            estimate(metric, effect.value, effect.low, effect.high),
+            effect.value,
+            _TONES.get(effect.reading, "muted"),
+        )
+        for effect in answer.effects
+        if effect.metric == metric
+    ]
+    return Ladder(title=f"Effects on {label(metric)}", rungs=rungs, x_label="Positive is an improvement")
+
+
+def _interaction(answer: Ablation, metric: str, first: str, second: str) -> Plot:
+    def point(x: bool, held: bool) -> Point:
+        cells = [cell for cell in answer.cells if (cell.levels[first], cell.levels[second]) == (x, held)]
+        mean = fmean(cell.mean.get(metric, float("nan")) for cell in cells)
+        return Point(int(x), mean, number(metric, mean, unit=True))
+
+    def level(factor: str, on: bool) -> str:
+        return f"{'with' if on else 'without'} {factor}"
+
+    return Plot(
+        title=f"{heading(metric, answer.directions[metric])}: {first} × {second}",
+        series=[
+            Series(level(second, held), [point(False, held), point(True, held)], colour=int(held))
+            for held in (False, True)
+        ],
+        categories=[level(first, False), level(first, True)],
+        caption="Parallel lines mean that the effects add up.",
+    )

@@ -1,0 +1,69 @@
+"""Training curves, against steps and against the clock."""
+
+import math
+
+from splatscore.reporting.curves import curves_blocks
+from splatscore.reporting.page.charts import Plot, Point, Series
+from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, by_metric, chapter_of
+from splatscore.reporting.wording import heading, label, number
+from splatscore.stats.answers import Curve, Curves
+
+_SCENES_IN_SIGHT = 3
+_MOST_POINTS = 400
+
+
+def curves_chapter(answer: Curves) -> Chapter:
+    metrics = list(dict.fromkeys(curve.metric for curve in answer.curves))
+
+    def charts(metric: str) -> list[Part]:
+        curves = [curve for curve in answer.curves if curve.metric == metric]
+        scenes = list(dict.fromkeys(curve.scene for curve in curves))
+        drawn: list[Part] = [Charts(_plots(answer, [c for c in curves if c.scene == scene])) for scene in scenes]
+        rest = drawn[_SCENES_IN_SIGHT:]
+        return drawn[:_SCENES_IN_SIGHT] + ([Folded(f"The other scenes ({len(rest)})", rest)] if rest else [])
+
+    return chapter_of(
+        answer,
+        title="Training curves",
+        headline=_headline(answer),
+        sections=[Section("Curves", by_metric(metrics, charts)), Section("Tables", curves_blocks(answer))],
+    )
+
+
+def _headline(answer: Curves) -> str:
+    first = answer.summaries[0]
+    metric, sign = first.metric, answer.directions[first.metric]
+    rivals = [row for row in answer.summaries if (row.metric, row.split) == (metric, first.split)]
+    name = f"{first.split} {label(metric)}".strip()
+    shared = [row for row in rivals if not math.isnan(row.at_equal_steps)]
+    if len(shared) < 2:
+        return f"{first.method} ends at a {name} of {number(metric, first.final, unit=True)}."
+    best = max(shared, key=lambda row: sign * row.at_equal_steps)
+    sentence = f"At equal steps, {best.method} leads with a {name} of {number(metric, best.at_equal_steps, unit=True)}."
+    if timed := [row for row in rivals if not math.isnan(row.at_equal_time)]:
+        quickest = max(timed, key=lambda row: sign * row.at_equal_time)
+        sentence += " It leads at equal time too." if quickest is best else f" At equal time, {quickest.method} leads."
+    return sentence
+
+
+def _plots(answer: Curves, curves: list[Curve]) -> list[Plot]:
+    """A line for each run, so that the spread between seeds shows. A method keeps its colour in every scene."""
+    methods = list(dict.fromkeys((curve.method, curve.split) for curve in answer.curves))
+    several_splits = len({curve.split for curve in curves}) > 1
+    first = curves[0]
+    plots = []
+    for x_label, of_curve in ("Step", lambda curve: curve.steps), ("Seconds", lambda curve: curve.seconds):
+        series, named = [], set()
+        for curve in curves:
+            name = curve.method + f" ({curve.split})" * several_splits
+            points = [Point(x, y) for x, y in zip(of_curve(curve), curve.values, strict=False)]
+            # A loss logged at every step has more points than the plot has pixels.
+            points = points[:: -(1 + len(points) // _MOST_POINTS)]
+            series.append(
+                Series(name * (name not in named), points, "curve", methods.index((curve.method, curve.split)))
+            )
+            named.add(name)
+        if any(line.drawn for line in series):
+            title = f"{first.scene}: " * bool(first.scene) + heading(first.metric, answer.directions[first.metric])
+            plots.append(Plot(title=title, series=series, x_label=x_label))
+    return plots

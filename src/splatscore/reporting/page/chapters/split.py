@@ -1,0 +1,55 @@
+"""Where a split's cameras stand."""
+
+from pathlib import PurePath
+
+import numpy as np
+
+from splatscore.reporting.page.charts import Plot, Point, Series, principal_plane
+from splatscore.reporting.page.parts import Chapter, Charts, Section, chapter_of
+from splatscore.reporting.split import split_blocks
+from splatscore.reporting.wording import counted, heading, number
+from splatscore.stats.answers import SplitCheck
+
+
+def split_chapter(answer: SplitCheck) -> Chapter:
+    overlap = (
+        f"The splits overlap in {counted(len(answer.overlaps), 'place')}."
+        if answer.overlaps
+        else "The splits share no view."
+    )
+    if answer.gaps:
+        overlap += (
+            f" The median test view is {answer.median_angle:.1f}° and {answer.median_distance:.3g} units "
+            "from its nearest training view."
+        )
+    plots = [_layout(answer)] if answer.cameras else []
+    if trend := answer.trend:
+        points = [
+            Point(gap.distance, gap.score, f"{gap.name}: {number(trend.metric, gap.score)}") for gap in answer.gaps
+        ]
+        series = [Series("", points, "dots", 1)]
+        plots.append(Plot(title=heading(trend.metric), series=series, x_label="Distance to the nearest training view"))
+    return chapter_of(
+        answer,
+        title=f"Split of {PurePath(answer.dataset).name}",
+        headline=overlap,
+        sections=[Section("Cameras", [Charts(plots)] if plots else []), Section("Tables", split_blocks(answer))],
+    )
+
+
+def _layout(answer: SplitCheck) -> Plot:
+    positions = np.array([camera.position for camera in answer.cameras])
+    centre, plane = principal_plane(positions)
+    places = (positions - centre) @ plane
+    noses = places + 0.12 * answer.radius * np.array([camera.direction for camera in answer.cameras]) @ plane
+    series = []
+    for colour, split in enumerate(
+        sorted({camera.split for camera in answer.cameras}, key=lambda s: (s != "train", s))
+    ):
+        own = [index for index, camera in enumerate(answer.cameras) if camera.split == split]
+        points = [Point(*places[index].tolist(), answer.cameras[index].name) for index in own]  # type: ignore[misc]
+        sights = [Point(*end[index].tolist()) for index in own for end in (places, noses)]
+        series.append(Series("", sights, "segments", colour))
+        series.append(Series(f"{split} ({len(own)})", points, "rings" if split == "train" else "dots", colour))
+    caption = "Seen square to the plane in which they spread most. Each stroke points where its camera looks."
+    return Plot(title="Camera layout", series=series, caption=caption, square=True)
