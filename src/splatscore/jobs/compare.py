@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, Unpack
+from typing import Any, Literal, Unpack
 
 from splatscore.jobs.analysis import checks
 from splatscore.jobs.analysis.rows import Where
@@ -11,12 +11,10 @@ from splatscore.jobs.analysis.sources import Reader, ScoringOptions, distinct_na
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Finding
 from splatscore.stats.answers import Comparison, Comparisons, Gate
-from splatscore.stats.columns import Metrics, column_label, format_value, is_cost, listed, resolve_column
+from splatscore.stats.columns import Metrics, PerMetric, column_label, format_value, is_cost, listed, per_metric
 from splatscore.stats.paired import compare_methods
 from splatscore.stats.resampling import IntervalRule
 from splatscore.stats.trials import ByScene, Trial, grouped
-
-Margin: TypeAlias = float | str | Mapping[str, float] | None
 
 
 def compare(
@@ -31,7 +29,7 @@ def compare(
     seed: int = 0,
     block: int | None = None,
     fail_if: Literal["worse"] | None = None,
-    margin: Margin = None,
+    margin: PerMetric = None,
     **scoring: Unpack[ScoringOptions],
 ) -> Comparisons:
     """Compare candidates with a baseline, view by view.
@@ -71,6 +69,7 @@ def compare(
     held_out = checks.check_held_out(methods, directions, findings)
     checks.note_what_is_sampled(methods, findings)
 
+    margins = dict.fromkeys(directions, 0.0) | per_metric(margin, list(directions), "margin")
     first, *others = methods
     comparisons = compare_methods(methods[first], {name: methods[name] for name in others}, directions, rule)
     findings += _note_comparisons(comparisons, methods)
@@ -84,7 +83,7 @@ def compare(
         resamples=resamples,
         seed=seed,
         comparisons=comparisons,
-        gate=_gate(comparisons, _margins(margin, list(directions))) if fail_if else None,
+        gate=_gate(comparisons, margins) if fail_if else None,
         findings=checks.distinct(findings),
         inputs=reader.inputs,
     )
@@ -181,27 +180,6 @@ def _note_comparisons(comparisons: Sequence[Comparison], methods: Mapping[str, B
             )
             findings.append(Finding("ssim-only", "info", message))
     return findings
-
-
-def _margins(margin: Margin, metrics: Sequence[str]) -> dict[str, float]:
-    """A bare number serves every metric that has none of its own."""
-    texts = (
-        [f"{name}={value}" for name, value in margin.items()]
-        if isinstance(margin, Mapping)
-        else listed(str(margin or 0))
-    )
-    given = {}
-    for text in texts:
-        name, _, number = text.rpartition("=")
-        try:
-            value = float(number)
-        except ValueError:
-            value = math.nan
-        key = resolve_column(name, metrics) if name else ""
-        if not 0 <= value < math.inf or key in given:
-            raise InputError(f"The margin is {margin}. Give a number from 0 up, as in 0.1 or psnr=0.1,ssim=0.002.")
-        given[key] = value
-    return {metric: given.get(metric, given.get("", 0.0)) for metric in metrics}
 
 
 def _gate(comparisons: Sequence[Comparison], margins: dict[str, float]) -> Gate:

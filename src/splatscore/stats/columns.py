@@ -11,6 +11,8 @@ from splatscore.model.surface import SURFACE_MEASURES
 
 Metrics: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
 """Names, each of which may end in `:max` or `:min`, or a mapping from a name to one of those words."""
+PerMetric: TypeAlias = float | str | Mapping[str, float] | None
+"""One number, or one for each metric, as in `psnr=0.1,ssim=0.002`."""
 
 _ANY = r"(?:\w+_)?(?:{})(?:_\w+)?"
 _QUALITY = {
@@ -105,3 +107,21 @@ def asked_directions(metrics: Metrics, available: Sequence[str]) -> dict[str, in
             raise InputError(f"Is more or less of {column} better? Write {column}:max or {column}:min.")
         directions[column] = sign
     return directions
+
+
+def per_metric(given: PerMetric, metrics: Sequence[str], kind: str) -> dict[str, float]:
+    """A bare number serves every metric that has none of its own."""
+    texts = [f"{name}={value}" for name, value in given.items()] if isinstance(given, Mapping) else listed(str(given))
+    numbers = {}
+    for text in () if given is None else texts:
+        name, _, number = text.rpartition("=")
+        try:
+            value = float(number)
+        except ValueError:
+            value = math.nan
+        key = resolve_column(name.strip(), metrics) if name else ""
+        # In psnr=0,5 the comma is a decimal one, and 5 is no number for the other metrics.
+        if not 0 <= value < math.inf or key in numbers or (numbers and not key):
+            raise InputError(f"The {kind} is {given}. Give a number from 0 up, as in 0.1 or psnr=0.1,ssim=0.002.")
+        numbers[key] = value
+    return {metric: numbers[key] for metric in metrics if (key := metric if metric in numbers else "") in numbers}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from splatscore.formats.files import PathLike
-from splatscore.formats.runs.detect import find_run
+from splatscore.formats.runs.detect import find_run, is_run
 from splatscore.formats.tables import TABLE_SUFFIXES
 from splatscore.jobs.analysis.imports import read_scores, trial_of_answer, trial_of_result, trial_of_rows
 from splatscore.jobs.analysis.rows import Row, Where, is_rows, read_rows
@@ -194,8 +194,8 @@ def _scores_below(folder: Path, depth: int = 3) -> list[Path]:
         if path.name.startswith("."):
             continue
         if path.is_dir():
-            is_run = (path / "per_view.json").is_file() or find_run(path)
-            found += [path] if is_run else _scores_below(path, depth - 1) if depth else []
+            is_scored = (path / "per_view.json").is_file() or is_run(path)
+            found += [path] if is_scored else _scores_below(path, depth - 1) if depth else []
         elif path.suffix.lower() == ".json":
             with path.open("rb") as file:
                 found += [path] if re.search(rb'"splatscore-(result|geometry|profile)/', file.read(200)) else []
