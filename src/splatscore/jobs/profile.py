@@ -120,7 +120,7 @@ def profile_scene(
         title = f"{scene.name}, view {counts.busiest_view}"
         write_atomically(heat_map, heat_map_file(counts.busiest, title, Path(heat_map).suffix[1:].lower()))
 
-    splats, source = model.splats, scene.dataset.path
+    splats, paths = model.splats, {"prediction": model.path, "truth": scene.dataset.path}
     opacities, edges = np.histogram(splats.opacities, bins=np.arange(21) / 20)
     return Profile(
         name=scene.name,
@@ -161,7 +161,7 @@ def profile_scene(
         ],
         protocol=plain({axis: getattr(scene.protocol, axis) for axis in axes_of("rasteriser")}),
         findings=[*scene.findings, *_findings(cameras, [sizes.count for sizes in counts.footprints])],
-        inputs=plain({"model": model.path and model.path.absolute(), "dataset": source and source.absolute()}),
+        inputs={role: {"path": path and str(path.absolute())} for role, path in paths.items()},
         provenance=provenance(scene.device),
     )
 

@@ -12,8 +12,11 @@ from splatscore.formats.protocol_file import find_protocol
 from splatscore.formats.suite_file import read_suite
 from splatscore.jobs.provenance import provenance
 from splatscore.jobs.suites.plan import Cell, Setting, at_key, plan_cells, plan_setting
+from splatscore.jobs.suites.publishing import publish
 from splatscore.jobs.suites.scheduling import run_cells
+from splatscore.jobs.suites.summary import summed_up
 from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.result import Finding
 from splatscore.model.suite import STAGES, Suite
 from splatscore.model.suite_result import SuiteResult
 
@@ -41,7 +44,9 @@ def suite(
         InputError: With the key, the cause and the fix, before any work.
     """
     stages = _stages(skip)
-    here = choose_device("cpu" if scheduler else device)
+    # A cluster's devices need not be here, where only the report is drawn.
+    own_device = "cpu" if scheduler else device
+    made_by = provenance(choose_device(own_device))
     stated = definition if isinstance(definition, Suite) else read_suite(definition)
     with contextlib.nullcontext() if isinstance(definition, Suite) else at_key(str(definition)):
         setting = plan_setting(stated, stages, device)
@@ -49,15 +54,24 @@ def suite(
         cells = plan_cells(stated, setting)
         _check_files(cells, setting, local=not scheduler)
     outcomes = run_cells(cells, setting, scheduler)
-    return SuiteResult(
+    answer = SuiteResult(
         name=stated.name,
         protocol=stated.protocol,
+        metrics=list(setting.metrics),
         baseline=stated.baseline or next(iter(stated.methods)),
         output=setting.output,
         cells=outcomes,
         datasets=[],
-        provenance=provenance(here),
+        findings=[
+            Finding("failed-cell", "warning", f"{cell} failed: {outcome.error}")
+            for cell, outcome in zip(cells, outcomes, strict=True)
+            if outcome.error
+        ],
+        provenance=made_by,
     )
+    if "score" not in stages:
+        return answer
+    return publish(summed_up(answer, stated), replace(setting, device=own_device))
 
 
 def _stages(skip: str | Iterable[str]) -> tuple[str, ...]:

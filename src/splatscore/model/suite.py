@@ -28,6 +28,7 @@ class Method:
     """Of a run that has both."""
     set: dict[str, Any] = field(default_factory=dict)
     """Axes of the protocol for this method alone, such as how its models are drawn."""
+    extras: dict[str, Any] = field(default_factory=dict)
     factors: dict[str, bool] = field(default_factory=dict)
     """Which modules are on, for an ablation."""
 
@@ -41,6 +42,9 @@ class SceneSet:
     scenes: list[str] | None = None
     """By default the benchmark's, or else whatever `truth` matches."""
     set: dict[str, Any] = field(default_factory=dict)
+    masks: dict[str, str] = field(default_factory=dict)
+    """Pattern of each named region's masks."""
+    extras: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,5 +63,9 @@ class Suite:
     set: dict[str, Any] = field(default_factory=dict)
     metrics: list[str] | str = "psnr,ssim,lpips"
     weights: str | None = None
+    regions: list[str] | str = ""
+    """Those that are derived from the truth."""
+    extras: dict[str, Any] = field(default_factory=dict)
+    """Any other of `evaluate`'s region, depth and normal options. A dataset's and a method's add to these."""
     profile: bool = False
     """Also time each checkpoint's frames, for a column of FPS."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from splatscore.model.result import Answer, Finding
 
 SUITE_FORMAT = "splatscore-suite/1"
+COSTS = ("train_seconds", "render_seconds", "fps", "bytes", "splats")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +24,7 @@ class CellOutcome:
     error: str | None = None
     mean: dict[str, float] = field(default_factory=dict)
     costs: dict[str, float] = field(default_factory=dict)
-    """Those that are known of "train_seconds", "render_seconds", "fps", "bytes" and "splats"."""
+    """Those of `COSTS` that are known."""
     signature: str | None = None
     result: Path | None = None
     """The file that `load_result` reads."""
@@ -44,9 +45,11 @@ class SceneMean:
 class MethodSummary:
     method: str
     scenes: dict[str, dict[str, float]]
-    """For each scene that has all its seeds, each score's mean over them."""
+    """For each scene that has all its seeds, each score's and cost's mean over them."""
     missing: list[str]
     """The other scenes. While there are any, `mean` and `costs` are empty."""
+    apart: list[str] = field(default_factory=list)
+    """Scenes on which it is not comparable with the baseline, for another truth or other scoring axes."""
     mean: dict[str, SceneMean]
     costs: dict[str, float]
 
@@ -73,6 +76,8 @@ class SuiteResult(Answer):
     format: str = SUITE_FORMAT
     name: str
     protocol: str
+    metrics: list[str] = field(default_factory=list)
+    """The scores that were asked for by name. Regions and the like bring more."""
     baseline: str
     output: Path
     cells: list[CellOutcome]

@@ -10,13 +10,16 @@ from typing import Any
 from splatscore.formats.files import hash_file, json_text, write_atomically
 from splatscore.formats.images import write_png
 from splatscore.formats.results import load_result, save_result
+from splatscore.formats.splats.detect import checkpoint_files
+from splatscore.jobs.diagnosis import Diagnosis
+from splatscore.jobs.extras import extensions_for
 from splatscore.jobs.opening import open_scene
 from splatscore.jobs.predictions import DrawnModel
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import Addition, Extension, ScoredView, over_views, score_scenes
 from splatscore.jobs.suites.contents import Contents
 from splatscore.jobs.suites.outcomes import failed, with_stage
-from splatscore.jobs.suites.patterns import the_match
+from splatscore.jobs.suites.patterns import fixed_part, the_match
 from splatscore.jobs.suites.plan import Cell, Setting
 from splatscore.jobs.suites.records import Step
 from splatscore.metrics.scorer import Scorer
@@ -105,8 +108,9 @@ class _Work:
         if not self.due:
             return None
         # Hashed before they are read, so that a file that changes meanwhile is not taken as scored.
+        texts = [setting.protocol, *cell.extras.values(), *dict(cell.extras.get("masks") or {}).values()]
         named = [prediction, *filter(None, [cell.truth, setting.weights])]
-        named += [Path(setting.protocol)] if Path(setting.protocol).is_absolute() else []
+        named += [fixed_part(text) for text in texts if isinstance(text, str) and Path(text).is_absolute()]
         any_step = next(iter(self.due.values()))
         self.read = any_step.digests(self.contents, named)
         options: dict[str, Any] = {"set": cell.settings, "device": setting.device, **cell.options}
@@ -130,7 +134,9 @@ class _Work:
     def _told(self, name: str, prediction: Path) -> list[Any]:
         cell, setting = self.cell, self.setting
         told: list[Any] = [__version__, prediction, cell.truth, cell.options, setting.protocol, cell.settings]
-        return told + {"profile": [setting.device], "score": [setting.metrics, setting.weights]}.get(name, [])
+        return told + {"profile": [setting.device], "score": [setting.metrics, setting.weights, cell.extras]}.get(
+            name, []
+        )
 
     def _draw(self, scene: Scene) -> None:
         if not isinstance(scene.prediction, DrawnModel):
@@ -157,7 +163,8 @@ class _Work:
             self._finish("render")
 
     def extensions(self) -> list[Extension]:
-        return [_SaveRenders(self._product("render"))] if "render" in self.due else []
+        saving = [_SaveRenders(self._product("render"))] if "render" in self.due else []
+        return [*extensions_for(self.scene, self.cell.extras), Diagnosis(self.scene), *saving]
 
     def keep(self, result: Result) -> None:
         if "render" in self.due:
@@ -211,9 +218,10 @@ class _SaveRenders(Extension):
 def _further_inputs(scene: Scene, named: Sequence[Path], contents: Contents) -> list[Path]:
     """What opening the scene drew in from outside the paths that the suite names."""
     files = {file for view in scene.views for file in (view.picture.path, view.mask, view.depth) if file}
-    paths = [scene.run and scene.run.path, scene.dataset.path, scene.prediction.path]
-    # A JSON file describes its neighbours: a dataset's other splits, or an unbundled SOG's textures.
-    paths = [path.parent if path and path.suffix == ".json" else path for path in paths]
+    source, drawn = scene.dataset.path, isinstance(scene.prediction, DrawnModel) and scene.prediction.path
+    # One split's file stands for the dataset around it.
+    paths = [scene.run.path if scene.run else None, source.parent if source and source.suffix == ".json" else source]
+    paths += checkpoint_files(drawn) if drawn else []
     paths += [Path(scene.protocol.split) if scene.split == "list" else None, *sorted({file.parent for file in files})]
     roots = list(named)
     for path in (path.absolute() for path in paths if path):

@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.protocol.splits import natural_key
@@ -28,6 +29,21 @@ def fill(pattern: str, values: Mapping[str, object]) -> str:
 def fill_path(pattern: str, values: Mapping[str, object], folder: Path) -> Path:
     """A backslash separates folders, so that a file written on Windows works anywhere."""
     return folder / Path(fill(pattern.replace("\\", "/"), values)).expanduser()
+
+
+def fill_maps(source: Any, values: Mapping[str, object]) -> Any:
+    """For masks and other maps, whose own placeholders stay for each view to fill."""
+    if isinstance(source, Mapping):
+        return {name: fill_maps(each, values) for name, each in source.items()}
+    if not isinstance(source, str):
+        return source
+    kept = {field: f"{{{field}}}" for field in ("name", "split", "number", *re.findall(r"number:0\dd", source))}
+    return fill(source.replace("\\", "/"), {**values, **kept})
+
+
+def fixed_part(pattern: str) -> Path:
+    """The file that a path names, or the folder in which a pattern's files lie."""
+    return Path(pattern.partition("{")[0] + "_").parent if "{" in pattern else Path(pattern)
 
 
 def matches(pattern: Path) -> list[Path]:

@@ -10,7 +10,9 @@ from typing import Any
 from urllib.parse import quote
 
 from splatscore.formats.protocol_file import find_protocol
-from splatscore.jobs.suites.patterns import fill, fill_path, scenes_matching
+from splatscore.jobs.extra_options import ExtraOptions, anchored
+from splatscore.jobs.region_masks import DERIVED_REGIONS
+from splatscore.jobs.suites.patterns import fill, fill_maps, fill_path, scenes_matching
 from splatscore.metrics.scorer import parse_metrics
 from splatscore.model.benchmarks import BENCHMARKS, Benchmark, Size
 from splatscore.model.errors import InputError, unknown_name
@@ -38,6 +40,7 @@ class Cell:
     settings: Mapping[str, Any]
     options: Mapping[str, Any]
     """Further `SceneOptions`."""
+    extras: ExtraOptions
     folder: Path
     """For its records, logs, renders and result."""
     training_folder: Path
@@ -219,6 +222,7 @@ def _cell(suite: Suite, setting: Setting, names: dict[str, Any]) -> Cell:
         prediction=prediction,
         commands=_commands(method, method_key, values),
         settings=settings,
+        extras=_extras(suite, names, setting.folder),
         options={"iteration": method.iteration, "use": method.use},
         folder=folder,
         training_folder=folder,
@@ -234,6 +238,27 @@ def _settings(axes: Mapping[str, Any], scene: str, folder: Path) -> dict[str, An
             raise unknown_name("split", split, [*NAMED_SPLITS, "every-8", "fraction-0.9", "a file of view names"])
         settings["split"] = str(file)
     return settings
+
+
+def _extras(suite: Suite, names: Mapping[str, Any], folder: Path) -> ExtraOptions:
+    method, scene_set = suite.methods[names["method"]], suite.datasets[names["dataset"]]
+    stated: dict[str, dict[str, Any]] = {
+        "regions": {"regions": suite.regions} if suite.regions else {},
+        "extras": suite.extras,
+        f"datasets.{names['dataset']}.masks": {"masks": scene_set.masks} if scene_set.masks else {},
+        f"datasets.{names['dataset']}.extras": scene_set.extras,
+        f"methods.{names['method']}.extras": method.extras,
+    }
+    extras: ExtraOptions = {}
+    for key, options in stated.items():
+        with at_key(key):
+            if unknown := options.keys() - ExtraOptions.__annotations__.keys():
+                raise unknown_name("key", min(unknown), ExtraOptions.__annotations__)
+            extras |= anchored(fill_maps(options, names), folder)
+            for region in extras.get("regions") or ():
+                if region not in DERIVED_REGIONS:
+                    raise unknown_name("region", region, DERIVED_REGIONS)
+    return extras
 
 
 def _commands(method: Method, key: str, values: Mapping[str, object]) -> dict[str, list[str]]:

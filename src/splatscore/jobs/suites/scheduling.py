@@ -78,7 +78,9 @@ class _Submission:
                 try:
                     self.ready[index] = future.result()
                 except Exception as error:  # Dask raises whatever ended the task, or that its workers kept dying.
-                    self.ready[index] = failed(outcome_of(self.cells[index]), min(self.cells[index].commands), error)
+                    self.ready[index] = failed(
+                        outcome_of(self.cells[index]), next(iter(self.cells[index].commands)), error
+                    )
                 self._finish_if_ready(batch)
             else:
                 yield from self._collect(future, self.finishing.pop(future))

@@ -1,0 +1,60 @@
+"""The files that a suite ends in."""
+
+import logging
+from dataclasses import replace
+
+from splatscore.formats.files import json_text, write_atomically
+from splatscore.formats.results import csv_text
+from splatscore.jobs.suites.contents import Contents
+from splatscore.jobs.suites.plan import Setting
+from splatscore.jobs.suites.records import Step
+from splatscore.model.errors import InputError
+from splatscore.model.result import Finding
+from splatscore.model.suite_result import SuiteResult
+from splatscore.reporting.documents import latex, markdown
+from splatscore.reporting.suite import cell_rows, results_section
+from splatscore.version import __version__
+
+_FILES = {
+    "json": "suite.json",
+    "csv": "cells.csv",
+    "markdown": "tables.md",
+    "latex": "tables.tex",
+    "report": "report.html",
+}
+
+
+def publish(answer: SuiteResult, setting: Setting) -> SuiteResult:
+    files = {kind: setting.output / name for kind, name in _FILES.items()}
+    answer = replace(answer, files=files)
+    # A document travels without standard error, so it takes the warnings along.
+    warnings = [f"Warning: {finding.message}" for finding in answer.findings if finding.severity == "warning"]
+    blocks = [*results_section(answer), *warnings]
+    write_atomically(files["markdown"], markdown(blocks))
+    write_atomically(files["latex"], latex(blocks))
+    write_atomically(files["csv"], csv_text(cell_rows(answer)))
+    write_atomically(files["json"], json_text(answer.to_dict()))
+    return replace(answer, findings=[*answer.findings, *write_report(answer, setting)])
+
+
+def write_report(answer: SuiteResult, setting: Setting) -> list[Finding]:
+    """The page draws its pictures anew, so it is kept for as long as it would show the same."""
+    page, contents = answer.files["report"], Contents(setting.output, ())
+    cells = [replace(cell, stages={}) for cell in answer.cells]
+    titles = [(dataset.title, dataset.ablation) for dataset in answer.datasets]
+    step = Step("report", setting.output, setting, [__version__, replace(answer, cells=cells, datasets=[]), titles])
+    if step.is_current(contents):
+        return []
+    from splatscore.jobs.report import report
+
+    logging.getLogger("splatscore").info("Writing %s", page)
+    try:
+        findings = report(
+            answer, output=page, title=answer.name, weights=setting.weights, device=setting.device
+        ).findings
+    except InputError as error:
+        page.unlink(missing_ok=True)
+        return [Finding("no-report", "warning", f"There is no report. {error}")]
+    results = [cell.result for cell in answer.cells if cell.result]
+    step.note(step.digests(Contents(setting.output, ()), [page, *results]))
+    return findings

@@ -1,0 +1,75 @@
+"""A small project for suites to run on: scenes, methods' renders and a stand-in for a trainer."""
+
+import sys
+import time
+
+from splatscore.model.suite import Method, SceneSet, Suite
+from tests.support.scenes import noisy, textured, write_folder
+
+NOISE = {"base": 12, "better": 5, "worse": 20}
+"""The standard deviation of each method's error, in levels."""
+
+TRAINER = '''
+"""Copies SOURCE to MODEL. It notes each call, fails while a file says so, and waits while another does."""
+import os, pathlib, shutil, sys, time
+
+source, model, *rest = sys.argv[1:]
+name = pathlib.Path(model).name
+with open("calls.txt", "a") as calls:
+    print(name, *rest, file=calls)
+print("training", name)
+os.makedirs(model, exist_ok=True)
+pathlib.Path(model, "started").write_text(f"{os.getppid()} {os.getpid()}")
+if os.path.exists(f"fail-{name}"):
+    sys.exit("out of luck")
+deadline = time.time() + 60
+while os.path.exists(f"hold-{name}") and time.time() < deadline:
+    time.sleep(0.02)
+shutil.copytree(source, model, dirs_exist_ok=True)
+'''
+
+
+def write_project(folder, scenes=("s0", "s1", "s2"), methods=NOISE, seeds=(0,), views=3):
+    """`truth/SCENE` and `renders/METHOD/SCENE-SEED`, and `train.py`."""
+    for place, scene in enumerate(scenes):
+        truth = {f"v{view}": textured(10 * place + view, 32, 40) for view in range(views)}
+        write_folder(folder / "truth" / scene, truth)
+        for method, levels in methods.items():
+            for seed in seeds:
+                renders = {
+                    name: noisy(image, [place, seed, levels], levels + place / 4) for name, image in truth.items()
+                }
+                write_folder(folder / "renders" / method / f"{scene}-{seed}", renders)
+    (folder / "train.py").write_text(TRAINER)
+    return folder
+
+
+def saved(**fields):
+    return Method(prediction="renders/{method}/{scene}-{seed}", **fields)
+
+
+def trained(*arguments, **fields):
+    command = [sys.executable, "-S", "train.py", "renders/base/{scene}-{seed}", "{model}", *arguments]
+    return Method(prediction="runs/{scene}-{seed}", train=command, **fields)
+
+
+def suite_of(folder, methods=None, **fields):
+    fields = {"datasets": {"toy": SceneSet(truth="truth/{scene}")}, "metrics": "psnr,ssim", **fields}
+    return Suite(folder=folder, methods=methods or {name: saved() for name in NOISE}, **fields)
+
+
+def calls(folder):
+    return (folder / "calls.txt").read_text().splitlines()
+
+
+def did(answer, stage, state="ran"):
+    return [f"{cell.method}/{cell.scene}" for cell in answer.cells if cell.stages.get(stage) == state]
+
+
+def wait_for(file):
+    """Its text, once another process has written some."""
+    deadline = time.monotonic() + 120
+    while not (file.exists() and file.read_text()):
+        assert time.monotonic() < deadline, f"{file} never appeared"
+        time.sleep(0.02)
+    return file.read_text()
