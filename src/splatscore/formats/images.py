@@ -13,7 +13,7 @@ from splatscore.formats.codecs import common, exr, netpbm, tiff
 from splatscore.formats.files import PathLike, reading, write_atomically
 from splatscore.model.arrays import Array, Image, as_floats
 from splatscore.model.errors import InputError
-from splatscore.model.limits import check_size
+from splatscore.model.limits import check_size as check_size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".exr", ".ppm")
 

@@ -33,6 +33,8 @@ class Splats:
     """Rasteriser axes that the file itself records, such as antialiasing."""
     dropped: int = 0
     """How many of the file's splats were left out as not finite or without a rotation."""
+    may_be_upside_down: bool = False
+    """The format's writers differ by a half turn about x, and the file does not say which wrote it."""
     findings: tuple[Finding, ...] = ()
     """What reading the file had to approximate."""
 

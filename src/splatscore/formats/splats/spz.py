@@ -3,6 +3,7 @@
 import gzip
 import io
 import struct
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,9 +22,9 @@ _LONGEST_EXTENSIONS = 1 << 24
 _ZSTD_RATIO = 1 << 15
 """A block of 128 KiB takes at least four bytes."""
 _FRAME_EXTENSION = 0xADBE0003
-_FRAMES = ["RDF", *(x + y + z for z in "BF" for y in "DU" for x in "LR")]
+_FRAMES = ["", *(x + y + z for z in "BF" for y in "DU" for x in "LR")]
 _FRAMES += [x + y + z for y in "FB" for z in "DU" for x in "LR"]
-"""Where x, y and z point, by the extension's code. A frame that is not stated is taken to be the PLY's."""
+"""Where x, y and z point, by the extension's code."""
 
 
 class _Header(NamedTuple):
@@ -62,8 +63,9 @@ def read_spz(path: Path) -> Splats:
         extensions = stream.read(_LONGEST_EXTENSIONS)
     tables = [np.frombuffer(array, np.uint8).reshape(header.splats, -1) for array in arrays]
     splats = assemble(header.splats, lambda rows: _decode(header, *(table[rows] for table in tables)), path)
-    if header.flags & _HAS_EXTENSIONS:
-        splats = moved(splats, _to_ply_frame(extensions))
+    frame = _stated_frame(extensions) if header.flags & _HAS_EXTENSIONS else ""
+    # The specification has y up, but the common converters store a PLY's coordinates as they are.
+    splats = moved(splats, _to_ply_frame(frame)) if frame else replace(splats, may_be_upside_down=True)
     # Converters leave the flag clear when they do not know, so only a set one says anything.
     return in_mode(splats, "antialiased" if header.flags & _ANTIALIASED else None)
 
@@ -102,12 +104,17 @@ def _decode(
     )
 
 
-def _to_ply_frame(extensions: bytes) -> Doubles:
-    matrix, at = np.eye(4), 0
+def _stated_frame(extensions: bytes) -> str:
+    at = 0
     while at < len(extensions):
         kind, length = struct.unpack_from("<II", extensions, at)
         if kind == _FRAME_EXTENSION:
-            frame = _FRAMES[struct.unpack_from("<I", extensions, at + 8)[0]]
-            matrix[:3, :3] = [[(axis == way) - (axis == back) for axis in frame] for way, back in ("RL", "DU", "FB")]
+            return _FRAMES[int.from_bytes(extensions[at + 8 : at + 12], "little")]
         at += 8 + length
+    return ""
+
+
+def _to_ply_frame(frame: str) -> Doubles:
+    matrix = np.eye(4)
+    matrix[:3, :3] = [[(axis == way) - (axis == back) for axis in frame] for way, back in ("RL", "DU", "FB")]
     return matrix

@@ -1,0 +1,59 @@
+import numpy as np
+import PIL.Image
+import pytest
+
+from splatscore.formats.arrays import image_from, pictures_in_memory
+from splatscore.model.errors import InputError
+from tests.support.scenes import textured
+
+BYTES = textured(0, 12, 20)
+FLOATS = BYTES / np.float32(255)
+
+
+@pytest.mark.parametrize(
+    "image", [FLOATS, FLOATS.astype(float), FLOATS[None], FLOATS.transpose(2, 0, 1), BYTES.astype(">u2") * 257]
+)
+def test_layouts_and_types_give_one_image(image):
+    np.testing.assert_allclose(image_from(image, "It"), FLOATS, atol=1e-7)
+
+
+def test_batches_of_tensors_that_need_gradients():
+    torch = pytest.importorskip("torch")
+    batch = torch.tensor(np.stack([FLOATS, 1 - FLOATS]), requires_grad=True).permute(0, 3, 1, 2)
+    pictures = pictures_in_memory(batch, "prediction")
+    assert [*pictures] == ["0", "1"]
+    np.testing.assert_array_equal(pictures["1"].read(), 1 - FLOATS)
+    np.testing.assert_allclose(image_from(batch[0].bfloat16(), "It"), FLOATS, atol=2**-8)
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "PA", "RGBA", "CMYK", "HSV", "YCbCr"])
+def test_pillow_images_of_any_mode(mode):
+    image = PIL.Image.fromarray(BYTES).convert(mode)
+    np.testing.assert_array_equal(image_from(image, "It"), image.convert("RGBA" if "A" in mode else "RGB"))
+
+
+def test_an_unclamped_render_is_kept():
+    render = FLOATS * np.float32(1.3) - np.float32(0.05)
+    render[0, :2] = [[6], [-0.5]]
+    np.testing.assert_array_equal(image_from(render, "It"), render)
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (BYTES.astype(float), "Divide by 255"),
+        ((BYTES > 200) * 9.0, "Divide by 255"),
+        (2 * FLOATS - 1, r"\[-1, 1\]"),
+        (np.where(BYTES > 200, np.nan, FLOATS), "NaN"),
+        (FLOATS.astype(float) * 1e300, "infinite"),
+        (BYTES.astype(np.int64), "int64"),
+        (BYTES.astype(np.uint32), "uint32"),
+        (np.zeros((9, 9, 9)), r"\(9, 9, 9\)"),
+        (np.zeros((0, 9, 3)), "no grey"),
+        ([[1, 2], [3]], "cannot be made an array"),
+        (None, "object"),
+    ],
+)
+def test_refusals_name_the_cause(image, cause):
+    with pytest.raises(InputError, match=f"The truth.*{cause}"):
+        image_from(image, "The truth")
