@@ -1,6 +1,7 @@
 """Finding masks, labels and depth, and reading them in each of their encodings."""
 
 import numpy as np
+import OpenEXR
 import PIL.Image
 import pytest
 
@@ -54,6 +55,7 @@ def test_a_predictions_depth_follows_the_names_of_its_renders(tmp_path):
     ("files", "message"),
     [
         (["r_1.npy"], "no depth for 1 of the 2 views .first: r_10"),
+        (["1.npy", "10.npy"], "no depth for 2"),
         (["train/r_1.npy", "train/r_10.npy"], "no depth for 2"),
         (["r_1.npy", "r_1.exr", "r_10.npy"], "could each belong to the view r_1"),
     ],
@@ -70,7 +72,7 @@ def test_depth_survives_each_format(tmp_path, suffix):
     depth[:5] = 0
     write_depth(path, depth)
     scale, tolerance = (0.001, 0.000501) if suffix == "png" else (1, 0)
-    assert np.abs(depth_from_samples(map_at(path).read(), scale, path) - depth).max() <= tolerance
+    assert np.abs(depth_from_samples(map_at(path, "depth").read(), scale, path) - depth).max() <= tolerance
 
 
 @pytest.mark.parametrize("suffix", ["tiff", "pfm", "png"])
@@ -86,6 +88,12 @@ def test_opencv_reads_the_depth_that_is_written(tmp_path, suffix):
 def test_depth_that_does_not_suit_16_bits_is_not_written(tmp_path, distance):
     with pytest.raises(InputError, match="--depth-scale"):
         write_depth(tmp_path / "d.png", plane_depth(0, distance))
+
+
+def test_an_exr_with_colour_gives_its_depth_channel(tmp_path):
+    depth, path = plane_depth(30), tmp_path / "d.exr"
+    OpenEXR.File({}, {"R": depth * 0, "G": depth * 2, "B": depth * 3, "Z": depth}).write(str(path))
+    assert np.array_equal(depth_from_samples(map_at(path, "depth").read(), 1, path), depth)
 
 
 def test_skies_and_holes_are_unknown():
@@ -108,13 +116,13 @@ def test_an_npy_that_is_no_map_is_refused(tmp_path, content):
     np.save(path, arrays[content])
     path.write_bytes(path.read_bytes()[: -8 if content == "cut short" else None])
     with pytest.raises(InputError, match=r"d\.npy"):
-        map_at(path).read()
+        map_at(path, "depth").read()
 
 
 def test_normals_are_read_signed_or_as_colours(tmp_path):
     normals = np.float32([[tilted(30), tilted(-5), [0, 0, 0]]])
     write_normals(tmp_path / "n.png", normals)
-    for samples in map_at(tmp_path / "n.png").read(), normals, (normals + 1) / 2:
+    for samples in map_at(tmp_path / "n.png", "normals").read(), normals, (normals + 1) / 2:
         np.testing.assert_allclose(normals_from_samples(samples, ""), normals, atol=2e-5)
 
 
@@ -156,7 +164,7 @@ def test_a_palette_png_has_both_ids_and_colours(tmp_path):
     image = PIL.Image.fromarray(ids)
     image.putpalette([0, 0, 0, 9, 9, 9, 200, 10, 30])
     image.save(tmp_path / "p.png")
-    stored = map_at(tmp_path / "p.png")
+    stored = map_at(tmp_path / "p.png", "labels")
     assert np.array_equal(read_labels(stored, read_label_table({"a": 2})), ids)
     assert np.array_equal(read_labels(stored, read_label_table({"a": "#c80a1e"})), (ids == 2) * 0xC80A1E)
 
@@ -165,8 +173,8 @@ def test_a_table_of_the_wrong_kind_is_refused(tmp_path):
     write_png(tmp_path / "grey.png", rectangle(0, 9, 0, 9, 2))
     write_png(tmp_path / "colour.png", np.uint8([[[1, 2, 3]]]))
     with pytest.raises(InputError, match="three ids"):
-        read_labels(map_at(tmp_path / "grey.png"), read_label_table({"a": [1, 2, 3]}))
+        read_labels(map_at(tmp_path / "grey.png", "labels"), read_label_table({"a": [1, 2, 3]}))
     with pytest.raises(InputError, match="in colour"):
-        read_labels(map_at(tmp_path / "colour.png"), read_label_table({"a": 1}))
+        read_labels(map_at(tmp_path / "colour.png", "labels"), read_label_table({"a": 1}))
     with pytest.raises(InputError, match="JPEG"):
-        read_labels(map_at(tmp_path / "labels.jpg"), read_label_table({"a": 1}))
+        read_labels(map_at(tmp_path / "labels.jpg", "labels"), read_label_table({"a": 1}))

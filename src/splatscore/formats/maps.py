@@ -41,16 +41,16 @@ class StoredMap:
         return self.label
 
 
-def map_at(path: Path) -> StoredMap:
-    return StoredMap(partial(_read_file, path), str(path), path)
+def map_at(path: Path, kind: MapKind) -> StoredMap:
+    return StoredMap(partial(_read_file, path, kind), str(path), path)
 
 
-def _read_file(path: Path) -> Array:
+def _read_file(path: Path, kind: MapKind) -> Array:
     with reading(path, "a map of pixels"):
         if path.suffix.lower() == ".npy":
             # Mapping the file checks its header against its length before anything is allocated.
             return np.array(_as_planes(np.load(path, mmap_mode="r", allow_pickle=False), path))
-        return np.atleast_3d(decode(path.read_bytes(), path))
+        return np.atleast_3d(decode(path.read_bytes(), path, depth=kind == "depth"))
 
 
 def _as_planes(values: Any, source: object) -> Array:
@@ -103,7 +103,7 @@ def find_maps(
         else:
             # A mask can stay put while the camera moves, as a car's bonnet or a lens's rim does.
             paths = {view.name: Path(where) for view in (views if kind == "mask" else views[:1])}
-        found = {name: map_at(path) for name, path in paths.items()}
+        found = {name: map_at(path, kind) for name, path in paths.items()}
     if missing := [view.name for view in views if view.name not in found]:
         raise InputError(
             f"{where}: no {kind} for {len(missing)} of the {len(views)} views (first: {missing[0]}). {fix}"
@@ -113,11 +113,11 @@ def find_maps(
 
 def maps_beside(pictures: Mapping[str, Path], kind: MapKind, views: Sequence[View]) -> dict[str, StoredMap]:
     """Those that are called `NAME_depth` or `depth_NUMBER`, or lie in a `depth` folder, by the pictures."""
-    found = {}
+    found: dict[str, Path] = {}
     for folder in {path.parent for path in pictures.values()}:
         here = [view for view in views if view.name in pictures and pictures[view.name].parent == folder]
         found |= _FolderIndex(folder, kind, here, pictures, marked_only=True).find(here)
-    return {name: map_at(path) for name, path in found.items()}
+    return {name: map_at(path, kind) for name, path in found.items()}
 
 
 def _fill(view: View, field: re.Match[str]) -> str:
@@ -140,7 +140,10 @@ def _in_memory(arrays: Any, kind: MapKind, views: Sequence[View]) -> dict[str, S
 
 
 class _FolderIndex:
-    """A folder's files under each name by which a view could look for them."""
+    """A folder's files under each name by which a view could look for them.
+
+    Those that are marked with their kind, such as `r_5_depth`, outrank plain ones, which may be other pictures.
+    """
 
     def __init__(
         self, folder: Path, kind: MapKind, views: Sequence[View], renders: Mapping[str, Path], marked_only: bool = False
@@ -154,16 +157,16 @@ class _FolderIndex:
         for path in list_files(folder, _SUFFIXES):
             relative = path.relative_to(folder)
             name = view_name(relative.with_suffix("").as_posix())
-            rank = "marked"
+            rank, numbered = "marked", []
             if match := after.fullmatch(name):
                 name = match[1]
             elif match := before.fullmatch(name):
-                name = match[1] + match[2]
+                name, numbered = match[1] + match[2], [f"#{match[2]}"]
             elif not any(re.fullmatch(tag, part, re.IGNORECASE) for part in relative.parts[:-1]):
                 rank = "plain"
             if path.resolve() not in pictures and (rank == "marked" or not marked_only):
-                self.files.setdefault((rank, name), []).append(relative)
-                self.files.setdefault((rank, f"*/{PurePosixPath(name).name}"), []).append(relative)
+                for alias in name, f"*/{PurePosixPath(name).name}", *numbered:
+                    self.files.setdefault((rank, alias), []).append(relative)
         self.folder = folder
 
     def find(self, views: Sequence[View]) -> dict[str, Path]:
@@ -188,9 +191,9 @@ class _FolderIndex:
         return found
 
     def _aliases(self, view: View) -> list[str]:
-        """From the most exact to the least: the last is the number that ends the name, as CarPatch pairs files."""
+        """The most exact first. `*/r_5` is that name in any subfolder, and `#5` is CarPatch's `depth_5`."""
         base = PurePosixPath(view.name).name
         render = self.renders.get(view.name)
         drawn = [f"*/{view_name(render.name)}"] if render and view_name(render.name) != base else []
-        number = [f"*/{match[0]}"] if (match := re.search(r"\d+$", base)) and not drawn else []
+        number = [f"#{match[0]}"] if (match := re.search(r"\d+$", base)) and not drawn else []
         return list(dict.fromkeys([*drawn, qualified_name(view), view.name, f"*/{base}", *number]))

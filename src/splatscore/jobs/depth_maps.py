@@ -94,9 +94,9 @@ class NormalFiles:
     axes: NormalAxes
 
     def read(self, view: View, truth: Truth) -> Floats:
-        """Unit vectors, still in the file's axes."""
+        """Vectors of the file's own lengths and axes."""
         stored = self.maps[view.name]
-        return unit_normals(_placed(normals_from_samples(stored.read(), stored), self.side, stored, view, truth))
+        return _placed(normals_from_samples(stored.read(), stored), self.side, stored, view, truth)
 
 
 def _placed(values: Floats, side: Side, stored: StoredMap, view: View, truth: Truth) -> Floats:
@@ -218,7 +218,7 @@ def _depth_files(scene: Scene, side: Side, given: Mapping[str, Any]) -> DepthFil
     if option in given:
         maps = find_maps(given[option], "depth", views, pictures)
     elif side == "truth" and all(view.depth for view in views):
-        maps = {view.name: map_at(view.depth) for view in views if view.depth}
+        maps = {view.name: map_at(view.depth, "depth") for view in views if view.depth}
     else:
         maps = maps_beside(pictures, "depth", views)
         if missing := [view.name for view in views if view.name not in maps]:

@@ -10,7 +10,7 @@ import numpy as np
 from splatscore.jobs.depth_maps import DepthFiles, Drawing, Geometry, NormalFiles, needed_camera, typical_ratio
 from splatscore.jobs.scoring import Addition, ScoredView
 from splatscore.metrics.depth import depth_terms, fit_alignment
-from splatscore.metrics.normals import has_normal, in_camera_axes, normal_terms, normals_from_depth
+from splatscore.metrics.normals import has_normal, in_camera_axes, normal_terms, normals_from_depth, unit_normals
 from splatscore.model.arrays import Array, Floats
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
@@ -120,10 +120,11 @@ class GeometryErrors:
             return crop(normals_from_depth(depth, camera), self.protocol)
         stored = crop(files.read(self.view, self.truth), self.protocol)
         if files.side == "truth":
+            # Hashed before any sum of products, whose last bit could differ between machines.
             self.digest += files.axes.encode() + hash_array(stored)
         if files.axes == "world":
             camera = needed_camera(self.view, self.truth, "Normals in world axes")
-        normals = in_camera_axes(stored, files.axes, camera)
+        normals = in_camera_axes(unit_normals(stored), files.axes, camera)
         if np.count_nonzero(normals[..., 2] > 0) > np.count_nonzero(normals[..., 2] < 0):
             self.note.facing_away += (files.side,)
         return normals
@@ -149,7 +150,7 @@ def choices(geometry: Geometry) -> list[str]:
 
 def score_geometry(item: ScoredView, geometry: Geometry, masks: Mapping[str, Floats]) -> Addition:
     errors = GeometryErrors(geometry, item.view, item.truth, item.frame, item.pair.weights)
-    scores, pools = {}, {}
+    added = Addition(truth_digest=errors.digest, note=errors.note)
     for prefix, weights in {"": item.pair.weights, **{f"{name}/": mask for name, mask in masks.items()}}.items():
         sums: dict[str, tuple[float, float]] = {}
         for compared in filter(None, (errors.depths, errors.normals)):
@@ -157,9 +158,9 @@ def score_geometry(item: ScoredView, geometry: Geometry, masks: Mapping[str, Flo
         found = {name: MEASURES[name].from_pooled(error / weight) for name, (error, weight) in sums.items()}
         if errors.normals and "normal_mean" in found:
             found["normal_median"] = errors.normals.median("normal_mean", weights)
-        scores |= {prefix + name: found[name] for name in MEASURES if name in found}
-        pools |= {prefix + name: pool for name, pool in sums.items()}
-    return Addition(scores, pools, errors.digest, errors.note)
+        added.scores.update({prefix + name: found[name] for name in MEASURES if name in found})
+        added.pools.update({prefix + name: pool for name, pool in sums.items()})
+    return added
 
 
 def finish_geometry(result: Result, geometry: Geometry, notes: Sequence[_Note]) -> Result:

@@ -4,6 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import Literal
 
 import numpy as np
@@ -22,7 +23,7 @@ from splatscore.protocol.pair import Pair
 from splatscore.protocol.signature import hash_array, hash_named
 
 _FAINTEST_MASK = 0.25
-"""Masks that never reach this weight are label maps, whose small ids have been read as levels of grey."""
+"""Masks that seldom reach this weight are label maps, whose small ids have been read as levels of grey."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def score_regions(item: ScoredView, regions: Regions) -> tuple[Addition, dict[st
         region.boxed for region in regions.listed
     )
     errors = error_maps(pair.render, pair.truth) if wants_errors else {}
-    scores, pools, sightings, shown, digests = {}, {}, {}, {}, []
+    together, sightings, shown, digests = PairScores(), {}, {}, []
     for region in regions.listed:
         mask = masks[region.name]
         weights = (mask >= 0.5).astype(np.float32) if region.boxed else mask
@@ -61,9 +62,9 @@ def score_regions(item: ScoredView, regions: Regions) -> tuple[Addition, dict[st
         sightings[region.name] = Sighting(outcome, total, mask.size, float(mask.max()))
         if scored:
             shown[region.name] = weights
-            scores |= {f"{region.name}/{name}": value for name, value in scored.scores.items()}
-            pools |= {f"{region.name}/{name}": pool for name, pool in scored.pools.items()}
-    return Addition(scores, pools, hash_named(digests).encode(), sightings), shown
+            together.scores |= {f"{region.name}/{name}": value for name, value in scored.scores.items()}
+            together.pools |= {f"{region.name}/{name}": pool for name, pool in scored.pools.items()}
+    return Addition(together.scores, together.pools, hash_named(digests).encode(), sightings), shown
 
 
 def _under_mask(item: ScoredView, weights: Floats, total: float, errors: Mapping[str, Floats]) -> PairScores:
@@ -123,8 +124,9 @@ def finish_regions(result: Result, regions: Regions, notes: Sequence[Mapping[str
 
 
 def _check_weights(region: Region, seen: Sequence[Sighting]) -> None:
-    if region.source == "mask" and 0 < (peak := max(sighting.peak for sighting in seen)) < _FAINTEST_MASK:
+    peaks = [sighting.peak for sighting in seen if sighting.peak]
+    if region.source == "mask" and peaks and (peak := median(peaks)) < _FAINTEST_MASK:
         raise InputError(
-            f"The masks of {region.name} never weigh more than {peak:.3g}, so they look like label maps. "
+            f"The masks of {region.name} mostly weigh no more than {peak:.3g}, so they look like label maps. "
             "Give them with --labels and --label-names, or scale the weights so that full is 1 or white."
         )

@@ -69,7 +69,8 @@ def render(
     depth_options = checked({**depth_options, "depth_format": depth_format, "depth_scale": depth_scale})
     if depth_scale and depth_format != "png":
         raise InputError("--depth-scale is for --depth-format png. The other formats hold the dataset's units.")
-    scene = open_scene(model, dataset, protocol, **(scene_options | {"use": "checkpoint"}))
+    scene_options["use"] = "checkpoint"
+    scene = open_scene(model, dataset, protocol, **scene_options)
     if not isinstance(scene.prediction, DrawnModel):
         raise InputError(f"{model}: there is no splat model here to draw. Give a checkpoint.")
     drawing, step = Drawing.chosen(depth_options, scene.prediction), depth_scale or MILLIMETRE

@@ -45,7 +45,7 @@ def has_normal(normals: Floats) -> Array:
 
 def unit_normals(vectors: Array) -> Floats:
     lengths = np.sqrt(np.einsum("...k,...k", vectors, vectors))[..., None]
-    return np.divide(vectors, lengths, out=np.zeros(vectors.shape, np.float32), where=lengths > 0)
+    return np.asarray(np.divide(vectors, lengths, out=np.zeros(vectors.shape, np.float32), where=lengths > 0))
 
 
 def in_camera_axes(normals: Floats, axes: NormalAxes, camera: Camera | None) -> Floats:

@@ -83,11 +83,12 @@ def breakdown_rows(breakdown: Breakdown) -> list[list[object]]:
     """Every score with all its digits, a row for each method, number of training views and region."""
     scores = dict.fromkeys(score for row in breakdown.rows for score in row.mean)
     names = list(dict.fromkeys(score.removeprefix(f"{region_of(score)}/") for score in scores))
-    return [["method", "training_views", "runs", "region", *names]] + [
+    rows: list[list[object]] = [
         [row.name, row.training_views, row.runs, region, *(row.mean.get(_within(region, name)) for name in names)]
         for row in breakdown.rows
         for region in dict.fromkeys(map(region_of, row.mean))
     ]
+    return [["method", "training_views", "runs", "region", *names], *rows]
 
 
 def _within(region: str, name: str) -> str:
