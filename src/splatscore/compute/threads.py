@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -40,16 +41,32 @@ def thread_count() -> int:
     return int(chosen)
 
 
+class _Pool(ThreadPoolExecutor):
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads, thread_name_prefix="splatscore")
+        self.streaming: set[int] = set()
+        """The threads that are busy with an item of a `stream`."""
+
+    def work_on(self, work: Callable[[Item], Output], item: Item) -> Output:
+        self.streaming.add(threading.get_ident())
+        try:
+            return work(item)
+        finally:
+            self.streaming.remove(threading.get_ident())
+
+
 @functools.cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+def _pool(threads: int, process: int) -> _Pool:
     """Keyed by process, since a forked child inherits its parent's pool but none of the threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="splatscore")
+    return _Pool(threads)
 
 
 def spread(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
     """`work` on every item, by the caller and whichever threads are idle. Outputs keep the items' order."""
     threads = thread_count()
-    if threads == 1 or len(items) < 2:
+    pool = _pool(threads, os.getpid())
+    idle = min(threads - max(len(pool.streaming), 1), len(items) - 1)
+    if idle <= 0:
         return [work(item) for item in items]
     waiting = deque(enumerate(items))
     outputs: dict[int, Output] = {}
@@ -65,8 +82,9 @@ def spread(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output
         finally:
             waiting.clear()
 
-    pool = _pool(threads, os.getpid())
-    helpers = [pool.submit(drain) for _ in range(min(threads, len(items)) - 1)]
+    # Weakly, as a withdrawn request lingers in the pool's queue, and would keep the work's arrays alive.
+    drain_reference = weakref.ref(drain)
+    helpers = [pool.submit(lambda: drain_reference()()) for _ in range(idle)]  # type: ignore[misc]
     try:
         drain()
     finally:
@@ -93,7 +111,7 @@ def stream(work: Callable[[Item], Output], items: Iterable[Item], *, at_once: in
         for item in items:
             if len(pending) == window:
                 yield pending.popleft().result()
-            pending.append(pool.submit(work, item))
+            pending.append(pool.submit(pool.work_on, work, item))
         while pending:
             yield pending.popleft().result()
     finally:

@@ -1,27 +1,35 @@
-"""A user's own protocol, as a TOML file of axis values on top of a preset."""
+"""The ways to name a protocol: a preset, a signature, a user's TOML file, or a value."""
 
 from pathlib import Path
 from typing import Any
 
 from splatscore.formats.files import PathLike, read_toml
 from splatscore.model.errors import InputError
-from splatscore.protocol.axes import AXES, Protocol
+from splatscore.protocol.axes import Protocol, differing_axes
 from splatscore.protocol.presets import Preset, preset_named
 from splatscore.protocol.values import parse_settings
 
 
 def find_protocol(protocol: PathLike | Protocol) -> tuple[Preset, dict[str, Any]]:
-    """A preset, and the axes set on top of it, from a preset's name, a TOML file or a `Protocol` value."""
+    """A preset, and the axes that are set on top of it."""
     if isinstance(protocol, Protocol):
-        return preset_named("standard"), {
-            axis: getattr(protocol, axis) for axis in AXES if getattr(protocol, axis) != AXES[axis].default
-        }
-    path = Path(protocol)
-    if path.suffix.lower() != ".toml":
-        return preset_named(str(protocol)), {}
-    document = read_toml(path)
+        changed = {axis: getattr(protocol, axis) for axis in differing_axes(Protocol(), protocol)}
+        return preset_named("standard"), parse_settings(changed)
+    if Path(protocol).suffix.lower() == ".toml":
+        return _read_protocol(Path(protocol))
+    name, *parts = (part.strip() for part in str(protocol).split("|"))
+    splits = [part.replace(":", "=") for part in parts if part in {"split:train", "split:val", "split:test"}]
+    settings = [part for part in parts if not part.startswith(("split:", "views:", "truth:", "v"))]
+    return preset_named(name), parse_settings(splits + settings)
+
+
+def _read_protocol(path: Path) -> tuple[Preset, dict[str, Any]]:
+    document = {key.lower(): value for key, value in read_toml(path).items()}
     try:
         preset = preset_named(str(document.pop("preset", "standard")))
-        return preset, parse_settings(document)
+        settings = parse_settings(document)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    if "split" in settings and (listing := path.parent / settings["split"]).is_file():
+        settings["split"] = str(listing)
+    return preset, settings

@@ -12,6 +12,7 @@ from splatscore.jobs.progress import track
 from splatscore.jobs.provenance import provenance
 from splatscore.jobs.scene import Scene
 from splatscore.metrics.scorer import PairScores, Scorer, summarise
+from splatscore.model.arrays import Floats
 from splatscore.model.dataset import View
 from splatscore.model.frame import Frame
 from splatscore.model.result import Finding, Result, ViewScores, plain
@@ -85,6 +86,10 @@ def over_views(scene: Scene, work: Callable[[View], Output], label: str, *, heav
     return iter(track(stream(work, scene.views, at_once=at_once), len(scene.views), label))
 
 
+def truth_digest(truth: Truth, mask: Floats | None) -> bytes:
+    return hash_array(truth.image) + (b"" if mask is None else hash_array(mask))
+
+
 def score_scene(scene: Scene, scorer: Scorer, extensions: Sequence[Extension] = ()) -> Result:
     return score_scenes([scene], scorer, [extensions])[0]
 
@@ -96,7 +101,7 @@ def score_scenes(scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[S
     def score_view(view: View) -> list[_Outcome]:
         truth = first.truth(view)
         mask = first.mask(view, truth)
-        truth_digest = hash_array(truth.image) + (b"" if mask is None else hash_array(mask))
+        digest = truth_digest(truth, mask)
         frames = [
             scene.frame(view, truth, geometry=any(extension.needs_geometry for extension in added))
             for scene, added in zip(scenes, extensions, strict=True)
@@ -115,7 +120,7 @@ def score_scenes(scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[S
             _extend(
                 ScoredView(scene=scene, scorer=scorer, view=view, truth=truth, frame=frame, pair=pair, scored=scores),
                 added,
-                truth_digest,
+                digest,
             )
             for scene, frame, pair, scores, added in zip(scenes, frames, pairs, scored, extensions, strict=True)
         ]
@@ -127,17 +132,17 @@ def score_scenes(scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[S
     ]
 
 
-def _extend(item: ScoredView, extensions: Sequence[Extension], truth_digest: bytes) -> _Outcome:
+def _extend(item: ScoredView, extensions: Sequence[Extension], digest: bytes) -> _Outcome:
     scores, pools = dict(item.scored.scores), dict(item.scored.pools)
     additions = [extension.observe(item) for extension in extensions]
     for addition in additions:
         scores |= addition.scores
         pools |= addition.pools
-        truth_digest += addition.truth_digest
+        digest += addition.truth_digest
     drawn = isinstance(item.scene.prediction, DrawnModel)
     notes = [addition.note for addition in additions]
     return _Outcome(
-        ViewScores(item.view.name, scores, pools), truth_digest, b"" if drawn else hash_array(item.frame.colour), notes
+        ViewScores(item.view.name, scores, pools), digest, b"" if drawn else hash_array(item.frame.colour), notes
     )
 
 
@@ -169,12 +174,18 @@ def _assemble(scene: Scene, outcomes: Sequence[_Outcome], extensions: Sequence[E
     )
     for index, extension in enumerate(extensions):
         result = extension.finish(result, [outcome.notes[index] for outcome in outcomes])
-    if infinite := [view.name for view in result.views if any(map(math.isinf, view.scores.values()))]:
-        message = f"{len(infinite)} of {len(views)} views have no error, so their PSNR is infinite: {', '.join(infinite[:5])}."
-        result = replace(
-            result, findings=[*result.findings, Finding("infinite-score", "warning", message, {"views": infinite})]
-        )
-    return result
+    return _with_infinite_scores_named(result)
+
+
+def _with_infinite_scores_named(result: Result) -> Result:
+    named = {name for finding in result.findings if finding.code == "identical" for name in finding.evidence["views"]}
+    infinite = [view.name for view in result.views if any(map(math.isinf, view.scores.values()))]
+    if named.issuperset(infinite):
+        return result
+    message = f"A PSNR is infinite, for want of any error, in {len(infinite)} views: {', '.join(infinite[:5])}."
+    return replace(
+        result, findings=[*result.findings, Finding("infinite-score", "warning", message, {"views": infinite})]
+    )
 
 
 def _describe_prediction(scene: Scene, outcomes: Sequence[_Outcome]) -> dict[str, Any]:

@@ -7,9 +7,10 @@ import typing
 from collections.abc import Sequence
 from pathlib import Path
 
-from splatscore.metrics import pixel_error, ssim
 from splatscore.metrics.lpips.networks import LpipsForm
-from splatscore.model.arrays import Floats, Image
+from splatscore.metrics.pixel_error import PixelError, pixel_error
+from splatscore.metrics.ssim import SsimForm, structural_similarity
+from splatscore.model.arrays import Array, Floats, Image
 
 WeightsFile = str | os.PathLike[str] | None
 
@@ -22,8 +23,13 @@ class LpipsNetwork(typing.Protocol):
 class Operations:
     """As the CPU does them."""
 
-    pixel_error = staticmethod(pixel_error.pixel_error)
-    structural_similarity = staticmethod(ssim.structural_similarity)
+    def pixel_error(self, render: Image, truth: Image, weights: Floats | None = None) -> PixelError:
+        return pixel_error(render, truth, weights)
+
+    def structural_similarity(
+        self, render: Image, truth: Image, form: SsimForm, *, keep_map: bool = False, structure_only: bool = False
+    ) -> tuple[Array, Floats | None]:
+        return structural_similarity(render, truth, form, keep_map=keep_map, structure_only=structure_only)
 
     def lpips_network(self, net: str, weights: WeightsFile) -> LpipsNetwork:
         from splatscore.metrics.lpips.weights import locate_weights

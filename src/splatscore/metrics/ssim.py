@@ -8,7 +8,7 @@ from splatscore.compute.kernels import inline, kernel
 from splatscore.compute.lanewise import maximum, minimum
 from splatscore.compute.simd import LANES, Lanes, aligned_zeros, fill, load, store
 from splatscore.compute.threads import spans, spread
-from splatscore.model.arrays import Array, Floats, Image, as_floats
+from splatscore.model.arrays import Array, Floats, Image, as_floats, read_only
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 
@@ -108,7 +108,9 @@ def structural_similarity(
         count = span[1] - span[0]
         padded = np.empty((2, count + 2 * _REACH, stride + _LINE - _BLOCK), F)
         for image, out in zip(images, padded, strict=True):
-            _copy_padded(image.reshape(height, -1), rows[span[0] :], columns, _REACH - form.margin, channels, out)
+            _copy_padded(
+                read_only(image.reshape(height, -1)), rows[span[0] :], columns, _REACH - form.margin, channels, out
+            )
         values, sums = np.empty((count if keep_map else 0, stride), F), np.zeros(stride, F)
         scratch = aligned_zeros(4 * _LINE + 4 * TAPS * _BLOCK)
         _similarity(
@@ -117,7 +119,7 @@ def structural_similarity(
         if whole_map is not None:
             planes = values[:, : out_width * channels].reshape(count, out_width, channels)
             whole_map[span[0] : span[1]] = sum(planes[..., channel] for channel in range(channels)) / channels
-        return np.asarray(sums[: out_width * channels].reshape(-1, channels).sum(axis=0, dtype=np.float64))
+        return np.array([sums[k : out_width * channels : channels].sum(dtype=np.float64) for k in range(channels)])
 
     shortfalls = np.sum(spread(strip, spans(out_height, _STRIP_ROWS)), axis=0)
     return 1 - shortfalls / (out_height * out_width), whole_map

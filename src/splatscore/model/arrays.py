@@ -28,3 +28,10 @@ def as_bytes(image: Image) -> NDArray[np.uint8]:
     if image.dtype == np.uint8:
         return image
     return np.rint(np.clip(as_floats(image), 0, 1) * 255).astype(np.uint8)
+
+
+def read_only(values: Array) -> Array:
+    """A view that cannot be written to. Numba compiles a kernel anew for those, and Pillow's arrays are such."""
+    view = values.view()
+    view.flags.writeable = False
+    return view

@@ -6,7 +6,7 @@ import numpy as np
 
 from splatscore.compute.kernels import kernel
 from splatscore.compute.threads import spans, spread
-from splatscore.model.arrays import Array, Floats, Image, as_floats
+from splatscore.model.arrays import Array, Floats, Image, as_floats, read_only
 from splatscore.protocol.axes import AlphaRule, Colour, Quantiser
 
 F = np.float32
@@ -14,7 +14,7 @@ F = np.float32
 
 def to_linear(image: Image) -> Floats:
     if image.dtype == np.uint8:
-        return to_linear(as_floats(np.arange(256, dtype=np.uint8)))[image]
+        return to_linear(as_floats(np.arange(256, dtype=np.uint8))).take(image)
     return np.where(image <= 0.04045, image / F(12.92), ((np.abs(image) + F(0.055)) / F(1.055)) ** F(2.4))
 
 
@@ -44,7 +44,7 @@ def flatten_truth(rgba: Image, rule: AlphaRule, background: Colour, quantiser: Q
         return quantise(_composite(rgba[..., :3], rgba[..., 3:], rule, background), quantiser, clamp=clamp)
     table = _composite_table(rule, background, quantiser)
     pixels, out = np.ascontiguousarray(rgba), np.empty((*rgba.shape[:2], 3), table.dtype)
-    _look_up(pixels.reshape(-1, 4), table, out.reshape(-1, 3))
+    _look_up(read_only(pixels.reshape(-1, 4)), table, out.reshape(-1, 3))
     return out
 
 

@@ -33,7 +33,7 @@ def make_signature(preset: Preset, protocol: Protocol, *, split: str, views: int
     Each AXIS=VALUE is a departure from the preset, in the form that `--set` takes.
     """
     changed = {axis: format_value(getattr(protocol, axis)) for axis in differing_axes(preset.protocol, protocol)}
-    if split == "list" or changed.get("split") == split:
+    if split == "list" or changed.get("split") in {split, "val-else-test"}:
         changed.pop("split", None)
     if changed.get("antialiasing") == "off" and preset.protocol.antialiasing == "auto":
         del changed["antialiasing"]

@@ -35,7 +35,8 @@ def _gap_blocks(audit: GapAudit) -> list[Block]:
                 cells += [_signed(metric, effect.share[metric]) + error, _signed(metric, effect.alone[metric])]
             rows.append(cells)
         columns = [f"{label_of(metric)} {kind}" for metric in metrics for kind in ("share", "alone")]
-        blocks += [Table(["Axis", "Change", *columns], rows, text_columns=(0, 1)), *(e.sentence for e in audit.axes)]
+        blocks.append(Table(["Axis", "Change", *columns], rows, text_columns=(0, 1)))
+        blocks += [effect.sentence for effect in audit.axes]
     if audit.orders_sampled:
         blocks.append(f"Shares are means over {audit.orders_sampled} orders (seed {audit.seed}), ± one standard error.")
     for reason in dict.fromkeys(idle.reason for idle in audit.not_applicable):

@@ -1,0 +1,1 @@
+"""Looking at renders and truth for the usual causes of a bad score. Nothing here changes a score."""

@@ -1,0 +1,83 @@
+"""Faults of the set of views: outliers that a mean hides, and test views that are no test."""
+
+import filecmp
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from splatscore.diagnosis.sample import some
+from splatscore.model.dataset import View
+from splatscore.model.result import Finding
+
+
+def outlier_findings(names: Sequence[str], psnrs: Sequence[float]) -> Iterator[Finding]:
+    finite = {name: psnr for name, psnr in zip(names, psnrs, strict=True) if math.isfinite(psnr)}
+    if len(finite) < 4:
+        return
+    values = np.array(list(finite.values()))
+    median = float(np.median(values))
+    spread = 1.4826 * float(np.median(abs(values - median)))
+    low = values < median - np.clip(3.5 * spread, 4, 6)
+    if low.any():
+        worst = sorted((name for name, is_low in zip(finite, low, strict=True) if is_low), key=finite.__getitem__)
+        yield Finding(
+            "outlier-view",
+            "warning" if values.min() < median - max(7, 4 * spread) else "info",
+            f"Far below the median of {median:.1f} dB: {some([f'{name} ({finite[name]:.1f} dB)' for name in worst])}.",
+            {"views": worst, "median_psnr": median},
+            float(values[~low].mean() - values.mean()),
+            "look at them with --report",
+        )
+
+
+def identical_findings(names: list[str], total: int) -> Iterator[Finding]:
+    if names:
+        message = f"{len(names)} of {total} renders equal their truth exactly, with infinite PSNR: {some(names)}."
+        yield Finding(
+            "identical", "warning", message, {"views": names}, fix="check that the truth was not copied there"
+        )
+
+
+def leakage_findings(tested: Sequence[View], trained: Sequence[View]) -> Iterator[Finding]:
+    """Test views whose picture or pose is also a training view's."""
+    twins = _same_pictures(tested, trained) | _same_poses(tested, trained)
+    if twins:
+        yield Finding(
+            "leakage",
+            "warning",
+            f"{len(twins)} of {len(tested)} scored views have the picture or the pose of a training view, "
+            f"which flatters every score: {some(list(twins))}.",
+            {"training_twins": twins},
+            fix="`splatscore split` lists the overlap and writes a clean split to train on",
+        )
+
+
+def _same_pictures(tested: Sequence[View], trained: Sequence[View]) -> dict[str, str]:
+    def size(path: Path | None) -> int:
+        return path.stat().st_size if path and path.is_file() else 0
+
+    by_size: dict[int, list[View]] = {}
+    for view in trained:
+        by_size.setdefault(size(view.picture.path), []).append(view)
+    by_size.pop(0, None)
+    return {
+        view.name: twin.name
+        for view in tested
+        # Uncompressed pictures all have one size, and comparing each with each would cost more than scoring.
+        for twin in by_size.get(size(view.picture.path), [])[:8]
+        if filecmp.cmp(str(view.picture.path), str(twin.picture.path), shallow=False)
+    }
+
+
+def _same_poses(tested: Sequence[View], trained: Sequence[View]) -> dict[str, str]:
+    poses = [
+        np.array([view.camera.world_to_camera[:3] for view in views if view.camera]) for views in (tested, trained)
+    ]
+    if len(poses[0]) < len(tested) or len(poses[1]) < max(len(trained), 1):
+        return {}
+    scale = max(float(np.ptp(np.concatenate(poses)[..., 3], axis=0).max()), float(abs(poses[1][..., 3]).mean()), 1e-9)
+    ours, theirs = ((pose / [1, 1, 1, scale]).reshape(len(pose), 12) for pose in poses)
+    gaps = (ours * ours).sum(axis=1)[:, None] + (theirs * theirs).sum(axis=1) - 2 * ours @ theirs.T
+    return {view.name: trained[row.argmin()].name for view, row in zip(tested, gaps, strict=True) if row.min() < 1e-8}

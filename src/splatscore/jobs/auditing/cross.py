@@ -1,0 +1,58 @@
+"""Several predictions under several protocols, and where the choice of protocol decides their ranking."""
+
+import itertools
+from collections.abc import Sequence
+
+from splatscore.formats.files import PathLike
+from splatscore.jobs.auditing.gap import side_of
+from splatscore.jobs.auditing.sides import ProtocolName, Subject, require_sides, views_key
+from splatscore.jobs.auditing.workbench import try_protocols
+from splatscore.model.audit import CrossAudit, RankingFlip, Side
+from splatscore.model.errors import InputError
+from splatscore.model.measures import MEASURES
+from splatscore.model.result import Finding
+
+
+def audit_across(
+    subjects: Sequence[Subject], protocols: Sequence[ProtocolName], metrics: Sequence[str], weights: PathLike | None
+) -> CrossAudit:
+    labels = [f"protocol {k + 1}" if hasattr(p, "lpips_net") else str(p) for k, p in enumerate(protocols)]
+    scores: dict[str, dict[str, Side]] = {}
+    findings: dict[str, Finding] = {}
+    view_names: dict[str, tuple[str, list[str]]] = {}
+    for number, subject in enumerate(subjects, 1):
+        sides = dict(zip(labels, require_sides(subject, protocols), strict=True))
+        name = sides[labels[0]][0].name
+        name = f"{name} ({number})" if name in scores else name
+        groups: dict[tuple[object, ...], list[str]] = {}
+        for label, (scene, held) in sides.items():
+            groups.setdefault(views_key(scene), []).append(label)
+            other, names = view_names.setdefault(label, (name, [view.name for view in scene.views]))
+            if names != [view.name for view in scene.views]:
+                raise InputError(f"{name} and {other} have different views under {label}. Give one truth and --split.")
+            for reason in held.values():
+                findings[label + reason] = Finding("axis-held", "info", f"Under {label}, {reason}.")
+        row = {}
+        for group in groups.values():
+            scenes = [sides[label][0] for label in group]
+            wanted = [scene.protocol for scene in scenes]
+            trials = try_protocols(scenes[0], wanted, metrics, weights=weights, signed=range(len(group)))
+            row |= dict(zip(group, map(side_of, scenes, trials), strict=True))
+        scores[name] = {label: row[label] for label in labels}
+    return CrossAudit(protocols=labels, scores=scores, flips=_flips(scores, metrics), findings=list(findings.values()))
+
+
+def _flips(scores: dict[str, dict[str, Side]], metrics: Sequence[str]) -> list[RankingFlip]:
+    flips = []
+    for metric, (first, second) in itertools.product(metrics, itertools.combinations(scores, 2)):
+        sign = 1 if MEASURES[metric].higher_is_better else -1
+        leads = {
+            label: sign * (side.mean[metric] - scores[second][label].mean[metric])
+            for label, side in scores[first].items()
+        }
+        ahead, behind = [label for label in leads if leads[label] > 0], [label for label in leads if leads[label] < 0]
+        if ahead and behind:
+            flips.append(
+                RankingFlip(metric=metric, first=first, second=second, first_wins_under=ahead, second_wins_under=behind)
+            )
+    return flips
