@@ -1,13 +1,17 @@
 """Point clouds, meshes, and the outcome of comparing two of them."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
 
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.measures import Measure
 from splatscore.model.result import Answer, Finding
 
 GEOMETRY_FORMAT = "splatscore-geometry/1"
+MAX_POINTS = 300_000_000
+"""The most that are sampled from a mesh or a checkpoint."""
 
 SURFACE_MEASURES = {
     "accuracy": Measure("Accuracy", False, 5),
@@ -41,6 +45,41 @@ class Surface:
         """The cloud of the points that a mask or a list of indices picks."""
         normals, labels = (None if values is None else values[chosen] for values in (self.normals, self.labels))
         return Surface(self.points[chosen], normals=normals, labels=labels)
+
+    def without(self, removed: Array) -> "Surface":
+        """The surface less the points that a mask marks, and less the faces that use them."""
+        kept = self.select(~removed)
+        if self.faces is None:
+            return kept
+        return replace(kept, faces=(np.cumsum(~removed) - 1)[self.faces[~removed[self.faces].any(axis=1)]])
+
+    def moved(self, matrix: Doubles) -> "Surface":
+        """The surface under a (4, 4) affine map."""
+        normals = None if self.normals is None else self.normals @ np.linalg.inv(matrix[:3, :3])
+        return replace(self, points=self.points @ matrix[:3, :3].T + matrix[:3, 3], normals=normals)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DtuVolume:
+    """Where a DTU scan counts."""
+
+    observed: Array
+    """A grid, indexed [x, y, z], that is true where the scanner could see."""
+    box: Array
+    """(2, 3) the grid's least and greatest corners."""
+    cell: float
+    plane: Doubles
+    """(4,) coefficients, positive above the table."""
+
+
+@dataclass(frozen=True)
+class CropVolume:
+    """A prism, with the names that Open3D saves it under."""
+
+    orthogonal_axis: Literal["X", "Y", "Z", "x", "y", "z"]
+    axis_min: float
+    axis_max: float
+    bounding_polygon: list[tuple[float, float, float]]
 
 
 @dataclass(frozen=True)

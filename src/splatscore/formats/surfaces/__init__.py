@@ -1,0 +1,1 @@
+"""Point clouds, meshes, and the files of the benchmarks that score them."""

@@ -1,0 +1,54 @@
+"""The DTU benchmark's files."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from splatscore.formats.files import reading
+from splatscore.formats.folders import list_files
+from splatscore.model.arrays import Doubles
+from splatscore.model.errors import InputError
+from splatscore.model.surface import DtuVolume
+
+
+def scan_files(root: Path, scan: int | None) -> tuple[int, list[Path]]:
+    """The scan, which a root with only one need not be told, and its points, observation mask and table plane."""
+    found = (re.fullmatch(r"stl(\d+)_total\.ply", path.name) for path in (root / "Points" / "stl").glob("*"))
+    scans = sorted(int(match[1]) for match in found if match)
+    if not scans:
+        raise InputError(
+            f"{root}: it has no Points/stl/stlNNN_total.ply. Give the DTU folder that holds Points and ObsMask."
+        )
+    if scan is None and len(scans) == 1:
+        scan = scans[0]
+    if scan is None or scan not in scans:
+        problem = "it holds several scans" if scan is None else f"it has no scan {scan!r}"
+        raise InputError(f"{root}: {problem}. Choose with --scan among: {', '.join(map(str, scans))}.")
+    names = f"Points/stl/stl{scan:03}_total.ply", f"ObsMask/ObsMask{scan}_10.mat", f"ObsMask/Plane{scan}.mat"
+    return scan, [root / name for name in names]
+
+
+def read_volume(mask_file: Path, plane_file: Path) -> DtuVolume:
+    from scipy.io import loadmat
+
+    with reading(plane_file, "a DTU plane"), plane_file.open("rb") as file:
+        plane = np.asarray(loadmat(file)["P"], np.float64).reshape(4)
+    with reading(mask_file, "a DTU observation mask"), mask_file.open("rb") as file:
+        stored = loadmat(file)
+        grid, box, cell = stored["ObsMask"], stored["BB"].astype(np.float32).reshape(2, 3), stored["Res"].item()
+        if grid.ndim != 3 or not cell > 0 or not np.isfinite(box).all():
+            raise ValueError("it holds no three-dimensional grid with a box and a positive cell size")
+        return DtuVolume(observed=grid != 0, box=box, cell=float(cell), plane=plane)
+
+
+def read_silhouettes(folder: Path) -> list[tuple[Doubles, Path]]:
+    """Each view's (3, 4) projection from the unit sphere's frame and its mask, from a scan in IDR's layout."""
+    cameras = folder / "cameras.npz"
+    with reading(cameras, "DTU cameras"), np.load(cameras, allow_pickle=False) as stored:
+        count = sum(bool(re.fullmatch(r"world_mat_\d+", name)) for name in stored)
+        projections = [(stored[f"world_mat_{k}"] @ stored[f"scale_mat_{k}"])[:3].reshape(3, 4) for k in range(count)]
+    masks = list_files(folder / "mask")
+    if len(masks) != count or not count:
+        raise InputError(f"{folder / 'mask'}: it has {len(masks)} masks for {count} cameras. Give one for each.")
+    return list(zip(projections, masks, strict=True))

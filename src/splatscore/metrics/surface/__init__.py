@@ -1,0 +1,1 @@
+"""Distances between surfaces, and the steps by which benchmarks prepare them."""
