@@ -57,7 +57,7 @@ def show(args: Namespace, answer: Answer, blocks: Iterable[Block], rows: Rows | 
     save_as = getattr(args, "save_as", None)
     if save_as:
         target = Path(save_as)
-        if target.exists() and any(Path(p).exists() and target.samefile(p) for p in getattr(answer, "inputs", ())):
+        if target.is_file() and any(_belongs_to(target, Path(given)) for given in getattr(answer, "inputs", ())):
             raise InputError(f"{save_as}: this is one of the inputs, which are never overwritten. Choose another name.")
         write_atomically(target, text(_saved_format(args)))
     asked = args.format if hasattr(args, "save_as") and not save_as else None
@@ -73,3 +73,10 @@ def _saved_format(args: Namespace) -> str:
     if form := _FORMAT_OF_SUFFIX.get(Path(args.save_as).suffix.lower()):
         return form
     raise InputError(f"{args.save_as}: the name does not say which format. End it in .json, .csv, .md or .tex.")
+
+
+def _belongs_to(file: Path, given: Path) -> bool:
+    """In a folder that was read, JSON that splatscore did not write is the trainer's or the dataset's."""
+    if given.is_dir() and file.suffix.lower() == ".json" and file.resolve().is_relative_to(given.resolve()):
+        return b'"format": "splatscore-' not in file.read_bytes()
+    return given.exists() and file.samefile(given)

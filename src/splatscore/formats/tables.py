@@ -94,9 +94,9 @@ def read_table(path: Path, key: Callable[[str], str]) -> TidyTable:
     text = read_text(path)
     opening = "\n".join([line for line in text.split("\n") if line.strip(" ,;\t")][:_LINES_ABOVE_HEADER])
     with reading(path, "a CSV table"):
-        headers = {mark: _find_header(_rows(opening, mark)) for mark in ",;\t|"}
-        delimiter = max(headers, key=lambda mark: _filled(headers[mark]))
-        header, rows = headers[delimiter], _rows(text, delimiter, strict=True)
+        delimiter = max(",;\t", key=lambda mark: _cells_in_line(_rows(opening, mark)))
+        rows = _rows(text, delimiter, strict=True)
+    header = _find_header(rows[:_LINES_ABOVE_HEADER])
     if _filled(header) < 2:
         raise InputError(f"{path}: there is no header row. Give a CSV table whose first row names its columns.")
     start = next(index for index, (_, cells) in enumerate(rows) if cells == header)
@@ -153,3 +153,9 @@ def _find_header(rows: Sequence[tuple[int, list[str]]]) -> list[str]:
     """The widest row without a number, since a title above it is narrower."""
     wordy = (cells for _, cells in rows if not any(_NUMERIC.fullmatch(cell) for cell in cells))
     return max(wordy, key=_filled, default=[])
+
+
+def _cells_in_line(rows: Sequence[tuple[int, list[str]]]) -> int:
+    """How many cells line up with a header, which is greatest for the true delimiter."""
+    header = _find_header(rows)
+    return sum(_filled(header) - 1 for _, cells in rows if len(cells) == len(header))

@@ -1,12 +1,11 @@
 """What a run folder records about how it was trained, as far as an ablation should hold it fixed."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import xxhash
 
-from splatscore.formats.files import hash_file, read_json, read_text, reading
+from splatscore.formats.files import hash_file, read_json, reading
 
 _GSPLAT_OPTIONS = {
     "poses": ("pose_opt", "pose_noise"),
@@ -27,7 +26,9 @@ def read_training_record(folder: Path) -> dict[str, str]:
     if (points := folder / "input.ply").is_file():
         record["initial points"] = f"input.ply, hash {hash_file(points)[:8]}"
     if (options := folder / "cfg.yml").is_file():
-        settings = dict(re.findall(r"^(\w+): (\S+)", read_text(options), re.MULTILINE))
+        from splatscore.formats.runs.tagged_yaml import read_tagged_yaml
+
+        settings = read_tagged_yaml(options)
         for fact, keys in _GSPLAT_OPTIONS.items():
             if found := [f"{key}={settings[key]}" for key in keys if key in settings]:
                 record[fact] = ", ".join(found)

@@ -180,6 +180,7 @@ def _unequal_training(methods: Mapping[str, ByScene], factors: Sequence[str]) ->
         for (fact, _), cells in seen.items():
             if len(kinds := {" or ".join(sorted(values)): name for name, values in cells.items()}) > 1:
                 listing = checks.some((f"{name} has {value}" for value, name in kinds.items()), 3)
-                message = f"The cells differ in {fact}{f' on {scene}' if scene else ''}, which the effects include: {listing}."
+                place = f" on {scene}" * bool(scene)
+                message = f"The cells differ in {fact}{place}, which the effects include: {listing}."
                 findings.setdefault(fact, Finding(f"unequal-{fact.replace(' ', '-')}", "warning", message))
     return list(findings.values())

@@ -139,7 +139,7 @@ def _note_overlaps(overlaps: Sequence[Overlap], roster: Roster) -> list[Finding]
             Finding("leakage", "warning", message, {"views": names}, fix="Write a clean split with --harder FILE.")
         )
     if absent := [name for name, digest in zip(roster.names, roster.keys["pixels"], strict=True) if not digest]:
-        message = f"{len(absent)} of {len(roster.names)} pictures are missing, so their pixels were not checked: {some(absent)}."
+        message = f"{len(absent)} pictures are missing, so their pixels were not checked: {some(absent)}."
         findings.append(Finding("unchecked-pictures", "warning", message))
     return findings
 

@@ -57,9 +57,9 @@ def split_rows(answer: SplitCheck) -> list[list[object]]:
 def _gaps_table(answer: SplitCheck) -> Table:
     scored = [answer.trend.metric] if answer.trend else []
     gaps = sorted(answer.gaps, key=lambda gap: gap.distance)
-    title = "From each test view to the nearest training view"
+    title = "Gap to the nearest training view"
     if len(gaps) > 2 * _SHOWN:
-        title = f"The {_SHOWN} test views nearest to a training view, and the {_SHOWN} farthest"
+        title = f"The {_SHOWN} smallest gaps and the {_SHOWN} largest"
         gaps = gaps[:_SHOWN] + gaps[-_SHOWN:]
     rows = [
         [

@@ -12,6 +12,7 @@ Unit: TypeAlias = Literal["view", "scene", "seed", "none"]
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis(Answer):
+    format: str
     findings: list[Finding] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
     """The files and folders that were read."""

@@ -39,7 +39,7 @@ class Poses:
 
 
 def nearest(poses: Poses, asking: Array, among: Array) -> Array:
-    """For each camera of `asking`, the one of `among` that stands nearest. Direction decides only a tie, as in a rig."""
+    """For each camera of `asking`, the one of `among` that stands nearest. Direction decides a tie, as in a rig."""
     points = poses.embedded(1e-6)
     return np.asarray(among[KDTree(points[among]).query(points[asking])[1]])
 

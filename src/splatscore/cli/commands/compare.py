@@ -10,8 +10,8 @@ def configure(parser: ArgumentParser) -> None:
         "sides",
         nargs="+",
         metavar="SIDE",
-        help="the baseline, then each candidate: [NAME=] a result, a per_view.json, a run folder, or a folder or quoted "
-        "pattern of them for scenes and seeds. Or a CSV table, and optionally the names of methods in it",
+        help="the baseline, then each candidate: [NAME=] a result, a per_view.json, a run folder, or a folder or "
+        "quoted pattern of them for scenes and seeds. Or a CSV table, and optionally the names of methods in it",
     )
     parser.add_argument("--baseline", metavar="NAME", help="default: the first side")
     parser.add_argument("--names", metavar="LIST", help="what to call the sides")

@@ -87,7 +87,7 @@ def check_comparable(methods: Mapping[str, ByScene], metrics: Sequence[str], fin
     if unknown:
         mixed = len(unknown) < len(methods)
         message = (
-            f"The protocol of {some(unknown)} is unknown, as the scores were imported. "
+            f"The protocol of {some(unknown) if mixed else 'these scores'} is unknown, as they were imported. "
             "A difference of protocol would pass for a difference of quality."
         )
         fix = "Give the run folders, or results of `eval`, to score under one protocol."
@@ -121,9 +121,10 @@ def protocol_of(method: ByScene) -> str:
         run.result.preset if run.result else run.facts.get("protocol") or run.facts.get("surface_protocol", "unknown")
         for runs in method.values()
         for run in runs
+        if not (run.mean and all(map(is_cost, run.mean)))
     )
     distinct = list(dict.fromkeys(names))
-    return "unknown" if "unknown" in distinct else ", ".join(distinct)
+    return "unknown" if "unknown" in distinct else ", ".join(distinct) or "none"
 
 
 def check_held_out(methods: Mapping[str, ByScene], metrics: Iterable[str], findings: list[Finding]) -> bool:

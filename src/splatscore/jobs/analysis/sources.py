@@ -23,7 +23,8 @@ from splatscore.protocol.values import Settings
 from splatscore.stats.columns import Metrics, asked_names, direction_of, is_cost
 from splatscore.stats.trials import Trial, grouped
 
-_SEED = re.compile(r"(?:^|[_\-. ])(?:(?:seed|run|rep)[_\-= ]?|s)\d+(?=$|[_\-. ])|^\d+$", re.IGNORECASE)
+# A lone digit is taken for a seed, but 24 could be one of DTU's scans.
+_SEED = re.compile(r"(?:^|[_\-. ])(?:(?:seed|run|rep)[_\-= ]?|s)\d+(?=$|[_\-. ])|^\d$", re.IGNORECASE)
 _SAYS_NOTHING = {"per_view", "results", "result", "scores", "metrics"}
 
 
@@ -65,7 +66,7 @@ class Reader:
             return [trial_of_answer(stored, str(stored.get("name", "An answer in memory")))]
         if isinstance(source, Mapping) and source:
             return [
-                replace(trial, scene=str(scene))
+                replace(trial, scene=str(scene), facts={**trial.facts, "scene": str(scene)})
                 for scene, seeds in source.items()
                 for trial in self.trials(_seeds_of(seeds))
             ]
@@ -142,14 +143,14 @@ class Reader:
 
     def _tell_scenes_apart(self, trials: list[Trial]) -> list[Trial]:
         """Runs on the same truth are seeds of one scene. Where the truth is unknown, the paths have to say."""
-        if len({trial.source for trial in trials}) < 2 and not any(trial.result for trial in trials):
-            return trials
         named = []
+        truths = [trial.facts.get("truth") or trial.facts.get("surface_truth") for trial in trials]
         truth_of_scene: dict[str, str] = {}
-        for trial, label in zip(trials, distinct_parts([trial.source for trial in trials]), strict=True):
+        for trial, truth, label in zip(trials, truths, distinct_parts([trial.source for trial in trials]), strict=True):
             scene = trial.scene or without_seed(label)
-            if not trial.scene and (truth := trial.facts.get("truth") or trial.facts.get("surface_truth")):
-                scene = scene or Path(trial.facts.get("truth_path", "")).name
+            if truth and not trial.scene:
+                folder = Path(trial.facts.get("truth_path", "")).name
+                scene = (scene or folder or truth[:8]) if len({*truths}) > 1 else folder
                 if truth_of_scene.setdefault(scene, truth) != truth:
                     scene = f"{scene}:{truth[:8]}"
                 scene = self._scene_of_truth.setdefault(truth, scene)

@@ -1,0 +1,282 @@
+import csv
+import io
+import json
+import math
+
+import numpy as np
+import pytest
+import scipy.stats
+
+from splatscore import InputError, compare
+from splatscore.formats.results import save_result
+from tests.support.results import codes, result_of
+from tests.support.scenes import noisy, textured, write_folder
+
+RANDOM = np.random.default_rng(0)
+BASE = RANDOM.normal(28, 2, 30)
+GAIN = RANDOM.normal(0.5, 0.3, 30)
+
+
+def only(*sides, **options):
+    (found,) = compare(*sides, **options).comparisons
+    return found
+
+
+def saved(path, result):
+    save_result(result, path)
+    return path
+
+
+def test_a_few_views_give_the_paired_t_test():
+    a, b = BASE[:6], BASE[:6] + GAIN[:6]
+    found, peer = only(result_of("a", psnr=a), result_of("b", psnr=b)), scipy.stats.ttest_rel(b, a)
+    assert (found.low, found.high, found.p_value) == pytest.approx((*peer.confidence_interval(), peer.pvalue))
+    assert (found.verdict, found.unit, found.count) == ("better", "view", 6)
+
+
+def test_positive_favours_the_candidate_where_lower_is_better():
+    found = only(result_of("a", lpips=BASE), result_of("b", lpips=BASE + GAIN))
+    assert found.mean == pytest.approx(-GAIN.mean())
+    assert (found.verdict, found.wins, found.losses) == ("worse", sum(GAIN < 0), sum(GAIN > 0))
+
+
+@pytest.mark.parametrize("interval", ["calibrated", "percentile", "block"])
+def test_swapping_mirrors_and_identical_inputs_are_inconclusive(interval):
+    a, b = result_of("a", psnr=BASE), result_of("b", psnr=BASE + GAIN)
+    forward, backward, same = (only(*pair, interval=interval) for pair in ((a, b), (b, a), (a, a)))
+    assert (forward.low, forward.high) == pytest.approx((-backward.high, -backward.low))
+    assert (same.mean, same.low, same.high, same.p_value, same.verdict, same.ties) == (0, 0, 0, 1, "inconclusive", 30)
+
+
+def test_the_same_seeds_in_another_order_are_inconclusive():
+    runs = [result_of(psnr=BASE + shift) for shift in (0.1, 0.7, 0.3)]
+    assert only(runs, runs[::-1]).mean == 0
+
+
+def test_the_percentile_bootstrap_agrees_with_scipy_and_is_seeded():
+    sides = result_of("a", psnr=BASE), result_of("b", psnr=BASE + GAIN)
+    first, again, other = (only(*sides, interval="percentile", seed=seed) for seed in (1, 1, 2))
+    peer = scipy.stats.bootstrap((GAIN,), np.mean, method="percentile", rng=0).confidence_interval
+    # Two sets of 10,000 resamples differ by about 0.002 here, in an interval 0.2 wide.
+    assert (first.low, first.high) == pytest.approx(peer, abs=0.006)
+    assert first.low == again.low != other.low
+
+
+def test_the_verdict_follows_the_corrected_test():
+    base, close = result_of("a", psnr=[0] * 5), result_of("b", psnr=[1.2, 0.2, 0.9, 0.1, 0.7])
+    idle = [result_of(f"idle{k}", psnr=[0.1, -0.1, 0.2, -0.2, 0]) for k in range(3)]
+    alone, among = only(base, close), compare(base, close, *idle).comparisons[0]
+    assert (alone.verdict, among.verdict) == ("better", "inconclusive")
+    assert among.p_corrected == pytest.approx(4 * alone.p_value)
+
+
+def test_the_detectable_effect_is_found_four_times_in_five():
+    found = only(result_of("a", psnr=BASE[:7]), result_of("b", psnr=BASE[:7] + GAIN[:7]))
+    power = scipy.stats.nct.sf(scipy.stats.t.ppf(0.975, 6), 6, found.detectable / scipy.stats.sem(GAIN[:7]))
+    assert power == pytest.approx(0.8, abs=0.01)
+
+
+def test_named_views_and_the_top_few():
+    deltas = [3, 0, 10, 1, 9, 2, 8, 4, 7, 5, 6]
+    found = only(result_of("a", psnr=[20] * 11), result_of("b", psnr=np.add(deltas, 20)))
+    assert (found.typical.name, found.gain.name, found.regression.name) == ("r_9", "r_4", "r_3")
+    assert (found.top, found.top_share) == (["r_2", "r_4", "r_6"], pytest.approx(27 / 55))
+
+
+def test_infinite_scores_tie_or_count_outside_the_mean():
+    answer = compare(
+        result_of("a", psnr=[math.inf, 20, math.inf, 20, 21]), result_of("b", psnr=[math.inf, math.inf, 30, 21, 23])
+    )
+    (found,) = answer.comparisons
+    assert (found.mean, found.count, found.wins, found.losses, found.ties) == (1.5, 2, 3, 1, 1)
+    assert [f.evidence["views"] for f in answer.findings if f.code == "infinite-score"] == [["r_1", "r_2"]]
+    json.dumps(answer.to_dict(), allow_nan=False)
+
+
+def test_a_gate_fails_a_candidate_that_lost_every_perfect_score():
+    perfect, flawed = result_of("a", psnr=[math.inf] * 3), result_of("b", psnr=[40, 41, 42])
+    assert not compare(perfect, flawed, fail_if="worse").gate.passed
+    assert compare(perfect, perfect, fail_if="worse").gate.passed
+
+
+def test_pooled_scores_are_resampled_as_ratios_of_sums():
+    random = np.random.default_rng(2)
+    weights = random.uniform(1, 50, 40)
+    errors = weights * random.uniform(0.001, 0.01, (2, 40))
+    sides = [
+        result_of(
+            name,
+            pools={"glass/psnr": list(zip(own, weights, strict=True))},
+            **{"glass/psnr": -10 * np.log10(own / weights)},
+        )
+        for name, own in zip("ab", errors, strict=True)
+    ]
+
+    def gain(a, b, axis):
+        return 10 * np.log10(a.sum(axis) / b.sum(axis))
+
+    peer = scipy.stats.bootstrap(errors, gain, paired=True, method="percentile", rng=0)
+    found, calibrated = only(*sides, interval="percentile"), only(*sides)
+    assert found.mean == pytest.approx(gain(*errors, 0))
+    assert (found.low, found.high) == pytest.approx(peer.confidence_interval, abs=0.06)
+    assert 1.96 < (calibrated.high - calibrated.mean) / peer.standard_error < 4
+
+
+def test_a_region_is_compared_on_the_views_that_have_it():
+    a = result_of("a", **{"glass/psnr": [20, None, 22, 23]})
+    answer = compare(a, result_of("b", **{"glass/psnr": [21, None, 24, None]}))
+    assert (answer.comparisons[0].mean, answer.comparisons[0].count) == (1.5, 2)
+    assert "unpaired-views" in codes(answer)
+
+
+def test_the_scene_is_the_unit():
+    shifts = [0.5, 0.1, -0.2, 0.4]
+    a, b = (
+        {f"s{k}": result_of(truth=f"{k}" * 16, psnr=BASE[: 5 + 5 * k] + gain * shift) for k, shift in enumerate(shifts)}
+        for gain in (0, 1)
+    )
+    answer = compare(a, b, names=["a", "b"])
+    (found,) = answer.comparisons
+    assert (found.low, found.high) == pytest.approx(scipy.stats.ttest_1samp(shifts, 0).confidence_interval())
+    assert (found.unit, found.wins, answer.methods[0].scenes) == ("scene", 3, ["s0", "s1", "s2", "s3"])
+    assert "few-scenes" not in codes(answer)
+    assert only(list(a.values()), list(b.values())[::-1]).low == pytest.approx(found.low)
+    with pytest.raises(InputError, match=r"b lacks s3.*audit"):
+        compare(a, dict(list(b.items())[:3]), names=["a", "b"])
+
+
+def test_seeds_alone_give_welchs_test_and_widen_the_nested_bootstrap():
+    a, b = [27.0, 27.3, 26.8], [27.9, 27.2, 28.4, 27.7]
+    rows = [{"method": m, "seed": k, "psnr": v} for m, values in (("a", a), ("b", b)) for k, v in enumerate(values)]
+    assert only(rows).p_value == pytest.approx(scipy.stats.ttest_ind(b, a, equal_var=False).pvalue)
+    scenes = [row | {"scene": scene} for row in rows for scene in "xyz"]
+    flat, nested = (only(scenes, interval=kind) for kind in ("scenes", "nested"))
+    assert flat.high - flat.low == pytest.approx(0)
+    assert (nested.high - nested.low) / 3.92 == pytest.approx(math.sqrt((np.var(a) / 3 + np.var(b) / 4) / 3), rel=0.05)
+    assert only(scenes).high - only(scenes).low > nested.high - nested.low
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        ({"psnr": BASE, "axes": {"quantiser": "floor"}}, "quantiser"),
+        ({"psnr": BASE, "truth": "f" * 16}, "prepared truth"),
+        ({"psnr": BASE[:20]}, "r_20"),
+    ],
+)
+@pytest.mark.parametrize("suffix", [".json", ".csv"])
+def test_results_that_are_not_comparable_are_refused(tmp_path, cli, other, cause, suffix):
+    a, b = (
+        saved(tmp_path / "a.json", result_of("a", psnr=BASE)),
+        saved(tmp_path / f"b{suffix}", result_of("b", **other)),
+    )
+    outcome = cli("compare", a, b)
+    assert outcome.status == 2
+    assert cause in outcome.err and "audit" in outcome.err
+
+
+def test_a_shuffled_per_view_file_is_put_in_order_and_its_protocol_is_unknown(tmp_path):
+    drift = np.linspace(-1, 2, 30) + GAIN
+    for name, values in ("a", BASE), ("b", BASE + drift):
+        scores = {f"r_{k}.png": values[k] for k in RANDOM.permutation(30)}
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "per_view.json").write_text(
+            json.dumps({"ours_7000": {"PSNR": {}}, "ours_30000": {"PSNR": scores}})
+        )
+    answer = compare(tmp_path / "a/per_view.json", tmp_path / "b")
+    assert answer.comparisons[0].low == pytest.approx(only(result_of(psnr=BASE), result_of(psnr=BASE + drift)).low)
+    assert [(method.name, method.protocol) for method in answer.methods] == [("a", "unknown"), ("b", "unknown")]
+    assert {"unknown-protocol", "one-run", "few-scenes", "last-iteration"} <= codes(answer)
+
+
+def test_a_folder_or_pattern_gives_scenes_and_seeds(tmp_path, cli):
+    for method, gain in ("base", 0), ("ours", 1):
+        for k, scene in enumerate(["bike", "room", "tree"]):
+            for seed in range(2):
+                result = result_of("renders", truth=f"{k}" * 16, psnr=BASE + gain * k + seed / 10)
+                saved(tmp_path / method / scene / f"seed{seed}.json", result)
+    answer = cli("compare", tmp_path / "base", f"mine={tmp_path}/ours/*/*.json", "--json").json
+    assert [(m["name"], m["runs"], m["scenes"]) for m in answer["methods"]] == [
+        (name, 6, ["bike", "room", "tree"]) for name in ("base", "mine")
+    ]
+    assert answer["comparisons"][0]["mean"] == pytest.approx(1)
+
+
+def test_run_folders_are_scored_under_one_protocol(tmp_path):
+    truth = {f"{k:05d}": textured(k) for k in range(5)}
+    for run, levels in ("rough", 12), ("fine", 3):
+        write_folder(tmp_path / run / "test/ours_100/gt", truth)
+        write_folder(tmp_path / run / "test/ours_100/renders", {k: noisy(v, 1, levels) for k, v in truth.items()})
+    answer = compare(tmp_path / "rough", tmp_path / "fine", metrics="psnr")
+    assert answer.comparisons[0].mean == pytest.approx(20 * math.log10(4), abs=0.3)
+    assert {method.protocol for method in answer.methods} == {"standard"}
+
+
+def test_the_fit_to_training_views_never_passes_for_quality(tmp_path, cli):
+    rows = [
+        {"method": m, "scene": s, "split": split, "psnr": 20 + s + gain * (split == "train"), "loss": 1 - gain}
+        for m, gain in (("a", 0), ("b", 1))
+        for s in range(3)
+        for split in ("train", "test")
+    ]
+    assert (only(rows).metric, only(rows).mean) == ("psnr", 0)
+    assert not compare(rows, metrics="loss").held_out
+    files = [saved(tmp_path / f"{name}.json", result_of(name, split="train", psnr=BASE)) for name in "ab"]
+    assert "not test quality" in cli("compare", *files, "--format", "latex").out
+
+
+def test_a_gain_in_ssim_alone_is_noted():
+    a = result_of("a", psnr=BASE, ssim=BASE / 40)
+    assert "ssim-only" in codes(compare(a, result_of("b", psnr=BASE, ssim=(BASE + GAIN) / 40)))
+    assert "ssim-only" not in codes(compare(a, result_of("b", psnr=BASE + GAIN, ssim=(BASE + GAIN) / 40)))
+
+
+@pytest.mark.parametrize(("margin", "status"), [("0", 1), ("0.2", 1), ("psnr=0.9", 0), ("0,9", 2), ("-1", 2)])
+def test_the_gate(tmp_path, cli, margin, status):
+    a, b = (saved(tmp_path / f"{n}.json", result_of(n, psnr=v)) for n, v in (("a", BASE), ("b", BASE - GAIN)))
+    assert cli("compare", a, b, "--fail-if", "worse", f"--margin={margin}").status == status
+    assert cli("compare", b, a, "--fail-if", "worse").status == 0
+
+
+def test_a_gate_that_could_never_fail_is_refused():
+    with pytest.raises(InputError, match="could never fail"):
+        compare([{"method": "a", "psnr": 30}, {"method": "b", "psnr": 10}], fail_if="worse")
+
+
+def test_output_files_keep_text_as_text_and_spare_the_inputs(tmp_path, cli):
+    a, b = (saved(tmp_path / f"{k}.json", result_of(n, psnr=BASE - k * GAIN)) for k, n in enumerate(["a", "=SUM(A1)"]))
+    assert cli("compare", a, b, "-o", tmp_path / "out.csv").status == 0
+    (row,) = csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text()))
+    assert (row["candidate"], float(row["mean"])) == ("'=SUM(A1)", pytest.approx(-GAIN.mean()))
+    before = a.read_bytes()
+    assert cli("compare", a, b, "-o", a).status == cli("compare", a, b, "-o", tmp_path / "out.xyz").status == 2
+    assert a.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("file", "where", "method", "means"),
+    [
+        ("3dgs_mipnerf360", None, "3dgs-30k", ["27.205", "0.8151", "0.2143"]),
+        ("3dgs_mipnerf360", None, "mipnerf360-paper", ["27.691", "0.7917", "0.2370"]),
+        ("3dgs_tandt_deepblending", "dataset=tanksandtemples", "3dgs-30k", ["23.142", "0.8405", "0.1830"]),
+        ("3dgs_tandt_deepblending", "dataset=deepblending", "3dgs-30k", ["29.405", "0.9025", "0.2425"]),
+        ("3dgs_blender", None, "3dgs-30k", ["33.314"]),
+        ("2dgs_dtu_chamfer", None, "2dgs-paper", ["0.7993"]),
+        ("2dgs_dtu_chamfer", None, "2dgs-code", ["0.7427"]),
+    ],
+)
+def test_published_means(data, file, where, method, means):
+    answer = compare(data / f"papers/{file}.csv", baseline=method, where=where)
+    for found, printed in zip(answer.methods[0].mean.values(), means, strict=True):
+        assert found == pytest.approx(float(printed), abs=0.51 * 10 ** -len(printed.partition(".")[2]))
+
+
+def test_five_methods(data):
+    table = data / "metrics/five-methods-runs.csv"
+    rows = list(csv.DictReader(io.StringIO(table.read_text())))
+    base, speedy = (
+        np.reshape([float(row["psnr"]) for row in rows if row["method"] == name], (11, 3)).mean(axis=1)
+        for name in ("original_3dgs", "speedy_splat")
+    )
+    found = only(table, "original_3dgs", "speedy_splat", metrics="psnr")
+    assert (found.low, found.high) == pytest.approx(scipy.stats.ttest_rel(speedy, base).confidence_interval())

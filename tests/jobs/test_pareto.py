@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from splatscore import InputError, evaluate, pareto, profile
+from splatscore.formats.files import json_text
+from tests.support.results import codes, result_of
+from tests.support.scenes import write_blender_scene
+
+
+def profiled(name, fps, width=800, processor="one"):
+    sizes = {"width": width, "height": 600, "bytes_on_disk": None, "splats": 1000}
+    return {"format": "splatscore-profile/1", "name": name, "fps": fps, "provenance": {"processor": processor}, **sizes}
+
+
+def test_dominance_agrees_with_its_definition():
+    values = np.random.default_rng(0).integers(4, size=(30, 4))
+    rows = [
+        dict(zip(["PSNR", "LPIPS", "Train time (s)", "FPS"], row, strict=True), method=f"m{k}")
+        for k, row in enumerate(values)
+    ]
+    good = values * [1, -1, -1, 1]
+    answer = pareto(rows)
+    for own, point in zip(good, answer.points, strict=True):
+        above = [f"m{k}" for k, other in enumerate(good) if all(other >= own) and any(other > own)]
+        assert (point.dominated_by, point.name in answer.front) == (above, not above)
+        assert point.dominates == [other.name for other in answer.points if point.name in other.dominated_by]
+    assert 1 < len(answer.front) < 30
+
+
+def test_a_missing_value_is_never_zero(tmp_path, cli):
+    (tmp_path / "t.csv").write_text("method,psnr,size_mb\na,30,\nb,29,100\nc,28,200\n")
+    answer = cli("pareto", tmp_path / "t.csv", "--json").json
+    assert [(p["on_front"], p["dominated_by"]) for p in answer["points"]] == [(None, []), (True, []), (False, ["b"])]
+    assert "a,30.0,,unknown," in cli("pareto", tmp_path / "t.csv", "--format", "csv").out
+
+
+def test_an_unknown_column_needs_a_direction():
+    rows = [{"method": "a", "psnr": 30, "energy": 5}, {"method": "b", "psnr": 29, "energy": 3}]
+    with pytest.raises(InputError, match="energy:max or energy:min"):
+        pareto(rows, metrics="psnr,energy")
+    assert pareto(rows, metrics="psnr,energy:min").front == ["a", "b"]
+    assert pareto(rows, metrics={"psnr": "max", "energy": "max"}).front == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("change", "flags"),
+    [({}, set()), ({"width": 400}, {"unlike-resolution"}), ({"processor": "x"}, {"unlike-hardware"})],
+)
+def test_results_and_profiles_join_by_name_and_unlike_timings_are_flagged(change, flags):
+    results = [result_of("a", psnr=[30]), result_of("b", psnr=[29])]
+    answer = pareto(*results, profiled("a", 10), profiled("b", 50, **change))
+    assert [point.values for point in answer.points] == [
+        {"psnr": 30, "fps": 10, "splats": 1000},
+        {"psnr": 29, "fps": 50, "splats": 1000},
+    ]
+    assert codes(answer) == flags
+
+
+def test_models_that_share_a_file_name_stay_apart(tmp_path):
+    files = []
+    for folder in "one", "two":
+        model = write_blender_scene(tmp_path / folder, test_views=1, train_views=1)
+        for kind, answer in (
+            ("eval", evaluate(model, tmp_path / "one", metrics="psnr")),
+            ("cost", profile(model, tmp_path / "one")),
+        ):
+            files.append(tmp_path / f"{folder}-{kind}.json")
+            files[-1].write_text(json_text(answer.to_dict()))
+    answer = pareto(*files)
+    assert [sorted(point.values) for point in answer.points] == [["bytes", "fps", "psnr", "splats"]] * 2
+
+
+def test_results_must_be_comparable():
+    with pytest.raises(InputError, match="not comparable"):
+        pareto(result_of("a", psnr=[30]), result_of("b", psnr=[29], truth="f" * 16))
+
+
+def test_published_f_score(data):
+    assert pareto(data / "papers/2dgs_tandt_fscore.csv").points[0].values == {"fscore": pytest.approx(0.32)}

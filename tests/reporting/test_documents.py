@@ -1,0 +1,40 @@
+import html
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+
+from splatscore.reporting.blocks import Table
+from splatscore.reporting.documents import csv_of_tables, latex, markdown
+from splatscore.reporting.figures import best_cells
+
+NAMES = ["a|b", "*a* _b_ c_d", "<img src=x>", "[a](b) ![c](d)", "`a` ~~b~~ &amp; \\", "1. item", "# title", "[a]: b"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_markdown_renders_a_name_as_it_was_typed(name):
+    page = (
+        MarkdownIt("commonmark")
+        .enable(["table", "strikethrough"])
+        .render(markdown([Table(["A", "B"], [[name, "1"]]), name]))
+    )
+    for tag in 'td style="text-align:left"', "p":
+        assert html.unescape(re.search(f"<{tag}>([^<]*)<", page)[1]) == name
+
+
+def test_latex_uses_booktabs_marks_the_best_and_escapes():
+    table = Table(["Method", "PSNR ↑"], [["[a]_&%$#{}~^\\input", "-1.5"]], title="50% ± Δ", strong=frozenset({(0, 1)}))
+    lines = latex([table]).splitlines()
+    assert r"\caption{50\% $\pm$ $\Delta$}" in lines
+    assert lines[lines.index(r"\midrule") + 1 : lines.index(r"\bottomrule")] == [
+        r"{}[a]\_\&\%\$\#\{\}\textasciitilde{}\textasciicircum{}\textbackslash{}input & \textbf{$-$1.5} \\"
+    ]
+
+
+def test_csv_keeps_formulas_as_text_and_signed_numbers_as_numbers():
+    assert csv_of_tables([Table(["a", "b"], [["=1+1", "-0.5"]]), "a note"]) == "a,b\n'=1+1,-0.5\n"
+
+
+def test_the_best_follows_the_direction_and_ties_as_printed():
+    rows = [{"psnr": 30.0001, "lpips": 0.3}, {"psnr": 30.0002, "lpips": 0.1}, {"psnr": 29}]
+    assert best_cells(rows, {"psnr": 1, "lpips": -1}, 1) == {(0, 1), (1, 1), (1, 2)}

@@ -1,0 +1,71 @@
+import math
+
+import numpy as np
+import pytest
+import scipy.stats
+from scipy.signal import lfilter
+
+from splatscore import compare
+from splatscore.stats.contrasts import Contrast, Panel
+from splatscore.stats.intervals import half_width, holm, of_independent, of_sequence
+from splatscore.stats.resampling import resampled_sums
+from splatscore.stats.viewpoints import rank_correlation
+from tests.support.results import result_of
+
+
+def simulate(count, rho, trials=3000):
+    """The coverage of the default interval over views, and its width over that of the t interval."""
+    shocks = np.random.default_rng(count).normal(size=(trials, count + 50))
+    series = lfilter([1], [1, -rho], shocks)[:, 50:]
+    widths = np.array([half_width([of_sequence(row), of_independent(row)], 0.95) for row in series])
+    plain = scipy.stats.t.ppf(0.975, count - 1) * scipy.stats.sem(series, axis=1)
+    return np.mean(np.abs(series.mean(axis=1)) <= widths), np.mean(widths / plain)
+
+
+@pytest.mark.parametrize("count", [5, 9, 25, 80, 200])
+def test_independent_views_are_covered_without_much_waste(count):
+    coverage, width = simulate(count, 0)
+    assert coverage >= 0.93
+    assert width <= 1.3
+
+
+@pytest.mark.parametrize(("count", "rho"), [(40, 0.5), (200, 0.8)])
+def test_a_trajectory_is_covered(count, rho):
+    assert simulate(count, rho)[0] >= 0.90
+
+
+def test_compare_uses_the_interval_that_is_simulated():
+    deltas = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=100))
+    (found,) = compare(result_of("a", psnr=np.zeros(100)), result_of("b", psnr=deltas)).comparisons
+    assert found.high - found.mean == pytest.approx(half_width([of_sequence(deltas)], 0.95))
+    assert found.high - found.mean > 2 * half_width([of_independent(deltas)], 0.95)
+
+
+@pytest.mark.parametrize(("scenes", "seeds"), [(1, (3, 3)), (1, (1, 4)), (5, (2, 2))])
+def test_training_noise_is_covered(scenes, seeds):
+    random = np.random.default_rng(1)
+
+    def is_covered():
+        methods = np.repeat([0, 1], seeds)
+        scores = random.normal(size=(scenes, len(methods), 1)) + random.normal(0, 0.2, (scenes, len(methods), 6))
+        contrast = Contrast([Panel("", list("abcdef"), methods, own, None, float) for own in scores], (-1, 1))
+        return abs(contrast.mean) <= half_width(contrast.rivals, 0.95)
+
+    assert np.mean([is_covered() for _ in range(2000)]) >= 0.93
+
+
+def test_holm_steps_down_and_never_reorders():
+    corrected = holm([0.04, 0.01, math.nan, 0.03, 0.005])
+    assert corrected == pytest.approx([0.06, 0.03, math.nan, 0.06, 0.02], nan_ok=True)
+
+
+def test_blocks_are_consecutive_and_wrap_round():
+    counts = resampled_sums(np.eye(12), block=6, resamples=400, seed=0).T
+    windows = [np.roll(np.arange(12) < 6, start).astype(int) for start in range(12)]
+    assert {tuple(row) for row in counts} <= {tuple(a + b) for a in windows for b in windows}
+    assert counts.mean(axis=0) == pytest.approx(1, abs=0.12)
+
+
+def test_rank_correlation_is_spearmans():
+    a, b = np.random.default_rng(0).integers(6, size=(2, 40)).astype(float)
+    assert rank_correlation(a, b) == pytest.approx(scipy.stats.spearmanr(a, b).statistic)

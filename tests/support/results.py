@@ -1,0 +1,49 @@
+"""Results with chosen scores, for the statistics."""
+
+import numpy as np
+
+from splatscore.metrics.scorer import summarise
+from splatscore.model.result import Result, ViewScores, plain
+from splatscore.protocol.axes import Protocol
+from splatscore.protocol.presets import preset_named
+from splatscore.protocol.signature import make_signature
+
+
+def result_of(name="method", *, truth="0123456789abcdef", split="test", axes=None, pools=None, inputs=None, **scores):
+    """Each score is a list with a value for each view, or None where a view lacks it."""
+    protocol = Protocol(**(axes or {}))
+    count = len(next(iter(scores.values())))
+    views = [
+        ViewScores(
+            f"r_{index}",
+            {key: float(values[index]) for key, values in scores.items() if values[index] is not None},
+            {key: tuple(map(float, values[index])) for key, values in (pools or {}).items()},
+        )
+        for index in range(count)
+    ]
+    return Result(
+        name=name,
+        signature=make_signature(
+            preset_named("standard"), protocol, split=split, views=count, missing=0, truth_hash=truth
+        ),
+        preset="standard",
+        protocol=plain(protocol),
+        split=split,
+        truth_hash=truth,
+        mean=summarise(views, protocol),
+        views=views,
+        inputs=inputs or {},
+    )
+
+
+def codes(answer):
+    return {finding.code for finding in answer.findings}
+
+
+def drifting(random, count, rho, *, skewed=False):
+    """An AR(1) sequence with mean 0 and variance 1."""
+    shocks = random.exponential(size=count + 50) - 1 if skewed else random.normal(size=count + 50)
+    values = np.zeros(count + 50)
+    for index, shock in enumerate(shocks):
+        values[index] = rho * values[index - 1] + np.sqrt(1 - rho**2) * shock
+    return values[50:]
