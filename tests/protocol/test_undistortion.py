@@ -184,6 +184,9 @@ def test_sampling_equals_scipy_in_and_around_the_picture():
     for order, sample in enumerate([sample_nearest, sample_bilinear]):
         expected = map_coordinates(image[..., 0], places[::-1], order=order, mode="grid-constant")
         np.testing.assert_allclose(sample(image, *places)[..., 0], expected, atol=1e-6)
+    photo = random.integers(0, 256, (5, 7, 3), np.uint8)
+    planes = [map_coordinates(plane, places[::-1], float, 1, "grid-constant") for plane in np.moveaxis(photo, 2, 0)]
+    np.testing.assert_allclose(sample_bilinear(photo, *places), np.dstack(planes), atol=0.501)
 
 
 def test_real_keypoints_land_where_the_undistorted_camera_projects_their_points(data):

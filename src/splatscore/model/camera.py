@@ -81,7 +81,7 @@ class Camera:
         return replace(self, width=width, height=height, fx=self.fx * x, fy=self.fy * y, cx=self.cx * x, cy=self.cy * y)
 
     def fits(self, width: int, height: int) -> bool:
-        """Whether a picture can be this camera's at some scale, allowing two pixels for rounding on the coarser grid."""
+        """Whether a picture can be this camera's at some scale, give or take two pixels of the coarser grid."""
         return abs(width * self.height - height * self.width) <= 2 * max(self.width + self.height, width + height)
 
 

@@ -45,7 +45,7 @@ def resize(image: Image, size: tuple[int, int], filter_name: str) -> Image:
             np.asarray(PIL.Image.fromarray(np.arange(old, dtype=np.int32)[None]).resize((new, 1), _NEAREST))[0]
             for new, old in zip(size, image.shape[1::-1], strict=True)
         )
-        return image.take(rows, axis=0).take(columns, axis=1)
+        return np.asarray(image.take(rows, axis=0).take(columns, axis=1))
     if filter_name == "unfiltered":
         # Between the four nearest pixels and no others, as OpenImageIO's `resample` and OpenCV's default do.
         places = (

@@ -1,69 +1,90 @@
 """Reading a picture at places between its pixels. Pixel centres are at whole numbers, and outside all is zero."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from splatscore.compute.kernels import kernel
+from splatscore.compute.kernels import inline, kernel
 from splatscore.compute.threads import spans, spread
 from splatscore.model.arrays import Array, Floats, Image
 
 F = np.float32
+U = np.uint64
 STRIP_PIXELS = 1 << 16
+_BATCH = 512
 
 
 def sample_bilinear(image: Image, xs: Floats, ys: Floats) -> Image:
     """(h, w, C) pixels at (H, W) places. Bytes are rounded to bytes, and anything else becomes float32."""
-    as_bytes = image.dtype == np.uint8
-    source = np.ascontiguousarray(image, np.uint8 if as_bytes else F).view()
+    is_bytes = image.dtype == np.uint8
+    source = np.ascontiguousarray(image, np.uint8 if is_bytes else F).view()
     # Numba would compile once more for arrays that can be written to.
     source.flags.writeable = False
     out = np.empty((*xs.shape, image.shape[2]), source.dtype)
-    # A tuple's length is known when compiling, so the loop over channels unrolls.
-    channels, rounding = tuple(range(image.shape[2])), F(0.5 if as_bytes else 0)
 
     def strip(span: tuple[int, int]) -> None:
         rows = slice(*span)
-        _blend(
-            source.reshape(-1),
-            *image.shape[:2],
-            channels,
-            xs[rows].ravel(),
-            ys[rows].ravel(),
-            rounding,
-            out[rows].ravel(),
-        )
+        x, y, part = xs[rows].ravel(), ys[rows].ravel(), out[rows].reshape(-1, image.shape[2])
+        if is_bytes and image.shape[2] == 3 and min(image.shape[:2]) > 2:
+            # The eight bytes from each byte on, so that one load fetches a pixel and its right-hand neighbour.
+            pairs = np.ndarray(source.size - 7, "<u8", source, strides=(1,))
+            _blend_photo(source, pairs, x, y, part)
+        else:
+            _blend_any(source, x, y, F(0.5 if is_bytes else 0), part)
 
     spread(strip, spans(len(xs), STRIP_PIXELS // xs.shape[1]))
     return out
 
 
+@inline
+def _blend_value(source: Array, x: F, y: F, channel: int) -> F:
+    height, width, total = source.shape[0], source.shape[1], F(0)
+    if -1 < x < width and -1 < y < height:
+        for row in range(max(0, math.floor(y)), min(height, math.floor(y) + 2)):
+            for column in range(max(0, math.floor(x)), min(width, math.floor(x) + 2)):
+                total += (F(1) - abs(x - F(column))) * (F(1) - abs(y - F(row))) * F(source[row, column, channel])
+    return total
+
+
 @kernel
-def _blend(
-    source: Array, height: int, width: int, channels: tuple[int, ...], xs: Floats, ys: Floats, rounding: F, out: Array
-) -> None:
-    count = len(channels)
-    # Unsigned indices spare Numba's test for negative ones.
-    across, down = np.uint64(count), np.uint64(count * width)
+def _blend_any(source: Array, xs: Floats, ys: Floats, rounding: F, out: Array) -> None:
     for pixel in range(len(xs)):
-        x, y, to = xs[pixel], ys[pixel], np.uint64(pixel * count)
-        if 0 <= x < width - 1 and 0 <= y < height - 1:
-            left, top = np.floor(x), np.floor(y)
-            right, below, first = x - left, y - top, np.uint64((int(y) * width + int(x)) * count)
-            for channel in range(count):
-                at = first + np.uint64(channel)
-                a, b, c, d = F(source[at]), F(source[at + across]), F(source[at + down]), F(source[at + down + across])
-                upper, lower = a + right * (b - a), c + right * (d - c)
-                out[to + np.uint64(channel)] = upper + below * (lower - upper) + rounding
-            continue
-        for channel in range(count):
-            total = rounding
-            if -1 < x < width and -1 < y < height:
-                for row in range(max(0, math.floor(y)), min(height, math.floor(y) + 2)):
-                    for column in range(max(0, math.floor(x)), min(width, math.floor(x) + 2)):
-                        weight = (F(1) - abs(x - F(column))) * (F(1) - abs(y - F(row)))
-                        total += weight * F(source[(row * width + column) * count + channel])
-            out[to + np.uint64(channel)] = total
+        for channel in range(source.shape[2]):
+            out[pixel, channel] = _blend_value(source, xs[pixel], ys[pixel], channel) + rounding
+
+
+@inline
+def _along(pair: Any, channel: int, share: F) -> F:
+    left, right = F(np.int32((pair >> U(8 * channel)) & U(255))), F(np.int32((pair >> U(8 * channel + 24)) & U(255)))
+    return left + share * (right - left)
+
+
+@kernel
+def _blend_photo(source: Array, pairs: Array, xs: Floats, ys: Floats, out: Array) -> None:
+    """RGB bytes. Fetching is kept apart from the arithmetic, whose loops are then vectorised."""
+    height, width, flat = source.shape[0], source.shape[1], out.reshape(-1)
+    offsets, upper, lower = np.empty(_BATCH, np.int32), np.empty(_BATCH, U), np.empty(_BATCH, U)
+    levels = np.empty((3, _BATCH), np.uint8)
+    for start in range(0, len(xs), _BATCH):
+        x, y, part = xs[start : start + _BATCH], ys[start : start + _BATCH], flat[3 * start :]
+        for k in range(len(x)):
+            inside = (x[k] >= 0) & (x[k] < F(width - 2)) & (y[k] >= 0) & (y[k] < F(height - 1))
+            offsets[k] = 3 * (np.int32(y[k]) * width + np.int32(x[k])) if inside else -1
+        for k in range(len(x)):
+            at = U(max(offsets[k], 0))
+            upper[k], lower[k] = pairs[at], pairs[at + U(3 * width)]
+        for channel in range(3):
+            for k in range(len(x)):
+                across, down = x[k] - np.floor(x[k]), y[k] - np.floor(y[k])
+                top, bottom = _along(upper[k], channel, across), _along(lower[k], channel, across)
+                levels[channel, k] = np.int32(top + down * (bottom - top) + F(0.5))
+        for k in range(len(x)):
+            part[3 * k], part[3 * k + 1], part[3 * k + 2] = levels[0, k], levels[1, k], levels[2, k]
+        for k in range(len(x)):
+            if offsets[k] < 0:
+                for channel in range(3):
+                    part[3 * k + channel] = _blend_value(source, x[k], y[k], channel) + F(0.5)
 
 
 def sample_nearest(values: Array, xs: Floats, ys: Floats) -> Array:
@@ -71,6 +92,6 @@ def sample_nearest(values: Array, xs: Floats, ys: Floats) -> Array:
     height, width = values.shape[:2]
     inside = (xs >= -0.5) & (xs < width - 0.5) & (ys >= -0.5) & (ys < height - 0.5)
     rows, columns = (np.where(inside, places + F(0.5), 0).astype(np.intp) for places in (ys, xs))
-    picked = values.reshape(height * width, -1).take(rows * width + columns, axis=0, mode="clip")
+    picked: Array = values.reshape(height * width, -1).take(rows * width + columns, axis=0, mode="clip")
     picked[~inside] = 0
     return picked

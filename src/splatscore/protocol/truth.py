@@ -23,7 +23,7 @@ class Truth:
     stored: Image
     """The picture as it was read."""
     conform: Callable[[Image, str], Image]
-    """Takes any (h, w, C) map of the same view to these pixels, through the named resize filter and the same undistortion.
+    """Takes any (h, w, C) map of the same view to these pixels, through the named filter and the undistortion.
 
     "nearest" never blends, and keeps the map's type.
     """

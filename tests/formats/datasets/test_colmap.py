@@ -129,6 +129,23 @@ def test_a_dataset_is_named_by_its_folder_model_or_file(tmp_path, place, monkeyp
         assert described(read_dataset(path)) == expected
 
 
+def test_a_linked_model_keeps_its_datasets_photos(tmp_path):
+    write_colmap_text(tmp_path / "models", ["a.png"], photos=None, place="v2/0")
+    write_photos(tmp_path / "scene/images", ["a.png"])
+    (tmp_path / "scene/sparse").symlink_to(tmp_path / "models/v2")
+    assert read_dataset(tmp_path / "scene").views[0].picture.path == tmp_path / "scene/images/a.png"
+
+
+def test_points_with_long_tracks(tmp_path):
+    records = [
+        struct.pack("<Q3d11xQ", k, k, 2, 3, track) + bytes(8 * track) for k, track in enumerate([70_000, 0, 300])
+    ]
+    (write_colmap_binary(tmp_path, ["a.png"]) / "sparse/0/points3D.bin").write_bytes(
+        struct.pack("<Q", 3) + b"".join(records)
+    )
+    assert read_dataset(tmp_path).points().tolist() == [[0, 2, 3], [1, 2, 3], [2, 2, 3]]
+
+
 def test_colmap_outranks_transforms_and_says_so(tmp_path):
     write_nerfstudio(write_colmap_text(tmp_path, numbered(2)), numbered(2))
     dataset = read_dataset(tmp_path)

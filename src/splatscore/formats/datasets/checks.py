@@ -41,7 +41,7 @@ def checked_camera(
     pose: Doubles = _NO_POSE,
 ) -> Camera:
     """A camera from a file's numbers. Its principal point defaults to the middle of the picture."""
-    width, height = round(size[0]), round(size[1])
+    width, height = round(float(size[0])), round(float(size[1]))
     check_size(width, height, source)
     if lens and lens.model == PANORAMA:
         # Pixels to the radian, so that a panorama is resized like any other camera.

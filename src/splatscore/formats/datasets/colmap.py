@@ -1,5 +1,6 @@
 """Datasets with a COLMAP model."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -87,10 +88,11 @@ def read_colmap(path: Path, model: Path, protocol: Protocol) -> Dataset:
 
 def _root(model: Path) -> Path:
     """The dataset's own folder: the nearest that holds photos, going no higher than out of `colmap/sparse/0`."""
-    nearby = [model]
-    while nearby[-1].resolve().name in {"sparse", "colmap"} or len(nearby) == 1:
-        last = nearby[-1]
-        nearby.append(last.parent if last.name not in {"", ".."} else last.resolve().parent)
+    # Links are not followed, since a dataset's `sparse` is often one, to a folder that has no photos beside it.
+    model = Path(os.path.abspath(model))  # noqa: PTH100
+    nearby = [model, model.parent]
+    while nearby[-1].name in {"sparse", "colmap"}:
+        nearby.append(nearby[-1].parent)
     with_photos = (folder for folder in nearby if any(path.is_dir() for path in folder.glob("[Ii]mage*")))
     return next(with_photos, nearby[-1] if len(nearby) > 2 or model.name == "sparse" else model)
 

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from splatscore.compute.kernels import kernel
 from splatscore.formats.datasets.checks import MAX_VIEWS, check_count, checked_camera
 from splatscore.formats.files import reading
-from splatscore.model.arrays import Doubles
+from splatscore.model.arrays import Array, Doubles
 from splatscore.model.camera import LENS_TERMS, PANORAMA, Camera, lens_of
 from splatscore.model.errors import InputError
 
@@ -24,8 +25,7 @@ MODELS = tuple(LENS_TERMS)[:18]
 _COUNT = struct.Struct("<Q")
 _CAMERA = struct.Struct("<IiQQ")
 _IMAGE = struct.Struct("<I7dI")
-_POINT = struct.Struct("<8x3d11xQ")
-_KEYPOINT_BYTES, _TRACK_BYTES = 24, 8
+_KEYPOINT_BYTES, _POINT_BYTES, _TRACK_BYTES = 24, 51, 8
 _LONGEST_LINE = 4096
 """Of a name, or of a line that describes an image."""
 
@@ -54,7 +54,7 @@ def read_images(file: Path) -> list[Registered]:
 def read_points(file: Path) -> Doubles:
     """(N, 3)."""
     with reading(file, "COLMAP's points"):
-        return np.fromiter(_binary_points(file) if file.suffix.lower() == ".bin" else _text_points(file), (float, 3))
+        return _binary_points(file) if file.suffix.lower() == ".bin" else np.fromiter(_text_points(file), (float, 3))
 
 
 def _pinhole_count(model: str) -> int:
@@ -135,14 +135,28 @@ def _binary_images(file: Path) -> Iterator[Registered]:
         _check_end(file, data, at)
 
 
-def _binary_points(file: Path) -> Iterator[tuple[float, float, float]]:
-    with _records(file, _POINT.size, float("inf")) as (data, count):
-        at = _COUNT.size
-        for _ in range(count):
-            x, y, z, track = _POINT.unpack_from(data, at)
-            at += _POINT.size + _TRACK_BYTES * track
-            yield x, y, z
-        _check_end(file, data, at)
+def _binary_points(file: Path) -> Doubles:
+    with _records(file, _POINT_BYTES, float("inf")) as (data, count):
+        positions = np.empty((count, 24), np.uint8)
+        _check_end(file, data, _copy_positions(np.asarray(np.memmap(file, np.uint8, "r")), positions))
+    return positions.view("<f8")
+
+
+@kernel
+def _copy_positions(data: Array, positions: Array) -> int:
+    """Returns where the last record ends, which is past the end of a file that is cut short."""
+    at = 8
+    for point in range(len(positions)):
+        # A record is an id, the position, a colour and an error, and the length of the track that follows.
+        if at + _POINT_BYTES > len(data) or data[at + _POINT_BYTES - 4 : at + _POINT_BYTES].any():
+            return len(data) + 1
+        for byte in range(24):
+            positions[point, byte] = data[at + 8 + byte]
+        track = 0
+        for byte in range(4):
+            track |= int(data[at + _POINT_BYTES - 8 + byte]) << (8 * byte)
+        at += _POINT_BYTES + _TRACK_BYTES * track
+    return at
 
 
 def _lines(file: Path) -> Iterator[tuple[str, str]]:

@@ -25,7 +25,7 @@ def is_absolute(listed: str) -> bool:
 
 def split_common_folder(listed: Sequence[str]) -> tuple[str, list[str]]:
     """The deepest folder that holds all these portable paths, and each path below it."""
-    folder, slash, _ = os.path.commonprefix(list(listed)).rpartition("/")
+    folder, slash, _ = os.path.commonprefix(list(listed)).rpartition("/")  # noqa: RUF071
     return folder or slash, [path[len(folder + slash) :] for path in listed]
 
 

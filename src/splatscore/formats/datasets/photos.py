@@ -52,7 +52,7 @@ def choose_folder(
     if wants_shipped and factor == 1 and protocol.size_cap and protocol.cap_rule == "halve":
         factor = halving_factor(long_side, protocol.size_cap)
         if stops_halving:
-            factor = next((step for step in (1 << k for k in range(17)) if step == factor or 2 * step not in shipped))
+            factor = next(step for step in (1 << k for k in range(17)) if step == factor or 2 * step not in shipped)
     has_originals = bool(finder.folder(usual))
     if wants_shipped and factor in shipped:
         name = shipped[factor]

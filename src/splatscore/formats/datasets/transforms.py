@@ -196,7 +196,7 @@ def _focal(keys: Keys, axis: str, side: int) -> float | None:
 def _lens(source: str, keys: Keys) -> Lens | None:
     terms = {name: float(keys.get(name) or 0) for name in _TERMS}
     terms |= dict(zip(_TERMS, map(float, keys.get("distortion_params") or ()), strict=False))
-    model = str(keys.get("camera_model", "OPENCV")).upper()
+    model = str(keys.get("camera_model") or "OPENCV").strip().upper()
     model = next((key for key in ("orthographic", "ftheta_p0") if keys.get(key, False) is not False), model)
     if model == PANORAMA or keys.get("latlong") or keys.get("equirectangular"):
         return lens_of(PANORAMA, {})
