@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from splatscore import InputError, profile
+from splatscore import InputError, evaluate, pareto, profile
 from splatscore.devices.base import Device
 from splatscore.formats.images import read_image
 from splatscore.jobs import costs
@@ -131,6 +131,23 @@ def test_pictures_are_neither_a_model_nor_cameras(model, tmp_path):
 def test_a_heat_map_never_replaces_a_photo(model):
     photo = model.parent / "train/r_0.png"
     before = photo.read_bytes()
-    with pytest.raises(InputError, match="one of the dataset's photos"):
+    with pytest.raises(InputError, match="one of the inputs"):
         profile(model, model.parent, heat_map=photo)
     assert photo.read_bytes() == before
+
+
+def test_a_model_in_another_frame_is_counted_where_it_is_seen(model):
+    splats, moved = random_splats(), np.diag([3.0, 3, 3, 1])
+    moved[:3, 3] = 5, -2, 1
+    elsewhere = replace(splats, means=(3 * splats.means + moved[:3, 3]).astype(np.float32), scales=3 * splats.scales)
+    here, there = profile(splats, model.parent, repeats=1), profile(elsewhere, model.parent, repeats=1, transform=moved)
+    assert there.tile_instances.mean == pytest.approx(here.tile_instances.mean, rel=1e-3)
+    assert there.overdraw.mean == pytest.approx(here.overdraw.mean, rel=1e-3)
+
+
+def test_pareto_joins_a_profile_to_its_result(model):
+    timed = profile(model, model.parent, repeats=1)
+    scored = evaluate(model, model.parent, metrics="psnr", name="mine")
+    other = evaluate(random_splats(seed=1), model.parent, metrics="psnr", name="other")
+    values = {point.name: point.values for point in pareto(scored, timed, other, metrics="psnr,fps").points}
+    assert values["mine"] == {"psnr": scored.mean["psnr"], "fps": timed.fps}

@@ -26,7 +26,9 @@ def read_suite(path: PathLike) -> Suite:
     document = read_toml(path)
     try:
         methods, datasets = _sections(document, "methods", Method), _sections(document, "datasets", SceneSet)
-        folder = path.parent / Path(_convert(document.pop("folder", ""), str, "folder")).expanduser()
+        folder = path.parent / _convert(document.pop("folder", ""), str, "folder")
+        if not folder.is_dir():
+            raise InputError(f"folder: {folder} is no folder. Correct it, or leave it out.")
         suite = _section({"name": path.stem, **document, "methods": {}, "datasets": {}}, Suite, "")
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

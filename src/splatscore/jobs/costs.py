@@ -12,7 +12,6 @@ from splatscore.jobs.predictions import DrawnModel
 from splatscore.jobs.progress import track
 from splatscore.model.arrays import Array, Doubles, Floats
 from splatscore.model.camera import Camera
-from splatscore.model.dataset import View
 from splatscore.model.profile import Distribution, Histogram
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.resolution import resize
@@ -27,23 +26,25 @@ _ENOUGH_MS = 10_000
 _MAP_SIDE = 64
 _PERCENTILES = {"min": 0, "p5": 5, "median": 50, "p95": 95, "p99": 99, "max": 100}
 
-Shots = Sequence[tuple[View, Camera]]
 
+def time_frames(
+    model: DrawnModel, cameras: Sequence[Camera], protocol: Protocol, *, warm_up: int, repeats: int | None
+) -> Doubles:
+    """(passes, views) milliseconds, from cameras in the model's frame. Whole passes weigh every view the same."""
 
-def time_frames(model: DrawnModel, shots: Shots, protocol: Protocol, *, warm_up: int, repeats: int | None) -> Doubles:
-    """(passes, views) milliseconds. Passes are whole, so that every view weighs the same."""
-
-    def milliseconds(shot: tuple[View, Camera]) -> float:
+    def milliseconds(camera: Camera) -> float:
         start = time.perf_counter()
-        model.frame(*shot, protocol)
+        model.device.rasterise(model.splats, camera, protocol)
         return 1000 * (time.perf_counter() - start)
 
-    for shot in itertools.islice(itertools.cycle(shots), warm_up):
-        milliseconds(shot)
+    for camera in itertools.islice(itertools.cycle(cameras), warm_up):
+        milliseconds(camera)
     passes: list[list[float]] = []
-    most = repeats or -(-_ENOUGH_FRAMES // len(shots))
+    most = repeats or -(-_ENOUGH_FRAMES // len(cameras))
     while len(passes) < most and (repeats or sum(map(sum, passes)) < _ENOUGH_MS):
-        passes.append([milliseconds(shot) for shot in track(shots, len(shots), f"Timing, pass {len(passes) + 1}")])
+        passes.append(
+            [milliseconds(camera) for camera in track(cameras, len(cameras), f"Timing, pass {len(passes) + 1}")]
+        )
     return np.array(passes)
 
 
@@ -54,32 +55,32 @@ class Counts:
     mean_overdraw: list[float]
     """These three have an entry for each view."""
     overdraw: Distribution
-    busiest_view: str
+    busiest_view: int
     busiest: Floats
     """That view's (H, W) overdraw."""
 
 
-def count_views(model: DrawnModel, shots: Shots, protocol: Protocol) -> Counts:
+def count_views(model: DrawnModel, cameras: Sequence[Camera], protocol: Protocol) -> Counts:
     means: list[float] = []
     pixels_with = np.zeros(0, np.int64)
     busiest, most = None, -1.0
-    for view, camera in track(shots, len(shots), "Counting"):
-        overdraw = model.frame(view, camera, protocol, geometry=True).overdraw
+    for camera in track(cameras, len(cameras), "Counting"):
+        overdraw = model.device.rasterise(model.splats, camera, protocol, geometry=True).overdraw
         assert overdraw is not None
         added = np.bincount(overdraw.astype(np.int64).ravel(), minlength=len(pixels_with))
         added[: len(pixels_with)] += pixels_with
         pixels_with = added
         means.append(float(overdraw.mean(dtype=np.float64)))
         if means[-1] > most:
-            busiest, most = (view.name, overdraw), means[-1]
-    assert busiest
+            busiest, most = overdraw, means[-1]
+    assert busiest is not None
     return Counts(
-        footprints=[footprints(model.splats, camera, protocol) for _, camera in shots],
-        tiles=[inria_tiles(model.splats, camera, protocol) for _, camera in shots],
+        footprints=[footprints(model.splats, camera, protocol) for camera in cameras],
+        tiles=[inria_tiles(model.splats, camera, protocol) for camera in cameras],
         mean_overdraw=means,
         overdraw=distribution(np.arange(len(pixels_with)), pixels_with),
-        busiest_view=busiest[0],
-        busiest=busiest[1],
+        busiest_view=means.index(most),
+        busiest=busiest,
     )
 
 

@@ -1,17 +1,18 @@
 """`profile`: what does a model cost to draw?"""
 
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
+from splatscore.formats.datasets.detect import read_dataset
 from splatscore.formats.files import PathLike, check_writable, json_text, write_atomically
-from splatscore.formats.runs.detect import find_run
-from splatscore.formats.splats.detect import checkpoint_files, is_checkpoint, read_splats
+from splatscore.formats.runs.detect import find_run, run_of_checkpoint
+from splatscore.formats.runs.layout import is_there
+from splatscore.formats.splats.detect import checkpoint_files, is_checkpoint
 from splatscore.jobs.costs import (
     TIMED_SPAN,
     count_views,
@@ -28,8 +29,10 @@ from splatscore.jobs.predictions import DrawnModel
 from splatscore.jobs.provenance import provenance
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import over_views
+from splatscore.jobs.sources import as_path
+from splatscore.model.arrays import Floats
 from splatscore.model.camera import Camera
-from splatscore.model.dataset import Dataset, Picture, View
+from splatscore.model.dataset import Run
 from splatscore.model.errors import InputError
 from splatscore.model.limits import check_size
 from splatscore.model.profile import Histogram, Profile, ViewCost
@@ -40,8 +43,6 @@ from splatscore.protocol.axes import Protocol, axes_of
 WARM_UP = 5
 _MOST = 100_000
 """Views, repeats or warm-up frames."""
-_BLANK = Picture(lambda: np.zeros((1, 1, 3), np.uint8))
-"""The truth of an orbit's views, which have none."""
 
 
 def profile(
@@ -79,54 +80,52 @@ def profile(
     if orbit and dataset is not None:
         raise InputError("The cameras come from the dataset or from an orbit. Leave one of them out.")
     pixels = None if size is None else _parse_size(size)
-    _check_outputs(output, heat_map)
-    options["use"] = "checkpoint"
-    run = find_run(Path(model), options.get("iteration")) if isinstance(model, str | os.PathLike) else None
-    if dataset is None and (orbit or not (run and run.dataset and run.dataset.exists())):
-        scene = _orbit_scene(run.checkpoint if run and run.checkpoint else model, views, pixels, protocol, options)
-        scene = replace(scene, name=options.get("name") or (run.path.resolve().name if run else scene.name))
+    checkpoint, run = _find_model(model, options.pop("iteration", None))
+    if dataset is None and not orbit and run and run.dataset and is_there(run.dataset):
+        dataset = run.dataset
+    _check_outputs(output, heat_map, checkpoint, dataset)
+    # Opened against itself, a model has its rules, its frame and its cameras, with no need of photos or a test set.
+    options.update(cameras=dataset, name=options.get("name") or (run.path.resolve().name if run else None))
+    scene = open_scene(checkpoint, checkpoint, protocol, **options)
+    assert isinstance(scene.prediction, DrawnModel)
+    if dataset is None:
+        circle = orbit_cameras(scene.prediction.splats, views or ORBIT_VIEWS, pixels or ORBIT_SIZE)
+        cameras = {f"orbit_{number:02d}": camera for number, camera in enumerate(circle)}
     else:
-        scene = open_scene(model, dataset, protocol, **options)
-    photos = (view.picture.path.resolve() for view in scene.dataset.views if view.picture.path)
-    if heat_map and Path(heat_map).resolve() in photos:
-        raise InputError(f"{heat_map}: this is one of the dataset's photos. Choose another name.")
-    answer = profile_scene(scene, size=pixels, views=views, repeats=repeats, warm_up=warm_up, heat_map=heat_map)
+        count = min(views or len(scene.views), len(scene.views))
+        chosen = (scene.views[index * len(scene.views) // count] for index in range(count))
+        cameras = {view.name: _at_size(view.camera, pixels) for view in chosen if view.camera}
+    source = None if dataset is None else scene.details["cameras"]["from"] or "a dataset in memory"
+    answer, overdraw = _measure(scene, cameras, source, repeats, warm_up)
+    if heat_map:
+        from splatscore.reporting.overdraw import heat_map_file
+
+        title = f"{answer.name}, view {answer.overdraw_view}"
+        write_atomically(heat_map, heat_map_file(overdraw, title, Path(heat_map).suffix[1:].lower()))
     if output:
         write_atomically(output, json_text(answer.to_dict()))
     return answer
 
 
-def profile_scene(
-    scene: Scene,
-    *,
-    size: tuple[int, int] | None = None,
-    views: int | None = None,
-    repeats: int | None = None,
-    warm_up: int = WARM_UP,
-    heat_map: PathLike | None = None,
-) -> Profile:
-    model = scene.prediction
-    if not isinstance(model, DrawnModel):
-        raise InputError(f"{model.path or scene.name}: there is no splat model here to draw. Give a checkpoint.")
-    count = min(views or len(scene.views), len(scene.views))
-    scene = replace(scene, views=[scene.views[index * len(scene.views) // count] for index in range(count)])
-    cameras = list(over_views(scene, lambda view: _camera_of(scene, view, size), "Reading cameras"))
-    shots = list(zip(scene.views, cameras, strict=True))
-    times = time_frames(model, shots, scene.protocol, warm_up=warm_up, repeats=repeats)
-    counts = count_views(model, shots, scene.protocol)
-    if heat_map:
-        from splatscore.reporting.overdraw import heat_map_file
+def profile_scene(scene: Scene) -> Profile:
+    """Of a scene whose prediction is a splat model, from the very cameras that score it."""
+    seen = over_views(scene, lambda view: (view.name, scene.truth(view).camera), "Reading cameras")
+    return _measure(scene, {name: camera for name, camera in seen if camera}, scene.dataset, None, WARM_UP)[0]
 
-        title = f"{scene.name}, view {counts.busiest_view}"
-        write_atomically(heat_map, heat_map_file(counts.busiest, title, Path(heat_map).suffix[1:].lower()))
 
-    splats, paths = model.splats, {"prediction": model.path, "truth": scene.dataset.path}
+def _measure(
+    scene: Scene, posed: Mapping[str, Camera], source: object, repeats: int | None, warm_up: int
+) -> tuple[Profile, Floats]:
+    """Also the overdraw of the busiest view. `source` is where the cameras are from, or None for an orbit."""
+    model, names = scene.prediction, list(posed)
+    assert isinstance(model, DrawnModel)
+    splats, cameras = model.splats, [model.in_model_frame(camera) for camera in posed.values()]
+    times = time_frames(model, cameras, scene.protocol, warm_up=warm_up, repeats=repeats)
+    counts = count_views(model, cameras, scene.protocol)
     opacities, edges = np.histogram(splats.opacities, bins=np.arange(21) / 20)
-    return Profile(
+    answer = Profile(
         name=scene.name,
-        cameras="an orbit of the model"
-        if scene.views[0].picture is _BLANK
-        else f"{scene.split} views of {scene.dataset}",
+        cameras="an orbit of the model" if source is None else f"{scene.split} views of {source}",
         width=cameras[0].width,
         height=cameras[0].height,
         frames=times.size,
@@ -147,23 +146,19 @@ def profile_scene(
         footprint_histogram=octave_histogram(counts.footprints),
         tiles_histogram=octave_histogram(counts.tiles),
         overdraw_map=small_map(counts.busiest),
-        overdraw_view=counts.busiest_view,
+        overdraw_view=names[counts.busiest_view],
         views=[
-            ViewCost(name=view.name, frame_ms=float(ms), visible=seen.count, tile_instances=tiles.total, overdraw=depth)
-            for view, ms, seen, tiles, depth in zip(
-                scene.views,
-                np.median(times, axis=0),
-                counts.footprints,
-                counts.tiles,
-                counts.mean_overdraw,
-                strict=True,
+            ViewCost(name=name, frame_ms=float(ms), visible=seen.count, tile_instances=tiles.total, overdraw=depth)
+            for name, ms, seen, tiles, depth in zip(
+                names, np.median(times, axis=0), counts.footprints, counts.tiles, counts.mean_overdraw, strict=True
             )
         ],
         protocol=plain({axis: getattr(scene.protocol, axis) for axis in axes_of("rasteriser")}),
         findings=[*scene.findings, *_findings(cameras, [sizes.count for sizes in counts.footprints])],
-        inputs={role: {"path": path and str(path.absolute())} for role, path in paths.items()},
+        inputs={"prediction": {"path": model.path and str(model.path.absolute())}},
         provenance=provenance(scene.device),
     )
+    return answer, counts.busiest
 
 
 def _parse_size(size: str | tuple[int, int]) -> tuple[int, int]:
@@ -174,31 +169,37 @@ def _parse_size(size: str | tuple[int, int]) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _check_outputs(output: PathLike | None, heat_map: PathLike | None) -> None:
+def _check_outputs(output: PathLike | None, heat_map: PathLike | None, checkpoint: Any, dataset: Any) -> None:
     for path, suffixes in (output, (".json",)), (heat_map, (".png", ".pdf", ".svg")):
-        if path and Path(path).suffix.lower() not in suffixes:
+        if not path:
+            continue
+        if Path(path).suffix.lower() not in suffixes:
             raise InputError(f"{path}: this is saved as {' or '.join(suffixes)}. End the name so.")
-        if path:
-            check_writable(path)
+        check_writable(path)
+        if Path(path).exists() and Path(path).resolve() in map(Path.resolve, _input_files(checkpoint, dataset)):
+            raise InputError(f"{path}: this is one of the inputs, which are never overwritten. Choose another name.")
 
 
-def _orbit_scene(
-    model: Any, views: int | None, size: tuple[int, int] | None, protocol: PathLike | Protocol, options: SceneOptions
-) -> Scene:
-    path = None if isinstance(model, Splats) else Path(model)
-    if path and path.exists() and not is_checkpoint(path):
-        raise InputError(f"{path}: there is no splat model here to draw. Give a checkpoint.")
-    splats = read_splats(path) if path else model
-    cameras = orbit_cameras(splats, views or ORBIT_VIEWS, size or ORBIT_SIZE)
-    circle = [View(name=f"orbit_{k}", picture=_BLANK, camera=camera, number=k) for k, camera in enumerate(cameras)]
-    scene = open_scene(splats, Dataset(kind="cameras", views=circle, prepared=True), protocol, **options)
-    return replace(scene, name=path.name if path else "model", prediction=DrawnModel(splats, scene.device, path))
+def _input_files(checkpoint: Any, dataset: Any) -> list[Path]:
+    files = checkpoint_files(checkpoint) if isinstance(checkpoint, Path) else []
+    if root := as_path(dataset):
+        photos = [view.picture.path for view in read_dataset(root).views if view.picture.path]
+        files += [root, *root.glob("transforms*.json"), *photos]
+    return files
 
 
-def _camera_of(scene: Scene, view: View, size: tuple[int, int] | None) -> Camera:
-    camera = view.camera if view.picture is _BLANK else scene.truth(view).camera
-    if camera is None:
-        raise InputError(f"{scene.dataset}: these pictures have no cameras. Give a dataset, or none for an orbit.")
+def _find_model(model: Any, iteration: int | None) -> tuple[Any, Run | None]:
+    """The checkpoint, and the run that it belongs to."""
+    if isinstance(model, Splats):
+        return model, None
+    if (path := as_path(model)) and is_checkpoint(path):
+        return path, run_of_checkpoint(path)
+    if path and (run := find_run(path, iteration)) and run.checkpoint:
+        return run.checkpoint, run
+    raise InputError(f"{path or 'The model'}: there is no splat model here to draw. Give a checkpoint.")
+
+
+def _at_size(camera: Camera, size: tuple[int, int] | None) -> Camera:
     if size is None:
         return camera
     (width, height), zoom = size, size[0] / camera.width

@@ -1,21 +1,20 @@
 """`suite`: every method on every scene."""
 
 import contextlib
-import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from splatscore.devices.choose import choose_device
-from splatscore.formats.files import PathLike, check_writable
-from splatscore.formats.protocol_file import find_protocol
+from splatscore.formats.files import PathLike
 from splatscore.formats.suite_file import read_suite
 from splatscore.jobs.provenance import provenance
-from splatscore.jobs.suites.plan import Cell, Setting, at_key, plan_cells, plan_setting
+from splatscore.jobs.suites.checks import at_key, check_files
+from splatscore.jobs.suites.plan import plan_cells, plan_setting
 from splatscore.jobs.suites.publishing import publish
 from splatscore.jobs.suites.scheduling import run_cells
 from splatscore.jobs.suites.summary import summed_up
-from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.errors import unknown_name
 from splatscore.model.result import Finding
 from splatscore.model.suite import STAGES, Suite
 from splatscore.model.suite_result import SuiteResult
@@ -52,7 +51,7 @@ def suite(
         setting = plan_setting(stated, stages, device)
         setting = replace(setting, output=Path(output).resolve()) if output else setting
         cells = plan_cells(stated, setting)
-        _check_files(cells, setting, local=not scheduler)
+        check_files(cells, setting, local=not scheduler)
     outcomes = run_cells(cells, setting, scheduler)
     answer = SuiteResult(
         name=stated.name,
@@ -80,34 +79,3 @@ def _stages(skip: str | Iterable[str]) -> tuple[str, ...]:
     if unknown := skipped - {*STAGES}:
         raise unknown_name("stage", min(unknown), STAGES)
     return tuple(stage for stage in STAGES if stage not in skipped)
-
-
-def _check_files(cells: Sequence[Cell], setting: Setting, *, local: bool) -> None:
-    """A scene that is absent fails only its own cells, but a pattern that finds no scene at all is a mistake."""
-    with at_key("output"):
-        check_writable(setting.output / "suite.json")
-    truths: dict[str, dict[Path, None]] = {}
-    for cell in cells:
-        if cell.truth:
-            truths.setdefault(cell.dataset, {})[cell.truth] = None
-    for dataset, paths in truths.items():
-        if setting.stages and not any(path.exists() for path in paths):
-            raise InputError(f"datasets.{dataset}.truth: no scene is there, such as {next(iter(paths))}. Correct it.")
-    # A worker has its own programs and weights.
-    if not local:
-        return
-    programs = {(cell.method, stage, command[0]) for cell in cells for stage, command in cell.commands.items()}
-    for method, stage, program in sorted(programs):
-        found = shutil.which(program if Path(program).name == program else setting.folder / program)
-        if stage in setting.stages and not found:
-            raise InputError(
-                f"methods.{method}.{stage}: {program!r} is no program that can be run here. No shell is used, so "
-                f"list the program and each argument apart, or pass --skip {stage}."
-            )
-    if "score" in setting.stages and "lpips" in setting.metrics:
-        from splatscore.metrics.lpips.weights import locate_weights
-
-        preset, from_file = find_protocol(setting.protocol)
-        usual = from_file.get("lpips_net", preset.protocol.lpips_net)
-        for net in {cell.settings.get("lpips_net", usual) for cell in cells}:
-            locate_weights(net, setting.weights)

@@ -26,6 +26,8 @@ class Method:
     iteration: int | None = None
     use: Literal["renders", "checkpoint"] | None = None
     """Of a run that has both."""
+    transform: Literal["gsplat", "nerfstudio", "none"] | None = None
+    """The world frame of its models, where that is not to be found out."""
     set: dict[str, Any] = field(default_factory=dict)
     """Axes of the protocol for this method alone, such as how its models are drawn."""
     extras: dict[str, Any] = field(default_factory=dict)
@@ -69,3 +71,5 @@ class Suite:
     """Any other of `evaluate`'s region, depth and normal options. A dataset's and a method's add to these."""
     profile: bool = False
     """Also time each checkpoint's frames, for a column of FPS."""
+    pictures: bool = False
+    """Show a few views of each scene in the report, which draws and scores those again whenever a cell changes."""

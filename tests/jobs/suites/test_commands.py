@@ -8,7 +8,7 @@ import pytest
 
 from splatscore import suite
 from splatscore.formats.images import write_png
-from splatscore.jobs.suites import cells
+from splatscore.jobs.suites import finishing
 from splatscore.model.suite import Method, SceneSet
 from tests.support.scenes import textured
 from tests.support.suites import calls, did, suite_of, trained, wait_for
@@ -22,7 +22,7 @@ def test_training_keeps_its_log_and_time_and_is_done_once(project, monkeypatch):
     assert "training s1-0" in cell.logs["train"].read_text()
     assert cell.costs["train_seconds"] > 0
 
-    monkeypatch.setattr(cells, "__version__", "99.0")
+    monkeypatch.setattr(finishing, "__version__", "99.0")
     (project / "truth/s1/points3D.ply").write_text("a cache that some trainer left")
     again = suite(replace(stated, protocol="brush")).cells[1]
     assert (again.stages, again.costs) == ({"train": "reused", "score": "ran"}, cell.costs)
@@ -57,6 +57,8 @@ def test_a_model_that_the_suite_did_not_train_is_left_alone(project):
     answer = suite(suite_of(project, {"mine": trained()}))
     assert calls(project) == ["s1-0", "s2-0"]
     assert (answer.cells[0].status, answer.cells[0].costs) == ("done", {})
+    elsewhere = replace(trained(), prediction="renders/better/{scene}-{seed}")
+    assert did(suite(suite_of(project, {"mine": elsewhere})), "train") == []
 
 
 def test_a_failed_training_is_never_scored_and_is_tried_again(project):
@@ -70,6 +72,7 @@ def test_a_failed_training_is_never_scored_and_is_tried_again(project):
     (project / "fail-s1-0").unlink()
     again = suite(stated)
     assert (did(again, "train"), again.failed) == (["mine/s1"], [])
+    assert (project / "runs/s1-0.previous-1/started").exists()
 
 
 def test_a_command_that_leaves_nothing_has_failed(project):

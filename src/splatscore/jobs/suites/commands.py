@@ -14,9 +14,8 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from splatscore.formats.files import writing
+from splatscore.jobs.suites.cell import Cell, Setting, failed, outcome_of, with_stage
 from splatscore.jobs.suites.contents import Contents
-from splatscore.jobs.suites.outcomes import failed, outcome_of, with_stage
-from splatscore.jobs.suites.plan import Cell, Setting
 from splatscore.jobs.suites.records import Step
 from splatscore.model.errors import InputError
 from splatscore.model.suite_result import CellOutcome
@@ -35,7 +34,7 @@ def run_commands(cell: Cell, setting: Setting) -> CellOutcome:
             try:
                 with _locked(file) as stream:
                     outcome = with_stage(outcome, stage, run(cell, setting, stream))
-            except InputError as caught:
+            except (InputError, OSError) as caught:
                 error = caught
         step = _step(stage, cell, setting)
         logs = {stage: file} if file.is_file() and file.stat().st_size else {}
@@ -51,7 +50,8 @@ def run_commands(cell: Cell, setting: Setting) -> CellOutcome:
 
 def _step(stage: str, cell: Cell, setting: Setting) -> Step:
     # The version of splatscore is left out, as an upgrade is no reason to train again.
-    return Step(stage, cell.training_folder if stage == "train" else cell.folder, setting, cell.commands[stage])
+    folder, product = (cell.training_folder, cell.model) if stage == "train" else (cell.folder, cell.prediction)
+    return Step(stage, folder, setting, cell.commands[stage], product)
 
 
 def _train(cell: Cell, setting: Setting, stream: BinaryIO) -> Literal["ran", "reused"]:
@@ -62,14 +62,13 @@ def _train(cell: Cell, setting: Setting, stream: BinaryIO) -> Literal["ran", "re
         return "reused"
     before = _training_inputs(cell, setting, step)
     # Trainers add caches to datasets and people clear them, so only other content in the same file counts.
-    unchanged = last and last.key == step.key and all(before.get(name, old) == old for name, old in last.files.items())
-    if exists and unchanged and last and last.finished:
+    if exists and step.is_done and last and all(before.get(name, old) == old for name, old in last.files.items()):
         return "reused"
     _require_truth(cell)
-    if exists and not unchanged:
+    if exists:
         _set_aside(cell.model)
     step.note({}, finished=False)
-    seconds = _run("train", cell, setting, stream, cell.model)
+    seconds = _run("train", cell, setting, stream, step.product)
     after = _training_inputs(cell, setting, step)
     step.note({name: old for name, old in before.items() if after.get(name) == old}, {"train_seconds": seconds})
     return "ran"
@@ -87,7 +86,7 @@ def _render(cell: Cell, setting: Setting, stream: BinaryIO) -> Literal["ran", "r
         return "reused"
     _require_truth(cell)
     step.note({}, finished=False)
-    seconds = _run("render", cell, setting, stream, cell.prediction)
+    seconds = _run("render", cell, setting, stream, step.product)
     paths = [cell.model, cell.prediction, *([cell.truth] if cell.truth else []), *_named_files("render", cell, setting)]
     step.note(step.digests(Contents(setting.output, cell.neighbours), paths), {"render_seconds": seconds})
     return "ran"
@@ -115,7 +114,7 @@ def _set_aside(model: Path) -> None:
     aside = next(path for path in names if not path.exists())
     with writing(aside):
         model.rename(aside)
-    log.warning("%s was trained by another command or from other files, and is now %s.", model, aside.name)
+    log.warning("%s is unfinished or out of date, and has been renamed %s.", model, aside.name)
 
 
 def _run(stage: str, cell: Cell, setting: Setting, stream: BinaryIO, product: Path) -> float:

@@ -1,6 +1,7 @@
 """Path patterns and commands with {placeholders}."""
 
 import glob
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,7 +29,10 @@ def fill(pattern: str, values: Mapping[str, object]) -> str:
 
 def fill_path(pattern: str, values: Mapping[str, object], folder: Path) -> Path:
     """A backslash separates folders, so that a file written on Windows works anywhere."""
-    return folder / Path(fill(pattern.replace("\\", "/"), values)).expanduser()
+    if not pattern.isprintable():
+        raise InputError(f"{pattern!r} holds a control character. Write paths with /, or in 'single quotes'.")
+    # Unlike pathlib's, this leaves a name such as ~old as it is.
+    return folder / os.path.expanduser(fill(pattern.replace("\\", "/"), values))  # noqa: PTH111
 
 
 def fill_maps(source: Any, values: Mapping[str, object]) -> Any:
@@ -62,11 +66,11 @@ def the_match(pattern: Path) -> Path:
 
 
 def scenes_matching(pattern: str, values: Mapping[str, object], folder: Path) -> list[str]:
-    """The values of {scene} for which a folder exists."""
+    """The values of {scene} for which there is something. A stray file among the scenes' folders is none."""
     pieces = str(fill_path(pattern, {**values, "scene": "\0"}, folder)).split("\0")
     if len(pieces) == 1:
         return [Path(pieces[0]).name]
     first, *others = map(re.escape, pieces)
     shape = re.compile(first + "(?P<scene>.+)" + "(?P=scene)".join(others))
-    found = (shape.fullmatch(str(path)) for path in matches(Path("*".join(pieces))) if path.is_dir())
+    found = (shape.fullmatch(str(path)) for path in matches(Path("*".join(pieces))) if path.is_dir() or pieces[-1])
     return [match["scene"] for match in found if match and match["scene"] != "__MACOSX"]

@@ -1,10 +1,7 @@
-"""From a suite to its cells, with every mistake that can be seen beforehand refused by its key."""
+"""From a suite to its cells."""
 
-import contextlib
-import os
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,6 +9,8 @@ from urllib.parse import quote
 from splatscore.formats.protocol_file import find_protocol
 from splatscore.jobs.extra_options import ExtraOptions, anchored
 from splatscore.jobs.region_masks import DERIVED_REGIONS
+from splatscore.jobs.suites.cell import Cell, Setting
+from splatscore.jobs.suites.checks import at_key, check_distinct, check_extras, check_methods, check_names
 from splatscore.jobs.suites.patterns import fill, fill_maps, fill_path, scenes_matching
 from splatscore.metrics.scorer import parse_metrics
 from splatscore.model.benchmarks import BENCHMARKS, Benchmark, Size
@@ -21,57 +20,6 @@ from splatscore.protocol.splits import HOLDOUT_RULE, NAMED_SPLITS
 from splatscore.protocol.values import parse_settings
 
 MAX_CELLS = 100_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cell:
-    """One method on one scene with one seed. Its paths are absolute."""
-
-    method: str
-    dataset: str
-    scene: str
-    seed: int
-    truth: Path | None
-    model: Path
-    prediction: Path
-    """May hold a `*`."""
-    commands: Mapping[str, list[str]]
-    """By stage."""
-    settings: Mapping[str, Any]
-    options: Mapping[str, Any]
-    """Further `SceneOptions`."""
-    extras: ExtraOptions
-    folder: Path
-    """For its records, logs, renders and result."""
-    training_folder: Path
-    """The folder of the first cell that has this model."""
-    neighbours: tuple[Path, ...] = ()
-    """The models and predictions of every cell of its scene."""
-
-    def __str__(self) -> str:
-        return f"{self.method} on {self.dataset}/{self.scene}, seed {self.seed}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Setting:
-    """What all the cells of one run of a suite share."""
-
-    folder: Path
-    output: Path
-    stages: tuple[str, ...]
-    protocol: str
-    metrics: tuple[str, ...]
-    weights: Path | None
-    profile: bool
-    device: str
-
-
-@contextlib.contextmanager
-def at_key(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from error
 
 
 def plan_setting(suite: Suite, stages: tuple[str, ...], device: str) -> Setting:
@@ -95,15 +43,16 @@ def plan_setting(suite: Suite, stages: tuple[str, ...], device: str) -> Setting:
         metrics=metrics,
         weights=weights,
         profile=suite.profile,
+        pictures=suite.pictures,
         device=device,
     )
 
 
 def plan_cells(suite: Suite, setting: Setting) -> list[Cell]:
     """Scene by scene, so that the cells that share a truth are neighbours."""
-    _check_methods(suite)
+    check_methods(suite)
     with at_key("datasets"):
-        _check_names(list(suite.datasets), "Add a table [datasets.NAME] with a truth.")
+        check_names(list(suite.datasets), "Add a table [datasets.NAME] with a truth.")
     scenes = {name: _scenes_of(name, scene_set, setting.folder) for name, scene_set in suite.datasets.items()}
     seeds = {name: method.seeds or suite.seeds for name, method in suite.methods.items()}
     if (count := sum(map(len, scenes.values())) * sum(map(len, seeds.values()))) > MAX_CELLS:
@@ -115,7 +64,7 @@ def plan_cells(suite: Suite, setting: Setting) -> list[Cell]:
         for method in suite.methods
         for seed in seeds[method]
     ]
-    _check_distinct(cells)
+    check_distinct(cells)
     return _acquainted(cells)
 
 
@@ -135,39 +84,6 @@ def benchmark_settings(benchmark: Benchmark, scene: str) -> dict[str, Any]:
     return parse_settings(settings | ({"split": "all"} if benchmark.split == "all" else {}))
 
 
-def _check_methods(suite: Suite) -> None:
-    with at_key("methods"):
-        _check_names(list(suite.methods), "Add a table [methods.NAME] with a prediction.")
-    with at_key("seeds"):
-        _check_names([str(seed) for seed in suite.seeds], "List one or more.")
-    if suite.baseline is not None and suite.baseline not in suite.methods:
-        raise InputError(f"baseline: {unknown_name('method', suite.baseline, suite.methods)}")
-    factors = {factor for method in suite.methods.values() for factor in method.factors}
-    designed: dict[tuple[bool, ...], str] = {}
-    for name, method in suite.methods.items():
-        if method.seeds is not None:
-            with at_key(f"methods.{name}.seeds"):
-                _check_names([str(seed) for seed in method.seeds], "List one or more.")
-        if not method.factors:
-            continue
-        if lacking := factors - method.factors.keys():
-            raise InputError(f"methods.{name}.factors: {min(lacking)} is not set, as it is for others. Set it.")
-        twin = designed.setdefault(tuple(method.factors[factor] for factor in sorted(factors)), name)
-        if twin != name:
-            raise InputError(f"methods.{name}.factors: {twin} has the same. Give each combination to one method.")
-
-
-def _check_names(names: Sequence[str], fix_if_none: str) -> None:
-    if not names:
-        raise InputError(f"there are none. {fix_if_none}")
-    if unusable := [name for name in names if not name.strip(". ") or not name.isprintable() or "*" in name]:
-        raise InputError(f"{unusable[0]!r} cannot name a folder. Choose another name.")
-    # Names become folders, and macOS and Windows do not tell cases apart.
-    repeated, count = Counter(name.casefold() for name in names).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{repeated} is there {count} times. Keep one, or name them apart by more than case.")
-
-
 def _scenes_of(name: str, scene_set: SceneSet, folder: Path) -> list[str]:
     with at_key(f"datasets.{name}.benchmark"):
         benchmark = benchmark_of(scene_set)
@@ -180,7 +96,7 @@ def _scenes_of(name: str, scene_set: SceneSet, folder: Path) -> list[str]:
             if not scenes:
                 raise InputError(f"no folder matches {folder / scene_set.truth}. Check the pattern.")
     with at_key(f"datasets.{name}.scenes"):
-        _check_names(scenes or [], "List them, name a benchmark, or give a truth with {scene} in it.")
+        check_names(scenes or [], "List them, name a benchmark, or give a truth with {scene} in it.")
         for scene in scenes or ():
             if benchmark and scene not in benchmark.scenes:
                 raise unknown_name(f"scene of {scene_set.benchmark}", scene, benchmark.scenes)
@@ -223,7 +139,7 @@ def _cell(suite: Suite, setting: Setting, names: dict[str, Any]) -> Cell:
         commands=_commands(method, method_key, values),
         settings=settings,
         extras=_extras(suite, names, setting.folder),
-        options={"iteration": method.iteration, "use": method.use},
+        options={"iteration": method.iteration, "use": method.use, "transform": method.transform},
         folder=folder,
         training_folder=folder,
     )
@@ -252,8 +168,7 @@ def _extras(suite: Suite, names: Mapping[str, Any], folder: Path) -> ExtraOption
     extras: ExtraOptions = {}
     for key, options in stated.items():
         with at_key(key):
-            if unknown := options.keys() - ExtraOptions.__annotations__.keys():
-                raise unknown_name("key", min(unknown), ExtraOptions.__annotations__)
+            check_extras(options)
             extras |= anchored(fill_maps(options, names), folder)
             for region in extras.get("regions") or ():
                 if region not in DERIVED_REGIONS:
@@ -272,26 +187,6 @@ def _commands(method: Method, key: str, values: Mapping[str, object]) -> dict[st
                 raise InputError("this is no command. List the program and then each argument.")
             commands[stage] = [fill(argument, values) for argument in command]
     return commands
-
-
-def _check_distinct(cells: Sequence[Cell]) -> None:
-    """One run must not pass for several seeds or scenes, and no two trainings may write to one place."""
-    predictions: dict[tuple[str, str, str], Cell] = {}
-    models: dict[str, Cell] = {}
-    for cell in cells:
-        twin = predictions.setdefault((cell.method, cell.dataset, os.path.normpath(cell.prediction)), cell)
-        if twin is not cell:
-            fix = "Put {scene} in it." if twin.seed == cell.seed else "Put {seed} in it, or give the method one seed."
-            raise InputError(f"methods.{cell.method}.prediction: {cell.prediction} is both {twin} and {cell}. {fix}")
-        if "train" not in cell.commands:
-            continue
-        twin = models.setdefault(os.path.normpath(cell.model), cell)
-        # Two datasets may share a scene, as the two Mip-NeRF 360 lists do, and it is then trained once.
-        if twin.commands["train"] != cell.commands["train"] or (twin.scene, twin.seed) != (cell.scene, cell.seed):
-            raise InputError(
-                f"methods.{cell.method}.train: {twin} and {cell} would both write {cell.model}. "
-                "Tell them apart with {method}, {dataset}, {scene} or {seed}."
-            )
 
 
 def _acquainted(cells: Sequence[Cell]) -> list[Cell]:

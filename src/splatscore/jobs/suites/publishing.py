@@ -2,13 +2,13 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
 from splatscore.formats.files import json_text, write_atomically
 from splatscore.formats.results import csv_text
+from splatscore.jobs.suites.cell import Setting
 from splatscore.jobs.suites.contents import Contents
-from splatscore.jobs.suites.plan import Setting
 from splatscore.jobs.suites.records import Step
-from splatscore.model.errors import InputError
 from splatscore.model.result import Finding
 from splatscore.model.suite_result import SuiteResult
 from splatscore.reporting.documents import latex, markdown
@@ -38,23 +38,23 @@ def publish(answer: SuiteResult, setting: Setting) -> SuiteResult:
 
 
 def write_report(answer: SuiteResult, setting: Setting) -> list[Finding]:
-    """The page draws its pictures anew, so it is kept for as long as it would show the same."""
-    page, contents = answer.files["report"], Contents(setting.output, ())
+    """The page takes seconds to draw, so it is kept for as long as it would show the same."""
+    page = answer.files["report"]
     cells = [replace(cell, stages={}) for cell in answer.cells]
     titles = [(dataset.title, dataset.ablation) for dataset in answer.datasets]
-    step = Step("report", setting.output, setting, [__version__, replace(answer, cells=cells, datasets=[]), titles])
-    if step.is_current(contents):
+    shown = [__version__, replace(answer, cells=cells, datasets=[]), titles, setting.pictures]
+    step = Step("report", setting.output, setting, shown, page)
+    if step.is_current(Contents(setting.output, ())):
         return []
     from splatscore.jobs.report import report
 
     logging.getLogger("splatscore").info("Writing %s", page)
-    try:
-        findings = report(
-            answer, output=page, title=answer.name, weights=setting.weights, device=setting.device
-        ).findings
-    except InputError as error:
-        page.unlink(missing_ok=True)
-        return [Finding("no-report", "warning", f"There is no report. {error}")]
+    options: dict[str, Any] = {
+        "no_pictures": not setting.pictures,
+        "weights": setting.weights,
+        "device": setting.device,
+    }
+    written = report(answer, output=page, title=answer.name, **options)
     results = [cell.result for cell in answer.cells if cell.result]
     step.note(step.digests(Contents(setting.output, ()), [page, *results]))
-    return findings
+    return written.findings

@@ -7,10 +7,9 @@ from typing import Any
 
 from splatscore.compute.threads import spans
 from splatscore.jobs.progress import track, watched_by
-from splatscore.jobs.suites.cells import finish_cells
+from splatscore.jobs.suites.cell import Cell, Setting, failed, outcome_of
 from splatscore.jobs.suites.commands import run_commands
-from splatscore.jobs.suites.outcomes import failed, outcome_of
-from splatscore.jobs.suites.plan import Cell, Setting
+from splatscore.jobs.suites.finishing import finish_cells
 from splatscore.model.errors import InputError, import_extra
 from splatscore.model.suite_result import CellOutcome
 

@@ -156,9 +156,8 @@ def _analyses(whole: Mapping[str, ByScene], answer: SuiteResult, suite: Suite) -
     designed = {name: method.factors for name, method in suite.methods.items() if method.factors}
     if designed:
         factors = list(next(iter(designed.values())))
-        design = {
-            tuple(on[factor] for factor in factors): whole[name] for name, on in designed.items() if name in whole
-        }
+        levels = {name: tuple("on" if on[factor] else "off" for factor in factors) for name, on in designed.items()}
+        design = {levels[name]: runs for name, runs in whole.items() if name in levels}
         analyses["ablation"] = partial(ablate, design, factors=factors)
     known = {cost: sum(not math.isnan(mean_over_scenes(runs, cost)) for runs in whole.values()) for cost in COSTS}
     # A render command's time includes loading and writing files, and says little about the method.

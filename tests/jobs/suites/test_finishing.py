@@ -12,7 +12,7 @@ import pytest
 from splatscore import evaluate, load_result, render, suite
 from splatscore.formats import images
 from splatscore.formats.images import write_png
-from splatscore.jobs.suites import cells, contents
+from splatscore.jobs.suites import contents, finishing
 from splatscore.model.suite import Method, SceneSet
 from tests.support.scenes import textured, write_blender_scene, write_folder
 from tests.support.suites import did, saved, suite_of
@@ -31,8 +31,10 @@ def checkpoints(tmp_path):
 @pytest.fixture
 def groups(monkeypatch):
     """The size of each group that is scored against one decoded truth."""
-    sizes, score = [], cells.score_scenes
-    monkeypatch.setattr(cells, "score_scenes", lambda scenes, *rest: sizes.append(len(scenes)) or score(scenes, *rest))
+    sizes, score = [], finishing.score_scenes
+    monkeypatch.setattr(
+        finishing, "score_scenes", lambda scenes, *rest: sizes.append(len(scenes)) or score(scenes, *rest)
+    )
     return sizes
 
 
@@ -82,7 +84,7 @@ def test_a_rerun_does_only_what_changed(project, monkeypatch):
     for change in {"protocol": "inria-2023"}, {"set": {"ssim_border": "zero"}}, {"metrics": "psnr"}:
         stated = replace(stated, **change)
         assert len(did(suite(stated), "score")) == 9
-    monkeypatch.setattr(cells, "__version__", "99.0")
+    monkeypatch.setattr(finishing, "__version__", "99.0")
     assert len(did(suite(stated), "score")) == 9
 
 
@@ -190,6 +192,6 @@ def test_models_drawn_by_their_own_rules_share_a_truth(checkpoints, tmp_path, gr
 
 
 def test_large_models_are_not_all_open_at_once(checkpoints, groups, monkeypatch):
-    monkeypatch.setattr(cells, "_SPLATS_AT_ONCE", 100)
+    monkeypatch.setattr(finishing, "_SPLATS_AT_ONCE", 100)
     assert len(did(suite(checkpoints), "score")) == 2
     assert groups == [1, 1]

@@ -15,12 +15,12 @@ from splatscore.jobs.diagnosis import Diagnosis
 from splatscore.jobs.extras import extensions_for
 from splatscore.jobs.opening import open_scene
 from splatscore.jobs.predictions import DrawnModel
+from splatscore.jobs.recorded import recorded_extensions
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import Addition, Extension, ScoredView, over_views, score_scenes
+from splatscore.jobs.suites.cell import Cell, Setting, failed, with_stage
 from splatscore.jobs.suites.contents import Contents
-from splatscore.jobs.suites.outcomes import failed, with_stage
 from splatscore.jobs.suites.patterns import fixed_part, the_match
-from splatscore.jobs.suites.plan import Cell, Setting
 from splatscore.jobs.suites.records import Step
 from splatscore.metrics.scorer import Scorer
 from splatscore.model.arrays import as_bytes
@@ -72,7 +72,7 @@ def _score_together(works: Sequence["_Work"]) -> None:
 def _score(works: Sequence["_Work"]) -> list[Result]:
     scene, setting = works[0].scene, works[0].setting
     scorer = Scorer(scene.protocol, setting.metrics, weights=setting.weights, operations=scene.device.operations)
-    return score_scenes([work.scene for work in works], scorer, [work.extensions() for work in works])
+    return score_scenes([work.scene for work in works], scorer, [work.extensions(scorer) for work in works])
 
 
 class _Work:
@@ -100,7 +100,7 @@ class _Work:
             return None
         prediction = the_match(cell.prediction)
         for name in names:
-            step = Step(name, cell.folder, setting, self._told(name, prediction))
+            step = Step(name, cell.folder, setting, self._told(name, prediction), cell.folder / _PRODUCTS[name])
             if step.is_current(self.contents):
                 self._adopt(name, step, ran=False)
             else:
@@ -149,12 +149,12 @@ class _Work:
             from splatscore.jobs.profile import profile_scene
 
             profile = profile_scene(scene)
-            write_atomically(self._product("profile"), json_text(profile.to_dict()))
+            write_atomically(self.due["profile"].product, json_text(profile.to_dict()))
             self._finish("profile", {"fps": profile.fps})
         if "render" in self.due:
             self._clear("render")
         if "render" in self.due and "score" not in self.due:
-            saver = _SaveRenders(self._product("render"))
+            saver = _SaveRenders(self.due["render"].product)
             list(
                 over_views(
                     scene, lambda view: saver.save(scene, view, scene.frame(view, scene.truth(view))), "Rendering"
@@ -162,31 +162,34 @@ class _Work:
             )
             self._finish("render")
 
-    def extensions(self) -> list[Extension]:
-        saving = [_SaveRenders(self._product("render"))] if "render" in self.due else []
-        return [*extensions_for(self.scene, self.cell.extras), Diagnosis(self.scene), *saving]
+    def extensions(self, scorer: Scorer) -> list[Extension]:
+        saving = [_SaveRenders(self.due["render"].product)] if "render" in self.due else []
+        scene = self.scene
+        return [
+            *extensions_for(scene, self.cell.extras),
+            *recorded_extensions(scene, scorer),
+            Diagnosis(scene),
+            *saving,
+        ]
 
     def keep(self, result: Result) -> None:
         if "render" in self.due:
             self._finish("render")
-        save_result(result, self._product("score"))
+        save_result(result, self.due["score"].product)
         self._finish("score")
 
-    def _product(self, name: str) -> Path:
-        return self.cell.folder / _PRODUCTS[name]
-
     def _clear(self, name: str) -> None:
-        product = self._product(name)
+        product = self.due[name].product
         shutil.rmtree(product) if product.is_dir() else product.unlink(missing_ok=True)
 
     def _finish(self, name: str, costs: dict[str, float] | None = None) -> None:
         step = self.due.pop(name)
-        written = step.digests(Contents(self.setting.output, ()), [self._product(name)])
+        written = step.digests(Contents(self.setting.output, ()), [step.product])
         step.note(self.read | written, costs)
         self._adopt(name, step, ran=True)
 
     def _adopt(self, name: str, step: Step, *, ran: bool) -> None:
-        product = self._product(name)
+        product = step.product
         if not product.exists():
             return
         outcome = with_stage(self.outcome, name, "ran" if ran else "reused")
