@@ -126,6 +126,12 @@ def test_normals_are_read_signed_or_as_colours(tmp_path):
         np.testing.assert_allclose(normals_from_samples(samples, ""), normals, atol=2e-5)
 
 
+def test_normals_that_were_clipped_into_a_picture_are_refused():
+    clipped = np.rint(255 * np.clip([[tilted(30), tilted(130)]], 0, 1)).astype(np.uint8)
+    with pytest.raises(InputError, match="clipped"):
+        normals_from_samples(clipped, "")
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -157,6 +163,12 @@ def test_three_ids_stay_ids_when_recorded():
 def test_bad_name_tables_are_refused(table):
     with pytest.raises(InputError, match="label_names"):
         read_label_table(table)
+
+
+def test_two_spellings_of_a_part_are_not_taken_for_two_parts():
+    assert read_label_table({1: "pare-brisé", 2: "pare-brise\u0301"}).parts == {"pare-brisé": [1, 2]}
+    with pytest.raises(InputError, match="look like one part"):
+        read_label_table({1: "door", 2: "Door"})
 
 
 def test_a_palette_png_has_both_ids_and_colours(tmp_path):

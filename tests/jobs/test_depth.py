@@ -225,11 +225,13 @@ def test_nerfstudios_depth_files_are_millimetres(scene, tmp_path):
     assert result.mean["depth_rmse"] == pytest.approx(1)
 
 
-def test_nerf_synthetics_depth_pictures(data):
+def test_nerf_synthetics_depth_and_normal_pictures(data):
     lego = data / "checkpoints/lego-gsplat"
     options = {"metrics": "psnr", "background": "black", "resolution": 4}
     with pytest.raises(InputError, match=r"r_0_depth_0001\.png: this is an 8-bit picture"):
         evaluate(lego / "lego.ply", lego, depth=True, **options)
+    with pytest.raises(InputError, match="not .n . 1. / 2 of unit vectors"):
+        evaluate(lego / "lego.ply", lego, truth_normals=lego / "test", truth_normal_axes="world", **options)
     result = evaluate(lego / "lego.ply", lego, align_depth="scale-shift", **options)
     # The pictures are bright where near, so an error of a few of their 255 levels follows only from a true fit.
     assert "depth-reversed" in codes(result)

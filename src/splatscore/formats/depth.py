@@ -47,7 +47,14 @@ def normals_from_samples(samples: Array, source: object) -> Floats:
         vectors = 2 * vectors - 1
         # Backgrounds are black or white, which decode to a length of √3, or grey, which decodes to 0.
         lengths = _lengths(vectors)
-        vectors[(lengths < 0.25) | (lengths > 1.25)] = 0
+        usable = (lengths > 0.25) & (lengths < 1.25)
+        coloured = (vectors[..., 0] != vectors[..., 1]) | (vectors[..., 1] != vectors[..., 2])
+        if np.count_nonzero(coloured & (lengths >= 1.25)) > np.count_nonzero(coloured) / 4:
+            raise InputError(
+                f"{source}: its colours are not (n + 1) / 2 of unit vectors. Negative components may have been "
+                "clipped, or a gamma applied. Export the normals as floats, or derive them from depth."
+            )
+        vectors[~usable] = 0
     if samples.shape[2] == 4:
         vectors[as_floats(samples[..., 3]) < 0.5] = 0
     return vectors

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,11 +42,14 @@ def read_label_table(table: PathLike | Mapping[Any, Any]) -> LabelTable:
     source = os.fspath(table) if isinstance(table, str | os.PathLike) else "label_names"
     parts: dict[str, list[int]] = {}
     kinds: dict[bool, str] = {}
+    spellings: dict[str, str] = {}
     for key, value in _read_entries(Path(source)) if isinstance(table, str | os.PathLike) else _entries(table, source):
         name, labels = (value, key) if isinstance(value, str) and not _parse(value) else (key, value)
         if not (codes := _parse(labels)):
             raise InputError(f"{source}: the entry {key!r}, {value!r} has no label in it. {_EXAMPLE}")
-        name = str(name).strip()
+        name = unicodedata.normalize("NFC", str(name).strip())
+        if (other := spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)) != name:
+            raise InputError(f"{source}: {other!r} and {name!r} look like one part. Spell them alike, or rename one.")
         parts.setdefault(name, []).extend(code for code, _ in codes)
         kinds |= {is_colour: name for _, is_colour in codes}
     if not parts:
