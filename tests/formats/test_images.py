@@ -251,3 +251,26 @@ def test_refusals_name_the_cause(read, data, cause):
 def test_written_png_is_read_by_another_decoder(tmp_path, samples):
     write_png(tmp_path / "a.png", samples)
     np.testing.assert_array_equal(PIL.Image.open(tmp_path / "a.png"), samples)
+
+
+def test_compressed_files_that_promise_too_much(read):
+    small, large = struct.pack("<4i", 0, 0, 33, 20), struct.pack("<4i", 0, 0, 15999, 15999)
+    tiff = PICTURES["float TIFF"]()
+    for tag, size in (256, 34), (257, 21):
+        tiff = tiff.replace(struct.pack("<HHII", tag, 4, 1, size), struct.pack("<HHII", tag, 4, 1, 16000))
+    for data in PICTURES["EXR"]().replace(small, large), tiff:
+        with pytest.raises(InputError, match="header promises"):
+            read(data)
+
+
+def test_blank_frames_at_their_densest_are_read(read):
+    blank = np.zeros((512, 2048, 3), np.float16)
+    assert read(exr_bytes(planes("RGB", blank), compression=OpenEXR.DWAB_COMPRESSION)).shape == blank.shape
+    assert read(tiff_bytes(blank, photometric="rgb", compression="zstd", rowsperstrip=512)).shape == blank.shape
+
+
+def test_png_with_any_byte_of_its_pixels_changed_is_refused():
+    data = PICTURES["PNG"]()
+    for at in range(data.index(b"IDAT") + 4, data.index(b"IEND") - 4, 7):
+        with pytest.raises(InputError):
+            decode(data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :], "a.png")

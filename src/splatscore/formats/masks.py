@@ -24,7 +24,7 @@ def read_mask(path: Path) -> Floats:
     if plane.min() == 0 and ((plane == 0) | (plane == peak)).all():
         return (plane > 0).astype(np.float32)
     if peak <= 255:
-        return np.divide(plane, 255, dtype=np.float32)
+        return as_floats(plane.astype(np.float32) / 255)
     if plane.dtype != np.uint16:
         raise InputError(f"{path}: its values go up to {peak:.0f}, which is no weight. Save it as 0 and 255.")
     return as_floats(plane)

@@ -9,6 +9,8 @@ MAX_UNPACKED_BYTES = 16 << 30
 
 DEFLATE_RATIO = 1032
 """The most that deflate can shrink anything, which bounds what a PNG, gzip or ZIP file of a given size holds."""
+ZSTD_RATIO = 1 << 15
+"""The same for Zstandard, in which a block of 128 KiB takes at least four bytes."""
 
 
 def check_size(width: int, height: int, source: object) -> None:

@@ -7,7 +7,10 @@ import numpy as np
 
 from splatscore.formats.codecs.common import unpremultiplied
 from splatscore.model.arrays import Array
-from splatscore.model.limits import check_size, check_unpacked
+from splatscore.model.limits import check_held, check_size, check_unpacked
+
+_DENSEST = 1 << 18
+"""Past what DWAB, the strongest of its compressions, makes of a blank frame."""
 
 
 def _open(file: BinaryIO, *, header_only: bool) -> Any:
@@ -34,6 +37,7 @@ def exr_samples(data: bytes, source: object, *, depth: bool = False) -> Array:
         check_size(width, height, source)
         unpacked += 4 * width * height * len(header["channels"])
     check_unpacked(unpacked, source)
+    check_held(unpacked, len(data) * _DENSEST, f"{unpacked:,} bytes of pixels", source)
     parts = _open(io.BytesIO(data), header_only=False).parts
     # The library leaves out a part that it cannot decode.
     if len(parts) < len(headers):

@@ -10,7 +10,7 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from splatscore.formats.codecs.common import unpremultiplied
 from splatscore.model.arrays import Array, as_floats
-from splatscore.model.limits import check_held, check_size
+from splatscore.model.limits import ZSTD_RATIO, check_held, check_size
 
 _WHITE_IS_ZERO, _PALETTE = 0, 3
 _UNCOMPRESSED, _JPEG = 1, 7
@@ -60,5 +60,5 @@ def _check_layout(tags: dict[str, Any], size: int, source: object) -> None:
     check_size(tags.get("TileWidth", 1), tags.get("TileLength", 1), source)
     piece = "Tile" if "TileOffsets" in tags else "Strip"
     ends = [sum(pair) for pair in zip(tags[f"{piece}Offsets"], tags[f"{piece}ByteCounts"], strict=True)]
-    plain = width * height * channels * bits // 8 if tags.get("Compression", _UNCOMPRESSED) == _UNCOMPRESSED else 0
-    check_held(max(plain, *ends), size, f"{width}×{height} pixels", source)
+    ratio = 1 if tags.get("Compression", _UNCOMPRESSED) == _UNCOMPRESSED else ZSTD_RATIO
+    check_held(max(width * height * channels * bits // 8 // ratio, *ends), size, f"{width}×{height} pixels", source)

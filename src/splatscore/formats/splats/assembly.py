@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -84,7 +84,7 @@ def joined(models: Sequence[Splats]) -> Splats:
         else model
         for model in models
     ]
-    parts = {name: np.concatenate([getattr(model, name) for model in padded]) for name in Span._fields}
+    parts: dict[str, Any] = {name: np.concatenate([getattr(model, name) for model in padded]) for name in Span._fields}
     return replace(models[0], **parts, dropped=sum(model.dropped for model in models))
 
 

@@ -48,7 +48,8 @@ def decode_inria_ply(vertices: Array | StoredRows, path: Path) -> Splats:
 
     def decode(rows: slice) -> Span:
         table = structured_to_unstructured(vertices[rows], np.dtype(np.float32))
-        means, log_scales, quats, logits, colours = (table.take(indices, axis=1) for indices in columns)
+        # No index is out of range, and clipping is quicker than checking.
+        means, log_scales, quats, logits, colours = (table.take(indices, axis=1, mode="clip") for indices in columns)
         scales, opacities = np.exp(log_scales), sigmoid(logits[:, 0])
         if "filter_3D" in names:
             widened = np.hypot(scales, table[:, [names.index("filter_3D")]])

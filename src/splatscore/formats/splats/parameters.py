@@ -9,7 +9,7 @@ from splatscore.formats.splats.assembly import Span, assemble, in_mode, sigmoid
 from splatscore.model.errors import InputError
 from splatscore.model.splats import Splats
 
-_SHAPES = {
+_SHAPES: dict[str, tuple[str, list[tuple[int, ...]]]] = {
     "means": ("(N, 3)", [(3,)]),
     "log_scales": ("(N, 3) or (N, 2)", [(3,), (2,)]),
     "quats": ("(N, 4)", [(4,)]),

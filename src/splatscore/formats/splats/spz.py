@@ -14,13 +14,11 @@ from splatscore.formats.splats.assembly import Span, assemble, bit_fields, in_mo
 from splatscore.formats.splats.motion import moved
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.errors import InputError
-from splatscore.model.limits import DEFLATE_RATIO, check_held, check_splat_count
+from splatscore.model.limits import DEFLATE_RATIO, ZSTD_RATIO, check_held, check_splat_count
 from splatscore.model.splats import SH_COEFFICIENTS, Splats
 
 _ANTIALIASED, _HAS_EXTENSIONS = 1, 2
 _LONGEST_EXTENSIONS = 1 << 24
-_ZSTD_RATIO = 1 << 15
-"""A block of 128 KiB takes at least four bytes."""
 _FRAME_EXTENSION = 0xADBE0003
 _FRAMES = ["", *(x + y + z for z in "BF" for y in "DU" for x in "LR")]
 _FRAMES += [x + y + z for y in "FB" for z in "DU" for x in "LR"]
@@ -77,7 +75,7 @@ def _zstd_arrays(data: bytes, sizes: list[int], what: str, path: Path) -> tuple[
     arrays = []
     for size, (packed, raw) in zip(sizes, struct.iter_unpack("<QQ", data[contents:at]), strict=True):
         check_held(at + packed, len(data), what, path)
-        check_held(size, min(raw, packed * _ZSTD_RATIO), what, path)
+        check_held(size, min(raw, packed * ZSTD_RATIO), what, path)
         arrays.append(bytes(imagecodecs.zstd_decode(data[at : at + packed], out=size)))
         check_held(size, len(arrays[-1]), what, path)
         at += packed
