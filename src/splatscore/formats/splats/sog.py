@@ -73,7 +73,7 @@ def _read(meta: Any, load: Callable[[str], bytes], path: Path) -> Splats:
     if version not in (1, 2):
         raise InputError(f"{path}: it is SOG version {version!r}, and 1 and 2 can be read. Convert it to PLY.")
     names = _picture_names(meta, path)
-    count = meta["count"] if version == 2 else meta["means"]["shape"][0]
+    count = int(meta["count"] if version == 2 else meta["means"]["shape"][0])
     check_splat_count(count, 1, path)
     decoded = spread(lambda pair: _rgba(pair[1], f"{path}: {pair[0]}"), [(name, load(name)) for name in names])
     pictures = dict(zip(names, decoded, strict=True))
@@ -132,7 +132,7 @@ def _lookup(entry: Any, channels: int) -> Callable[[Array], Array]:
 def _palette(entry: Any, centroids: Array) -> Array:
     """(labels, coefficients, 3)."""
     width = centroids.shape[1]
-    higher = SH_COEFFICIENTS[entry["bands"]] - 1 if "bands" in entry else width // _PALETTE_ROW
+    higher = SH_COEFFICIENTS[int(entry["bands"])] - 1 if "bands" in entry else width // _PALETTE_ROW
     if width != _PALETTE_ROW * higher:
         raise ValueError(f"its palette is {width} pixels wide, not {_PALETTE_ROW * higher}")
     return _lookup(entry, 3)(centroids.reshape(-1, higher, 4)[: 1 << 16])
