@@ -29,7 +29,7 @@ class Protocol:
     split: str = _axis(
         "test", "views", "Views to score: test, val, val-else-test, train, all, every-N, fraction-F or a file of names"
     )
-    holdout: str = _axis("every-8", "views", "Test views of a dataset that names none: every-N or fraction-F")
+    holdout: str = _axis("every-8", "views", "Test views of a dataset that names none: every-N, fraction-F or nerfstudio")
     holdout_order: Literal["name", "stem", "natural", "id", "file"] = _axis(
         "name", "views", "Order in which the held-out views are counted"
     )
@@ -45,7 +45,7 @@ class Protocol:
         "width", "truth", "What the cap limits: the width, the width also from below, the long side, or that by halving"
     )
     size_rounding: Literal["even", "half-up", "floor", "ceil"] = _axis("even", "truth", "Rounding of a downscaled size")
-    resize_filter: Literal["bicubic", "bilinear", "lanczos", "box", "nearest"] = _axis(
+    resize_filter: Literal["bicubic", "bilinear", "lanczos", "box", "nearest", "unfiltered"] = _axis(
         "bicubic", "truth", "Filter that resizes the truth"
     )
     intrinsics: Literal["true-ratio", "factor", "gsplat"] = _axis(

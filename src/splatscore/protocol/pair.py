@@ -58,7 +58,7 @@ def assemble_pair(
     render: Image, render_alpha: Floats | None, truth: Truth, protocol: Protocol, mask: Floats | None
 ) -> Pair:
     """The steps after `finish_render`, which treat both images alike."""
-    images = [render, truth.image]
+    images = [render if truth.valid is None else render * truth.valid[..., None], truth.image]
     if protocol.colour_space == "linear":
         images = [to_linear(image) for image in images]
     if protocol.alpha_channel and (truth_alpha := truth.alpha) is not None:

@@ -88,7 +88,7 @@ _BRUSH = _like(
 )
 _NERFSTUDIO = _like(
     _TRAINER,
-    holdout="fraction-0.9",
+    holdout="nerfstudio",
     downscale_from="shipped",
     size_cap=1600,
     cap_rule="halve",
@@ -290,7 +290,7 @@ _ROWS = (
             size_cap=3840,
             cap_rule="long-side",
             size_rounding="floor",
-            resize_filter="bilinear",
+            resize_filter="unfiltered",
             truth_alpha="drop",
             antialiasing="off",
             alpha_cap=0.999,

@@ -76,7 +76,7 @@ def _parse_text(axis: str, text: str) -> str:
     from splatscore.protocol.splits import HOLDOUT_RULE, NAMED_SPLITS
 
     if axis == "holdout" and not HOLDOUT_RULE.fullmatch(text):
-        raise unknown_name("value of holdout", text, ["every-8", "fraction-0.9"])
+        raise unknown_name("value of holdout", text, ["every-8", "fraction-0.9", "nerfstudio"])
     return text.lower() if axis == "split" and text.lower() in NAMED_SPLITS else text
 
 
