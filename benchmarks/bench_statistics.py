@@ -33,7 +33,7 @@ def rows():
         lambda: peer(deltas, axis=-1),
         lambda: peer(deltas, axis=-1, batch=100),
         lambda: [peer(values) for values in deltas],
-        rounds=3,
+        rounds=7,
     )
     work = "`compare`: 10,000 resamples × 200 views × 3 metrics × 10 candidates"
     yield Row(work, ours, "scipy.stats.bootstrap, the fastest of three ways to call it", min(theirs), "2x")

@@ -126,8 +126,9 @@ def join_sessions(sessions: Sequence[Sequence[Entry]]) -> tuple[list[Entry], int
     for session in sessions:
         start = min(entry.step for entry in session)
         series = {(entry.split, entry.metric) for entry in session}
-        timed = sorted((entry.step, entry.seconds) for entry in history if not math.isnan(entry.seconds))
-        elapsed = float(np.interp(start, *zip(*timed, strict=True))) if timed and start > timed[0][0] else 0.0
+        timed = np.array(sorted((entry.step, entry.seconds) for entry in history if not math.isnan(entry.seconds)))
+        is_resumed = len(timed) and start > timed[0, 0]
+        elapsed = float(np.interp(start, timed[:, 0], timed[:, 1])) if is_resumed else 0.0
         history = [entry for entry in history if entry.step < start or (entry.split, entry.metric) not in series]
         history += [entry._replace(seconds=entry.seconds + elapsed) for entry in session]
     kept = _without_repeats(history)

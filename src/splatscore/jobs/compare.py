@@ -1,7 +1,7 @@
 """`compare`: is B really better?"""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
@@ -14,7 +14,7 @@ from splatscore.stats.answers import Comparison, Comparisons, Gate
 from splatscore.stats.columns import Metrics, PerMetric, column_label, format_value, is_cost, listed, per_metric
 from splatscore.stats.paired import compare_methods
 from splatscore.stats.resampling import IntervalRule
-from splatscore.stats.trials import ByScene, Trial, grouped
+from splatscore.stats.trials import Trial, grouped
 
 
 def compare(
@@ -72,7 +72,7 @@ def compare(
     margins = dict.fromkeys(directions, 0.0) | per_metric(margin, list(directions), "margin")
     first, *others = methods
     comparisons = compare_methods(methods[first], {name: methods[name] for name in others}, directions, rule)
-    findings += _note_comparisons(comparisons, methods)
+    findings += _note_comparisons(comparisons)
     return Comparisons(
         baseline=first,
         methods=[checks.describe_method(name, method, directions) for name, method in methods.items()],
@@ -142,32 +142,19 @@ def _method_named(name: str, known: Iterable[str]) -> str:
     raise unknown_name("method", name, known)
 
 
-def _note_comparisons(comparisons: Sequence[Comparison], methods: Mapping[str, ByScene]) -> list[Finding]:
+def _note_comparisons(comparisons: Sequence[Comparison]) -> list[Finding]:
     findings: list[Finding] = []
-    baseline = next(iter(methods.values()))
     for item in comparisons:
         subject = f"{item.candidate}, {column_label(item.metric)}"
-        pairs = [(view.name, view.scene, view.delta) for view in item.views] or [
-            ("", s.name, s.mean) for s in item.scenes
-        ]
-        if lone := {"/".join(filter(None, (scene, name))): delta for name, scene, delta in pairs if math.isinf(delta)}:
+        lone = {f"{view.scene}/{view.name}".lstrip("/"): view.delta for view in item.views if math.isinf(view.delta)}
+        if lone := lone or {scene.name: scene.mean for scene in item.scenes if math.isinf(scene.mean)}:
             named = checks.some(
                 f"{name or 'the scene'} ({'win' if delta > 0 else 'loss'})" for name, delta in lone.items()
             )
             message = f"{subject}: only one side is infinite on {named}. A mean of scores leaves these out."
             findings.append(Finding("infinite-score", "warning", message, {"views": list(lone)}))
-        scored = {
-            (scene, view.name)
-            for side in (baseline, methods[item.candidate])
-            for scene, runs in side.items()
-            for run in runs
-            for view in run.views
-            if item.metric in view.scores
-        }
-        if item.views and (unpaired := sorted(scored - {(view.scene, view.name) for view in item.views})):
-            message = (
-                f"{subject}: not every run scores {checks.some(name for _, name in unpaired)}, so they are left out."
-            )
+        if unpaired := [name for scene in item.scenes for name in scene.unpaired]:
+            message = f"{subject}: not every run scores {checks.some(unpaired)}, so they are left out."
             findings.append(Finding("unpaired-views", "warning", message))
         if math.isnan(item.p_value) and item.mean != 0:
             checks.note_no_interval(findings, "no difference can be shown")

@@ -33,8 +33,10 @@ class Method:
     signatures: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True)
 class ViewDelta:
+    """There is one for every view, metric and candidate, and a frozen one takes several times as long to make."""
+
     name: str
     scene: str
     baseline: float
@@ -53,6 +55,8 @@ class SceneDelta:
     mean: float
     low: float
     high: float
+    unpaired: list[str] = field(default_factory=list)
+    """Views that are left out, as only some of the runs score them."""
 
 
 @dataclass(frozen=True, kw_only=True)

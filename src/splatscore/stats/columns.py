@@ -112,7 +112,7 @@ def asked_directions(metrics: Metrics, available: Sequence[str]) -> dict[str, in
 def per_metric(given: PerMetric, metrics: Sequence[str], kind: str) -> dict[str, float]:
     """A bare number serves every metric that has none of its own."""
     texts = [f"{name}={value}" for name, value in given.items()] if isinstance(given, Mapping) else listed(str(given))
-    numbers = {}
+    numbers: dict[str, float] = {}
     for text in () if given is None else texts:
         name, _, number = text.rpartition("=")
         try:

@@ -29,6 +29,8 @@ class Panel:
     pools: Doubles | None
     """(2, runs, views) errors and weights, where the score is a ratio of their sums."""
     from_pooled: Callable[[float], float]
+    unpaired: Sequence[str] = ()
+    """Views that only some of the runs score."""
 
     @cached_property
     def usable(self) -> Array:
@@ -63,14 +65,16 @@ def make_panel(scene: str, metric: str, methods: Sequence[Sequence[Trial]]) -> P
     leader = next((index for index, run in enumerate(runs) if run.result), 0)
     if not all(tables):
         return Panel(scene, [], indices, np.array([[run.mean[metric]] for run in runs]), None, float)
-    names = [name for name in tables[leader] if all(name in table for table in tables)]
+    shared = set(tables[0]).intersection(*tables)
+    names = [name for name in tables[leader] if name in shared]
     if not names:
         return None
     scores = np.array([[table[name].scores[metric] for name in names] for table in tables], np.float64)
     pools = None
     if all(metric in table[name].pools for table in tables for name in names):
         pools = np.moveaxis(np.array([[table[name].pools[metric] for name in names] for table in tables]), 2, 0)
-    return Panel(scene, names, indices, scores, pools, runs[leader].from_pooled(metric))
+    unpaired = sorted(set[str]().union(*tables) - shared)
+    return Panel(scene, names, indices, scores, pools, runs[leader].from_pooled(metric), unpaired)
 
 
 def make_panels(metric: str, methods: Sequence[ByScene]) -> list[Panel]:

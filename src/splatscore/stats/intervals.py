@@ -1,5 +1,6 @@
 """Student's t intervals, for independent units and for frames along a camera path."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -37,12 +38,18 @@ def of_sequence(values: Doubles) -> Uncertainty:
 
     Only slow drift survives averaging, so the variance is read from the sequence's slowest cosine components.
     They act as block means do, but without block edges, and for independent Gaussian values they give exactly
-    Student's t. Fewer than six would cost too much width on independent views.
+    Student's t.
     """
     count = len(values)
+    waves = _slow_waves(count)
+    return Uncertainty(2 * float(np.mean(np.square(waves @ (values - values.mean())))) / count**2, len(waves))
+
+
+@functools.lru_cache(maxsize=16)
+def _slow_waves(count: int) -> Doubles:
+    # Fewer than six would cost too much width on independent views.
     terms = min(count - 1, max(6, round(0.7 * math.sqrt(count))))
-    waves = np.cos(np.outer(np.arange(1, terms + 1), np.arange(count) + 0.5) * (math.pi / count))
-    return Uncertainty(2 * float(np.mean(np.square(waves @ (values - values.mean())))) / count**2, terms)
+    return np.asarray(np.cos(np.outer(np.arange(1, terms + 1), np.arange(count) + 0.5) * (math.pi / count)))
 
 
 # Each function below takes rival estimates of one variance, and goes by the most cautious. None gives NaN.

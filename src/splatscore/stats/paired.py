@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import compress, repeat
+from operator import attrgetter
 
 import numpy as np
 
@@ -50,15 +52,15 @@ def _describe(
     views = [view for scene in contrast.scenes for view in _view_deltas(scene)]
     counted = [delta for delta, scene in zip(scenes, contrast.scenes, strict=True) if scene in contrast.counted]
     by_view = len(scenes) == 1 and bool(views)
-    outcomes = [view.delta for view in views] if by_view else [scene.mean for scene in scenes]
+    outcomes = contrast.scenes[0].deltas if by_view else np.array([scene.mean for scene in scenes])
     only = contrast.counted[0]
     if contrast.unit == "view":
-        names = [name for name, usable in zip(only.panel.names, only.panel.usable, strict=True) if usable]
+        names = list(compress(only.panel.names, only.panel.usable.tolist()))
         parts = only.units.tolist()
     else:
         names, parts = [scene.name for scene in counted], [scene.mean for scene in counted]
     top, top_share = _top_few(names, parts, contrast.mean)
-    ranked = sorted((view for view in views if math.isfinite(view.delta)), key=lambda view: view.delta)
+    ranked = sorted((view for view in views if math.isfinite(view.delta)), key=attrgetter("delta"))
     outer = round(NAMED_QUANTILE * (len(ranked) - 1))
     verdict: Verdict = "inconclusive"
     if p_values[1] < 1 - confidence:
@@ -77,9 +79,9 @@ def _describe(
         candidate_mean=average(scene.candidate for scene in counted),
         unit=contrast.unit,
         count=len(only.run_weights) if contrast.unit == "seed" else len(parts),
-        wins=sum(outcome > 0 for outcome in outcomes),
-        losses=sum(outcome < 0 for outcome in outcomes),
-        ties=outcomes.count(0),
+        wins=int((outcomes > 0).sum()),
+        losses=int((outcomes < 0).sum()),
+        ties=int((outcomes == 0).sum()),
         top=top,
         top_share=top_share,
         typical=ranked[(len(ranked) - 1) // 2] if ranked else None,
@@ -109,6 +111,7 @@ def _scene_delta(scene: SceneContrast, confidence: float) -> SceneDelta:
         mean=scene.mean,
         low=scene.mean - width,
         high=scene.mean + width,
+        unpaired=list(scene.panel.unpaired),
     )
 
 
@@ -117,9 +120,4 @@ def _view_deltas(scene: SceneContrast) -> list[ViewDelta]:
     if not panel.names:
         return []
     baselines, candidates = (seeds.mean(axis=0).tolist() for seeds in panel.by_method(panel.scores))
-    return [
-        ViewDelta(name=name, scene=panel.scene, baseline=baseline, candidate=candidate, delta=delta)
-        for name, baseline, candidate, delta in zip(
-            panel.names, baselines, candidates, scene.deltas.tolist(), strict=True
-        )
-    ]
+    return list(map(ViewDelta, panel.names, repeat(panel.scene), baselines, candidates, scene.deltas.tolist()))

@@ -15,7 +15,7 @@ from splatscore.stats.intervals import half_width
 INTERVALS = ("calibrated", "percentile", "block", "scenes", "nested")
 MAX_RESAMPLES = 1_000_000
 # Resamples are made in batches of about this many draws, which stay in the processor's cache.
-_DRAWS_AT_ONCE = 1 << 16
+_DRAWS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,12 +54,12 @@ def find_intervals(contrasts: Sequence[Contrast], rule: IntervalRule) -> list[tu
         )
     possible = [contrast for contrast in possible if contrast.unit in wanted]
     samples = [_nested(contrast, rule) for contrast in possible] if rule.kind == "nested" else _flat(possible, rule)
-    tail = (1 - rule.confidence) / 2
-    found = {}
-    for contrast, sample in zip(possible, samples, strict=True):
-        # Interpolating between two infinite resamples would give NaN.
-        ends = np.quantile(sample, [tail, 1 - tail], method="linear" if np.isfinite(sample).all() else "nearest")
-        found[contrast] = float(ends[0]), float(ends[1])
+    # Order statistics need no interpolation, which two infinite resamples would turn into NaN.
+    rank = round((1 - rule.confidence) / 2 * (rule.resamples - 1))
+    found = {
+        contrast: (float(ordered[rank]), float(ordered[-1 - rank]))
+        for contrast, ordered in zip(possible, map(np.sort, samples), strict=True)
+    }
     return [found.get(contrast, (math.nan, math.nan)) for contrast in contrasts]
 
 
@@ -73,13 +73,21 @@ def resampled_sums(series: Doubles, *, block: int, resamples: int, seed: int) ->
     sums = np.empty((len(series), resamples))
     for start, stop in spans(resamples, max(1, _DRAWS_AT_ONCE // count)):
         rows = stop - start
-        drawn: Array = random.integers(count, size=(rows, -(-count // block)))
+        drawn = _draw(random, count, rows * -(-count // block)).reshape(rows, -1)
         if block > 1:
             drawn = (drawn[:, :, None] + np.arange(block)).reshape(rows, -1)[:, :count] % count
         drawn += np.arange(rows)[:, None] * count
         counts = np.bincount(drawn.ravel(), minlength=rows * count).reshape(rows, count)
         sums[:, start:stop] = series @ counts.astype(np.float64).T
     return sums
+
+
+def _draw(random: np.random.Generator, count: int, size: int) -> Array:
+    """Whole numbers below `count`, scaled from raw bits. That is biased by 2⁻³², and much faster than `integers`."""
+    bits = np.asarray(random.bit_generator.random_raw((size + 1) // 2)).view(np.uint32)[:size]
+    drawn = np.multiply(bits, count, dtype=np.int64)
+    drawn >>= 32
+    return np.asarray(drawn)
 
 
 def _series(contrast: Contrast) -> Doubles:

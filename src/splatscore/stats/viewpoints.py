@@ -80,7 +80,7 @@ def rank_correlation(a: Doubles, b: Doubles) -> float:
         if len(counts) < 2 or len(values) < 3:
             return math.nan
         ranks.append((np.cumsum(counts) - counts / 2)[inverse])
-    return float(np.corrcoef(*ranks)[0, 1])
+    return float(np.corrcoef(ranks[0], ranks[1])[0, 1])
 
 
 def harder_test_set(poses: Poses, count: int, present_gap: float) -> Array:
