@@ -98,6 +98,8 @@ def report(
         id(group): album.add(Studio(group.results, group.scenes, device, weights), roles, rule)
         for group, roles, rule in chosen
     }
+    for group in groups[MOST_VIEWS:] if chosen and not views else ():
+        pictures[id(group)] = [f"None, as a page pictures at most {MOST_VIEWS} views. Report these results alone."]
     chapters = _chapters(entries, pictures)
     page = page_html(chapters, title).encode(errors="replace")
     write_atomically(output, page)
@@ -121,7 +123,9 @@ def _chapters(entries: Sequence[Answer | Group], pictures: dict[int, list[Part]]
             continue
         chapter = results_chapter(entry.results, entry.comparison, pictures.get(id(entry), []))
         findings = [*(("", finding) for finding in entry.findings), *chapter.findings]
-        chapters.append(replace(chapter, title=entry.title or chapter.title, findings=findings))
+        chapters.append(
+            replace(chapter, title=entry.scene or chapter.title, findings=findings, folded=bool(entry.scene))
+        )
     return chapters
 
 

@@ -129,8 +129,9 @@ def _colour(value: str) -> str:
 
 
 def _truth(result: Result, axes: _Axes) -> str:
+    if "sizes" in result.details:
+        return "The truth is a second splat model, drawn from the same cameras and by the same rules."
     if _is_prepared(result):
-        axes.told.add("truth_background")
         return "The ground truth is as the trainer saved it, already resized and composited."
     steps = []
     if axes["downscale"] != "1":
@@ -168,9 +169,8 @@ def _drawing(results: Sequence[Result]) -> list[str]:
 def _render(axes: _Axes, *, drawn: bool) -> str:
     background = axes["render_background"]
     steps = ["clamped to [0, 1]" if axes["clamp"] == "on" else "not clamped", _QUANTISERS[axes["quantiser"]]]
-    if background == "none":
-        return f"Renders are {joined(['given no background', *steps])}."
-    return f"Renders are {joined([f'composited on {_colour(background)}' + ' where they have alpha' * (not drawn), *steps])}."
+    behind = f"composited on {_colour(background)}" + " where they have alpha" * (not drawn)
+    return f"Renders are {joined(['given no background' if background == 'none' else behind, *steps])}."
 
 
 def _pair(axes: _Axes) -> list[str]:

@@ -26,7 +26,8 @@ class Group:
     results: list[Result]
     scenes: list[Scene | None]
     comparison: Comparisons | None = None
-    title: str = ""
+    scene: str = ""
+    """Its name, where it is one scene of a suite."""
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -133,7 +134,7 @@ def _suite_groups(suite: SuiteResult) -> list[Group]:
     for (_, scene), methods in by_scene.items():
         results = list(methods.values())
         if results := [result for result in results if not incomparable(results[0], result)]:
-            groups.append(Group(results, [None] * len(results), title=scene + seeds))
+            groups.append(Group(results, [None] * len(results), scene=scene + seeds))
     return groups
 
 
@@ -152,25 +153,25 @@ def pictured_views(group: Group) -> tuple[dict[str, str], str]:
     score = label(next(iter(group.results[0].mean)))
     rows = [row for row in group.comparison.comparisons if row.typical] if group.comparison else []
     if not rows:
-        places = {
-            0: "Worst",
-            (len(ranked) - 1) // 2: "Median",
-            len(ranked) - 1: "Best",
-            1: "Second worst",
-            2: "Third worst",
-        }
-        roles = {ranked[place]: role for place, role in places.items() if place < len(ranked)} | {ranked[0]: "Worst"}
-        whose = f" of {group.results[0].name}" * (len(group.results) > 1)
-        return roles, f"the worst, the median, the best and the next two worst, by the {score}{whose}"
+        last = len(ranked) - 1
+        places = (0, "Worst"), (last, "Best"), (last // 2, "Median"), (1, "Second worst"), (2, "Third worst")
+        roles: dict[str, str] = {}
+        for place, role in places:
+            roles.setdefault(ranked[min(place, last)], role)
+        whose = f" for {group.results[0].name}" * (len(group.results) > 1)
+        return roles, f"the worst, the best, the median and the next two worst, by {score}{whose}"
     rows = [row for row in rows if row.metric == rows[0].metric]
-    reasons: dict[str, list[str]] = {}
+    candidates: dict[str, dict[str, list[str]]] = {}
     for row in rows:
         for role, view in ("Typical", row.typical), ("Gain", row.gain), ("Regression", row.regression):
             assert view
-            reasons.setdefault(view.name, []).append(role + f" of {row.candidate}" * (len(rows) > 1))
-    if len(rows) == 1:
-        reasons.setdefault(ranked[0], []).append(f"Worst of {group.results[0].name}")
+            candidates.setdefault(view.name, {}).setdefault(role, []).append(row.candidate)
+    roles = {
+        name: "; ".join(role + f" for {joined(names)}" * (len(rows) > 1) for role, names in by_role.items())
+        for name, by_role in candidates.items()
+    }
     rule = f"the median (typical), 90% (gain) and 10% (regression) quantiles of the {label(rows[0].metric)} gain"
-    return {name: ", ".join(roles) for name, roles in reasons.items()}, rule + ", and the baseline's worst" * (
-        len(rows) == 1
-    )
+    if len(rows) == 1:
+        roles.setdefault(ranked[0], f"Worst of {group.results[0].name}")
+        rule += ", and the baseline's worst"
+    return roles, rule

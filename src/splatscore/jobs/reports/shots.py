@@ -10,7 +10,7 @@ import numpy as np
 
 from splatscore.formats.files import PathLike
 from splatscore.jobs.extras import RecordedMaps
-from splatscore.jobs.opening import open_scene
+from splatscore.jobs.opening import SceneOptions, open_scene
 from splatscore.jobs.scene import Scene
 from splatscore.metrics.scorer import PairScores, Scorer
 from splatscore.model.arrays import Floats
@@ -169,25 +169,24 @@ def _close(now: SupportsFloat, then: float) -> bool:
 
 def _reopen(result: Result, device: str) -> Scene:
     prediction, truth = (result.inputs.get(side) or {} for side in ("prediction", "truth"))
-    source = prediction.get("run") or prediction.get("path")
-    # A run finds the truth that it saved itself, and knows it to be prepared.
-    dataset = None if truth.get("prepared") and prediction.get("run") else truth.get("path", "")
+    run, drawn = prediction.get("run"), prediction.get("kind") == "splats"
+    source = prediction.get("path") if drawn or not run else run
     if not source or not truth.get("path"):
         raise _AbsentError("they were scored in memory, and not from files")
     for kind, path in ("prediction", source), ("truth", truth["path"]):
         if not Path(path).exists():
             raise _AbsentError(f"the {kind} ({Path(path).name}) is no longer where it was", f"Looked for {path}.")
+    options = SceneOptions(set=result.protocol, allow_missing=True, device=device)
+    if drawn:
+        options["transform"] = result.details.get("world_frame", {}).get("transform", "none")
+    elif run:
+        options["iteration"], options["use"] = prediction.get("iteration"), "renders"
+    if (cameras := result.details.get("cameras", {}).get("from")) != "orbit":
+        options["cameras"] = cameras
+    # Only its run knows the cameras of the truth that a trainer saved.
+    dataset = None if drawn and run and truth.get("prepared") else truth["path"]
     try:
-        return open_scene(
-            source,
-            dataset,
-            result.preset,
-            set=result.protocol,
-            iteration=prediction.get("iteration"),
-            use=("checkpoint" if prediction.get("kind") == "splats" else "renders") if prediction.get("run") else None,
-            allow_missing=True,
-            device=device,
-        )
+        return open_scene(source, dataset, result.preset, **options)
     except InputError as error:
         raise _AbsentError("the files can no longer be read as they were", str(error)) from error
 

@@ -7,22 +7,32 @@ from splatscore.model.audit import CrossAudit, GapAudit, MatchAudit
 from splatscore.model.breakdown import Breakdown
 from splatscore.model.profile import Profile
 from splatscore.model.result import Answer, Result
+from splatscore.model.suite_result import SuiteResult
+from splatscore.model.surface import GeometryResult
 from splatscore.reporting.audit import audit_blocks
 from splatscore.reporting.blocks import Block
 from splatscore.reporting.comparisons import ablation_blocks, comparison_blocks
+from splatscore.reporting.curves import curves_blocks
 from splatscore.reporting.front import front_blocks
 from splatscore.reporting.page.chapters.ablation import ablation_chapter
 from splatscore.reporting.page.chapters.audit import cross_chapter, gap_chapter, match_chapter
 from splatscore.reporting.page.chapters.comparison import comparison_chapter
+from splatscore.reporting.page.chapters.curves import curves_chapter
+from splatscore.reporting.page.chapters.geometry import geometry_chapter
 from splatscore.reporting.page.chapters.pareto import pareto_chapter
 from splatscore.reporting.page.chapters.profile import profile_chapter
 from splatscore.reporting.page.chapters.results import breakdown_chapter, results_chapter
+from splatscore.reporting.page.chapters.split import split_chapter
+from splatscore.reporting.page.chapters.suite import suite_chapter
 from splatscore.reporting.page.html import notebook_html
 from splatscore.reporting.page.parts import Chapter
 from splatscore.reporting.profile import profile_blocks
 from splatscore.reporting.regions import breakdown_blocks
 from splatscore.reporting.scores import result_blocks
-from splatscore.stats.answers import Ablation, Comparisons, Front
+from splatscore.reporting.split import split_blocks
+from splatscore.reporting.suite import results_section
+from splatscore.reporting.surfaces import geometry_blocks
+from splatscore.stats.answers import Ablation, Comparisons, Curves, Front, SplitCheck
 
 
 class Kind(NamedTuple):
@@ -38,6 +48,10 @@ KINDS: dict[type[Answer], Kind] = {
     Comparisons: Kind(comparison_blocks, comparison_chapter),
     Ablation: Kind(ablation_blocks, ablation_chapter),
     Front: Kind(front_blocks, pareto_chapter),
+    Curves: Kind(curves_blocks, curves_chapter),
+    SplitCheck: Kind(split_blocks, split_chapter),
+    GeometryResult: Kind(geometry_blocks, geometry_chapter),
+    SuiteResult: Kind(results_section, suite_chapter),
     Profile: Kind(profile_blocks, profile_chapter),
     Breakdown: Kind(breakdown_blocks, breakdown_chapter),
 }

@@ -45,7 +45,7 @@ def round_up(value: float, steps: Sequence[float] = (1, 2, 5, 10)) -> float:
 
 
 def _tick_text(tick: float, step: float) -> str:
-    size, suffix = next(((size, suffix) for size, suffix in ((1e6, "M"), (1e3, "k")) if step >= size / 2), (1, ""))
+    size, suffix = (1e6, "M") if step >= 5e5 else (1e3, "k") if step >= 1e3 else (1, "")
     digits = max(0, -math.floor(math.log10(step / size) + 1e-9))
     return f"{tick / size:.{digits}f}{suffix}".replace("-", "−") if tick else "0"
 
@@ -168,6 +168,8 @@ class Ladder:
     x_label: str = ""
     caption: str = ""
     zero: bool = True
+    wide: bool = True
+    """Whether it takes a whole row of the page."""
 
     @cached_property
     def axis(self) -> Axis:

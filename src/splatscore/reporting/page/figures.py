@@ -13,8 +13,8 @@ from splatscore.reporting.page.layers import error_map
 from splatscore.reporting.page.pictures import Panel, Shot
 
 BOX_RULE = (
-    "The boxes are the two squares, a fifth of the shorter side across and not overlapping, "
-    "where the error summed over all methods is greatest."
+    "The boxes are the two squares, a fifth of the shorter side across, within the central 80% of the frame "
+    "and not overlapping, where the error summed over all methods is greatest."
 )
 _BOX_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7")
 """From Okabe and Ito's palette for colour-blind readers."""
@@ -57,12 +57,14 @@ def place_boxes(shot: Shot) -> list[Box]:
     """By `BOX_RULE`, which treats all methods alike and so cannot pick a flattering crop."""
     error = np.sum([error_map(panel.values, shot.truth) for panel in shot.renders], axis=0, dtype=np.float64)
     side = max(1, min(error.shape) // 5)
+    top, left = len(error) // 10, error.shape[1] // 10
+    error = error[top : len(error) - top, left : error.shape[1] - left]
     table = np.pad(error.cumsum(0).cumsum(1), (1, 0))
     sums = table[side:, side:] - table[:-side, side:] - table[side:, :-side] + table[:-side, :-side]
     boxes = []
     for _ in range(2):
         y, x = map(int, np.unravel_index(sums.argmax(), sums.shape))
-        boxes.append(Box(x, y, side))
+        boxes.append(Box(left + x, top + y, side))
         sums[max(0, y - side + 1) : y + side, max(0, x - side + 1) : x + side] = -np.inf
     return sorted(boxes, key=astuple)
 

@@ -15,6 +15,13 @@ from splatscore.version import __version__
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 
+_FOLDERS = re.compile(r"(?<![^\s(\['\"=])(?:~|[A-Za-z]:|\\)?[/\\](?:[^\s/\\]+(?: [^\s/\\]+)?[/\\])+(?=[^\s/\\])")
+
+
+def _without_folders(text: str) -> str:
+    """A page that is passed on should not tell its author's login, nor where they keep things."""
+    return _FOLDERS.sub("…/", text)
+
 
 def _visible(value: Any) -> Any:
     """Control characters in a name are spelt out, so that they can neither hide nor reorder the text around them."""
@@ -32,6 +39,7 @@ def _templates() -> jinja2.Environment:
         finalize=_visible,
     )
     environment.filters["kind"] = lambda part: type(part).__name__
+    environment.filters["private"] = _without_folders
     return environment
 
 

@@ -40,6 +40,7 @@ class ViewTable:
     rows: Sequence[tuple[str, Sequence[Cell]]]
     ascending: bool
     """Whether the rows start in rising order of their first cell."""
+    caption: str
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Passage:
 class Charts:
     """Charts that sit side by side where there is room."""
 
-    items: Sequence[Plot | Ladder]
+    items: Sequence[Plot | Ladder | Still]
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Folded:
     parts: Sequence["Part"]
 
 
-Part = Block | Charts | Folded | Passage | Still | Viewer | ViewTable
+Part = Block | Charts | Folded | Passage | Viewer | ViewTable
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ class Chapter:
     """Each with the name of what it is about, where that needs saying."""
     signatures: Sequence[tuple[str, str]] = ()
     """(name, signature)."""
+    folded: bool = False
+    """Only the headline and its figures are in sight, as suits one scene among many."""
 
 
 def chapter_of(answer: Answer, *, sections: Sequence[Section], **fields: Any) -> Chapter:

@@ -168,4 +168,4 @@ def _describe(quality: int | None, factor: int) -> str:
     )
     if not steps:
         return "The pictures are lossless."
-    return f"To keep the page small, all these pictures are {' and '.join(steps)}. Scores and maps are from the exact pixels."
+    return f"To keep the page small, all are {' and '.join(steps)}. Scores and maps come from the exact pixels."

@@ -13,18 +13,20 @@ _TONES = {"helps": "better", "synergistic": "better", "hurts": "worse", "overlap
 
 
 def ablation_chapter(answer: Ablation) -> Chapter:
-    metrics = list(dict.fromkeys(effect.metric for effect in answer.effects))
-
-    def charts(metric: str) -> list[Part]:
-        pairs = [_interaction(answer, metric, *pair) for pair in combinations(answer.factors, 2)]
-        return [Charts([_effects(answer, metric)]), Charts(pairs)]
-
     return chapter_of(
         answer,
         title=f"Ablation of {joined(answer.factors)}",
-        headline=_headline(answer, metrics[0]),
-        sections=[Section("Effects", by_metric(metrics, charts)), Section("Tables", ablation_blocks(answer))],
+        headline=_headline(answer, answer.effects[0].metric),
+        sections=[Section("Effects", effect_charts(answer)), Section("Tables", ablation_blocks(answer))],
     )
+
+
+def effect_charts(answer: Ablation) -> list[Part]:
+    def charts(metric: str) -> list[Part]:
+        pairs = [_interaction(answer, metric, *pair) for pair in combinations(answer.factors, 2)]
+        return [Charts([_effects(answer, metric), *pairs])]
+
+    return by_metric(list(dict.fromkeys(effect.metric for effect in answer.effects)), charts)
 
 
 def _headline(answer: Ablation, metric: str) -> str:
@@ -55,7 +57,12 @@ def _effects(answer: Ablation, metric: str) -> Ladder:
         for effect in answer.effects
         if effect.metric == metric
     ]
-    return Ladder(title=f"Effects on {label(metric)}", rungs=rungs, x_label="Positive is an improvement")
+    return Ladder(
+        title=f"Effects on {label(metric)}",
+        rungs=rungs,
+        x_label="Positive is an improvement",
+        wide=len(answer.factors) != 2,
+    )
 
 
 def _interaction(answer: Ablation, metric: str, first: str, second: str) -> Plot:

@@ -21,6 +21,9 @@ def gap_chapter(audit: GapAudit) -> Chapter:
             f" The largest part, {number(metric, top.share[metric], signed=True, unit=True)}, comes from {top.axis}."
         )
     charts = by_metric(list(audit.gap), lambda name: [Charts([_waterfall(audit, name)])])
+    # The table says the same of the lesser axes.
+    lesser = [effect.sentence for effect in audit.axes[3:]]
+    blocks = [block for block in audit_blocks(audit) if block not in lesser]
     return chapter_of(
         audit,
         title=f"Audit of {audit.name}",
@@ -35,7 +38,7 @@ def gap_chapter(audit: GapAudit) -> Chapter:
             for name, gap in audit.gap.items()
         ],
         signatures=[("From", audit.from_.signature), ("To", audit.to.signature)],
-        sections=[Section("Where the gap comes from", charts), Section("Axis by axis", audit_blocks(audit))],
+        sections=[Section("Where the gap comes from", charts), Section("Axis by axis", blocks)],
     )
 
 
@@ -45,16 +48,18 @@ def _waterfall(audit: GapAudit, metric: str) -> Ladder:
 
     level = audit.from_.mean[metric]
     rungs = [total(audit.from_.preset, level)]
-    for effect in audit.axes:
+    moving = [effect for effect in audit.axes if number(metric, effect.share[metric]) != number(metric, 0)]
+    for effect in moving:
         share = effect.share[metric]
-        colour = "muted" if not share else "better" if (share > 0) == higher_is_better(metric) else "worse"
+        colour = "better" if (share > 0) == higher_is_better(metric) else "worse"
         name = f"{effect.axis}: {effect.before} → {effect.after}"
         rungs.append(Rung(name, level, level + share, number(metric, share, signed=True), colour=colour))
         level += share
     return Ladder(
         title=heading(metric),
         rungs=[*rungs, total(audit.to.preset, audit.to.mean[metric])],
-        caption="Each bar is an axis's Shapley share. Together they span the gap exactly.",
+        caption="Each bar is an axis's Shapley share, and the shares add up to the gap."
+        + " Those too small to print are left out." * (len(moving) < len(audit.axes)),
         zero=False,
     )
 

@@ -3,41 +3,59 @@
 import math
 from collections.abc import Sequence
 
+from splatscore.reporting.blocks import Table
 from splatscore.reporting.comparisons import comparison_blocks
+from splatscore.reporting.figures import interval_heading
 from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, Tile, chapter_of
 from splatscore.reporting.wording import counted, estimate, joined, label, number, unit_of
 from splatscore.stats.answers import Comparison, Comparisons
+from splatscore.stats.trials import grouped
 
-_MOST_CANDIDATES_SHOWN = 3
+_MOST_CANDIDATES_SHOWN = 2
 _MOST_METRICS_SHOWN = 3
 
 
-def comparison_chapter(answer: Comparisons) -> Chapter:
-    metrics = list(dict.fromkeys(row.metric for row in answer.comparisons))
-    candidates = [method.name for method in answer.methods[1:]]
-    shown = [row for row in answer.comparisons if row.metric in metrics[:_MOST_METRICS_SHOWN]]
-    tiled = shown if len(candidates) == 1 else [row for row in shown if row.metric == metrics[0]]
-    differences: list[Part] = []
-    for place, candidate in enumerate(candidates):
-        rows = [row for row in shown if row.candidate == candidate]
-        parts = _differences(rows, answer)
-        folded = parts and place >= _MOST_CANDIDATES_SHOWN
-        differences += [Folded(f"{candidate} against {answer.baseline}", parts)] if folded else parts
-    overview = [_overview(metric, shown, answer) for metric in metrics[:_MOST_METRICS_SHOWN] if len(candidates) > 1]
+def comparison_chapter(answer: Comparisons, pictures: Sequence[Part] = ()) -> Chapter:
+    candidates, rows = [method.name for method in answer.methods[1:]], _leading(answer)
+    tiled = rows if len(candidates) == 1 else [row for row in rows if row.metric == rows[0].metric]
+    subject = joined(candidates) if len(candidates) < 4 else counted(len(candidates), "method")
+    blocks = comparison_blocks(answer)
+    tables = [block for block in blocks if isinstance(block, Table)]
+    notes = [block for block in blocks if isinstance(block, str)]
     return chapter_of(
         answer,
-        title=f"{joined(candidates) if len(candidates) < 4 else counted(len(candidates), 'method')} against {answer.baseline}",
-        headline=_headline(answer, shown),
+        title=f"{subject} against {answer.baseline}",
+        headline=comparison_headline(answer),
         tiles=[_tile(row, answer) for row in tiled[:6]],
         sections=[
-            Section("Comparison", comparison_blocks(answer)),
-            Section("Differences", [Charts(overview), *differences] if overview else differences),
+            Section("Pictures", pictures),
+            Section("Comparison", [*tables[:2], *notes, Folded("Wins, losses and what could be detected", tables[2:])]),
+            Section("Differences", difference_charts(answer)),
         ],
     )
 
 
-def _headline(answer: Comparisons, rows: Sequence[Comparison]) -> str:
+def _leading(answer: Comparisons) -> list[Comparison]:
+    """The rows that get charts. The tables have them all."""
+    metrics = list(dict.fromkeys(row.metric for row in answer.comparisons))[:_MOST_METRICS_SHOWN]
+    return [row for row in answer.comparisons if row.metric in metrics]
+
+
+def difference_charts(answer: Comparisons) -> list[Part]:
+    rows = _leading(answer)
+    by_candidate = grouped(rows, lambda row: row.candidate)
+    overviews = [_overview(own, answer) for own in grouped(rows, lambda row: row.metric).values()]
+    parts: list[Part] = [Charts(overviews)] if len(by_candidate) > 1 else []
+    for place, (candidate, own) in enumerate(by_candidate.items()):
+        charts = _differences(own, answer)
+        folded = charts and place >= _MOST_CANDIDATES_SHOWN
+        parts += [Folded(f"{candidate} against {answer.baseline}", charts)] if folded else charts
+    return parts
+
+
+def comparison_headline(answer: Comparisons) -> str:
+    rows = _leading(answer)
     if not rows:
         return f"No method shares a score with {answer.baseline}."
     first = rows[0]
@@ -48,7 +66,7 @@ def _headline(answer: Comparisons, rows: Sequence[Comparison]) -> str:
         for verdict, words in ("better", "better"), ("worse", "worse"), ("inconclusive", "not shown to differ"):
             if names := [row.candidate for row in rows if row.metric == first.metric and row.verdict == verdict]:
                 clauses.append(f"{joined(names)} {'are' if names[1:] else 'is'} {words}")
-        return f"Against {answer.baseline}, on {label(first.metric)}{scope}: {'; '.join(clauses)}."
+        return f"Against {answer.baseline} on {label(first.metric)}{scope}, {', and '.join(clauses)}."
     amount = f"{number(first.metric, abs(first.mean), unit=True)} {label(first.metric)}"
     if first.verdict == "inconclusive":
         change = f"{number(first.metric, first.mean, signed=True, unit=True)} {label(first.metric)}"
@@ -63,17 +81,14 @@ def _headline(answer: Comparisons, rows: Sequence[Comparison]) -> str:
 
 def _tile(row: Comparison, answer: Comparisons) -> Tile:
     ends = " to ".join(number(row.metric, end, signed=True) for end in (row.low, row.high))
+    corrected = " after Holm's correction" * (row.verdict == "inconclusive" and row.p_value < 1 - answer.confidence)
     return Tile(
         f"{label(row.metric)} gain of {row.candidate}",
         number(row.metric, row.mean, signed=True),
         unit_of(row.metric),
-        row.verdict + ("" if math.isnan(row.low) else f"; {percent(answer.confidence)} interval {ends}"),
+        row.verdict + corrected + ("" if math.isnan(row.low) else f"; {interval_heading(answer.confidence)} {ends}"),
         "" if row.verdict == "inconclusive" else row.verdict,
     )
-
-
-def percent(confidence: float) -> str:
-    return f"{100 * confidence:g}%"
 
 
 def _rung(name: str, row: Comparison, *, strong: bool = False) -> Rung:
@@ -81,11 +96,9 @@ def _rung(name: str, row: Comparison, *, strong: bool = False) -> Rung:
     return Rung(name, row.low, row.high, estimate(row.metric, row.mean, row.low, row.high), row.mean, colour, strong)
 
 
-def _overview(metric: str, rows: Sequence[Comparison], answer: Comparisons) -> Ladder:
-    return Ladder(
-        title=f"{label(metric)} gain over {answer.baseline}, with {percent(answer.confidence)} intervals",
-        rungs=[_rung(row.candidate, row) for row in rows if row.metric == metric],
-    )
+def _overview(rows: Sequence[Comparison], answer: Comparisons) -> Ladder:
+    title = f"{label(rows[0].metric)} gain over {answer.baseline}"
+    return Ladder(title=title, rungs=[_rung(row.candidate, row) for row in rows], wide=False)
 
 
 def _differences(rows: Sequence[Comparison], answer: Comparisons) -> list[Part]:
@@ -98,7 +111,7 @@ def _differences(rows: Sequence[Comparison], answer: Comparisons) -> list[Part]:
     key = f"Above zero, {rows[0].candidate} beats {answer.baseline} on that view."
     return [
         Charts(plots),
-        f"{key} The dashed line is the mean, and the band its {percent(answer.confidence)} interval.",
+        f"{key} The dashed line is the mean, and the band its {interval_heading(answer.confidence)}.",
     ]
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from splatscore.model.arrays import Doubles
 from splatscore.model.surface import SURFACE_MEASURES, GeometryResult, Side
-from splatscore.reporting.geometry import geometry_blocks
 from splatscore.reporting.page.charts import Plot, Point, Series, principal_plane
 from splatscore.reporting.page.parts import Chapter, Charts, Section, Tile, chapter_of
+from splatscore.reporting.surfaces import format_surface_score, geometry_blocks
 
 
 def geometry_chapter(answer: GeometryResult) -> Chapter:
@@ -18,7 +18,10 @@ def geometry_chapter(answer: GeometryResult) -> Chapter:
         "fscore": f"within {answer.thresholds[0].threshold:.4g}" if answer.thresholds else "",
     }
     scores = [score for score in notes if score in mean]
-    tiles = [Tile(SURFACE_MEASURES[score].label, f"{mean[score]:.4g}", note=notes[score]) for score in scores]
+    tiles = [
+        Tile(SURFACE_MEASURES[score].label, format_surface_score(score, mean[score]), note=notes[score])
+        for score in scores
+    ]
     headline = f"{answer.name} has a Chamfer distance of {mean['chamfer']:.4g} ({notes['chamfer']} directions)"
     headline += f", and an F-score of {mean['fscore']:.3f} {notes['fscore']}." if "fscore" in mean else "."
     plots = [_curve(answer)] if answer.curve else []

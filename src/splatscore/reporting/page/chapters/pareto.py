@@ -5,23 +5,28 @@ from splatscore.reporting.page.charts import Plot, Point, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Section, chapter_of
 from splatscore.reporting.wording import heading, joined, label, number
 from splatscore.stats.answers import Front
+from splatscore.stats.columns import is_cost
 
 _MOST_LABELS = 14
 
 
 def pareto_chapter(answer: Front) -> Chapter:
-    first, *others = answer.directions
     objectives = joined(map(label, answer.directions))
     names = joined(answer.front) if len(answer.front) <= 4 else str(len(answer.front))
+    names = "all" if len(answer.front) == len(answer.points) > 1 else names
     verb = "is" if len(answer.front) == 1 else "are"
     return chapter_of(
         answer,
         title="Quality and cost",
         headline=f"Of {len(answer.points)} methods, {names or 'none'} {verb} on the Pareto front of {objectives}.",
-        sections=[
-            Section("Pareto front", [Charts([_plot(answer, other, first) for other in others]), *front_blocks(answer)])
-        ],
+        sections=[Section("Pareto front", [front_charts(answer), *front_blocks(answer)])],
     )
+
+
+def front_charts(answer: Front) -> Charts:
+    """The first measure of quality against each cost, or else against each other objective."""
+    first, *others = sorted(answer.directions, key=is_cost)
+    return Charts([_plot(answer, other, first) for other in list(filter(is_cost, others)) or others])
 
 
 def _plot(answer: Front, x: str, y: str) -> Plot:

@@ -12,7 +12,7 @@ from splatscore.reporting.profile import profile_blocks
 
 
 def profile_chapter(answer: Profile) -> Chapter:
-    times = answer.frame_ms
+    times, device = answer.frame_ms, answer.provenance["device"].replace("cpu", "the CPU")
     by_view = {
         "Frame time (ms)": [view.frame_ms for view in answer.views],
         "Sort instances": [view.tile_instances for view in answer.views],
@@ -36,7 +36,7 @@ def profile_chapter(answer: Profile) -> Chapter:
     return chapter_of(
         answer,
         title=f"Cost of {answer.name}",
-        headline=f"{answer.name} draws at {answer.fps:,.1f} FPS at {answer.width}×{answer.height}, on the {answer.provenance['device']} device.",
+        headline=f"{answer.name} draws at {answer.fps:,.1f} FPS at {answer.width}×{answer.height} on {device}.",
         tiles=[
             Tile("Median frame", f"{times.median:,.2f}", "ms", f"95% within {times.p95:,.2f} ms"),
             Tile("Splats", f"{answer.splats:,}", note=f"{answer.visible.median:,.0f} in a median view"),
@@ -45,7 +45,7 @@ def profile_chapter(answer: Profile) -> Chapter:
         ],
         sections=[
             Section("Cost", [Charts(plots), *profile_blocks(answer)]),
-            Section("Where it goes", [Still(still(heat)), Charts(histograms)]),
+            Section("Where it goes", [Charts([Still(still(heat)), *histograms])]),
         ],
     )
 
@@ -57,4 +57,4 @@ def _bars(title: str, histogram: Histogram) -> Ladder:
         for (low, high), count in zip(pairwise(histogram.edges), histogram.counts, strict=True)
         if count
     ]
-    return Ladder(title=title, rungs=rungs, x_label="Per cent of splats in view")
+    return Ladder(title=title, rungs=rungs, x_label="Per cent of splats in view", wide=False)

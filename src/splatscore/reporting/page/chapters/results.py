@@ -25,6 +25,7 @@ from splatscore.reporting.page.parts import (
     ViewTable,
     chapter_of,
 )
+from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import breakdown_blocks, region_blocks
 from splatscore.reporting.scores import worst_first
 from splatscore.reporting.wording import counted, heading, higher_is_better, joined, number, unit_of, views_of
@@ -43,21 +44,24 @@ def leading_scores(results: Sequence[Result]) -> list[str]:
 def results_chapter(results: Sequence[Result], comparison: Comparisons | None, pictures: Sequence[Part]) -> Chapter:
     first, scores = results[0], leading_scores(results)
     views = views_of(len(first.views), first.split)
+    shown = Section("Pictures", pictures)
     sections = [
-        Section("Pictures", pictures),
         Section("Views", [Charts([_trajectory(results, score) for score in scores]), _view_table(results, scores)]),
         Section("In detail", _further_tables(results)),
         Section("Methods", [Passage(methods_paragraph(*results, comparison=comparison)), _record(results)]),
     ]
     if comparison:
-        chapter = comparison_chapter(comparison)
+        chapter = comparison_chapter(comparison, pictures)
     elif len(results) > 1:
         means = joined(f"{result.name} {_means(result, scores[:1])}" for result in results if scores[0] in result.mean)
         table = _score_table("", scores, results)
-        chapter = Chapter(title="", headline=f"Over {views}: {means}.", sections=[Section("Scores", [table])])
+        chapter = Chapter(title="", headline=f"Over {views}: {means}.", sections=[shown, Section("Scores", [table])])
     else:
         headline = f"{first.name} scores {_means(first, scores[:3])} over {views}."
-        chapter = Chapter(title="", headline=headline, tiles=[_tile(first, score) for score in scores], sections=[])
+        chapter = Chapter(
+            title="", headline=headline, tiles=[_tile(first, score) for score in scores], sections=[shown]
+        )
+    own_codes = {finding.code for result in results for finding in result.findings}
     names_by_signature: dict[str, list[str]] = {}
     for result in results:
         names_by_signature.setdefault(result.signature, []).append(result.name)
@@ -65,7 +69,8 @@ def results_chapter(results: Sequence[Result], comparison: Comparisons | None, p
         chapter,
         title=joined(result.name for result in results),
         sections=[section for section in [*chapter.sections, *sections] if section.parts],
-        findings=[*_findings(results), *chapter.findings],
+        # A comparison repeats its results' warnings.
+        findings=[*_findings(results), *(item for item in chapter.findings if item[1].code not in own_codes)],
         signatures=[
             (joined(names) if len(names_by_signature) > 1 else "", signature)
             for signature, names in names_by_signature.items()
@@ -131,7 +136,8 @@ def _view_table(results: Sequence[Result], scores: Sequence[str]) -> ViewTable:
     names = [result.name for result in results]
     groups = [(heading(score), names) for score in scores] if names[1:] else [("", list(map(label_of, scores)))]
     rows = [(name, [cell for score in scores for cell in cells(name, score)]) for name in order]
-    return ViewTable(groups, rows, ascending=higher_is_better(scores[0]))
+    key = f"Blue is better than {names[0]} on that view, and orange is worse." * (len(names) > 1)
+    return ViewTable(groups, rows, higher_is_better(scores[0]), f"Worst first; click a heading to sort. {key}")
 
 
 def _score_table(title: str, scores: Sequence[str], results: Sequence[Result]) -> Table:
@@ -146,7 +152,7 @@ def _further_tables(results: Sequence[Result]) -> list[Part]:
     if regions:
         parts.append(Charts([_region_ladder(regions, results)]))
     for result in results:
-        blocks = region_blocks(result)
+        blocks = [*region_blocks(result), *recorded_blocks(result), *size_blocks(result)]
         parts += [Folded(f"Tables of {result.name}", blocks)] if blocks and results[1:] else blocks
     return parts
 

@@ -29,6 +29,10 @@ def split_chapter(answer: SplitCheck) -> Chapter:
         ]
         series = [Series("", points, "dots", 1)]
         plots.append(Plot(title=heading(trend.metric), series=series, x_label="Distance to the nearest training view"))
+    elif answer.gaps:
+        points = [Point(gap.distance, gap.angle, f"{gap.name}, nearest to {gap.nearest}") for gap in answer.gaps]
+        title = "Each test view's angle to its nearest training view, in degrees"
+        plots.append(Plot(title=title, series=[Series("", points, "dots", 1)], x_label="Distance to it", zero=True))
     return chapter_of(
         answer,
         title=f"Split of {PurePath(answer.dataset).name}",

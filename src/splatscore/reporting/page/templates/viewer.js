@@ -23,8 +23,8 @@ class Viewer {
     this.flipped = false;
     this.fill(".strip", this.views, (view) => this.open(view), (view) => [
       element("img", { src: view.layers[0].panels[0].src, alt: "" }),
-      element("b", { title: view.role }, view.role),
-      element("span", { title: view.name }, view.name),
+      element("b", {}, view.name),
+      element("span", {}, view.role),
     ]);
     this.fill(".layouts", LAYOUTS, (layout) => { this.layout = layout; this.draw(); }, (layout) => [layout]);
     for (const side of this.sides) side.onchange = () => this.draw();
@@ -85,6 +85,7 @@ class Viewer {
     this.find(".sides").hidden = apart;
     this.stage.style.setProperty("--aspect", aspect);
     this.stage.style.setProperty("--columns", columns);
+    this.stage.style.setProperty("--tallest", count > columns ? "max(37vh, 15rem)" : "max(72vh, 15rem)");
     const pair = this.sides.map((side) => this.panels[side.selectedIndex]);
     if (apart) this.stage.replaceChildren(...this.panels.map((panel) => this.figure([panel])));
     else this.stage.replaceChildren(this.layout === "Slider" ? this.slider(pair) : this.flip(pair));

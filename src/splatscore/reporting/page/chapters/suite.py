@@ -1,0 +1,35 @@
+"""Every method on every scene: a section for each dataset."""
+
+from splatscore.model.suite_result import DatasetSummary, SuiteResult
+from splatscore.reporting.page.chapters.ablation import effect_charts
+from splatscore.reporting.page.chapters.comparison import comparison_headline, difference_charts
+from splatscore.reporting.page.chapters.pareto import front_charts
+from splatscore.reporting.page.parts import Chapter, Part, Section, chapter_of
+from splatscore.reporting.suite import dataset_blocks, results_section
+from splatscore.reporting.wording import counted
+from splatscore.stats.answers import Ablation, Comparisons, Front
+
+
+def suite_chapter(answer: SuiteResult) -> Chapter:
+    methods, scenes = {cell.method for cell in answer.cells}, {(cell.dataset, cell.scene) for cell in answer.cells}
+    headline = f"{counted(len(methods), 'method')} on {counted(len(scenes), 'scene')}."
+    for dataset in answer.datasets[:1]:
+        if isinstance(dataset.comparison, Comparisons):
+            headline = f"{dataset.title}: {comparison_headline(dataset.comparison)}"
+    if answer.failed:
+        headline += f" {len(answer.failed)} of {counted(len(answer.cells), 'cell')} failed."
+    tables = [dataset_blocks(dataset, answer.metrics) for dataset in answer.datasets]
+    sections = [
+        Section(dataset.title, [*blocks, *_charts(dataset)])
+        for dataset, blocks in zip(answer.datasets, tables, strict=True)
+    ]
+    closing = Section("Cells", results_section(answer)[sum(map(len, tables)) :])
+    return chapter_of(answer, title="All scenes", headline=headline, sections=[*sections, closing])
+
+
+def _charts(dataset: DatasetSummary) -> list[Part]:
+    return [
+        *(difference_charts(dataset.comparison) if isinstance(dataset.comparison, Comparisons) else []),
+        *(effect_charts(dataset.ablation) if isinstance(dataset.ablation, Ablation) else []),
+        *([front_charts(dataset.pareto)] if isinstance(dataset.pareto, Front) else []),
+    ]

@@ -1,0 +1,82 @@
+import html
+import re
+from dataclasses import replace
+
+import pytest
+
+from splatscore import Finding, report
+from splatscore.formats.files import json_text
+from splatscore.model.result import Answer
+from splatscore.reporting.page.answers import KINDS, html_tables
+from splatscore.reporting.page.parts import Charts
+
+
+def charts_of(answer):
+    sections = KINDS[type(answer)].chapter(answer).sections
+    return [chart for section in sections for part in section.parts if isinstance(part, Charts) for chart in part.items]
+
+
+def test_every_kind_gives_the_same_page_from_its_saved_json(answers, tmp_path):
+    assert set(map(type, answers.values())) == KINDS.keys()
+    for name, answer in answers.items():
+        if hasattr(answer, "format"):
+            (tmp_path / "saved.json").write_text(json_text(answer.to_dict()))
+            pages = [
+                report(item, output=tmp_path / "page.html").path.read_bytes()
+                for item in (answer, tmp_path / "saved.json")
+            ]
+            assert pages[0] == pages[1], name
+
+
+def test_each_page_leads_with_its_answer(answers, tmp_path):
+    expected = {
+        "compare": "Against base on PSNR over 3 scenes, good is better, and poor is worse.",
+        "ablate": "a is worth +0.875 dB and b is worth +0.375 dB. Together, a and b are overlapping (−0.250 dB).",
+        "curves": "At equal steps, slow leads with a PSNR of 25.000 dB. At equal time, quick leads.",
+        "pareto": "Of 3 methods, base and good are on the Pareto front of PSNR and FPS.",
+        "geometry": "an F-score of 0.750 within 0.01.",
+        "split": "The splits share no view.",
+        "match": "under standard",
+        "cross": "2 protocols rank renders0 and renders1 alike.",
+    }
+    for name, words in expected.items():
+        text = report(answers[name], output=tmp_path / "page.html").path.read_text(encoding="utf-8")
+        assert words in html.unescape(re.search("<h1>(.*)</h1>", text)[1])
+
+
+def test_the_waterfall_runs_from_one_score_to_the_other(answers):
+    audit = answers["gap"]
+    start, *bars, end = charts_of(audit)[0].rungs
+    assert (start.point, end.point) == (audit.from_.mean["psnr"], audit.to.mean["psnr"])
+    assert [bar.low for bar in bars] == [start.point, *(bar.high for bar in bars[:-1])]
+    assert bars[-1].high == pytest.approx(end.point, abs=0.005)
+
+
+def test_the_interaction_plot_holds_the_four_cells(answers):
+    without, with_b = charts_of(answers["ablate"])[1].series
+    assert [[point.y for point in line.points] for line in (without, with_b)] == [[20, 21], [20.5, 21.25]]
+
+
+def test_a_suite_pictures_each_scene_against_its_baseline(answers, tmp_path):
+    made = report(answers["suite"], output=tmp_path / "page.html")
+    assert len(made.methods) == 2
+    assert all("Differences from old" in paragraph for paragraph in made.methods)
+    assert made.pictured
+    assert not made.missing
+
+
+@pytest.mark.parametrize("folder", ["/home/ada/runs/", "/Users/Ada Byron/my runs/", "C:\\Users\\ada\\", "~/ada/"])
+def test_a_finding_loses_its_folders_on_the_page(answers, tmp_path, folder):
+    finding = Finding("note", "warning", f"The truth is {folder}gt, in 3/4 of garden/test.")
+    page = report(replace(answers["ablate"], findings=[finding]), output=tmp_path / "page.html").path
+    assert "The truth is …/gt, in 3/4 of garden/test." in page.read_text(encoding="utf-8")
+
+
+def test_a_notebook_gets_tables_in_which_names_stay_text(answers):
+    assert all("<table>" in html_tables(answer) for answer in answers.values())
+    result = replace(answers["result"], name="<img src=x>", findings=[Finding("odd", "warning", "<b>", fix="Mend it.")])
+    shown = html_tables(result)
+    assert "&lt;img src=x&gt;" in shown
+    assert "Warning [odd]: &lt;b&gt; Fix: Mend it." in shown
+    assert f"<b>{result.mean['psnr']:.3f}</b>" in shown
+    assert html_tables(Answer()) is None
