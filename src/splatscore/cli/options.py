@@ -52,6 +52,10 @@ def add_metric_options(parser: ArgumentParser, default: str = "psnr,ssim,lpips")
     parser.add_argument(
         "--metrics", metavar="LIST", help=f"among psnr, ssim, lpips, mse, mae, ms_ssim, flip; default: {default}"
     )
+    add_weights(parser)
+
+
+def add_weights(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--weights", metavar="FILE", help="the LPIPS network's weights, for a machine that cannot download them"
     )

@@ -7,8 +7,8 @@ from splatscore.devices.base import Device
 from splatscore.jobs.held_out import Selection
 from splatscore.jobs.precedence import Wishes
 from splatscore.jobs.predictions import DrawnModel
+from splatscore.jobs.run_offer import Source
 from splatscore.jobs.settling import with_backgrounds
-from splatscore.jobs.sources import Source
 from splatscore.jobs.trials import Trials, try_antialiasing
 from splatscore.jobs.world_frames import place_model
 from splatscore.model.errors import InputError

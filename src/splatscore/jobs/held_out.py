@@ -28,12 +28,12 @@ class Selection:
     findings: Sequence[Finding] = ()
 
 
-def no_held_out_views(run: Run) -> InputError:
+def no_held_out_views(run: Run, instead: str = "pass --split train to score") -> InputError:
     is_nerfstudio = run.world_frame == "nerfstudio"
     how, again = ("on every view", "another eval_mode") if is_nerfstudio else ("without --eval", "--eval")
     return InputError(
         f"{run.path}: it was trained {how}, so there are no held-out views. Train again with {again}, "
-        "or pass --split train to score the views that it has seen."
+        f"or {instead} the views that it has seen."
     )
 
 
@@ -43,10 +43,11 @@ def choose_views(dataset: Dataset, protocol: Protocol, wishes: Wishes, run: Run 
         split, views = select_views(dataset, protocol, listed)
         return Selection(split=split, views=views, training=_unscored_training(dataset, protocol, split, views))
     held_out, trained = _division(dataset, run)
+    if dataset.prepared and protocol.split == own_protocol(run).holdout:
+        protocol = replace(protocol, split="test")
     follows_run = not wishes.departures(run).keys() & {*HOLDOUT_AXES}
     if protocol.split == "train" and trained and follows_run:
-        everything = select_views(dataset, replace(protocol, split="all"))[1]
-        split, views = "train", _among(everything, trained) if run.holds_out_views is False else trained
+        split, views = "train", list(select_views(replace(dataset, views=trained), replace(protocol, split="all"))[1])
     elif protocol.split in _HELD_OUT_SPLITS and held_out and follows_run and not _has_own_split(dataset):
         split, views = "test", held_out
     else:
@@ -67,10 +68,7 @@ def choose_views(dataset: Dataset, protocol: Protocol, wishes: Wishes, run: Run 
     elif run.holds_out_views is None and not _has_own_split(dataset):
         message = "Nothing shows that this run held any view out, which brush does only with --eval-split-every."
         findings.append(Finding("holdout-unknown", "warning", message, fix="Put that flag in the dataset's args.txt."))
-    elif (
-        run.settings.get("crop_half") not in {None, protocol.crop_half}
-        and not run.renders_are_halves * dataset.prepared
-    ):
+    elif run.settings.get("crop_half", protocol.crop_half) != protocol.crop_half and not dataset.prepared:
         raise InputError(f"{run.path}: it trained on the left half of each held-out view. Leave crop_half as it is.")
     are_own = len(held_out) == len(views) == len(_among(views, held_out))
     return Selection(split=split, views=views, training=trained, are_the_runs_own=are_own, findings=findings)
@@ -113,8 +111,7 @@ def _division(dataset: Dataset, run: Run) -> tuple[list[View], list[View]]:
         return (sets["val"] if run.split != "test" else []) or sets["test"], sets["train"]
     trained = None if run.trained is None else _named(views, run.trained)
     if run.holds_out_views is False:
-        # Pictures of other names may be new views, unless they are some other run's numbered copies.
-        return [], views if trained is None else trained
+        return [], view_sets(dataset, replace(own, own_split=False), "every-1")["test"] if trained is None else trained
     if run.held_out_if_named:
         held_out = [view for view in views if run.held_out_if_named in view.name.rpartition("/")[2]]
     elif len(held_out := _named(views, run.held_out or ())) < len(run.held_out or [None]):

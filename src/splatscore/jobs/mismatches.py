@@ -15,7 +15,7 @@ from splatscore.protocol.truth import Truth, scored_size
 
 
 def check_sizes(source: object, render: Image, view: View, truth: Truth, dataset: Dataset, protocol: Protocol) -> None:
-    size, true_size, stored_size = (image.shape[1::-1] for image in (render, truth.image, truth.stored))
+    size, true_size, stored_size = ((image.shape[1], image.shape[0]) for image in (render, truth.image, truth.stored))
     if size == true_size:
         return
     rules: list[Any] = list(ROUNDINGS)
@@ -29,7 +29,7 @@ def check_sizes(source: object, render: Image, view: View, truth: Truth, dataset
             f"Pass --set size_rounding={fitting[0]}."
         )
     else:
-        advice = explain_sizes((size[0], size[1]), (true_size[0], true_size[1]))
+        advice = explain_sizes(size, true_size)
     raise InputError(
         f"{source}: the render is {size[0]}×{size[1]}, and its truth ({view.picture}) is "
         f"{true_size[0]}×{true_size[1]}. {advice}"

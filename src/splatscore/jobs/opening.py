@@ -17,9 +17,10 @@ from splatscore.jobs.precedence import Wishes
 from splatscore.jobs.predictions import CalledFunction, Prediction, SavedRenders
 from splatscore.jobs.recorded import with_record
 from splatscore.jobs.reference_model import is_model, open_against_model
+from splatscore.jobs.run_offer import Source
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.settling import with_backgrounds, with_lens_of_renders
-from splatscore.jobs.sources import Source, as_path, find_source
+from splatscore.jobs.sources import as_path, find_source
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Finding

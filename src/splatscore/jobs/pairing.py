@@ -1,5 +1,6 @@
 """Finding each view's render by name."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
@@ -22,14 +23,14 @@ def pair_renders(renders: Mapping[str, Render], views: Sequence[View], source: o
             )
         return {view.name: renders[position_name(index)] for index, view in enumerate(views)}
     by_base: dict[str, list[str]] = {}
-    for name in renders:
+    for name in sorted(renders.keys() - {view.name for view in views}):
         by_base.setdefault(name.rpartition("/")[2], []).append(name)
     bases = [view.name.rpartition("/")[2] for view in views]
-    bases_are_distinct = len(set(bases)) == len(bases)
+    sharing = Counter(bases)
     paired = {}
     for view, base in zip(views, bases, strict=True):
         names = [name for name in dict.fromkeys([view.name, qualified_name(view)]) if name in renders]
-        if not names and bases_are_distinct:
+        if not names and sharing[base] == 1:
             names = [name for name in by_base.get(base, []) if not _is_of_another_split(name, view)]
         if len(names) > 1:
             candidates = " and ".join(str(renders[name]) for name in names[:2])

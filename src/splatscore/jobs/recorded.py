@@ -15,7 +15,7 @@ from splatscore.jobs.scoring import Addition, Extension, ScoredView
 from splatscore.metrics.scorer import Scorer
 from splatscore.model.errors import InputError
 from splatscore.model.result import Finding, Result, plain
-from splatscore.protocol.axes import Protocol, Stage, axes_of, differing_axes
+from splatscore.protocol.axes import Protocol, axes_of, differing_axes
 from splatscore.protocol.pair import make_pair
 from splatscore.protocol.truth import Truth
 
@@ -66,9 +66,8 @@ def _own_protocol(scene: Scene) -> Protocol:
     assert scene.run
     drawn = scene.prediction if isinstance(scene.prediction, DrawnModel) else None
     own = own_protocol(scene.run, drawn.splats if drawn else None)
-    stages: list[Stage] = ["views"]
-    stages += ["truth"] * scene.dataset.prepared + ["rasteriser"] * (drawn is None)  # type: ignore[list-item]
-    idle = [*axes_of(*stages), *(axis for axis in differing_axes(own, scene.protocol) if getattr(own, axis) == "auto")]
+    idle = axes_of("views") + axes_of("truth") * scene.dataset.prepared + axes_of("rasteriser") * (drawn is None)
+    idle += [axis for axis in differing_axes(own, scene.protocol) if getattr(own, axis) == "auto"]
     idle += ["crop_half"] * (scene.run.renders_are_halves and scene.dataset.prepared)
     return replace(own, **{axis: getattr(scene.protocol, axis) for axis in idle})
 

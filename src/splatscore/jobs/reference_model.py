@@ -14,8 +14,9 @@ from splatscore.jobs.held_out import choose_views
 from splatscore.jobs.orbit import orbit
 from splatscore.jobs.precedence import Wishes
 from splatscore.jobs.predictions import DrawnModel
+from splatscore.jobs.run_offer import Source, open_truth
 from splatscore.jobs.scene import Scene
-from splatscore.jobs.sources import Source, as_path, open_truth
+from splatscore.jobs.sources import as_path
 from splatscore.model.arrays import Image
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import Dataset, Picture, Run, View

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from splatscore.formats.datasets.transforms import applied_transform
-from splatscore.formats.files import read_text
+from splatscore.formats.files import read_json
 from splatscore.formats.runs import frames
 from splatscore.jobs.predictions import DrawnModel
 from splatscore.jobs.trials import MOST_VIEWS, Trials
@@ -95,7 +95,7 @@ def _best_of(candidates: list[Candidate], model: DrawnModel, trials: Trials) -> 
         return Placed(model, findings=tuple(findings))
     scale = frames.scale_of(transform)
     message = f"The cameras were moved into the model's frame ({whose}, scale {scale:.4g})."
-    details = {"world_frame": {"name": whose, "transform": transform, "scale": scale}}
+    details = {"world_frame": {"name": whose, "matrix": transform, "scale": scale}}
     return Placed(models[best], details, (Finding("world-frame", "info", message, evidence), *findings))
 
 
@@ -105,7 +105,7 @@ def _given(asked: Any, dataset: Dataset) -> list[Candidate]:
     if not (path := Path(asked)).is_file():
         raise unknown_name("transform", str(asked), [*_NAMES, "a file with a 4×4 matrix"])
     transform = frames.read_transform(path)
-    is_nerfstudios = path.suffix.lower() == ".json" and '"scale"' in read_text(path) and '"name"' not in read_text(path)
+    is_nerfstudios = path.suffix.lower() == ".json" and "transform" in read_json(path)
     return _saved_by_nerfstudio(transform, dataset) if is_nerfstudios else [("given", transform)]
 
 
@@ -134,16 +134,15 @@ def _usual_frames(dataset: Dataset) -> list[Candidate]:
 def _derived_frames(dataset: Dataset) -> Iterator[tuple[str, Doubles]]:
     cameras = {view.picture: view.camera for view in dataset.views}.values()
     poses = np.linalg.inv(np.array([camera.world_to_camera for camera in cameras if camera]))
-    step = _importers_step(dataset)
+    back = np.asarray(np.linalg.inv(_importers_step(dataset)), np.float64)
     if dataset.points and len(poses) > 1 and len(points := dataset.points()) > 3:
-        back = np.linalg.inv(step)
         points = points @ back[:3, :3].T + back[:3, 3]
         yield from (("gsplat", frame @ back) for frame in frames.gsplat_frames(back @ poses, points))
     if dataset.kind == "colmap":
         for turn in frames.COLMAP_TO_NERFSTUDIO:
             yield "nerfstudio", frames.nerfstudio_frame(turn @ poses) @ turn
         yield "transforms.json", frames.COLMAP_TO_NERFSTUDIO[0]
-    elif not np.allclose(step, np.eye(4)):
-        yield "COLMAP", np.linalg.inv(step)
+    elif not np.allclose(back, np.eye(4)):
+        yield "COLMAP", back
     yield "nerfstudio", frames.nerfstudio_frame(poses)
     yield "OpenSplat", frames.opensplat_frame(poses)

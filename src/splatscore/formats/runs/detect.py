@@ -46,8 +46,13 @@ def run_of_renders(path: Path) -> Run | None:
     """The run, at that iteration, whose saved renders are at `path`: test/ours_30000, say, or eval_30000."""
     for folder, inside in _ancestors(path):
         if (match := _RENDERS_INSIDE.fullmatch(inside)) and (reader := _reader_of(folder)):
-            run = reader(folder, _number_in(match))
-            return run if run.renders else None
+            # The folder may hold other pictures that merely go by such a name.
+            with contextlib.suppress(InputError):
+                run = reader(folder, _number_in(match))
+                places = [picture.path for picture in (run.renders or {}).values()]
+                places.append(run.saved_truth and run.saved_truth.path)
+                if any(place and place.is_relative_to(path.absolute()) for place in places):
+                    return run
     return None
 
 

@@ -30,8 +30,9 @@ def read_transform(path: Path) -> Doubles:
 
 
 def as_transform(value: Any, source: object) -> Doubles:
-    """From a matrix, or from nerfstudio's {"transform": matrix, "scale": number}."""
+    """From a matrix, a result's {"matrix": matrix}, or nerfstudio's {"transform": matrix, "scale": number}."""
     with reading(str(source), "a transform", _TRANSFORM_FIX):
+        value = value.get("matrix", value) if isinstance(value, dict) else value
         matrix, scale = (value["transform"], value.get("scale", 1)) if isinstance(value, dict) else (value, 1)
         rows = np.array(matrix, np.float64).reshape(-1, 4)
         transform = np.vstack([rows[:3].reshape(3, 4) * float(scale), rows[3:] if len(rows) > 3 else [0, 0, 0, 1]])

@@ -5,7 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from splatscore.formats.files import read_json, reading
-from splatscore.formats.runs.layout import locate, numbered, numbers_in, pick_iteration, split_canvases
+from splatscore.formats.runs.layout import (
+    locate,
+    mentions,
+    numbered,
+    numbers_in,
+    pick_iteration,
+    read_if_sound,
+    split_canvases,
+)
 from splatscore.model.dataset import Run
 from splatscore.model.result import Finding
 
@@ -22,9 +30,7 @@ _ADDED_SINCE = {"post_processing", "color_correct_method", "data_type"}
 
 def is_gsplat_run(folder: Path) -> bool:
     patterns = "ckpts/ckpt_*.pt", "stats/val_step*.json", "renders/val_step*.png"
-    return any(any(folder.glob(pattern)) for pattern in patterns) or (
-        (folder / "cfg.yml").is_file() and "data_factor" in _read_config(folder)
-    )
+    return any(any(folder.glob(pattern)) for pattern in patterns) or mentions(folder / "cfg.yml", b"data_factor")
 
 
 def _read_config(folder: Path) -> dict[str, Any]:
@@ -65,7 +71,7 @@ def read_gsplat_run(folder: Path, iteration: int | None) -> Run:
         rendered=list(canvases),
         renders=renders,
         saved_truth=truth,
-        recorded_mean=_read_scores(scores[at]) if at in scores else {},
+        recorded_mean=read_if_sound(_read_scores, scores[at], findings) if at in scores else {},
         findings=findings,
     )
 

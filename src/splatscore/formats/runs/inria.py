@@ -13,9 +13,10 @@ from splatscore.formats.datasets.inria_cameras import read_inria_cameras
 from splatscore.formats.files import read_json, read_text, reading
 from splatscore.formats.folders import dataset_of, list_pictures, view_name
 from splatscore.formats.runs.inria_scores import read_means, read_per_view
-from splatscore.formats.runs.layout import locate, numbered, pick_iteration, position_name
+from splatscore.formats.runs.layout import locate, numbered, pick_iteration, position_name, read_if_sound
 from splatscore.model.arrays import Doubles
 from splatscore.model.dataset import Dataset, Picture, Run
+from splatscore.model.result import Finding
 
 _OPTIONS_FIX = "It should be one line, Namespace(name=value, ...), as train.py wrote it."
 
@@ -34,6 +35,11 @@ def read_cfg_args(path: Path) -> dict[str, Any]:
         return {str(keyword.arg): _literal(keyword.value) for keyword in call.keywords}
 
 
+def read_options(folder: Path) -> dict[str, Any]:
+    """A run's cfg_args, which published runs often lack."""
+    return read_cfg_args(folder / "cfg_args") if (folder / "cfg_args").is_file() else {}
+
+
 def _literal(node: ast.expr) -> Any:
     """Forks store objects too. PosixPath('x') stands for its argument, and the others for nothing."""
     if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("Path") and len(node.args) == 1:
@@ -46,20 +52,22 @@ def _literal(node: ast.expr) -> Any:
 
 def read_inria_run(folder: Path, iteration: int | None, overrides: Mapping[str, Any] | None = None) -> Run:
     """`overrides` outrank cfg_args, as the flags of render.py do."""
-    file = folder / "cfg_args"
-    options = (read_cfg_args(file) if file.is_file() else {}) | dict(overrides or {})
+    options = read_options(folder) | dict(overrides or {})
     models = numbered(folder.glob("point_cloud/iteration_*"), r"iteration_(\d+)")
     checkpoints = numbered(folder.glob("chkpnt*.pth"), r"chkpnt(\d+)\.pth")
     checkpoints |= {n: ply for n, parent in models.items() if (ply := parent / "point_cloud.ply").is_file()}
     tests, trains = (_rendered_folders(folder / split, options) for split in ("test", "train"))
-    iteration = pick_iteration(folder, iteration, {*checkpoints, *tests, *trains})
+    findings: list[Finding] = []
+    means = read_if_sound(read_means, folder / "results.json", findings)
+    scores = read_if_sound(read_per_view, folder / "per_view.json", findings)
+    scored = numbered(map(Path, [*means, *scores]), r"ours_(\d+)")
+    iteration = pick_iteration(folder, iteration, {*checkpoints, *tests, *trains} or scored)
     at = -1 if iteration is None else iteration
     renders, truth = _saved_pairs(tests.get(at), "test")
     train_renders, train_truth = _saved_pairs(trains.get(at), "train")
-    holds_out = bool(options.get("eval", True))
-    held_out, trained = _listed_views(folder, holds_out)
-    scores, means = folder / "per_view.json", folder / "results.json"
-    with reading(file, "Inria's options", _OPTIONS_FIX):
+    holds_out, by_halves = bool(options.get("eval", True)), bool(options.get("train_test_exp"))
+    held_out, trained = _listed_views(folder, holds_out, by_halves)
+    with reading(folder / "cfg_args", "Inria's options", _OPTIONS_FIX):
         settings = _settings(options)
     return Run(
         path=folder,
@@ -69,19 +77,20 @@ def read_inria_run(folder: Path, iteration: int | None, overrides: Mapping[str, 
         dataset=locate(options.get("source_path"), folder),
         checkpoint=checkpoints.get(at),
         checkpoints=dict(sorted(checkpoints.items())),
-        exposures=_read_exposures(folder / "exposure.json") if options.get("train_test_exp") else {},
+        exposures=_read_exposures(folder / "exposure.json") if by_halves else {},
         rendered=sorted({*tests, *trains}),
         renders=renders,
         saved_truth=truth,
         renders_are_exact=True,
-        renders_are_halves=bool(options.get("train_test_exp")),
+        renders_are_halves=by_halves,
         train_renders=train_renders,
         train_truth=train_truth,
         holds_out_views=holds_out,
         held_out=held_out,
         trained=trained,
-        recorded_mean=read_means(means).get(f"ours_{iteration}", {}) if means.is_file() else {},
-        recorded_views=read_per_view(scores).get(f"ours_{iteration}", {}) if scores.is_file() else {},
+        recorded_mean=means.get(f"ours_{iteration}", {}),
+        recorded_views=scores.get(f"ours_{iteration}", {}),
+        findings=findings,
     )
 
 
@@ -141,7 +150,7 @@ def _saved_pairs(folders: tuple[Path, Path] | None, split: str) -> tuple[dict[st
     return list_pictures(folders[0]), dataset_of(truth, folders[1], prepared=True, split=split) if truth else None
 
 
-def _listed_views(folder: Path, holds_out: bool) -> tuple[list[str] | None, list[str] | None]:
+def _listed_views(folder: Path, holds_out: bool, by_halves: bool) -> tuple[list[str] | None, list[str] | None]:
     """The held-out and the training views of cameras.json, where its order tells them apart."""
     if not (file := folder / "cameras.json").is_file():
         return None, None
@@ -151,7 +160,11 @@ def _listed_views(folder: Path, holds_out: bool) -> tuple[list[str] | None, list
         return [], names
     # Nothing marks where the test cameras end, but photos are sorted by name on either side of that place.
     ends = [index for index, (before, after) in enumerate(pairwise(names), 1) if after < before]
-    return (names[: ends[0]], names[ends[0] :]) if len(ends) == 1 else (None, None)
+    if len(ends) != 1:
+        return None, None
+    # With --train_test_exp, the test views are listed again, for their left halves.
+    held_out = dict.fromkeys(names[: ends[0]])
+    return list(held_out), [name for name in names[ends[0] :] if not (by_halves and name in held_out)]
 
 
 def posed_truth(run: Run) -> Dataset | None:

@@ -1,8 +1,12 @@
 """The results.json and per_view.json that Inria's metrics.py writes."""
 
+import json
+import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from splatscore.formats.files import read_json, reading
+from splatscore.formats.files import read_json, reading, write_atomically
 from splatscore.formats.folders import view_name
 from splatscore.formats.runs.layout import numbers_in
 from splatscore.protocol.splits import natural_key
@@ -28,3 +32,8 @@ def read_means(path: Path) -> dict[str, dict[str, float]]:
     """A results.json: means by method, then metric in lower case."""
     with reading(path, "Inria's results.json", "It should hold {method: {metric: score}}."):
         return {method: numbers_in(scores) for method, scores in read_json(path).items()}
+
+
+def write_scores(path: Path, scores: Mapping[str, Any]) -> None:
+    """Either file. Inria writes a perfect view as Infinity, which is no JSON; 1e999 is, and reads back the same."""
+    write_atomically(path, re.sub(r": Infinity(,?)$", r": 1e999\1", json.dumps(scores, indent=1), flags=re.MULTILINE))

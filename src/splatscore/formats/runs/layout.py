@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -14,6 +14,7 @@ from splatscore.formats.images import read_image
 from splatscore.model.arrays import Image
 from splatscore.model.dataset import Dataset, Picture
 from splatscore.model.errors import InputError
+from splatscore.model.result import Finding
 
 
 def numbered(paths: Iterable[Path], pattern: str) -> dict[int, Path]:
@@ -73,6 +74,20 @@ def locate(recorded: object, run: Path) -> Path | None:
 def is_there(path: Path) -> bool:
     """A run's paths are often another user's, in folders that we may not even look into."""
     return os.access(path, os.R_OK)
+
+
+def mentions(path: Path, text: bytes) -> bool:
+    """For telling a trainer's configuration from any other file of that name, which need not even parse."""
+    return is_there(path) and path.is_file() and text in path.read_bytes()
+
+
+def read_if_sound(read: Callable[[Path], dict[str, Any]], path: Path, findings: list[Finding]) -> dict[str, Any]:
+    """Recorded scores are only shown, so a file that a killed job left half written adds a finding and no error."""
+    try:
+        return read(path) if path.is_file() else {}
+    except InputError as error:
+        findings.append(Finding("recorded-unread", "warning", f"The run's own scores are not shown. {error}"))
+        return {}
 
 
 def numbers_in(record: Mapping[str, Any]) -> dict[str, float]:

@@ -44,7 +44,8 @@ def read_nerfbaselines_run(folder: Path, iteration: int | None) -> Run:
     contents = _Contents(source)
     info_file = contents.folder / "info.json"
     results_file = folder / (f"results-{iteration}.json" if "-" in source.name else "results.json")
-    info, results = (read_json(file) if file.is_file() else {} for file in (info_file, results_file))
+    info = read_json(info_file) if info_file.is_file() else {}
+    results = read_json(results_file) if results_file.is_file() else {}
     renders = contents.pictures("color")
     with reading(results_file if results else source, "NerfBaselines' results"):
         metadata = {**results.get("render_dataset_metadata", {}), **info.get("dataset_metadata", {})}

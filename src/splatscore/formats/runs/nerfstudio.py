@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from splatscore.formats.files import read_json, read_text, reading
+from splatscore.formats.files import read_json, reading
 from splatscore.formats.runs.frames import read_transform
-from splatscore.formats.runs.layout import locate, numbered, numbers_in, pick_iteration, split_canvases
+from splatscore.formats.runs.layout import locate, mentions, numbered, numbers_in, pick_iteration, split_canvases
 from splatscore.model.dataset import Run
 from splatscore.model.errors import InputError
 
@@ -17,11 +17,10 @@ _SLATE_BLUE = "0.1490,0.1647,0.2157"
 
 
 def is_nerfstudio_run(folder: Path) -> bool:
-    config = folder / "config.yml"
     return (
         (folder / "dataparser_transforms.json").is_file()
         or any(folder.glob(_CANVASES))
-        or (config.is_file() and "python/object:nerfstudio" in read_text(config))
+        or mentions(folder / "config.yml", b"python/object:nerfstudio")
     )
 
 

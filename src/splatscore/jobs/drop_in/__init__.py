@@ -1,0 +1,1 @@
+"""Inria's three scripts, with their flags, folders and files."""
