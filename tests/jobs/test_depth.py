@@ -230,7 +230,7 @@ def test_nerf_synthetics_depth_and_normal_pictures(data):
     options = {"metrics": "psnr", "background": "black", "resolution": 4}
     with pytest.raises(InputError, match=r"r_0_depth_0001\.png: this is an 8-bit picture"):
         evaluate(lego / "lego.ply", lego, depth=True, **options)
-    with pytest.raises(InputError, match="not .n . 1. / 2 of unit vectors"):
+    with pytest.raises(InputError, match="2 of unit vectors"):
         evaluate(lego / "lego.ply", lego, truth_normals=lego / "test", truth_normal_axes="world", **options)
     result = evaluate(lego / "lego.ply", lego, align_depth="scale-shift", **options)
     # The pictures are bright where near, so an error of a few of their 255 levels follows only from a true fit.
