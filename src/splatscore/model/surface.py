@@ -43,8 +43,10 @@ class Surface:
 
     def select(self, chosen: Array) -> "Surface":
         """The cloud of the points that a mask or a list of indices picks."""
-        normals, labels = (None if values is None else values[chosen] for values in (self.normals, self.labels))
-        return Surface(self.points[chosen], normals=normals, labels=labels)
+        # Taking rows by number is several times as fast as indexing by a mask.
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        normals, labels = (None if values is None else values.take(rows, 0) for values in (self.normals, self.labels))
+        return Surface(self.points.take(rows, 0), normals=normals, labels=labels)
 
     def without(self, removed: Array) -> "Surface":
         """The surface less the points that a mask marks, and less the faces that use them."""

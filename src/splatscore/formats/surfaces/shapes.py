@@ -11,8 +11,9 @@ from splatscore.formats.arrays import to_numpy
 from splatscore.formats.files import PathLike, reading, write_atomically
 from splatscore.formats.ply import read_ply
 from splatscore.formats.splats.detect import is_checkpoint
+from splatscore.formats.surfaces.meshes import placed_parts, ply_faces
 from splatscore.formats.surfaces.numbers import read_numbers
-from splatscore.model.arrays import Array, Doubles
+from splatscore.model.arrays import Doubles
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.surface import Surface
 
@@ -47,7 +48,7 @@ def read_surface(path: Path, label_property: str | None = None) -> Surface:
     if suffix in _TABLE_SUFFIXES:
         return surface_from(read_numbers(path), path)
     if suffix in _MESH_SUFFIXES:
-        return _read_with_trimesh(path)
+        return _joined([surface_from(part, path).moved(matrix) for part, matrix in placed_parts(path)])
     kinds = ", ".join((".ply", *_MESH_SUFFIXES, *_TABLE_SUFFIXES))
     hint = " A benchmark's folder needs its --protocol." if path.is_dir() else ""
     raise InputError(f"{path}: it is no point cloud or mesh. Give a file of {kinds}.{hint}")
@@ -60,7 +61,7 @@ def _read_ply(path: Path, label_property: str | None) -> Surface:
         points = np.stack([vertices[axis] for axis in "xyz"], axis=1, dtype=np.float64)
         has_normals = {"nx", "ny", "nz"} <= {*names}
         normals = np.stack([vertices[f"n{axis}"] for axis in "xyz"], axis=1) if has_normals else None
-        faces = _ply_faces(path) if re.search(rb"element\s+face\s+0*[1-9]", _header(path)) else None
+        faces = ply_faces(path, _header(path), vertices.nbytes)
     surface = replace(surface_from((points, faces), path), normals=normals)
     if not label_property:
         return surface
@@ -69,32 +70,11 @@ def _read_ply(path: Path, label_property: str | None) -> Surface:
     return with_labels(surface, vertices[label_property], f"{path}'s {label_property}")
 
 
-def _ply_faces(path: Path) -> Array:
-    from trimesh.exchange.ply import load_ply
-    from trimesh.geometry import triangulate_quads
-
-    with reading(path, "a mesh", "Export it again, with triangles only."), path.open("rb") as file:
-        loaded = load_ply(file, fix_texture=False, skip_materials=True)
-        faces = np.asarray(triangulate_quads(loaded["faces"]))
-        if len(faces) < (promised := loaded["metadata"]["_ply_raw"]["face"]["length"]):
-            raise ValueError(f"the header promises {promised:,} faces, and it holds {len(faces):,}")
-        return faces
-
-
-def _read_with_trimesh(path: Path) -> Surface:
-    import trimesh
-
-    with reading(path, "a mesh"):
-        scene = trimesh.load_scene(path, process=False, maintain_order=True, skip_materials=True)
-        parts = []
-        for node in scene.graph.nodes_geometry:
-            matrix, name = scene.graph[node]
-            if isinstance(part := scene.geometry[name], trimesh.Trimesh | trimesh.PointCloud):
-                parts.append(surface_from(part, path).moved(matrix))
-    meshes = [part for part in parts if part.faces is not None]
-    parts = meshes or parts
+def _joined(parts: list[Surface]) -> Surface:
+    """The meshes as one or, if there are none, the clouds."""
+    parts = [part for part in parts if part.faces is not None] or parts
     starts = np.cumsum([0, *map(len, parts)])
-    faces = [mesh.faces + start for mesh, start in zip(meshes, starts, strict=False)]
+    faces = [part.faces + start for part, start in zip(parts, starts, strict=False) if part.faces is not None]
     points = np.concatenate([np.empty((0, 3)), *(part.points for part in parts)])
     return Surface(points, np.concatenate(faces) if faces else None)
 

@@ -14,7 +14,8 @@ _CULLING_RADIUS = 24
 
 def thinned(cloud: Surface, seed: int) -> Surface:
     """Points over `SPACING` apart, so that a densely meshed part weighs no more than another."""
-    return cloud.select(PointTree(cloud.points).thin(SPACING, seed))
+    turns = np.random.default_rng(seed).permutation(len(cloud))
+    return cloud.select(PointTree(cloud.points).thin(SPACING, turns))
 
 
 def in_box(points: Doubles, volume: DtuVolume) -> Array:

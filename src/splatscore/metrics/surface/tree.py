@@ -18,6 +18,7 @@ _TASK_LEVELS = 10
 """A thread takes a subtree this deep at once, which fits in its cache."""
 _TASK_QUERIES = 1 << 14
 """Fixed, so that the choice among equally near points does not depend on the number of threads."""
+_UNDECIDED, _STAYS, _REMOVED = range(3)
 
 
 class PointTree:
@@ -50,15 +51,16 @@ class PointTree:
         spread(answer, spans(count, _TASK_QUERIES))
         return (distances, numbers) if wanted is None else (distances[wanted], numbers[wanted])
 
-    def thin(self, radius: float, seed: int) -> Array:
-        """The numbers of the points that stay when each, in a seeded random order, removes those within `radius`."""
-        stays = np.ones(len(self.rows), np.bool_)
-        _thin(self.rows, self.boxes, self.depth, self.walk(seed), radius * radius, stays)
-        return self.rows[stays, 3].astype(np.int64)
+    def thin(self, radius: float, turns: Array) -> Array:
+        """The numbers of the points that stay when each in turn, unless already removed, removes those within `radius`.
 
-    def walk(self, seed: int) -> Array:
-        """The rows, in the order in which `thin` visits them."""
-        return np.random.default_rng(seed).permutation(len(self.rows))
+        `turns` gives each point a distinct place in that order.
+        """
+        numbers = self.rows[:, 3].astype(np.int64)
+        fates = np.full(len(numbers), _UNDECIDED, np.uint8)
+        decide = functools.partial(_thin, self.rows, self.boxes, self.depth, turns[numbers], radius * radius, fates)
+        spread(lambda span: decide(*span), spans(len(numbers), _TASK_QUERIES))
+        return numbers[fates == _STAYS]
 
 
 @inline
@@ -177,27 +179,49 @@ def _search(
 
 
 @kernel
-def _thin(rows: Doubles, boxes: Doubles, depth: int, walk: Array, squared_radius: float, stays: Array) -> None:
+def _thin(
+    rows: Doubles, boxes: Doubles, depth: int, turns: Array, squared_radius: float, fates: Array, start: int, stop: int
+) -> None:
+    """A point stays if none of its earlier neighbours does, which can be settled in any order and so near in memory.
+
+    Threads share `fates` without a lock, since two that decide the same point decide it alike.
+    """
     count, first_leaf = len(rows), 1 << depth
-    pending = np.empty(2 * depth + 2, np.int64)
-    for visited in walk:
-        if not stays[visited]:
-            continue
-        x, y, z = rows[visited, 0], rows[visited, 1], rows[visited, 2]
-        climber = first_leaf + (((visited + 1) << depth) - 1) // count
-        pending[0], waiting = climber, 1
-        while climber > 1:
-            pending[waiting] = climber ^ 1
-            waiting += _to_box(boxes, climber ^ 1, x, y, z) <= squared_radius
-            climber >>= 1
-        while waiting:
-            waiting -= 1
-            node = pending[waiting]
-            if node < first_leaf:
-                for child in range(2 * node, 2 * node + 2):
-                    pending[waiting] = child
-                    waiting += _to_box(boxes, child, x, y, z) <= squared_radius
+    pending, neighbours, asked = np.empty(2 * depth + 2, np.int64), [start], [start]
+    for first in range(start, stop):
+        asked.append(first)
+        while asked:
+            point = asked.pop()
+            if fates[point] != _UNDECIDED:
+                continue
+            x, y, z = rows[point, 0], rows[point, 1], rows[point, 2]
+            climber = first_leaf + (((point + 1) << depth) - 1) // count
+            pending[0], waiting = climber, 1
+            while climber > 1:
+                pending[waiting] = climber ^ 1
+                waiting += _to_box(boxes, climber ^ 1, x, y, z) <= squared_radius
+                climber >>= 1
+            neighbours.clear()
+            while waiting:
+                waiting -= 1
+                node = pending[waiting]
+                if node < first_leaf:
+                    for child in range(2 * node, 2 * node + 2):
+                        pending[waiting] = child
+                        waiting += _to_box(boxes, child, x, y, z) <= squared_radius
+                else:
+                    for row in range(_start(node, depth, count), _start(node + 1, depth, count)):
+                        if _to_row(rows, row, x, y, z) <= squared_radius and row != point:
+                            neighbours.append(row)
+            earliest = point
+            for row in neighbours:
+                earliest = row if fates[row] != _REMOVED and turns[row] < turns[earliest] else earliest
+            if earliest == point:
+                for row in neighbours:
+                    fates[row] = _REMOVED
+                fates[point] = _STAYS
+            elif fates[earliest] == _STAYS:
+                fates[point] = _REMOVED
             else:
-                for row in range(_start(node, depth, count), _start(node + 1, depth, count)):
-                    stays[np.uint64(row)] &= _to_row(rows, row, x, y, z) > squared_radius
-        stays[visited] = True
+                asked.append(point)
+                asked.append(earliest)
