@@ -5,9 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from splatscore.devices.base import Device
 from splatscore.formats.images import image_size
 from splatscore.formats.runs.detect import find_run, run_of_checkpoint
+from splatscore.formats.runs.frames import HALF_TURNS
 from splatscore.formats.splats.detect import checkpoint_files, is_checkpoint, read_splats
 from splatscore.jobs.drawing import model_findings, settle_drawing
 from splatscore.jobs.held_out import choose_views
@@ -17,10 +20,11 @@ from splatscore.jobs.predictions import DrawnModel
 from splatscore.jobs.run_offer import Source, open_truth
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.sources import as_path
-from splatscore.model.arrays import Image
+from splatscore.model.arrays import Array, Image
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import Dataset, Picture, Run, View
 from splatscore.model.errors import InputError
+from splatscore.model.result import Finding
 from splatscore.model.splats import Splats
 from splatscore.protocol.axes import BLACK, Protocol
 from splatscore.protocol.pair import finish_render
@@ -28,6 +32,8 @@ from splatscore.protocol.resolution import scale_camera
 from splatscore.protocol.splits import in_capture_order
 from splatscore.protocol.truth import scored_size
 from splatscore.protocol.values import parse_settings
+
+_SAMPLED_SPLATS = 50_000
 
 
 def is_model(given: Any) -> bool:
@@ -67,6 +73,12 @@ def open_against_model(
     assert camera
     seen_from = {"from": "orbit" if cameras is None else posed.path, "size": [camera.width, camera.height]}
     findings = [finding for finding in drawing.findings if finding.code != "holdout-unknown"]
+    model = replace(drawing.model, splats=splats, path=path)
+    if axis := _turn_between(splats, original):
+        turn = HALF_TURNS[axis]
+        model = replace(model, transform=turn if model.transform is None else turn @ model.transform)
+        message = f"The models lie half a turn apart about {'xyz'[axis - 1]}, as formats' axes do. This is undone."
+        findings.append(Finding("turned-model", "info", message, {"transform": turn}))
     return Scene(
         name=path.resolve().name if path else "prediction",
         preset=wishes.preset,
@@ -74,7 +86,7 @@ def open_against_model(
         dataset=Dataset(kind="cameras", views=views, path=original_path, prepared=True),
         split=selection.split,
         views=views,
-        prediction=replace(drawing.model, splats=splats, path=path),
+        prediction=model,
         device=device,
         findings=[*model_findings(splats, path), *findings],
         details={**drawing.details, "sizes": sizes, "cameras": seen_from},
@@ -93,6 +105,22 @@ def _read(given: Any, iteration: int | None) -> tuple[Splats, Path | None, Run |
         f"{path or 'The prediction'}: the truth is a splat model, and this is none. "
         "Give two models, or the prediction first and its dataset second."
     )
+
+
+def _turn_between(splats: Splats, original: Splats) -> int:
+    """Which of `HALF_TURNS` takes the original to the other model, by where their splats are and not by scores."""
+    if not (len(splats) and len(original)):
+        return 0
+    ours, theirs = (model.means[:: -(-len(model) // _SAMPLED_SPLATS)] for model in (splats, original))
+    low, high = np.quantile(theirs, [0.02, 0.98], axis=0).astype(np.float64)
+    margin = (high - low).max() / 20 or 1
+
+    def shares(means: Array) -> Array:
+        return np.histogramdd(means, 8, list(zip(low - margin, high + margin, strict=True)))[0] / len(means)
+
+    expected = shares(theirs)
+    gaps = [np.abs(shares(ours @ turn[:3, :3]) - expected).sum() for turn in HALF_TURNS]
+    return int(np.argmin(gaps)) if min(gaps) < gaps[0] / 3 else 0
 
 
 def _orbit_of(splats: Splats) -> Dataset:

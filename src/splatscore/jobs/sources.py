@@ -32,6 +32,8 @@ def find_source(prediction: Any, truth: Any, wishes: Wishes, iteration: int | No
         iteration = run.iteration
     elif path and is_checkpoint(path):
         if run := run_of_checkpoint(path):
+            if iteration is not None and run.iteration not in {iteration, iteration - 1}:
+                raise InputError(f"{path}: this file is not iteration {iteration}. Give the run's folder, {run.path}.")
             return Offer(run, truth, wishes).checkpoint()
     elif path and not (run := find_run(path, iteration)) and (run := run_of_renders(path)):
         iteration, use = run.iteration, use or "renders"

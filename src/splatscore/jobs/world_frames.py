@@ -42,7 +42,7 @@ def place_model(model: DrawnModel, dataset: Dataset, run: Run | None, asked: Any
     name = asked.lower() if isinstance(asked, str) and asked.lower() in _NAMES else "auto" if asked is None else None
     if name is None:
         return _best_of(_given(asked, dataset), model, trials)
-    if name == "auto" and run is None:
+    if name == "auto" and (run is None or (run.world_frame == "dataset" and not _is_as_trained(model, dataset, run))):
         return _search(model, dataset, trials)
     whose = run.world_frame if run and name == "auto" else name
     if whose in {"dataset", "none"}:
@@ -58,6 +58,15 @@ def place_model(model: DrawnModel, dataset: Dataset, run: Run | None, asked: Any
     return _best_of([*candidates, _DATASET] if name == "auto" else candidates, model, trials)
 
 
+def _is_as_trained(model: DrawnModel, dataset: Dataset, run: Run) -> bool:
+    """A converted model, or another file of cameras for the same photos, may be in another frame."""
+    same_cameras = dataset.prepared or (
+        dataset.path and run.dataset and dataset.path.resolve() == run.dataset.resolve()
+    )
+    own_files = {path.resolve() for path in run.checkpoints.values()}
+    return bool(same_cameras and model.path and model.path.resolve() in own_files)
+
+
 def _search(model: DrawnModel, dataset: Dataset, trials: Trials) -> Placed:
     """A bare model is taken to be in the dataset's frame, unless another plainly fits better."""
     normalises = model.splats.trainer in {"gsplat", "splatfacto"}
@@ -67,7 +76,12 @@ def _search(model: DrawnModel, dataset: Dataset, trials: Trials) -> Placed:
         return Placed(model, findings=(doubt,) if normalises else ())
     if trials.fit(model, 1) >= _SURE_FIT_DB:
         return Placed(model)
-    return _best_of([_DATASET, *_usual_frames(dataset)], model, trials)
+    candidates = [_DATASET, *_usual_frames(dataset)]
+    if model.path and model.path.suffix.lower() == ".spz":
+        turn = frames.HALF_TURNS[1]
+        turnable = [(whose, np.eye(4) if frame is None else frame) for whose, frame in candidates if whose != "gsplat"]
+        candidates += [(f"{whose}, in SPZ's axes", turn @ frame) for whose, frame in turnable]
+    return _best_of(candidates, model, trials)
 
 
 def _best_of(candidates: list[Candidate], model: DrawnModel, trials: Trials) -> Placed:

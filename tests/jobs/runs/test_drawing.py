@@ -15,6 +15,7 @@ from splatscore.jobs.opening import open_scene
 from splatscore.model.arrays import as_bytes
 from splatscore.rendering.rasteriser import rasterise
 from tests.support import runs
+from tests.support.checkpoints import spz_bytes
 from tests.support.runs import GOOD_DB, codes
 from tests.support.scenes import random_splats, textured
 
@@ -57,7 +58,15 @@ def test_nerfstudios_frame_is_recovered(tmp_path, capture, score, expected, layo
 
 
 def test_a_model_of_colmaps_world_fits_nerfstudios_dataset(tmp_path, capture, score, expected):
-    assert score(capture.splats, runs.write_transforms(capture, tmp_path)).mean["psnr"] == expected
+    dataset, run = runs.write_transforms(capture, tmp_path / "data"), runs.write_inria_run(tmp_path / "run", capture)
+    assert score(capture.splats, dataset).mean["psnr"] == expected
+    assert score(run, dataset).mean["psnr"] > GOOD_DB
+
+
+def test_spz_in_its_own_axes(tmp_path, capture, score):
+    (tmp_path / "model.spz").write_bytes(spz_bytes(moved(capture.splats, np.diag([1.0, -1, -1, 1])), 3))
+    result = score(tmp_path / "model.spz", capture.path)
+    assert (result.details["world_frame"]["name"], result.mean["psnr"] > 30) == ("dataset, in SPZ's axes", True)
 
 
 def test_a_transform_is_taken_in_every_form(tmp_path, capture, score, expected):

@@ -8,6 +8,7 @@ import pytest
 
 from splatscore import InputError, Protocol
 from splatscore.formats.splats.inria_ply import write_inria_ply
+from splatscore.formats.splats.motion import moved
 from splatscore.jobs.orbit import orbit
 from splatscore.model.arrays import as_bytes
 from splatscore.rendering.rasteriser import rasterise
@@ -40,6 +41,11 @@ def test_both_models_are_drawn_in_the_references_frame(tmp_path, capture, score)
     result = score(original, original, cameras=capture.path)
     assert (result.mean["psnr"], result.details["world_frame"]["name"]) == (math.inf, "gsplat")
     assert size_blocks(result)[0].rows[0][-1] == "100.0%"
+
+
+def test_half_a_turn_between_formats_is_no_loss(capture, score):
+    result = score(moved(capture.splats, np.diag([1.0, -1, -1, 1])), capture.splats, resolution=8)
+    assert (result.mean["psnr"] > 60, runs.codes(result) - {"infinite-score", "identical"}) == (True, {"turned-model"})
 
 
 def test_swapped_arguments_are_named(tmp_path, capture, score):

@@ -105,6 +105,14 @@ def test_other_pictures_inside_a_run_are_not_taken_for_its_renders(tmp_path, cap
     assert score(run / "renders", capture.path).mean["psnr"] < 15
 
 
+def test_a_model_outside_the_working_folders_run_is_bare(tmp_path, capture, score, monkeypatch):
+    monkeypatch.chdir(runs.write_inria_run(tmp_path / "run", capture, resolution=2))
+    shutil.copy(MODEL, "../model.ply")
+    assert "run" not in score("../model.ply", capture.path).inputs["prediction"]
+    with pytest.raises(InputError, match="not iteration 7000"):
+        score(MODEL, iteration=7000)
+
+
 def test_run_without_eval(tmp_path, capture, score):
     run = runs.write_inria_run(tmp_path, capture, eval=False)
     (run / "test/ours_30000/renders").mkdir(parents=True)

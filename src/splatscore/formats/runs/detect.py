@@ -1,6 +1,7 @@
 """Recognising a trainer's run folder, from the folder itself or from a path inside it."""
 
 import contextlib
+import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -51,7 +52,7 @@ def run_of_renders(path: Path) -> Run | None:
                 run = reader(folder, _number_in(match))
                 places = [picture.path for picture in (run.renders or {}).values()]
                 places.append(run.saved_truth and run.saved_truth.path)
-                if any(place and place.is_relative_to(path.absolute()) for place in places):
+                if any(place and place.is_relative_to(_plain(path)) for place in places):
                     return run
     return None
 
@@ -84,8 +85,13 @@ def _reader_of(folder: Path) -> Reader | None:
 
 def _ancestors(path: Path) -> list[tuple[Path, str]]:
     """The three folders above a path, each with the path as seen from there."""
-    path = path.absolute()
+    path = _plain(path)
     return [(folder, path.relative_to(folder).as_posix()) for folder in path.parents[:3]]
+
+
+def _plain(path: Path) -> Path:
+    """Absolute and without `..`. Links stay, since a run may link to models on another disk."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def _number_in(match: re.Match[str]) -> int | None:

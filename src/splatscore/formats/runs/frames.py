@@ -12,7 +12,8 @@ from splatscore.model.errors import InputError
 
 COLMAP_TO_NERFSTUDIO = np.diag([1.0, 1, -1, 1]) @ np.eye(4)[[[0, 2, 1, 3], [1, 0, 2, 3]]]
 """How its importer changes axes: now to (x, z, −y), and formerly to (y, x, −z)."""
-_HALF_TURNS = [np.diag([*signs, 1.0]) for signs in ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))]
+HALF_TURNS = [np.diag([*signs, 1.0]) for signs in ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))]
+"""None, and one about each axis. SPZ's axes are PLY's turned about x, but converters differ on whether to turn."""
 _TRANSFORM_FIX = "Give a 3×4 or 4×4 matrix as JSON, text or .npy, or nerfstudio's dataparser_transforms.json."
 
 
@@ -68,8 +69,8 @@ def gsplat_frames(poses: Doubles, points: Doubles) -> list[Doubles]:
     axes = axes * [np.sign(np.linalg.det(axes)), 1, 1]
     aligned = _similarity(axes.T, np.median(points, axis=0) @ axes, 1) @ levelled
     heights = points @ axes[:, 2]
-    upright = _HALF_TURNS[int(np.median(heights) > heights.mean())] @ aligned
-    return [turn @ upright for turn in _HALF_TURNS]
+    upright = HALF_TURNS[int(np.median(heights) > heights.mean())] @ aligned
+    return [turn @ upright for turn in HALF_TURNS]
 
 
 def nerfstudio_frame(poses: Doubles) -> Doubles:
@@ -91,7 +92,7 @@ def _turn_up_onto(poses: Doubles, target: Doubles) -> Doubles:
     up = -poses[:, :3, 1].mean(axis=0)
     up /= np.linalg.norm(up)
     if up @ target < -1 + 1e-12:
-        return _HALF_TURNS[1][:3, :3]
+        return HALF_TURNS[1][:3, :3]
     cross = np.cross(np.eye(3), np.cross(up, target))
     return np.asarray(np.eye(3) + cross + cross @ cross / (1 + up @ target))
 
