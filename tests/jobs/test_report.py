@@ -95,8 +95,8 @@ def test_moved_renders_leave_the_numbers_and_no_paths(tmp_path, page):
 @pytest.mark.parametrize("damage", ["changed", "deleted", "truncated", "resized"])
 @pytest.mark.parametrize("folder", ["renders0", "truth"])
 def test_a_picture_that_is_not_the_one_scored_is_left_out(tmp_path, page, folder, damage):
-    results = scored_methods(tmp_path, {"A": 3}, views=5)
-    file = tmp_path / folder / "v4.png"
+    results = scored_methods(tmp_path, {"A": 3}, views=4)
+    file = tmp_path / folder / "v3.png"
     if damage in {"changed", "resized"}:
         write_png(file, noisy(read_image(file), 0, 1)[: 40 if damage == "resized" else None])
     elif damage == "truncated":
@@ -104,8 +104,8 @@ def test_a_picture_that_is_not_the_one_scored_is_left_out(tmp_path, page, folder
     else:
         file.unlink()
     made = report(*results, output=page)
-    assert [absent.view for absent in made.missing] == ["v4"]
-    assert sorted(made.pictured) == ["v0", "v1", "v2", "v3"]
+    assert [absent.view for absent in made.missing] == ["v3"]
+    assert sorted(made.pictured) == ["v0", "v1", "v2"]
 
 
 def test_arrays_in_memory_are_pictured_from_their_open_scene(page):

@@ -178,7 +178,7 @@ def _reopen(result: Result, device: str) -> Scene:
             raise _AbsentError(f"the {kind} ({Path(path).name}) is no longer where it was", f"Looked for {path}.")
     options = SceneOptions(set=result.protocol, allow_missing=True, device=device)
     if drawn:
-        options["transform"] = result.details.get("world_frame", {}).get("transform", "none")
+        options["transform"] = result.details.get("world_frame", {}).get("matrix", "none")
     elif run:
         options["iteration"], options["use"] = prediction.get("iteration"), "renders"
     if (cameras := result.details.get("cameras", {}).get("from")) != "orbit":
