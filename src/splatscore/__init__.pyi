@@ -1,8 +1,10 @@
 from .formats.datasets.detect import read_dataset as read_dataset
 from .formats.results import load_result as load_result
 from .formats.splats.detect import read_splats as read_splats
+from .formats.splats.parameters import splats_from_parameters as splats_from_parameters
 from .jobs.ablate import ablate as ablate
 from .jobs.audit import audit as audit
+from .jobs.breakdown import breakdown as breakdown
 from .jobs.compare import compare as compare
 from .jobs.curves import curves as curves
 from .jobs.evaluate import evaluate as evaluate

@@ -20,6 +20,7 @@ COMMANDS = {
     "curves": "how fast and how steadily did it train?",
     "pareto": "what does the quality cost?",
     "split": "is the test set leaking, or too easy?",
+    "breakdown": "which parts fail, and with how many training views?",
     "geometry": "is the surface right?",
     "profile": "what does a model cost to draw?",
     "report": "show results as one HTML page",
@@ -28,6 +29,7 @@ COMMANDS = {
     "protocols": "list, show or diff the presets",
     "demo": "try it all on a generated scene",
 }
+_WITH_REPORT = {"eval", "audit", "compare", "ablate", "curves", "pareto", "split", "geometry", "profile"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -76,6 +78,8 @@ def _run(argv: list[str]) -> int:
         "--json", action="store_true", help="print the answer as JSON, and nothing else, on standard output"
     )
     general.add_argument("--quiet", "-q", action="store_true", help="no progress and no notes; warnings remain")
+    if argv[0] in _WITH_REPORT:
+        general.add_argument("--report", metavar="FILE.html", help="also write the answer as a self-contained page")
     general.add_argument("--threads", metavar="N", help="default: every core that this process may use")
     args = parser.parse_args(argv[1:])
 

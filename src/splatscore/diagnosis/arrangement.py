@@ -59,7 +59,9 @@ def mispairing_findings(samples: Sequence[Sample]) -> Iterator[Finding]:
 def frame_findings(samples: Sequence[Sample], renders: Floats, truths: Floats, empty: Array) -> Iterator[Finding]:
     """For a drawn model."""
     alphas = np.array([sample.render_alpha for sample in samples])
-    if empty.all():
+    if all(sample.truth_alpha is not None for sample in samples):
+        empty = np.array([sample.truth_alpha for sample in samples]) < 0.9
+    if (~empty).sum() < 50:
         return
     covered = float(alphas[~empty].mean())
     # On the object alone, so that a wrong background does not pass for a wrong frame.

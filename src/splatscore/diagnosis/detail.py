@@ -57,6 +57,9 @@ def measure_detail(render: Image, truth: Image, alpha: Floats | None) -> Detail 
         return None
     slopes = power[:, _FINE].sum(axis=1) / power[:, _COARSE].sum(axis=1)
     offset, agreement = _offset((spectra[0] * spectra[1].conj()).sum(axis=0), power)
+    # Conventions differ by whole and half pixels, so a peak close to one is taken to be it.
+    halves = np.round(2 * offset) / 2
+    offset = np.where(abs(offset - halves) < 0.1, halves, offset)
     moved = _sample_at(render, offset) if abs(offset).max() > 0.2 else as_floats(on_grid(render))
     errors = mean_squared(np.array([as_floats(on_grid(render)), moved]), sample[None])
     return Detail(

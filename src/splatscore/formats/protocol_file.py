@@ -27,7 +27,14 @@ def _read_protocol(path: Path) -> tuple[Preset, dict[str, Any]]:
     document = {key.lower(): value for key, value in read_toml(path).items()}
     try:
         preset = preset_named(str(document.pop("preset", "standard")))
-        settings = parse_settings(document)
+        # The table [ssim] with the key k1 is the axis ssim_k1.
+        settings = parse_settings(
+            {
+                f"{key}_{part}".rstrip("_"): item
+                for key, value in document.items()
+                for part, item in (value.items() if isinstance(value, dict) else [("", value)])
+            }
+        )
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     if "split" in settings and (listing := path.parent / settings["split"]).is_file():

@@ -12,6 +12,7 @@ from splatscore.jobs.auditing.gap import audit_gap
 from splatscore.jobs.auditing.match import audit_match, parse_targets
 from splatscore.jobs.auditing.sides import ProtocolName, Subject
 from splatscore.jobs.opening import SceneOptions
+from splatscore.jobs.page_option import page_writer
 from splatscore.metrics.scorer import parse_metrics
 from splatscore.model.audit import Audit, Claim, GapAudit
 from splatscore.model.errors import InputError
@@ -31,6 +32,7 @@ def audit(
     weights: PathLike | None = None,
     seed: int = 0,
     output: PathLike | None = None,
+    report: PathLike | None = None,
     **options: Unpack[SceneOptions],
 ) -> Audit:
     """Explain scores by convention, in one of three ways.
@@ -45,6 +47,7 @@ def audit(
         across: Protocols under which to rank several predictions.
         seed: Of the sampling, where there are too many axes for exact shares.
         output: Where to save the answer as JSON.
+        report: Where to write it as an HTML page.
         **options: See `SceneOptions`. They apply under every protocol.
     """
     if sum([from_ is not None or to is not None, match is not None, across is not None]) != 1:
@@ -55,6 +58,7 @@ def audit(
         raise InputError(f"--changes cannot be {changes}. Give 0, 1 or 2.")
     if output:
         check_writable(output)
+    write_page = page_writer(report)
     names, subject = parse_metrics(metrics), Subject(prediction, truth, options)
     answer: Audit
     if match is not None:
@@ -68,6 +72,7 @@ def audit(
         answer = _with_claim(answer, names[0], *claimed) if claimed else answer
     if output:
         write_atomically(output, json_text(answer.to_dict()))
+    write_page(answer)
     return answer
 
 

@@ -7,9 +7,12 @@ from typing import Any, Unpack
 
 from splatscore.formats.files import PathLike, check_writable
 from splatscore.formats.results import save_result
+from splatscore.jobs.diagnosis import Diagnosis
 from splatscore.jobs.extra_options import ExtraOptions, split_options
 from splatscore.jobs.extras import extensions_for
 from splatscore.jobs.opening import SceneOptions, open_scene
+from splatscore.jobs.page_option import page_writer
+from splatscore.jobs.recorded import recorded_extensions
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import score_scene
 from splatscore.metrics.scorer import DEFAULT_METRICS, Scorer, parse_metrics
@@ -30,6 +33,8 @@ def evaluate(
     metrics: str | Iterable[str] = DEFAULT_METRICS,
     weights: PathLike | None = None,
     output: PathLike | None = None,
+    report: PathLike | None = None,
+    no_diagnosis: bool = False,
     **options: Unpack[EvaluateOptions],
 ) -> Result:
     """Score a prediction against the truth.
@@ -42,6 +47,8 @@ def evaluate(
         metrics: Among psnr, ssim, lpips, mse, mae, ms_ssim and flip.
         weights: A local file of the LPIPS network's weights.
         output: Where to save the result, as JSON or CSV.
+        report: Where to write it as an HTML page.
+        no_diagnosis: Do not look for the causes of a bad score, as in a training loop.
         **options: See `SceneOptions`, `RegionOptions` and `GeometryOptions`.
 
     Raises:
@@ -53,14 +60,17 @@ def evaluate(
     extra_options, scene_options = split_options(options)
     if output:
         check_writable(output)
+    write_page = page_writer(report)
     scene = open_scene(prediction, truth, protocol, **scene_options)
     if output:
         _check_is_no_input(output, scene, [prediction, truth, protocol, weights, extra_options.get("label_names")])
     extensions = extensions_for(scene, extra_options)
     scorer = Scorer(scene.protocol, names, weights=weights, operations=scene.device.operations)
+    extensions = [*extensions, *recorded_extensions(scene, scorer), *([] if no_diagnosis else [Diagnosis(scene)])]
     result = score_scene(scene, scorer, extensions)
     if output:
         save_result(result, output)
+    write_page(result, scenes=[scene], weights=weights)
     return result
 
 

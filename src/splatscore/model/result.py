@@ -33,6 +33,12 @@ class Answer:
         """What `--json` prints."""
         return dict(plain(self))
 
+    def _repr_html_(self) -> str | None:
+        """What Jupyter shows. It asks the value itself, hence this one import against the layers."""
+        from splatscore.reporting.page.answers import html_tables
+
+        return html_tables(self)
+
 
 @dataclass(frozen=True)
 class Finding:

@@ -75,5 +75,9 @@ def incomparable(a: Result, b: Result, metrics: Iterable[str] | None = None) -> 
         reasons.append(f"the views ({len(names[0])} against {len(names[1])}; only one has {min(names[0] ^ names[1])})")
     elif a.truth_hash != b.truth_hash:
         causes = [axis for axis in axes_of("truth") if a.protocol.get(axis) != b.protocol.get(axis)]
+        if a.details.get("regions", {}).keys() != b.details.get("regions", {}).keys():
+            causes.append("the regions")
+        if a.details.get("depth", {}).get("choices") != b.details.get("depth", {}).get("choices"):
+            causes.append("the depth options")
         reasons.append("the prepared truth" + (f" (see {', '.join(causes)})" if causes else ""))
     return reasons

@@ -3,6 +3,7 @@
 from splatscore.model.measures import IMAGE_MEASURES, format_score, label_of, measure_of, region_of
 from splatscore.model.result import Result, ViewScores
 from splatscore.reporting.blocks import Block, Table
+from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import region_blocks
 
 
@@ -28,7 +29,13 @@ def result_blocks(result: Result) -> list[Block]:
         )
     strong = frozenset((0, column) for column in range(len(scores) + 1))
     table = Table([result.name, *map(label_of, scores)], rows, strong=strong)
-    return [table, *region_blocks(result), f"Signature: {result.signature}"]
+    return [
+        table,
+        *region_blocks(result),
+        *size_blocks(result),
+        *recorded_blocks(result),
+        f"Signature: {result.signature}",
+    ]
 
 
 def _is_of_whole_images(score: str) -> bool:

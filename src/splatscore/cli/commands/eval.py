@@ -14,6 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_protocol(parser)
     options.add_metric_options(parser)
     parser.add_argument("--output", "-o", metavar="FILE", help="save the result as .json, or its views as .csv")
+    parser.add_argument("--no-diagnosis", action="store_true", help="do not look for the causes of a bad score")
     options.add_scene_options(parser)
     add_extra_options(parser)
 

@@ -9,9 +9,8 @@ from splatscore.jobs.predictions import DrawnModel
 from splatscore.jobs.scene import Scene
 from splatscore.model.arrays import Image
 from splatscore.model.dataset import View
+from splatscore.protocol import truth
 from splatscore.protocol.axes import AXES, BLACK, Protocol, axes_of
-from splatscore.protocol.resolution import target_size
-from splatscore.protocol.truth import alpha_rule
 
 VIEW_AXES = tuple(axes_of("views"))
 SIZE_AXES = ("images", "downscale", "downscale_from", "size_cap", "cap_rule", "size_rounding")
@@ -46,7 +45,7 @@ def facts_of(view: View, stored: Image, saved_render: Image | None) -> ViewFacts
 
 
 def scored_size(scene: Scene, protocol: Protocol, facts: ViewFacts) -> tuple[int, int]:
-    return facts.size if scene.dataset.prepared else target_size(*facts.size, protocol, scene.dataset.stored_downscale)
+    return truth.scored_size(*facts.size, scene.dataset, protocol)
 
 
 def idle_axes(scene: Scene, protocol: Protocol, facts: ViewFacts, metrics: Iterable[str]) -> dict[str, str]:
@@ -76,7 +75,7 @@ def _reasons(
         yield ["alpha_channel", "mask_from_alpha"], "the truth has no alpha"
     elif scene.dataset.kind in {"blender", "images"}:
         yield ["photo_alpha"], "the truth is no dataset of photos"
-    rule = alpha_rule(protocol, scene.dataset)
+    rule = truth.alpha_rule(protocol, scene.dataset)
     if rule == "drop":
         yield ["truth_background"], "the truth's alpha is dropped"
     stays_bytes = not facts.truth_has_alpha or rule not in {"float", "linear"}

@@ -1,0 +1,81 @@
+"""LPIPS through `evaluate`, beside plain PyTorch and ONNX Runtime running the same network."""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import torch
+
+import splatscore
+from benchmarks.harness import Row, race
+from benchmarks.inputs import LEGO, photo_pair
+from benchmarks.pytorch_metrics import vgg_lpips
+from splatscore.compute.threads import thread_count
+from splatscore.formats.images import read_image
+from splatscore.metrics.lpips.alexnet import AlexNet
+from splatscore.metrics.lpips.networks import NETWORKS, lpips_form
+from tests.support.reference_lpips import PlainLpips, as_batch, random_weights
+
+
+def onnx_session(network, folder):
+    axes = {name: {2: "height", 3: "width"} for name in ("render", "truth")}
+    with warnings.catch_warnings(action="ignore"):
+        example = torch.rand(1, 3, 64, 64), torch.rand(1, 3, 64, 64)
+        torch.onnx.export(network, example, folder / "net.onnx", input_names=[*axes], dynamic_axes=axes, dynamo=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count()
+    # Its idle threads would otherwise spin on into the next contender's turn.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(folder / "net.onnx", options)
+
+
+def winograd_flops(height, width):
+    """Of the matrix products that splatscore really does for a dense pair."""
+    flops = 0
+    for level, (stage, tile) in enumerate(zip(NETWORKS["vgg"].stages, (8, 8, 8, 6, 6), strict=True)):
+        points = -(-(height >> level) // tile) * -(-(width >> level) // tile) * (tile + 2) ** 2
+        flops += sum(4 * (points if c.index else 9 * height * width) * c.inputs * c.outputs for c in stage.convolutions)
+    return flops
+
+
+def contest(work, render, truth, network, session, target):
+    batches = as_batch(render), as_batch(truth)
+    values = []
+    contenders = [
+        lambda: values.append(splatscore.evaluate(render, truth, metrics="lpips").mean["lpips"]),
+        lambda: values.append(network(*batches).item()),
+        lambda: values.append(session.run(None, {"render": batches[0].numpy(), "truth": batches[1].numpy()})[0].item()),
+    ]
+    ours, pytorch, onnx = race(*contenders, rounds=3, warm=False)
+    assert np.ptp(values) < 5e-6, values
+    yield Row(work, ours, "PyTorch", pytorch, target)
+    yield Row(work, ours, "ONNX Runtime", onnx, "2x")
+
+
+def rows():
+    network = vgg_lpips()
+    splatscore.evaluate(*photo_pair(64, 64), metrics="lpips")
+    with tempfile.TemporaryDirectory() as folder:
+        session = onnx_session(network, Path(folder))
+        drawn = splatscore.render(LEGO / "lego.ply", LEGO, output=folder).files[0]
+        render, rgba = read_image(drawn), read_image(LEGO / "test" / drawn.name) / 255
+    for height, width in (388, 516), (840, 1297), (1080, 1920):
+        work = f"LPIPS-VGG, {width}×{height} photograph"
+        yield from contest(work, *photo_pair(height, width), network, session, "5x, then 8x")
+    truth = np.rint((rgba[..., :3] * rgba[..., 3:] + 1 - rgba[..., 3:]) * 255).astype(np.uint8)
+    yield from contest("LPIPS-VGG, 800×800 Blender view", render, truth, network, session, "12x")
+
+    pair, square = photo_pair(840, 1297), torch.rand(4096, 4096)
+    ours, product = race(lambda: splatscore.evaluate(*pair, metrics="lpips"), lambda: square @ square, rounds=3)
+    rates = winograd_flops(840, 1297) / ours / 1e9, 2 * 4096**3 / product / 1e9
+    yield Row(
+        f"LPIPS-VGG's arithmetic, {rates[0] / rates[1]:.0%} of a large matrix product's", rates[0], unit="GFLOP/s"
+    )
+
+    weights = random_weights("alex")
+    alexnet, plain, form = AlexNet(weights), PlainLpips(weights), lpips_form(splatscore.Protocol())
+    batches = [as_batch(image) for image in pair]
+    ours, theirs = race(lambda: alexnet.distance_maps(pair[1], [pair[0]], form), lambda: plain(*batches))
+    yield Row("LPIPS-AlexNet (seeded weights), 1297×840", ours, "PyTorch", theirs)

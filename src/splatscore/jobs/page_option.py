@@ -1,0 +1,21 @@
+"""The `report` option of the other commands. The page's machinery is imported only when it is asked for."""
+
+from collections.abc import Callable
+from typing import Any
+
+from splatscore.formats.files import PathLike
+from splatscore.model.result import Answer
+
+
+def page_writer(page: PathLike | None) -> Callable[..., None]:
+    """Check now that the page can be written, and return what writes an answer there: `report`, bound to it."""
+    if page is None:
+        return lambda *_, **__: None
+    from splatscore.jobs.report import check_page_path, report
+
+    check_page_path(page)
+
+    def write(answer: Answer, **options: Any) -> None:
+        report(answer, output=page, **options)
+
+    return write

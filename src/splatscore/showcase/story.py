@@ -1,0 +1,29 @@
+"""The demo as the terminal tells it."""
+
+from splatscore.model.measures import format_score, label_of
+from splatscore.reporting.audit import audit_blocks
+from splatscore.reporting.blocks import Block, Table
+from splatscore.reporting.comparisons import ablation_blocks, comparison_blocks
+from splatscore.showcase.tour import Demo
+
+
+def demo_blocks(tour: Demo) -> list[Block]:
+    full, pruned = tour.results["full"], tour.results["pruned"]
+    scores = [score for score in ("psnr", "ssim", "lpips", "depth_rmse", "wire/psnr") if score in full.mean]
+    rows = [
+        [name, *(format_score(score, result.mean[score]) for score in scores)] for name, result in tour.results.items()
+    ]
+    whole, part = (pruned.mean[score] - full.mean[score] for score in ("psnr", "wire/psnr"))
+    return [
+        "1. eval: five splat models of a ray-traced still life",
+        Table(["Model", *map(label_of, scores)], rows),
+        f"Pruning the thin wire moves PSNR by {whole:+.2f} dB for the whole image, and by {part:+.1f} dB on the wire.",
+        f"Signature: {full.signature}",
+        "\n2. compare: is full really better than baseline?",
+        *comparison_blocks(tour.comparison),
+        "\n3. ablate: was it the denser splats, or the view-dependent colour?",
+        *ablation_blocks(tour.ablation),
+        "\n4. audit: why do two trainers score one model so differently?",
+        *audit_blocks(tour.audit),
+        f"\n5. report: open {tour.report} in a browser. The dataset, models and results lie beside it.",
+    ]

@@ -1,0 +1,146 @@
+import itertools
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import splatscore
+from splatscore.formats.splats.inria_ply import write_inria_ply
+from splatscore.jobs.auditing import gap
+from splatscore.jobs.predictions import DrawnModel
+from splatscore.model.errors import InputError
+from tests.support.scenes import noisy, random_splats, textured, write_blender_scene
+
+CHANGES = {"truth_background": "black", "quantiser": "floor", "ssim_border": "zero", "dilation": "1"}
+START = "standard|background=white|antialiasing=off"
+END = "|".join([START, *(f"{axis}={value}" for axis, value in CHANGES.items())])
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    model = write_blender_scene(tmp_path_factory.mktemp("scene"), test_views=6)
+    return model, model.parent
+
+
+def mean(scene, protocol, metric="psnr", **options):
+    return splatscore.evaluate(*scene, protocol=protocol, metrics=metric, **options).mean[metric]
+
+
+@pytest.mark.parametrize("metric", ["psnr", "ssim"])
+def test_shares_equal_the_mean_over_every_order_of_plain_evaluations(scene, metric):
+    subsets = [frozenset(axes) for count in range(5) for axes in itertools.combinations(CHANGES, count)]
+    value = {axes: mean(scene, START, metric, set={axis: CHANGES[axis] for axis in axes}) for axes in subsets}
+    audit = splatscore.audit(*scene, from_=START, to=END)
+    assert {effect.axis for effect in audit.axes} == set(CHANGES)
+    for effect in audit.axes:
+        befores = [frozenset(order[: order.index(effect.axis)]) for order in itertools.permutations(CHANGES)]
+        expected = np.mean([value[before | {effect.axis}] - value[before] for before in befores])
+        assert effect.share[metric] == pytest.approx(expected, abs=1e-7)
+        assert effect.alone[metric] == pytest.approx(value[frozenset([effect.axis])] - value[frozenset()], abs=1e-7)
+    assert math.fsum(effect.share[metric] for effect in audit.axes) == pytest.approx(audit.gap[metric], abs=1e-13)
+    assert audit.to.signature == splatscore.evaluate(*scene, protocol=END, metrics="psnr").signature
+
+
+def test_each_view_is_drawn_once_for_each_rasteriser(scene, monkeypatch):
+    calls, draw = [], DrawnModel.frame
+    monkeypatch.setattr(DrawnModel, "frame", lambda *a, **k: calls.append(1) or draw(*a, **k))
+    monkeypatch.setattr(gap, "painted_background", lambda scene: [])
+    splatscore.audit(*scene, from_=START, to=END)
+    assert len(calls) == 2 * 6
+
+
+def test_sampled_shares_add_up_and_lie_near_the_exact_ones(scene, monkeypatch):
+    exact = {effect.axis: effect.share["psnr"] for effect in splatscore.audit(*scene, from_=START, to=END).axes}
+    monkeypatch.setattr(gap, "_MOST_EXACT_PLAYERS", 2)
+    sampled = splatscore.audit(*scene, from_=START, to=END)
+    assert sampled.orders_sampled and sampled == splatscore.audit(*scene, from_=START, to=END)
+    assert sum(effect.share["psnr"] for effect in sampled.axes) == pytest.approx(sampled.gap["psnr"], abs=1e-12)
+    assert all(abs(e.share["psnr"] - exact[e.axis]) <= 4 * e.error["psnr"] + 1e-9 for e in sampled.axes)
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [("inria-2024", "splatfacto"), ("lichtfeld", "multinerf"), ("instant-ngp", "standard|downscale=2|split=train")],
+)
+def test_the_ends_are_what_eval_gives(scene, first, last):
+    audit = splatscore.audit(*scene, from_=first, to=last)
+    for metric in "psnr", "ssim":
+        assert audit.from_.mean[metric] == pytest.approx(mean(scene, first, metric), abs=1e-7)
+        assert audit.to.mean[metric] == pytest.approx(mean(scene, last, metric), abs=1e-7)
+        assert sum(effect.share[metric] for effect in audit.axes) == pytest.approx(audit.gap[metric], abs=1e-12)
+
+
+def test_axes_that_cannot_apply_are_named():
+    truth = textured(0)
+    audit = splatscore.audit(noisy(truth, 0), truth, from_="splat-rs", to="inria-2023")
+    reasons = {idle.axis: idle.reason for idle in audit.not_applicable}
+    assert reasons["truth_background"] == "the truth has no alpha"
+    assert reasons["footprint"] == "the renders are already drawn"
+    assert [effect.axis for effect in audit.axes if effect.share["ssim"]] == ["ssim_border"]
+
+
+def test_an_axis_that_is_idle_only_in_the_first_view_still_gets_its_share():
+    truths = [textured(0), textured(1, channels=4)]
+    audit = splatscore.audit(
+        [noisy(truth[..., :3], 0) for truth in truths], truths, from_=START, to="standard|background=black"
+    )
+    assert audit.axes[0].axis == "truth_background"
+    assert audit.axes[0].share["psnr"] == pytest.approx(audit.gap["psnr"]) != 0
+
+
+def test_a_claimed_gap_is_split(cli, scene):
+    answer = cli("audit", *scene, "--from", "splat-rs", "--to", "brush", "--claimed", "24.88", "37.40", "--json").json
+    assert answer["claimed"]["explained"] == answer["to"]["mean"]["psnr"] - answer["from"]["mean"]["psnr"]
+    assert answer["claimed"]["explained"] + answer["claimed"]["remaining"] == pytest.approx(12.52)
+    assert "split" in [idle["axis"] for idle in answer["not_applicable"]]
+
+
+def test_a_painted_background_is_blamed_on_training(scene):
+    splats = random_splats()
+    splats.scales[0], splats.opacities[0] = 50, 0.9
+    findings = splatscore.audit(splats, scene[1], from_="standard", to="brush").findings
+    assert any("no convention removes it" in finding.message for finding in findings)
+    assert not splatscore.audit(*scene, from_="standard", to="brush").findings
+
+
+def test_match_finds_a_changed_preset_and_everything_listed_fits(scene):
+    hidden = "2dgs|background=white|aggregation=pooled"
+    target = f"{mean(scene, hidden):.3f}"
+    found = splatscore.audit(*scene, match=f"psnr={target}")
+    assert found.tolerances == {"psnr": 0.0005}
+    assert hidden in [match.protocol for match in found.matches]
+    for match in found.matches[:: len(found.matches) // 5 + 1]:
+        assert mean(scene, match.protocol) == pytest.approx(float(target), abs=0.0005)
+
+
+def test_match_says_when_nothing_fits(cli, scene):
+    outcome = cli("audit", *scene, "--match", "psnr=77.7", "--match", "ssim=0.5", "--changes", "1")
+    assert outcome.status == 0 and "None of" in outcome.out
+    with pytest.raises(InputError, match="METRIC=VALUE"):
+        splatscore.audit(*scene, match="psnr=high")
+
+
+def test_cross_evaluation_flags_a_flipped_ranking(cli, scene, tmp_path):
+    splats = random_splats()
+    backed = replace(splats, scales=splats.scales.copy(), opacities=splats.opacities.copy(), sh=splats.sh.copy())
+    backed.scales[0], backed.opacities[0], backed.sh[0] = 50, 0.5, 0
+    write_inria_ply(tmp_path / "foggy.ply", backed)
+    answer = cli("audit", scene[0], tmp_path / "foggy.ply", scene[1], "--across", "brush,splat-rs", "--json").json
+    assert answer["scores"]["model.ply"]["brush"]["mean"]["psnr"] == pytest.approx(mean(scene, "brush"))
+    flip = answer["flips"][0]
+    assert (flip["first"], flip["first_wins_under"], flip["second_wins_under"]) == (
+        "model.ply",
+        ["brush"],
+        ["splat-rs"],
+    )
+
+
+def test_lego_puts_the_gap_on_the_background(data):
+    lego = data / "checkpoints/lego-gsplat"
+    audit = splatscore.audit(lego / "lego.ply", lego, from_="splat-rs", to="brush", metrics="psnr")
+    assert (audit.from_.mean["psnr"], audit.to.mean["psnr"]) == pytest.approx((1.54, 27.51), abs=0.01)
+    assert audit.axes[0].axis == "truth_background"
+    assert audit.axes[0].share["psnr"] > 0.99 * audit.gap["psnr"]
+    found = splatscore.audit(lego / "lego.ply", lego, match="psnr=27.64", changes=0)
+    assert [match.protocol for match in found.matches] == ["inria-log"]

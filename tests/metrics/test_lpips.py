@@ -1,0 +1,71 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from splatscore.metrics.lpips.alexnet import AlexNet
+from splatscore.metrics.lpips.networks import lpips_form
+from splatscore.metrics.lpips.vgg import Vgg
+from splatscore.protocol.axes import Protocol
+from tests.support.scenes import noisy, textured
+
+reference = pytest.importorskip("tests.support.reference_lpips", reason="needs torch")
+
+
+@pytest.fixture(scope="module", params=["vgg", "alex"])
+def network(request):
+    weights = reference.random_weights(request.param)
+    return (Vgg if request.param == "vgg" else AlexNet)(weights), weights
+
+
+def distances(network, truth, *renders, **axes):
+    maps = network[0].distance_maps(truth, renders, lpips_form(Protocol(**axes)))
+    return sum(stage.mean(axis=(1, 2), dtype=np.float64) for stage in maps).tolist()
+
+
+def plain(network, truth, render, **form):
+    return reference.PlainLpips(network[1], **form)(reference.as_batch(render), reference.as_batch(truth)).item()
+
+
+@pytest.mark.parametrize("size", [(31, 31), (48, 64), (37, 131), (203, 45)])
+def test_equals_plain_pytorch(network, size):
+    truth = textured(0, *size)
+    render = noisy(truth, 1, 40)
+    assert plain(network, truth, render) > 0.005
+    assert distances(network, truth, render) == pytest.approx([plain(network, truth, render)], abs=2e-6)
+    ours = distances(network, truth, render, lpips_input="unit", lpips_epsilon="inside")
+    assert ours == pytest.approx([plain(network, truth, render, signed=False, epsilon_inside=True)], abs=2e-6)
+
+
+def test_flat_and_equal_parts_are_skipped_without_error(network):
+    truth = np.full((150, 330, 3), 255, np.uint8)
+    truth[60:100, 20:90] = textured(0, 40, 70)
+    render = truth.copy()
+    render[70:90, 30:50] = 0
+    render[:20, 200:] = 40
+    render[149, 329] = 0
+    assert distances(network, truth, render) == pytest.approx([plain(network, truth, render)], abs=2e-6)
+    assert distances(network, truth, truth) == [0]
+
+
+def test_company_and_threads_change_no_bit(network, monkeypatch):
+    truth = textured(0, 120, 400)
+    truth[:, 100:] = 255
+    renders = [noisy(truth, 0), truth[::-1], truth // 2]
+    monkeypatch.setenv("SPLATSCORE_THREADS", "1")
+    alone = [distances(network, truth, render)[0] for render in renders]
+    monkeypatch.setenv("SPLATSCORE_THREADS", "5")
+    assert distances(network, truth, *renders) == alone
+
+
+def test_the_layout_for_wide_registers_is_right_too(tmp_path):
+    """LLVM splits AVX-512's vectors on any processor, so that layout can be checked everywhere."""
+    program = (
+        "import sys, pytest, splatscore.compute.simd as simd; simd.HAS_WIDE_REGISTERS ^= True; "
+        f"sys.exit(pytest.main([{__file__!r}, '-q', '-p', 'no:cacheprovider', '-k', 'size2']))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert "2 passed" in done.stdout, done.stdout + done.stderr
