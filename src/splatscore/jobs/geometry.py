@@ -10,13 +10,13 @@ import numpy as np
 from splatscore.devices.base import Device
 from splatscore.formats.files import PathLike, check_writable, json_text, write_atomically
 from splatscore.formats.results import csv_text
+from splatscore.formats.runs.frames import as_transform, read_transform
 from splatscore.formats.splats.detect import read_splats
-from splatscore.formats.surfaces.numbers import checked_transform, read_transform
+from splatscore.formats.surfaces.dtu import read_scale
 from splatscore.formats.surfaces.shapes import holds_splats, write_error_cloud
-from splatscore.jobs.opening import SceneOptions
 from splatscore.jobs.provenance import provenance
 from splatscore.jobs.surfaces.benchmarks import Clouds, culled, dtu_clouds, standard_clouds, tanks_clouds
-from splatscore.jobs.surfaces.checkpoint import back_projected
+from splatscore.jobs.surfaces.checkpoint import DrawingOptions, back_projected
 from splatscore.jobs.surfaces.checks import surface_findings
 from splatscore.jobs.surfaces.regions import Regions, parse_regions, score_regions
 from splatscore.jobs.surfaces.sources import Record, Source, is_path, open_surface, usable
@@ -57,7 +57,8 @@ def geometry(
     centres: bool = False,
     output: PathLike | None = None,
     clouds: PathLike | None = None,
-    **options: Unpack[SceneOptions],
+    name: str | None = None,
+    **options: Unpack[DrawingOptions],
 ) -> GeometryResult:
     """Measure a predicted surface against the true one.
 
@@ -71,7 +72,7 @@ def geometry(
         mesh_points: area, vertices or vertices+centroids.
         samples: How many points a mesh sampled by area, or a checkpoint, gives.
         seed: Of all sampling.
-        transform: A (4, 4) matrix, or its file, that takes the prediction to the truth's frame.
+        transform: A (4, 4) similarity, or its file, that takes the prediction to the truth's frame.
         box: Regions, as two corners by name.
         labels: A number for each point of the truth: an array, a file, or the name of a PLY property.
         label_names: The region that each label stands for.
@@ -83,7 +84,8 @@ def geometry(
         centres: Score a checkpoint's splat centres instead.
         output: Where to save the result, as JSON or CSV.
         clouds: A folder for both clouds, coloured by error.
-        **options: `name`, and for a checkpoint the others of `SceneOptions`.
+        name: What to call the prediction in tables.
+        **options: How a checkpoint is drawn. See `DrawingOptions`.
 
     Raises:
         InputError: With the file, the cause and the fix.
@@ -98,9 +100,9 @@ def geometry(
     for target in targets:
         check_writable(target)
     if is_path(transform):
-        transform = read_transform(record.read(transform))
+        transform = (read_scale if Path(transform).suffix == ".npz" else read_transform)(record.read(transform))
     elif transform is not None:
-        transform = checked_transform(transform, "The transform")
+        transform = as_transform(transform, "The transform")
 
     source = _open_prediction(prediction, dataset, depth, centres, rules, options, record)
     if cull:
@@ -119,7 +121,7 @@ def geometry(
             raise InputError(f"{target}: this is one of the inputs, which are never overwritten. Choose another place.")
 
     errors = measure(pair.prediction, pair.truth, pair.counted)
-    name = options.get("name") or (Path(prediction).resolve().name if is_path(prediction) else "prediction")
+    name = name or (Path(prediction).resolve().name if is_path(prediction) else "prediction")
     inputs = {role: str(value) for role, value in (("prediction", prediction), ("truth", truth)) if is_path(value)}
     result = replace(_result(name, source, pair, errors, regions, record), inputs=inputs)
     for file, side in zip(cloud_files, errors, strict=False):
@@ -151,15 +153,15 @@ def _open_prediction(
     depth: RenderedDepth | None,
     centres: bool,
     rules: SurfaceProtocol,
-    options: SceneOptions,
+    options: DrawingOptions,
     record: Record,
 ) -> Source:
-    if unknown := options.keys() - SceneOptions.__annotations__.keys():
-        raise unknown_name("option", min(unknown), SceneOptions.__annotations__)
+    if unknown := options.keys() - DrawingOptions.__annotations__.keys():
+        raise unknown_name("option", min(unknown), DrawingOptions.__annotations__)
     is_model = holds_splats(Path(prediction)) if is_path(prediction) else isinstance(prediction, Splats)
     if is_model and not centres:
         return back_projected(prediction, dataset, depth or "median", rules, options, record)
-    drawing = {"dataset": dataset, "depth": depth, **options, "name": None, "device": None}
+    drawing = {"dataset": dataset, "depth": depth, **options, "device": None}
     if unused := [option for option, value in drawing.items() if value is not None]:
         raise InputError(f"--{unused[0]} is for drawing a checkpoint's depth, and none is drawn here. Leave it out.")
     if not is_model:

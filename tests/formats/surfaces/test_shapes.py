@@ -3,7 +3,6 @@ import pytest
 import trimesh
 
 from splatscore.formats.splats.inria_ply import write_inria_ply
-from splatscore.formats.surfaces.numbers import read_transform
 from splatscore.formats.surfaces.shapes import holds_splats, read_surface, surface_from
 from splatscore.model.errors import InputError
 from tests.support.scenes import random_splats
@@ -65,6 +64,7 @@ def test_an_obj_with_materials_textures_and_a_quad(tmp_path):
         ("a.xyz", "1 2 3\n4 5 6\n"),
         ("a.txt", "# points\n1\t2\t3\t255\t0\t0\r\n\r\n4\t5\t6\t0\t255\t0"),
         ("a.csv", '\ufeff"X","Y","Z"\n1, 2, 3\n4, 5, 6\n,,\n'),
+        ("a.csv", "id;z;y;x;\nfirst;3,0;2;1;\nsecond;6,0;5;4;\n"),
         ("a.obj", "v 1 2 3\nv 4 5 6\n"),
     ],
 )
@@ -102,13 +102,14 @@ def test_arrays_that_are_no_surface(value, cause):
         surface_from(value, "The prediction")
 
 
+@pytest.mark.parametrize("text", ["x,y,z\n#N/A,2,3\n4,5,6\n", "1,5 2,5 3,5\n", "7 1 2 3\n"])
+def test_doubtful_text_is_refused(text, tmp_path):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=r"a\.csv"):
+        read_surface(tmp_path / "a.csv")
+
+
 def test_a_pickle_is_never_loaded(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}]), allow_pickle=True)
     with pytest.raises(InputError, match="allow_pickle"):
         read_surface(tmp_path / "a.npy")
-
-
-def test_a_transposed_transform_is_refused(tmp_path):
-    np.savetxt(tmp_path / "a.txt", trimesh.transformations.translation_matrix([1, 2, 3]).T)
-    with pytest.raises(InputError, match="by rows"):
-        read_transform(tmp_path / "a.txt")

@@ -18,7 +18,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--chamfer", metavar="FORM", help="sum or mean of the two distances; default: sum, or dtu's mean"
     )
-    parser.add_argument("--transform", metavar="FILE", help="a 4×4 matrix from the prediction's frame to the truth's")
+    parser.add_argument(
+        "--transform", metavar="FILE", help="a 4×4 similarity from the prediction's frame to the truth's"
+    )
     parser.add_argument("--output", "-o", metavar="FILE", help="save the result as .json, or its regions as .csv")
     parser.add_argument("--clouds", metavar="DIR", help="write both clouds here, coloured by error")
     parser.add_argument("--name", help="what to call the prediction in tables")

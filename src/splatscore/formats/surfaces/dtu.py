@@ -7,6 +7,7 @@ import numpy as np
 
 from splatscore.formats.files import reading
 from splatscore.formats.folders import list_files
+from splatscore.formats.runs.frames import as_transform
 from splatscore.model.arrays import Doubles
 from splatscore.model.errors import InputError
 from splatscore.model.surface import DtuVolume
@@ -40,6 +41,12 @@ def read_volume(mask_file: Path, plane_file: Path) -> DtuVolume:
         if grid.ndim != 3 or not cell > 0 or not np.isfinite(box).all():
             raise ValueError("it holds no three-dimensional grid with a box and a positive cell size")
         return DtuVolume(observed=grid != 0, box=box, cell=float(cell), plane=plane)
+
+
+def read_scale(cameras: Path) -> Doubles:
+    """The transform in a `cameras.npz` that takes the unit sphere's frame to millimetres."""
+    with reading(cameras, "DTU cameras"), np.load(cameras, allow_pickle=False) as stored:
+        return as_transform(stored["scale_mat_0"], cameras)
 
 
 def read_silhouettes(folder: Path) -> list[tuple[Doubles, Path]]:

@@ -52,7 +52,7 @@ def read_sampled_frames(path: Path, frames: int) -> Array:
     """Which of a video's frames, counted from 0, are the scene's pictures."""
     with reading(path, "a mapping of frames"):
         _, _, *pairs = map(int, read_text(path).split())
-        sampled = np.array(pairs[1::2]) - 1
+        sampled: Array = np.array(pairs[1::2]) - 1
         if not 0 <= sampled.min() <= sampled.max() < frames:
             raise InputError(
                 f"{path}: it names frames up to {sampled.max() + 1}, and the trajectory has {frames}. "

@@ -9,8 +9,8 @@ import numpy as np
 from splatscore.compute.threads import stream
 from splatscore.formats.files import PathLike
 from splatscore.formats.masks import read_mask
-from splatscore.formats.surfaces.dtu import read_silhouettes, read_volume, scan_files
-from splatscore.formats.surfaces.numbers import read_transform
+from splatscore.formats.runs.frames import read_transform, scale_of
+from splatscore.formats.surfaces.dtu import read_scale, read_silhouettes, read_volume, scan_files
 from splatscore.formats.surfaces.tanks import (
     SceneFiles,
     read_camera_centres,
@@ -46,7 +46,7 @@ class Clouds:
 
 
 def _hash(truth: Surface, *more: Any) -> str:
-    parts = [truth.points, [] if truth.faces is None else truth.faces.astype(np.int64), *more]
+    parts: list[Any] = [truth.points, [] if truth.faces is None else truth.faces.astype(np.int64), *more]
     return hash_named((str(number), hash_array(np.asarray(part))) for number, part in enumerate(parts))
 
 
@@ -100,7 +100,7 @@ def culled(prediction: Source, folder: Path, record: Record) -> Source:
         )
     record.facts["culled"] = "masks"
     record.details["culled_share"] = float(removed.mean())
-    to_millimetres = read_transform(record.read(folder / "cameras.npz"))
+    to_millimetres = read_scale(record.read(folder / "cameras.npz"))
     return replace(prediction, surface=surface.without(removed).moved(to_millimetres))
 
 
@@ -134,7 +134,7 @@ def tanks_clouds(
         matrix = tanks.refine(cloud.points, truth.points, crop, start, tau)
         merged = tanks.crop_and_merge(cloud.moved(matrix), crop, tau / 2, "prediction")
         true_merged = tanks.crop_and_merge(truth, crop, tau / 2, "truth")
-    record.details["alignment"] = {"matrix": matrix.tolist(), "scale": float(np.cbrt(np.linalg.det(matrix[:3, :3])))}
+    record.details["alignment"] = {"matrix": matrix.tolist(), "scale": scale_of(matrix)}
     prism = crop.bounding_polygon, [crop.axis_min, crop.axis_max, ord(crop.orthogonal_axis.upper())]
     return Clouds(merged, true_merged, protocol, _hash(truth, *prism))
 

@@ -80,7 +80,7 @@ def usable(source: Source, record: Record) -> Source:
     """The source without the points that are not finite, as scanners write where they saw nothing."""
     surface = source.surface
     if len(surface) and not -_FARTHEST < surface.points.min() <= surface.points.max() < _FARTHEST:
-        broken = ~(np.abs(surface.points) < _FARTHEST).all(axis=1)
+        broken = ~np.asarray((np.abs(surface.points) < _FARTHEST).all(axis=1))
         message = f"{source.label}: {broken.sum():,} of its {len(surface):,} points are not finite, and were left out."
         record.findings.append(Finding("points-not-finite", "warning", message, {"points": int(broken.sum())}))
         surface = surface.without(broken)

@@ -45,8 +45,8 @@ def off_mask(points: Doubles, projection: Doubles, mask: Array) -> Array:
     projected = points @ projection[:, :3].T + projection[:, 3]
     with np.errstate(divide="ignore", invalid="ignore"):
         across = projected[:, :2] / projected[:, 2:] / np.subtract(_CULLING_SIZE, 1)
-    off = ((across > 0) & (across < 1)).all(axis=1)
+    off = np.asarray(((across > 0) & (across < 1)).all(axis=1))
     if mask.any():
         x, y = np.rint(across[off] * np.subtract(mask.shape[::-1], 1)).astype(np.int64).T
         off[off] = distance_transform_edt(mask == 0)[y, x] > _CULLING_RADIUS
-    return np.asarray(off)
+    return off

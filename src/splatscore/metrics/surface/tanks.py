@@ -28,7 +28,7 @@ def _quietly() -> AbstractContextManager[Any]:
 
 def _cloud(points: Doubles) -> Any:
     open3d = load_open3d()
-    return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(np.require(points, np.float64, "CW")))
+    return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(np.require(points, np.float64, ["C", "W"])))
 
 
 def _cropped(cloud: Any, crop: CropVolume, whose: str) -> Any:

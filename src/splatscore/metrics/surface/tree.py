@@ -60,7 +60,7 @@ class PointTree:
         fates = np.full(len(numbers), _UNDECIDED, np.uint8)
         decide = functools.partial(_thin, self.rows, self.boxes, self.depth, turns[numbers], radius * radius, fates)
         spread(lambda span: decide(*span), spans(len(numbers), _TASK_QUERIES))
-        return numbers[fates == _STAYS]
+        return np.compress(fates == _STAYS, numbers)
 
 
 @inline
