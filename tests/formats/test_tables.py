@@ -22,6 +22,8 @@ def values(tmp_path, text):
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Results, final,,\n,,,\n\n" + CLEAN.replace("\nb,x", "\n,,,\nb,x") + "Measured in May,,,\n",
         CLEAN.replace("method,scene,psnr", " Method ,SCENE,PSNR (dB) ↑").replace("a,y", "A,Y"),
+        CLEAN + "Total,,112.83,5202600\n",
+        CLEAN.replace("\na,x", "\n,,dB,\na,x"),
         CLEAN + "a,Mean,28.85,1300\n",
         CLEAN.replace("\nb,x", "\nmethod,scene,psnr,gaussians\nb,x"),
         "method,metric,value\na,PSNR,28.8525\na,gaussians,1300\nb,PSNR,27.5625\nb,gaussians,2.6e6\n",

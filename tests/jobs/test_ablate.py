@@ -71,6 +71,8 @@ def test_a_missing_cell_and_a_third_level_are_named():
     rows = rows_of(lambda a, b: a + b)
     with pytest.raises(InputError, match=r"\(a=1, b=1\)"):
         ablate(rows[:3], factors="a,b")
+    with pytest.raises(InputError, match=r"\(a=1, b=1\) has no psnr"):
+        ablate([*rows[:3], {"a": 1, "b": 1, "psnr": None}], factors="a,b")
     with pytest.raises(InputError, match="a takes the values '0', '1', '2'"):
         ablate([*rows, {"a": 2, "b": 0, "psnr": 1}], factors="a,b")
 
@@ -93,3 +95,10 @@ def test_unequal_training_is_flagged(tmp_path):
     base, flags = cell("base"), {"unequal-poses", "unequal-initial-points", "unequal-training-budget"}
     assert not flags & codes(ablate({0: base, 1: cell("same")}, factors="a"))
     assert flags <= codes(ablate({0: base, 1: cell("other", 0.1, b"more", 7000)}, factors="a"))
+
+
+def test_repeats_are_seeds_but_other_methods_are_not():
+    rows = [row | {"run": k, "psnr": row["psnr"] + k / 10} for row in rows_of(lambda a, b: a + b) for k in range(2)]
+    assert ablate(rows, factors="a,b").unit == "seed"
+    with pytest.raises(InputError, match="mix the methods m0, m1"):
+        ablate([row | {"method": f"m{row['run']}"} for row in rows], factors="a,b")

@@ -280,3 +280,9 @@ def test_five_methods(data):
     )
     found = only(table, "original_3dgs", "speedy_splat", metrics="psnr")
     assert (found.low, found.high) == pytest.approx(scipy.stats.ttest_rel(speedy, base).confidence_interval())
+
+
+def test_a_seed_without_a_score_is_named():
+    rows = [{"method": m, "seed": k, "psnr": None if (m, k) == ("b", 2) else 20 + k} for m in "ab" for k in range(3)]
+    (finding,) = (finding for finding in compare(rows).findings if finding.code == "missing-value")
+    assert "line 6" in finding.message

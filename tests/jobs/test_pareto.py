@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from splatscore import InputError, evaluate, pareto, profile
+from splatscore import InputError, evaluate, geometry, pareto, profile
 from splatscore.formats.files import json_text
 from tests.support.results import codes, result_of
 from tests.support.scenes import write_blender_scene
@@ -77,3 +77,11 @@ def test_results_must_be_comparable():
 
 def test_published_f_score(data):
     assert pareto(data / "papers/2dgs_tandt_fscore.csv").points[0].values == {"fscore": pytest.approx(0.32)}
+
+
+def test_geometric_error_joins_by_name():
+    truth = np.random.default_rng(0).uniform(size=(200, 3))
+    surfaces = [geometry(truth + shift, truth) for shift in (0.01, 0.001)]
+    answer = pareto(result_of(psnr=[30]), result_of(psnr=[29]), *surfaces, names=["a", "b", "a", "b"])
+    assert [point.values["chamfer"] for point in answer.points] == [surface.mean["chamfer"] for surface in surfaces]
+    assert (answer.front, answer.directions["chamfer"]) == (["a", "b"], -1)

@@ -88,3 +88,12 @@ def test_inrias_numbered_scores_find_their_views(data):
     assert [gap.score for gap in sorted(gaps, key=lambda gap: gap.name)] == [
         recorded[name] for name in sorted(recorded)
     ]
+
+
+def test_a_run_that_trained_on_the_harder_views_is_refused(clean, tmp_path):
+    (tmp_path / "run/point_cloud/iteration_1").mkdir(parents=True)
+    shutil.copy(clean / "model.ply", tmp_path / "run/point_cloud/iteration_1/point_cloud.ply")
+    (tmp_path / "run/cfg_args").write_text("Namespace(eval=True)")
+    written = split(clean, harder=tmp_path / "hard.txt").harder
+    with pytest.raises(InputError, match="it trained on"):
+        evaluate(tmp_path / "run", clean, split=written.test_file, metrics="psnr")

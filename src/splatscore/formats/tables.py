@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -91,7 +92,7 @@ def _decimal_marks(cells: Iterable[str]) -> set[str]:
 
 def read_table(path: Path, key: Callable[[str], str]) -> TidyTable:
     """`key` turns a heading into the column's name."""
-    text = read_text(path)
+    text = unicodedata.normalize("NFC", read_text(path))
     opening = "\n".join([line for line in text.split("\n") if line.strip(" ,;\t")][:_LINES_ABOVE_HEADER])
     with reading(path, "a CSV table"):
         delimiter = max(",;\t", key=lambda mark: _cells_in_line(_rows(opening, mark)))

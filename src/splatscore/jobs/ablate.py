@@ -83,6 +83,7 @@ def ablate(
             f"The design lacks {len(missing)} of its {len(cells)} cells: {checks.some(missing)}. "
             "Add them, or hold a factor fixed with --where and leave it out of --factors."
         )
+    _require_one_method(list(cells.values()))
     methods = checks.on_same_scenes({f"({labels[cell]})": runs for cell, runs in cells.items()})
     directions = checks.choose_metrics(methods, metrics, findings)
     checks.check_comparable(methods, list(directions), findings)
@@ -134,6 +135,15 @@ def _read_cells(reader: Reader, table: Any, keys: Sequence[str]) -> list[Trial]:
         switches = dict(zip(keys, map(str, levels), strict=True))
         trials += [replace(trial, facts={**trial.facts, **switches}) for trial in reader.trials(source)]
     return trials
+
+
+def _require_one_method(cells: Sequence[Sequence[Trial]]) -> None:
+    """A method column may label the cells. If it crosses them, its methods would be mistaken for seeds."""
+    first, second = ({trial.facts["method"] for trial in cell if "method" in trial.facts} for cell in cells[:2])
+    if len(crossing := sorted(first & second)) > 1:
+        raise InputError(
+            f"The cells mix the methods {checks.some(crossing)}. Choose one with --where, or make them a factor."
+        )
 
 
 def _levels(factor: str, cells: Sequence[str]) -> dict[str, bool]:

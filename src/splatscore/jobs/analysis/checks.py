@@ -9,7 +9,7 @@ from splatscore.model.result import Finding
 from splatscore.protocol.signature import incomparable
 from splatscore.stats.answers import Method
 from splatscore.stats.columns import Metrics, asked_directions, asked_names, direction_of, is_cost, is_fit
-from splatscore.stats.trials import ByScene, Trial, by_scene, mean_over_scenes, pooled_variance
+from splatscore.stats.trials import ByScene, Trial, by_scene, grouped, mean_over_scenes, pooled_variance
 
 _AUDIT = "Score both under one protocol. `splatscore audit` shows what each difference is worth."
 _MUST_AGREE = ("protocol", "lpips_net", "surface_protocol", "surface_truth")
@@ -56,6 +56,10 @@ def choose_metrics(methods: Mapping[str, ByScene], metrics: Metrics, findings: l
     known = {name: sign for name in shared if (sign := direction_of(name)) and not is_fit(name)}
     quality = {name: sign for name, sign in known.items() if not is_cost(name)} or known
     if not quality:
+        wanted = [name for name in anywhere if direction_of(name) and not is_fit(name)]
+        for method, names in zip(methods, held, strict=True):
+            if wanted and wanted[0] not in names:
+                raise InputError(f"{method} has no {wanted[0]}, and the inputs share no other score. Fill it in.")
         raise InputError(
             f"The inputs share no known measure of test quality (they hold {some(anywhere, 8) or 'no scores'}). "
             "Give a column for each score, such as psnr, or name one with --metrics NAME:max or NAME:min."
@@ -130,10 +134,13 @@ def protocol_of(method: ByScene) -> str:
 def check_held_out(methods: Mapping[str, ByScene], metrics: Iterable[str], findings: list[Finding]) -> bool:
     """Whether the scores can stand for test quality. A run's own warnings are passed on too."""
     runs = [run for method in methods.values() for seeds in method.values() for run in seeds]
-    for run in runs:
-        for finding in run.result.findings if run.result else ():
-            if finding.severity == "warning" and finding.code != "infinite-score":
-                findings.append(replace(finding, message=f"{run.source}: {finding.message}"))
+    own = [
+        (run.source, item) for run in runs if run.result for item in run.result.findings if item.severity == "warning"
+    ]
+    for code, alike in grouped(own, lambda pair: pair[1].code).items():
+        if code != "infinite-score":
+            finding = alike[0][1]
+            findings.append(replace(finding, message=f"{some((source for source, _ in alike), 1)}: {finding.message}"))
     fitted = [f"{run.source} ({run.split} views)" for run in runs if run.split in {"train", "all"}]
     fitted += filter(is_fit, metrics)
     if fitted:
@@ -196,6 +203,10 @@ def require_metric_throughout(methods: Mapping[str, ByScene], metrics: Iterable[
                     f"{name} has no {metric} on {some(lacking)}, so the scene sets differ. "
                     "Fill it in, or leave it out with --metrics."
                 )
+        runs = (run for method in methods.values() for scene in everywhere for run in method[scene])
+        if unscored := sorted(run.source for run in runs if metric not in run.mean):
+            message = f"There is no {metric} for {some(unscored, 3)}. A mean over the other seeds may flatter a method."
+            findings.append(Finding("missing-value", "warning", message))
         if absent := [scene for scene in next(iter(methods.values())) if scene not in everywhere]:
             findings.append(Finding("absent-score", "info", f"No method has {metric} on {some(absent)}."))
 

@@ -93,7 +93,10 @@ def _joined(reader: Reader, source: str, sessions: Sequence[Sequence[Entry]]) ->
 
 def _of_table(reader: Reader, table: Any) -> list[Log]:
     logs = []
-    runs = grouped(reader.rows(table), lambda row: repr([row.labels.get(role) for role in ("method", "scene", "seed")]))
+    runs = grouped(
+        reader.rows(table, numeric=_CLOCK),
+        lambda row: repr([row.labels.get(role) for role in ("method", "scene", "seed")]),
+    )
     for rows in runs.values():
         if unplaced := [
             row for row in rows if not math.isfinite(row.numbers.get("step", math.nan)) or "view" in row.labels
@@ -127,7 +130,7 @@ def _meanings(column: str, asked: Sequence[str]) -> list[tuple[str, str]]:
 
 def _seconds(row: Row) -> float:
     for column, value in row.numbers.items():
-        if match := _CLOCK.fullmatch(column):
+        if (match := _CLOCK.fullmatch(column)) and math.isfinite(value):
             return value * _SECONDS_IN.get(match[1], 1)
     return math.nan
 

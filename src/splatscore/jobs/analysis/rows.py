@@ -17,7 +17,7 @@ Where: TypeAlias = str | Sequence[str] | Mapping[str, object] | None
 """Conditions on rows: `COLUMN=VALUE`, where the value may be a list with commas."""
 
 ROLES = {
-    "method": ("method", "methods", "method_name", "model", "algorithm", "approach", "variant", "name", "run"),
+    "method": ("method", "methods", "method_name", "model", "algorithm", "approach", "variant", "name"),
     "scene": ("scene", "scenes", "scene_name", "scan", "sequence"),
     "seed": ("seed", "repeat", "replicate", "trial"),
     "view": ("view", "view_name", "image", "image_name", "frame"),
@@ -56,24 +56,26 @@ def read_rows(
     if is_rows(source):
         pointed = [row.get("result") for row in source]
         table = table_of([{key: row[key] for key in row if key != "result"} for row in source], column_key)
+    elif not isinstance(source, str | os.PathLike) or Path(source).is_dir():
+        raise InputError(f"{source!s:.200} is no table. Give a CSV file, or a list of dicts.")
     else:
         table = read_table(Path(source), column_key)
         cells = next((table.columns[name] for name in ROLES["result"] if name in table.columns), None)
         pointed = [cell and Path(os.fspath(source)).parent / cell for cell in cells or [""] * len(table.lines)]
     for factor in factors:
         resolve_column(factor, list(table.columns), "column")
-    found = {
-        role: next((n for n in names if n in table.columns and n not in factors), "") for role, names in ROLES.items()
-    }
-    roles = {column: role for role, column in found.items() if column}
+    roles = _roles([name for name in table.columns if name not in factors], is_design=bool(factors))
     numbers = _numbers(table, [name for name in table.columns if name not in {*roles, *factors, *_LABELS}], needed)
-    if "step" in roles.values():
-        numbers["step"] = table.numbers(found["step"])
+    numbers |= {"step": table.numbers(column) for column, role in roles.items() if role == "step"}
     rows = []
     for index in _chosen(table, where):
         labels = {roles.get(name, name): cells[index] for name, cells in table.columns.items() if cells[index]}
         values = {name: column[index] for name, column in numbers.items() if not math.isnan(column[index])}
-        if any(_SUMMARY.fullmatch(labels.get(role, "")) for role in ("scene", "view", "seed")):
+        if not (values or pointed[index] or labels.keys() & {"method", "scene", "view", *factors}):
+            continue
+        # A method may well be called "mean", unless it closes the table.
+        places = ["scene", "view", "seed", *factors, *["method"] * (index == len(table.lines) - 1)]
+        if any(_SUMMARY.fullmatch(labels.get(place, "")) for place in places):
             message = f"{table.place(index)} sums up other rows, and is left out."
             findings.append(Finding("summary-row", "info", message))
             continue
@@ -91,6 +93,15 @@ def read_rows(
         )
     _name_scenes(rows, findings)
     return rows
+
+
+def _roles(columns: Sequence[str], *, is_design: bool) -> dict[str, str]:
+    """By column. A `run` column names the method if nothing else does, and otherwise counts its repeats."""
+    found = {role: next((name for name in names if name in columns), "") for role, names in ROLES.items()}
+    if "run" in columns:
+        role = "seed" if found["method"] or is_design else "method"
+        found[role] = found[role] or "run"
+    return {column: role for role, column in found.items() if column}
 
 
 def _numbers(table: TidyTable, columns: Iterable[str], needed: Callable[[str], bool]) -> dict[str, list[float]]:

@@ -78,10 +78,13 @@ class Reader:
             return self._tell_scenes_apart([trial for item in source for trial in self.trials(item)])
         raise InputError(f"{source!r:.80} holds no scores. Give a result, a path, rows, or a list or dict of them.")
 
-    def rows(self, source: Any, factors: Collection[str] = ()) -> list[Row]:
+    def rows(self, source: Any, factors: Collection[str] = (), numeric: re.Pattern[str] | None = None) -> list[Row]:
+        """`numeric` matches the columns, besides the metrics, that must hold numbers."""
         asked = asked_names(self.metrics)
 
         def needed(column: str) -> bool:
+            if numeric and numeric.fullmatch(column):
+                return True
             return column in asked if asked else bool(direction_of(column)) and (self.uses_costs or not is_cost(column))
 
         self.inputs += [] if is_rows(source) else [str(source)]
@@ -221,18 +224,14 @@ def distinct_parts(sources: Sequence[str]) -> list[str]:
 def distinct_names(wishes: Sequence[str], sources: Sequence[Any]) -> list[str]:
     """Each wish if it is unique, or else what tells that source's path from the others."""
     texts = [os.fspath(source) if isinstance(source, str | os.PathLike) else "" for source in sources]
-    plain = [_own_name(text) for text in texts]
     names = list(wishes)
-    for fallbacks in (
-        plain,
-        distinct_parts(texts),
-        [f"{wish or 'method'} {k}" for k, wish in enumerate(wishes or plain, 1)],
-    ):
+    for fallbacks in [_own_name(text) for text in texts], distinct_parts(texts):
         counts = Counter(names)
         names = [
             name if name and counts[name] == 1 else other or name for name, other in zip(names, fallbacks, strict=True)
         ]
-    return names
+    counts = Counter(names)
+    return [name if name and counts[name] == 1 else f"{name or 'method'} {k}" for k, name in enumerate(names, 1)]
 
 
 def _own_name(text: str) -> str:
