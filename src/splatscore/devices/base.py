@@ -11,6 +11,9 @@ class Device:
     name = "cpu"
     operations = Operations()
 
+    def check_drawing(self) -> None:
+        """Raises `UnavailableError` if this machine lacks something that `rasterise` needs."""
+
     def rasterise(self, splats: Splats, camera: Camera, protocol: Protocol, *, geometry: bool = False) -> Frame:
         """The finished frame, so a timer around this call needs no further synchronisation."""
         from splatscore.rendering.rasteriser import rasterise

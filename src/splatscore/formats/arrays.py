@@ -1,6 +1,8 @@
 """Pictures that a caller holds in memory: arrays, tensors or Pillow images, alone or in batches."""
 
-from collections.abc import Mapping
+import contextlib
+import threading
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -12,6 +14,9 @@ from splatscore.formats.images import BRIGHTEST, as_colour
 from splatscore.model.arrays import Array, Image
 from splatscore.model.dataset import Picture
 from splatscore.model.errors import InputError
+
+METAL_TURN = threading.Lock()
+"""Torch can abort the process when two threads use Apple's GPU at once, even if one only reads a tensor."""
 
 
 def pictures_in_memory(images: Any, role: str) -> dict[str, Picture]:
@@ -26,12 +31,22 @@ def pictures_in_memory(images: Any, role: str) -> dict[str, Picture]:
         raise InputError(
             f"The {role} is a {type(images).__name__}. Give a path, an image array, or a list or dict of them."
         )
+    _await_pending_work(named.values())
     return {name: Picture(partial(image_from, image, f"The {role} of view {name}")) for name, image in named.items()}
+
+
+def _await_pending_work(images: Iterable[Any]) -> None:
+    """Other threads will read these, and their CUDA stream does not wait for one that the caller chose."""
+    for device in {image.device for image in images if getattr(image, "is_cuda", False)}:
+        import torch
+
+        torch.cuda.current_stream(device).synchronize()
 
 
 def to_numpy(values: Any) -> Array:
     if hasattr(values, "detach"):
-        values = values.detach().cpu()
+        with METAL_TURN if getattr(values, "is_mps", False) else contextlib.nullcontext():
+            values = values.detach().cpu()
         values = values.float() if values.is_floating_point() else values
     return np.asarray(values)
 

@@ -1,0 +1,229 @@
+"""Check a GPU against the golden values and the CPU, and race it against the usual way. See docs/gpu.md.
+
+It uses no network. The exit status is 1 if a check fails or a speed target is missed.
+"""
+
+import argparse
+import json
+import os
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import splatscore
+from benchmarks import gpu_race
+from benchmarks.harness import DATA, SHARED
+from benchmarks.inputs import LEGO, photo_pair
+from splatscore.devices.accelerator import PIECE
+from splatscore.devices.base import Device
+from splatscore.devices.gpus import CudaDevice, TorchDevice
+from splatscore.devices.torch_lpips import TorchLpips
+from splatscore.formats.files import write_atomically
+from splatscore.formats.images import read_image
+from splatscore.metrics.lpips.alexnet import AlexNet
+from splatscore.metrics.lpips.networks import lpips_form
+from splatscore.metrics.lpips.weights import WEIGHTS_VARIABLE, locate_weights, read_weights
+from splatscore.metrics.scorer import Scorer
+from splatscore.model.camera import Camera
+from splatscore.model.errors import InputError
+from splatscore.protocol.axes import Protocol
+from splatscore.protocol.pair import Pair
+from splatscore.protocol.presets import PRESETS
+from tests.support.reference_lpips import random_weights
+from tests.support.scenes import orbit_camera, random_splats
+
+GOLDEN = SHARED / "golden"
+PARTS = "golden", "cpu", "speed"
+TOLERANCES = {"psnr": 1e-4, "ssim": 5e-5, "lpips": 2e-5, "ms_ssim": 1e-4}
+GOLDEN_METRICS = {
+    "psnr_joint": ("psnr", Protocol()),
+    "psnr_per_channel": ("psnr", PRESETS["inria-log"].protocol),
+    "ssim_inria": ("ssim", PRESETS["inria-2023"].protocol),
+    "ssim_torchmetrics": ("ssim", PRESETS["gsplat"].protocol),
+    "ssim_pytorch_msssim": ("ssim", PRESETS["splatfacto"].protocol),
+    "ssim_skimage_default": ("ssim", Protocol(ssim_window="uniform-7", ssim_sample_covariance=True)),
+    "ms_ssim": ("ms_ssim", Protocol()),
+    "lpips_vgg_unit": ("lpips", PRESETS["inria-2023"].protocol),
+    "lpips_vgg_signed": ("lpips", Protocol()),
+}
+MAPS = "alpha", "inverse_depth", "depth_sum", "median_depth", "normal_sum"
+
+
+@dataclass
+class Check:
+    name: str
+    measured: float
+    bound: float
+    is_least: bool = False
+
+    @property
+    def passed(self):
+        return bool(self.measured >= self.bound if self.is_least else self.measured <= self.bound)
+
+    def __str__(self):
+        bound = f"{'at least' if self.is_least else 'at most'} {self.bound:g}"
+        return f"| {self.name} | {self.measured:.3g} | {bound} | {'pass' if self.passed else 'FAIL'} |"
+
+
+def largest_gap(ours, theirs):
+    return float(np.abs(np.subtract(ours, theirs)).max())
+
+
+def agreement(name, ours, theirs, least):
+    with np.errstate(divide="ignore"):
+        return Check(f"{name}, dB", float(-10 * np.log10(np.mean((ours - theirs) ** 2))), least, is_least=True)
+
+
+def golden_metrics(device, rehearsal):
+    cases = json.loads((GOLDEN / "image-metrics.json").read_text())[: 1 if rehearsal else None]
+    pairs = [Pair(read_image(DATA / case["render"]), read_image(DATA / case["truth"])) for case in cases]
+    for key, (metric, protocol) in GOLDEN_METRICS.items():
+        scorer = Scorer(protocol, [metric], operations=device.operations)
+        ours = [scorer.score(pair).scores[metric] for pair in pairs]
+        yield Check(f"{key}, error", largest_gap(ours, [case[key] for case in cases]), TOLERANCES[metric])
+
+
+def golden_renders(device):
+    for kind in "inria", "inria-antialiased", "2dgs":
+        splats = splatscore.read_splats(GOLDEN / "renders/lego-surfels.ply" if kind == "2dgs" else LEGO / "lego.ply")
+        protocol = replace(PRESETS["inria-2024"].protocol, antialiasing="on" if "antialiased" in kind else "off")
+        for case in f"{kind}-orbit", f"{kind}-inside":
+            theirs, least = np.load(GOLDEN / f"renders/{case}.npz"), 70 if kind == "2dgs" else 80
+            (width, height), (fx, fy) = theirs["size"].tolist(), theirs["focal"].tolist()
+            pose = theirs["world_to_camera"].astype(float)
+            camera = Camera(width=width, height=height, fx=fx, fy=fy, cx=width / 2, cy=height / 2, world_to_camera=pose)
+            frame = device.rasterise(splats, camera, protocol)
+            picture = frame.colour + (1 - frame.alpha[..., None]) * theirs["background"]
+            yield agreement(f"{case} colour", picture, theirs["rgb"], least)
+            frame = device.rasterise(splats, camera, protocol, geometry=True)
+            yield from (agreement(f"{case} {n}", getattr(frame, n), theirs[n], least) for n in MAPS if n in theirs)
+
+
+def golden_scores(device, rehearsal):
+    for key, expected in json.loads((GOLDEN / "lego-scores.json").read_text()).items():
+        metrics = [metric for metric in expected["mean"] if not (rehearsal and metric == "lpips")]
+        options = {"protocol": key.removesuffix("-white"), "background": "white" if key.endswith("white") else None}
+        result = splatscore.evaluate(LEGO / "lego.ply", LEGO, metrics=metrics, split="test", device=device, **options)
+        for metric in metrics:
+            ours = [view.scores[metric] for view in result.views]
+            theirs = [expected["views"][view.name][metric] for view in result.views]
+            tolerance = 1e-4 if metric != "psnr" else 0.001 if key.startswith("inria") else 0.03
+            yield Check(f"lego {key} {metric}, error", largest_gap(ours, theirs), tolerance)
+
+
+def against_the_cpu(device, rehearsal):
+    """What the golden values leave out: pictures of several pieces, AlexNet, long tile lists and a trainer's tensors."""
+    height, width = (35, 50) if rehearsal else (PIECE[0] + 213, PIECE[1] + 311)
+    render, truth = photo_pair(height, width)
+    tensors = [
+        torch.tensor(image, device=device.accelerator.device).permute(2, 0, 1) / 255 for image in (render, truth)
+    ]
+    theirs = splatscore.evaluate(render, truth, device="cpu")
+    with torch.autocast(device.accelerator.device.type):
+        ours = splatscore.evaluate(*tensors, device=device)
+    for metric, value in theirs.mean.items():
+        yield Check(f"{metric} of tensors under autocast, error", abs(ours.mean[metric] - value), TOLERANCES[metric])
+
+    weights, form = random_weights("alex"), lpips_form(Protocol())
+    distances = [
+        sum(stage.mean(dtype=np.float64) for stage in network.distance_maps(truth, [render], form))
+        for network in (TorchLpips(weights, device.accelerator), AlexNet(weights))
+    ]
+    yield Check("AlexNet with random weights, error", largest_gap(*distances), TOLERANCES["lpips"])
+
+    if not isinstance(device, CudaDevice):
+        return
+    camera = orbit_camera(width=20, height=12) if rehearsal else orbit_camera(width=width, height=height)
+    for kind, axes, least in ("Gaussians", 3, 80), ("surfels", 2, 70):
+        # At full size these have more entries than are sorted at once.
+        splats = random_splats(12 if rehearsal else 60_000, degree=4, axes=axes, size=0.2)
+        ours, theirs = (path.rasterise(splats, camera, Protocol(), geometry=True) for path in (device, Device()))
+        for name in "colour", "alpha", "inverse_depth":
+            yield agreement(f"large {kind} {name}", getattr(ours, name), getattr(theirs, name), least)
+
+
+def speed(name, rehearsal):
+    views, splats, side = (2, 30, 16) if rehearsal else (200, 1_000_000, 800)
+    job, frame, gaps = gpu_race.measure(name, views, splats, side)
+    # A race counts only if both did the same job. The rasterisers differ slightly, as for the other trainers.
+    for (metric, gap), tolerance in zip(gaps.items(), (0.03, 1e-3, 1e-3), strict=True):
+        yield Check(f"{metric} of the usual way, difference", gap, tolerance)
+    for row, target in (job, 3), (frame, 1):
+        print(row, file=sys.stderr)
+        if not rehearsal:
+            times = f"{row.ours:.4g} s against {row.theirs:.4g} s"
+            yield Check(f"{row.work}: {times}, speed-up", row.theirs / row.ours, target, is_least=True)
+
+
+def run_checks(name, parts):
+    rehearsal = name == gpu_race.REHEARSAL
+    if rehearsal:
+        os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
+    device = gpu_race.open_device(name)
+    if not isinstance(device, TorchDevice):
+        raise InputError(f"--device {name} is no GPU. Give cuda, cuda:N, mps or {gpu_race.REHEARSAL}.")
+    if not (DATA.is_dir() and GOLDEN.is_dir()):
+        raise InputError(f"{SHARED}: the data and golden folders are not there. Carry them beside the clone.")
+    print(f"{device.name}, torch {torch.__version__}\n\n| Check | Measured | Bound | |\n| --- | --- | --- | --- |")
+    # As a trainer may have left them. The checks fail if either reaches a metric.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
+    if "golden" in parts:
+        # The simulator would take hours over real frames.
+        drawer = TorchDevice(torch.device("cpu"), device.name) if rehearsal else device
+        yield from golden_metrics(device, rehearsal)
+        yield from golden_renders(drawer)
+        yield from golden_scores(drawer, rehearsal)
+    if "cpu" in parts:
+        yield from against_the_cpu(device, rehearsal)
+    if "speed" in parts and isinstance(device, CudaDevice):
+        yield from speed(name, rehearsal)
+
+
+def pack_weights(file):
+    """Only the convolutions, which are a ninth of the published file."""
+    convolutions = read_weights("vgg", locate_weights("vgg")).convolutions
+    tensors = {
+        f"features.{index}.{name}": values
+        for index, pair in convolutions.items()
+        for name, values in zip(("weight", "bias"), pair, strict=True)
+    }
+    write_atomically(file, safetensors.numpy.save(tensors))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda", help=f"cuda, cuda:N, mps, or {gpu_race.REHEARSAL} for no GPU")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    weights = parser.add_mutually_exclusive_group(required=True)
+    weights.add_argument("--weights", metavar="FILE", help="the VGG16 weights")
+    weights.add_argument("--pack-weights", metavar="FILE", help="only write them, on a machine with a network")
+    arguments = parser.parse_args()
+    if arguments.pack_weights:
+        pack_weights(arguments.pack_weights)
+        return 0
+    os.environ[f"{WEIGHTS_VARIABLE}_VGG"] = str(locate_weights("vgg", arguments.weights))
+    failed = 0
+    for check in run_checks(arguments.device, arguments.parts):
+        print(check, flush=True)
+        failed += not check.passed
+    if failed:
+        print(f"\nFailed: {failed}.")
+    elif arguments.device == gpu_race.REHEARSAL or not {"golden", "cpu"} <= {*arguments.parts}:
+        print("\nAll passed. Only the golden and cpu parts together, on a GPU, verify a path.")
+    else:
+        print(f'\nAll passed. Add "{arguments.device.partition(":")[0]}" to VERIFIED in devices/choose.py.')
+    return int(failed > 0)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
