@@ -85,7 +85,7 @@ def profile(
         dataset = run.dataset
     _check_outputs(output, heat_map, checkpoint, dataset)
     # Opened against itself, a model has its rules, its frame and its cameras, with no need of photos or a test set.
-    options.update(cameras=dataset, name=options.get("name") or (run.path.resolve().name if run else None))
+    options |= {"cameras": dataset, "name": options.get("name") or (run.path.resolve().name if run else None)}
     scene = open_scene(checkpoint, checkpoint, protocol, **options)
     assert isinstance(scene.prediction, DrawnModel)
     if dataset is None:

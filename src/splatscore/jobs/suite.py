@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from splatscore.devices.choose import choose_device
 from splatscore.formats.files import PathLike
@@ -25,7 +26,7 @@ def suite(
     *,
     skip: str | Iterable[str] = (),
     output: PathLike | None = None,
-    scheduler: str | None = None,
+    scheduler: Any = None,
     device: str = "auto",
 ) -> SuiteResult:
     """Train, render and score every cell that is not done already, and write the tables and the report.
@@ -36,7 +37,7 @@ def suite(
         definition: A TOML file, or the same as a `Suite`.
         skip: Stages to leave out, among train, render and score.
         output: The folder to write into, in place of the suite's own.
-        scheduler: The address of a Dask scheduler whose workers see the same files. By default, work here.
+        scheduler: A Dask cluster, or its scheduler's address. Its workers must see the same files.
         device: Where to draw and score.
 
     Raises:
@@ -44,14 +45,14 @@ def suite(
     """
     stages = _stages(skip)
     # A cluster's devices need not be here, where only the report is drawn.
-    own_device = "cpu" if scheduler else device
+    own_device = device if scheduler is None else "cpu"
     made_by = provenance(choose_device(own_device))
     stated = definition if isinstance(definition, Suite) else read_suite(definition)
     with contextlib.nullcontext() if isinstance(definition, Suite) else at_key(str(definition)):
         setting = plan_setting(stated, stages, device)
         setting = replace(setting, output=Path(output).resolve()) if output else setting
         cells = plan_cells(stated, setting)
-        check_files(cells, setting, local=not scheduler)
+        check_files(cells, setting, local=scheduler is None)
     outcomes = run_cells(cells, setting, scheduler)
     answer = SuiteResult(
         name=stated.name,

@@ -10,7 +10,6 @@ from typing import Any
 from splatscore.formats.files import hash_file, json_text, write_atomically
 from splatscore.formats.images import write_png
 from splatscore.formats.results import load_result, save_result
-from splatscore.formats.splats.detect import checkpoint_files
 from splatscore.jobs.diagnosis import Diagnosis
 from splatscore.jobs.extras import extensions_for
 from splatscore.jobs.opening import open_scene
@@ -20,7 +19,8 @@ from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import Addition, Extension, ScoredView, over_views, score_scenes
 from splatscore.jobs.suites.cell import Cell, Setting, failed, with_stage
 from splatscore.jobs.suites.contents import Contents
-from splatscore.jobs.suites.patterns import fixed_part, the_match
+from splatscore.jobs.suites.inputs import further_inputs, named_inputs
+from splatscore.jobs.suites.patterns import the_match
 from splatscore.jobs.suites.records import Step
 from splatscore.metrics.scorer import Scorer
 from splatscore.model.arrays import as_bytes
@@ -108,14 +108,12 @@ class _Work:
         if not self.due:
             return None
         # Hashed before they are read, so that a file that changes meanwhile is not taken as scored.
-        texts = [setting.protocol, *cell.extras.values(), *dict(cell.extras.get("masks") or {}).values()]
-        named = [prediction, *filter(None, [cell.truth, setting.weights])]
-        named += [fixed_part(text) for text in texts if isinstance(text, str) and Path(text).is_absolute()]
+        named = named_inputs(cell, setting, prediction)
         any_step = next(iter(self.due.values()))
         self.read = any_step.digests(self.contents, named)
         options: dict[str, Any] = {"set": cell.settings, "device": setting.device, **cell.options}
         scene = open_scene(prediction, cell.truth, setting.protocol, name=cell.method, **options)
-        self.read |= any_step.digests(self.contents, _further_inputs(scene, named, self.contents))
+        self.read |= any_step.digests(self.contents, further_inputs(scene, named, self.contents))
         self._draw(scene)
         if "score" not in self.due:
             return None
@@ -133,10 +131,8 @@ class _Work:
 
     def _told(self, name: str, prediction: Path) -> list[Any]:
         cell, setting = self.cell, self.setting
-        told: list[Any] = [__version__, prediction, cell.truth, cell.options, setting.protocol, cell.settings]
-        return told + {"profile": [setting.device], "score": [setting.metrics, setting.weights, cell.extras]}.get(
-            name, []
-        )
+        own = {"render": None, "profile": setting.device, "score": [setting.metrics, setting.weights, cell.extras]}
+        return [__version__, prediction, cell.truth, cell.options, setting.protocol, cell.settings, own[name]]
 
     def _draw(self, scene: Scene) -> None:
         if not isinstance(scene.prediction, DrawnModel):
@@ -154,23 +150,13 @@ class _Work:
         if "render" in self.due:
             self._clear("render")
         if "render" in self.due and "score" not in self.due:
-            saver = _SaveRenders(self.due["render"].product)
-            list(
-                over_views(
-                    scene, lambda view: saver.save(scene, view, scene.frame(view, scene.truth(view))), "Rendering"
-                )
-            )
+            _SaveRenders(self.due["render"].product).draw(scene)
             self._finish("render")
 
     def extensions(self, scorer: Scorer) -> list[Extension]:
-        saving = [_SaveRenders(self.due["render"].product)] if "render" in self.due else []
-        scene = self.scene
-        return [
-            *extensions_for(scene, self.cell.extras),
-            *recorded_extensions(scene, scorer),
-            Diagnosis(scene),
-            *saving,
-        ]
+        scene, saving = self.scene, [_SaveRenders(self.due["render"].product)] if "render" in self.due else []
+        extras = extensions_for(scene, self.cell.extras)
+        return [*extras, *recorded_extensions(scene, scorer), Diagnosis(scene), *saving]
 
     def keep(self, result: Result) -> None:
         if "render" in self.due:
@@ -180,7 +166,9 @@ class _Work:
 
     def _clear(self, name: str) -> None:
         product = self.due[name].product
-        shutil.rmtree(product) if product.is_dir() else product.unlink(missing_ok=True)
+        if product.is_dir():
+            shutil.rmtree(product)
+        product.unlink(missing_ok=True)
 
     def _finish(self, name: str, costs: dict[str, float] | None = None) -> None:
         step = self.due.pop(name)
@@ -197,40 +185,31 @@ class _Work:
         if name == "score":
             result = load_result(product)
             sizes = {key: value for key, value in result.inputs["prediction"].items() if key in {"bytes", "splats"}}
-            scored = {"mean": result.mean, "signature": result.signature, "costs": outcome.costs | sizes}
-            self.outcome = replace(outcome, status="done", result=product, **scored)
+            scored = replace(outcome, mean=result.mean, signature=result.signature, costs=outcome.costs | sizes)
+            self.outcome = replace(scored, status="done", result=product)
 
 
 class _SaveRenders(Extension):
-    """Writes the frames that are drawn for scoring anyway."""
+    """Writes the frames that are drawn for scoring anyway or, where nothing is scored, draws them itself."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def observe(self, item: ScoredView) -> Addition:
-        self.save(item.scene, item.view, item.frame)
+        self._save(item.scene, item.view, item.frame)
         return Addition()
 
-    def save(self, scene: Scene, view: View, frame: Frame) -> None:
+    def draw(self, scene: Scene) -> None:
+        def one(view: View) -> None:
+            self._save(scene, view, scene.frame(view, scene.truth(view)))
+
+        list(over_views(scene, one, "Rendering"))
+
+    def _save(self, scene: Scene, view: View, frame: Frame) -> None:
         target = (self.folder / f"{view.name}.png").resolve()
         if not target.is_relative_to(self.folder.resolve()):
             raise InputError(f"The render of view {view.name} would land outside {self.folder}. Rename the view.")
         write_png(target, as_bytes(finish_render(frame, replace(scene.protocol, clamp=True))))
-
-
-def _further_inputs(scene: Scene, named: Sequence[Path], contents: Contents) -> list[Path]:
-    """What opening the scene drew in from outside the paths that the suite names."""
-    files = {file for view in scene.views for file in (view.picture.path, view.mask, view.depth) if file}
-    source, drawn = scene.dataset.path, isinstance(scene.prediction, DrawnModel) and scene.prediction.path
-    # One split's file stands for the dataset around it.
-    paths = [scene.run.path if scene.run else None, source.parent if source and source.suffix == ".json" else source]
-    paths += checkpoint_files(drawn) if drawn else []
-    paths += [Path(scene.protocol.split) if scene.split == "list" else None, *sorted({file.parent for file in files})]
-    roots = list(named)
-    for path in (path.absolute() for path in paths if path):
-        if not any(contents.covers(root, path) for root in roots):
-            roots.append(path)
-    return roots[len(named) :]
 
 
 def _truth_identity(scene: Scene) -> Hashable:

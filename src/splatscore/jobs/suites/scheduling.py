@@ -20,8 +20,8 @@ _CONNECT_SECONDS = 10
 Finished = Iterator[tuple[int, CellOutcome]]
 
 
-def run_cells(cells: Sequence[Cell], setting: Setting, scheduler: str | None) -> list[CellOutcome]:
-    finished = _on_cluster(cells, setting, scheduler) if scheduler else _here(cells, setting)
+def run_cells(cells: Sequence[Cell], setting: Setting, scheduler: Any) -> list[CellOutcome]:
+    finished = _here(cells, setting) if scheduler is None else _on_cluster(cells, setting, scheduler)
     outcomes = dict(track(finished, len(cells), "Cells"))
     return [outcomes[index] for index in range(len(cells))]
 
@@ -41,7 +41,7 @@ def _here(cells: Sequence[Cell], setting: Setting) -> Finished:
         yield from zip(batch, outcomes, strict=True)
 
 
-def _on_cluster(cells: Sequence[Cell], setting: Setting, scheduler: str) -> Finished:
+def _on_cluster(cells: Sequence[Cell], setting: Setting, scheduler: Any) -> Finished:
     """Dask places the tasks, and repeats those of a worker that died. Only outcomes travel; files are shared."""
     distributed = import_extra("distributed", extra="dask", purpose="--scheduler")
     try:
@@ -72,6 +72,8 @@ class _Submission:
                     self.commanding[self._submit(run_commands, self.cells[index])] = index, batch
             self._finish_if_ready(batch)
         for future in self.completed:
+            if future.cancelled():
+                raise InputError("The Dask cluster has gone. Finished cells are kept, so run the suite again.")
             if future in self.commanding:
                 index, batch = self.commanding.pop(future)
                 try:
