@@ -59,6 +59,9 @@ def test_a_saved_comparison_finds_its_results_and_keeps_its_baseline(tmp_path, p
         assert labels(layer_of(viewed(page)[0], "Render")) == ["Truth", "new", "old"]
         assert page.read_text(encoding="utf-8").count("<article") == 1
         assert "90% interval" in page.read_text(encoding="utf-8")
+    (tmp_path / "0.json").unlink()
+    assert report(comparison, output=page).headline.startswith("old is worse than new")
+    assert "The named views have no pictures" in page.read_text(encoding="utf-8")
 
 
 def test_results_of_different_protocols_are_never_set_side_by_side(tmp_path, page):
@@ -208,6 +211,7 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, page, cli):
         "Upgrade": stored | {"format": "splatscore-result/9"},
         "cannot show": [1],
         "no scores": stored | {"views": []},
+        "cannot be read as a saved answer": stored | {"inputs": {"prediction": 3}},
         "$.mean": stored | {"mean": 3},
     }
     for words, content in faults.items():

@@ -1,8 +1,9 @@
 """`report`: show me."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from splatscore.formats.files import PathLike, check_writable, write_atomically
 from splatscore.jobs.reports.album import Album, PaperFigure
@@ -49,7 +50,7 @@ def check_page_path(output: PathLike) -> None:
 
 
 def report(
-    *items: Answer | PathLike | Iterable[Answer | PathLike],
+    *items: Answer | PathLike | list[Any] | tuple[Any, ...],
     output: PathLike = "report.html",
     title: str | None = None,
     views: str | Sequence[str] = (),
@@ -63,7 +64,7 @@ def report(
     """Write one self-contained page. Comparable results stand side by side, against the first of them.
 
     Args:
-        *items: Answers of the other commands, or the paths of their saved JSON.
+        *items: Answers of the other commands, or the paths of their saved JSON, or lists of either.
         output: The page.
         title: A heading for it.
         views: The views to picture, in place of those that the page's rule would choose.
@@ -117,16 +118,20 @@ def report(
 
 def _chapters(entries: Sequence[Answer | Group], pictures: dict[int, list[Part]]) -> list[Chapter]:
     chapters = []
+    several = len({_truth_name(entry) for entry in entries if isinstance(entry, Group)}) > 1
     for entry in entries:
         if not isinstance(entry, Group):
             chapters.append(KINDS[type(entry)].chapter(entry))
             continue
         chapter = results_chapter(entry.results, entry.comparison, pictures.get(id(entry), []))
+        title = entry.scene or chapter.title + f" on {_truth_name(entry)}" * several
         findings = [*(("", finding) for finding in entry.findings), *chapter.findings]
-        chapters.append(
-            replace(chapter, title=entry.scene or chapter.title, findings=findings, folded=bool(entry.scene))
-        )
+        chapters.append(replace(chapter, title=title, findings=findings, folded=bool(entry.scene)))
     return chapters
+
+
+def _truth_name(group: Group) -> str:
+    return Path(str(group.results[0].inputs.get("truth", {}).get("path") or "arrays")).name
 
 
 def _choose_views(groups: Sequence[Group], asked: Sequence[str]) -> list[tuple[Group, dict[str, str], str]]:

@@ -63,6 +63,9 @@ def test_a_suite_pictures_each_scene_against_its_baseline(answers, tmp_path):
     assert all("Differences from old" in paragraph for paragraph in made.methods)
     assert made.pictured
     assert not made.missing
+    cells = [replace(cell, result=tmp_path / "gone.json") for cell in answers["suite"].cells[:1]]
+    text = report(replace(answers["suite"], cells=cells), output=made.path).path.read_text(encoding="utf-8")
+    assert "The saved results of old on one have moved" in text
 
 
 @pytest.mark.parametrize("folder", ["/home/ada/runs/", "/Users/Ada Byron/my runs/", "C:\\Users\\ada\\", "~/ada/"])

@@ -40,7 +40,7 @@ def arrange(answers: Sequence[Answer], scenes: Sequence[Scene]) -> list[Answer |
     groups: list[Group] = []
     for answer in answers:
         if not isinstance(answer, Result):
-            entries += [answer, *(_suite_groups(answer) if isinstance(answer, SuiteResult) and not results else [])]
+            entries += _with_scenes(answer) if isinstance(answer, SuiteResult) and not results else [answer]
             continue
         group = next((group for group in groups if not incomparable(group.results[0], answer)), None)
         if group is None:
@@ -52,8 +52,8 @@ def arrange(answers: Sequence[Answer], scenes: Sequence[Scene]) -> list[Answer |
     for group in groups:
         group.results = _named_apart(group.results)
     for place, entry in enumerate(entries):
-        if isinstance(entry, Comparisons) and (group := _group_of(entry, groups)):
-            entries[place] = group
+        if isinstance(entry, Comparisons):
+            entries[place] = _group_of(entry, groups) or _without_results(entry)
     # A group that took its comparison's place is shown once, where either came first.
     entries = list({id(entry): entry for entry in entries}.values())
     for entry in entries:
@@ -93,6 +93,16 @@ def _group_of(comparison: Comparisons, groups: Sequence[Group]) -> Group | None:
     return None
 
 
+def _without_results(comparison: Comparisons) -> Comparisons:
+    if len(comparison.methods[0].scenes) > 1 or not any(row.typical for row in comparison.comparisons):
+        return comparison
+    message = "The named views have no pictures, as the results that were compared are not at hand."
+    note = Finding(
+        "pictures-missing", "info", message, fix="Save one result a side with eval -o, and report those too."
+    )
+    return replace(comparison, findings=[*comparison.findings, note])
+
+
 def _place_of(means: dict[str, float], name: str, results: Sequence[Result]) -> int:
     """Of the result with these means, whatever the comparison called it; −1 if there is none."""
     alike = [
@@ -121,8 +131,8 @@ def _saved_results(paths: Sequence[str | Path]) -> list[Result]:
     return results
 
 
-def _suite_groups(suite: SuiteResult) -> list[Group]:
-    """A group for each scene, with one seed of each method."""
+def _with_scenes(suite: SuiteResult) -> list[Answer | Group]:
+    """The suite, and then a group for each scene, with one seed of each method."""
     by_scene: dict[tuple[str, str], dict[str, Result]] = {}
     for cell in sorted(suite.cells, key=lambda cell: cell.method != suite.baseline):
         methods = by_scene.setdefault((cell.dataset, cell.scene), {})
@@ -135,7 +145,13 @@ def _suite_groups(suite: SuiteResult) -> list[Group]:
         results = list(methods.values())
         if results := [result for result in results if not incomparable(results[0], result)]:
             groups.append(Group(results, [None] * len(results), scene=scene + seeds))
-    return groups
+    gone = {
+        f"{c.method} on {c.scene}" for c in suite.cells if c.result and c.method not in by_scene[c.dataset, c.scene]
+    }
+    if gone:
+        message = f"The saved results of {joined(sorted(gone))} have moved, so their views and pictures are missing."
+        suite = replace(suite, findings=[*suite.findings, Finding("pictures-missing", "warning", message)])
+    return [suite, *groups]
 
 
 def _compare(group: Group) -> None:

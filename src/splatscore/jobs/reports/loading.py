@@ -19,7 +19,7 @@ from splatscore.reporting.page.answers import KINDS
 
 
 def load_answer(item: Answer | PathLike) -> Answer:
-    if isinstance(item, tuple(KINDS)):
+    if isinstance(item, Answer) and type(item) in KINDS:
         return item
     if not isinstance(item, str | os.PathLike):
         raise InputError(f"A report cannot show a {type(item).__name__}. Give a command's answer, or its saved JSON.")
@@ -30,6 +30,9 @@ def load_answer(item: Answer | PathLike) -> Answer:
     answer = _converted(read_json(Path(item)), item)
     if isinstance(answer, Result) and not (answer.views and answer.mean):
         raise InputError(f"{item}: this result holds no scores. Run eval again.")
+    # Free-form parts, such as `inputs`, have no type to be checked against, so they are tried.
+    with reading(item, "a saved answer"):
+        KINDS[type(answer)].chapter(answer)
     return answer
 
 

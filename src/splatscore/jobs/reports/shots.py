@@ -3,22 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import SupportsFloat
-
-import numpy as np
 
 from splatscore.formats.files import PathLike
-from splatscore.jobs.extras import RecordedMaps
-from splatscore.jobs.opening import SceneOptions, open_scene
+from splatscore.jobs.reports.reopening import AbsentError, matching_maps, pair_again, reopen
 from splatscore.jobs.scene import Scene
 from splatscore.metrics.scorer import PairScores, Scorer
 from splatscore.model.arrays import Floats
 from splatscore.model.dataset import View
-from splatscore.model.errors import InputError, UnavailableError
+from splatscore.model.errors import UnavailableError
 from splatscore.model.measures import IMAGE_MEASURES
 from splatscore.model.result import Result
-from splatscore.protocol.pair import Pair, make_pair
+from splatscore.protocol.pair import Pair
 from splatscore.protocol.signature import hash_array
 from splatscore.reporting.page.layers import Seen, compose
 from splatscore.reporting.page.pictures import Shot
@@ -33,10 +28,6 @@ class Missing:
     reason: str
     """Free of paths, since it goes on the page."""
     detail: str = ""
-
-
-class _AbsentError(Exception):
-    """Its arguments are a `Missing`'s reason and detail."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +53,7 @@ class Studio:
     missing: list[Missing] = field(default_factory=list)
     omissions: dict[str, str] = field(default_factory=dict)
     """A sentence on each kind of map that cannot be made, with the details of why."""
-    _opened: dict[int, Scene | _AbsentError] = field(default_factory=dict)
+    _opened: dict[int, Scene | AbsentError] = field(default_factory=dict)
     _scorer: Scorer | None = None
 
     def shot(self, name: str, role: str) -> Shot | None:
@@ -81,28 +72,17 @@ class Studio:
         return compose(name, role, truth, methods, masks, self.results[0].name)
 
     def _recorded_maps(self, item: _Found) -> tuple[dict[str, Floats], dict[str, Floats]]:
-        """The masks, and the sizes of depth and normal errors, that still give the result's figures."""
-        result, weights = item.result, item.pair.weights
+        result = item.result
         if "extra_options" not in result.details:
             return {}, {}
         note = (
             f"Some masks or depth maps of {result.name} are missing: they have moved or changed, or were never files."
         )
         try:
-            maps = RecordedMaps(result, item.scene).of(item.view)
-        except InputError as error:
-            self.omissions[note] = str(error)
+            masks, errors = matching_maps(result, item.scene, item.view, item.pair.weights, item.scores)
+        except AbsentError as absent:
+            self.omissions[note] = absent.args[1]
             return {}, {}
-        masks, errors = {}, {}
-        for region, facts in result.details.get("regions", {}).items():
-            mask = maps.masks.get(region, np.full(1, np.nan, np.float32))
-            counted = mask >= 0.5 if facts["scored_on"] == "box" else mask
-            if _close(np.mean(counted if weights is None else counted * weights), facts["view_shares"][item.view.name]):
-                masks[region] = mask
-        for score, values in ("depth_rmse", maps.depth_error), ("normal_rmse", maps.normal_error):
-            if values is not None and score in item.scores and (known := np.isfinite(values)).any():
-                square = np.average(values[known] ** 2, weights=None if weights is None else weights[known])
-                errors |= {score: np.abs(values)} if _close(math.sqrt(square), item.scores[score]) else {}
         wanted = len(result.details.get("regions", ())) + len({"depth_rmse", "normal_rmse"} & item.scores.keys())
         if len(masks) + len(errors) < wanted:
             self.omissions.setdefault(note, "")
@@ -111,11 +91,11 @@ class Studio:
     def _scene(self, index: int) -> Scene:
         if index not in self._opened:
             try:
-                self._opened[index] = self.scenes[index] or _reopen(self.results[index], self.device)
-            except _AbsentError as absent:
+                self._opened[index] = self.scenes[index] or reopen(self.results[index], self.device)
+            except AbsentError as absent:
                 self._opened[index] = absent
         scene = self._opened[index]
-        if isinstance(scene, _AbsentError):
+        if isinstance(scene, AbsentError):
             raise scene
         return scene
 
@@ -137,8 +117,8 @@ class Studio:
         for index, result in enumerate(self.results):
             try:
                 scene = self._scene(index)
-                view, pair = _pair(scene, name)
-            except _AbsentError as absent:
+                view, pair = pair_again(result, scene, name)
+            except AbsentError as absent:
                 self.missing.append(Missing(result.name, name, *absent.args))
                 continue
             scorer = self._scorer_for(scene)
@@ -161,42 +141,3 @@ class Studio:
 
 def _agree(metric: str, now: float, then: float) -> bool:
     return math.isclose(now, then, rel_tol=0, abs_tol=10.0 ** -IMAGE_MEASURES[metric].digits)
-
-
-def _close(now: SupportsFloat, then: float) -> bool:
-    return math.isclose(now, then, rel_tol=1e-3, abs_tol=1e-7)
-
-
-def _reopen(result: Result, device: str) -> Scene:
-    prediction, truth = (result.inputs.get(side) or {} for side in ("prediction", "truth"))
-    run, drawn = prediction.get("run"), prediction.get("kind") == "splats"
-    source = prediction.get("path") if drawn or not run else run
-    if not source or not truth.get("path"):
-        raise _AbsentError("they were scored in memory, and not from files")
-    for kind, path in ("prediction", source), ("truth", truth["path"]):
-        if not Path(path).exists():
-            raise _AbsentError(f"the {kind} ({Path(path).name}) is no longer where it was", f"Looked for {path}.")
-    options = SceneOptions(set=result.protocol, allow_missing=True, device=device)
-    if drawn:
-        options["transform"] = result.details.get("world_frame", {}).get("matrix", "none")
-    elif run:
-        options["iteration"], options["use"] = prediction.get("iteration"), "renders"
-    if (cameras := result.details.get("cameras", {}).get("from")) != "orbit":
-        options["cameras"] = cameras
-    # Only its run knows the cameras of the truth that a trainer saved.
-    dataset = None if drawn and run and truth.get("prepared") else truth["path"]
-    try:
-        return open_scene(source, dataset, result.preset, **options)
-    except InputError as error:
-        raise _AbsentError("the files can no longer be read as they were", str(error)) from error
-
-
-def _pair(scene: Scene, name: str) -> tuple[View, Pair]:
-    view = next((view for view in scene.views if view.name == name), None)
-    if view is None:
-        raise _AbsentError("the render or its truth is gone")
-    try:
-        truth = scene.truth(view)
-        return view, make_pair(scene.frame(view, truth), truth, scene.protocol, scene.mask(view, truth))
-    except InputError as error:
-        raise _AbsentError("the files can no longer be read as they were", str(error)) from error

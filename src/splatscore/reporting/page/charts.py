@@ -119,6 +119,11 @@ class Plot:
     def has_labels(self) -> bool:
         return any(point.label for series in self.series for point in series.drawn)
 
+    @cached_property
+    def is_crowded(self) -> bool:
+        """Then every series has small dots, so that a short one does not stand out."""
+        return len({point.x for series in self.series if series.has_dots for point in series.drawn}) > 50
+
     def spot(self, point: Point) -> tuple[float, float]:
         """Percentages from the top left."""
         x, y = self.axes

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def parse_boxes(boxes: str | Sequence[str | Sequence[int]]) -> list[Box]:
 
 def place_boxes(shot: Shot) -> list[Box]:
     """By `BOX_RULE`, which treats all methods alike and so cannot pick a flattering crop."""
-    error = np.sum([error_map(panel.values, shot.truth) for panel in shot.renders], axis=0, dtype=np.float64)
+    error = np.asarray(sum(error_map(panel.values, shot.truth) for panel in shot.renders), np.float64)
     side = max(1, min(error.shape) // 5)
     top, left = len(error) // 10, error.shape[1] // 10
     error = error[top : len(error) - top, left : error.shape[1] - left]
@@ -87,7 +88,13 @@ def paper_figure(shot: Shot, boxes: Sequence[Box]) -> dict[str, bytes]:
     total_height = _TITLE + frame_height + _GAP + inset + _FOOT
     figure = Figure((total_width, total_height))
     inches = np.array([total_width, total_height] * 2)
-    font = {"ha": "center", "va": "center", "parse_math": False, "usetex": False, "transform": figure.transFigure}
+    font: dict[str, Any] = {
+        "ha": "center",
+        "va": "center",
+        "parse_math": False,
+        "usetex": False,
+        "transform": figure.transFigure,
+    }
     for index, panel in enumerate(panels):
         left, pixels = _GAP + index * (column + _GAP), as_bytes(panel.values)
         frame = figure.add_axes(tuple([left, _FOOT + inset + _GAP, column, frame_height] / inches))

@@ -79,11 +79,16 @@ def comparison_headline(answer: Comparisons) -> str:
     return sentence + (f" But it is {joined(others)}." if others else "")
 
 
+def _gain(row: Comparison, answer: Comparisons) -> str:
+    """What a positive difference is, in words that hold for a score such as LPIPS too."""
+    return f"{label(row.metric)} {'gain' if answer.directions[row.metric] > 0 else 'drop'}"
+
+
 def _tile(row: Comparison, answer: Comparisons) -> Tile:
     ends = " to ".join(number(row.metric, end, signed=True) for end in (row.low, row.high))
     corrected = " after Holm's correction" * (row.verdict == "inconclusive" and row.p_value < 1 - answer.confidence)
     return Tile(
-        f"{label(row.metric)} gain of {row.candidate}",
+        f"{_gain(row, answer)} of {row.candidate}",
         number(row.metric, row.mean, signed=True),
         unit_of(row.metric),
         row.verdict + corrected + ("" if math.isnan(row.low) else f"; {interval_heading(answer.confidence)} {ends}"),
@@ -97,7 +102,7 @@ def _rung(name: str, row: Comparison, *, strong: bool = False) -> Rung:
 
 
 def _overview(rows: Sequence[Comparison], answer: Comparisons) -> Ladder:
-    title = f"{label(rows[0].metric)} gain over {answer.baseline}"
+    title = f"{_gain(rows[0], answer)} from {answer.baseline}"
     return Ladder(title=title, rungs=[_rung(row.candidate, row) for row in rows], wide=False)
 
 
@@ -105,7 +110,7 @@ def _differences(rows: Sequence[Comparison], answer: Comparisons) -> list[Part]:
     if forests := [_forest(row, answer) for row in rows if len(row.scenes) > 1]:
         rest = [Folded(f"{rows[0].candidate} on the other scores", [Charts(forests[1:])])] if forests[1:] else []
         return [Charts(forests[:1]), *rest]
-    plots = [_paired(row) for row in rows if row.views]
+    plots = [_paired(row, answer) for row in rows if row.views]
     if not plots:
         return []
     key = f"Above zero, {rows[0].candidate} beats {answer.baseline} on that view."
@@ -115,14 +120,14 @@ def _differences(rows: Sequence[Comparison], answer: Comparisons) -> list[Part]:
     ]
 
 
-def _paired(row: Comparison) -> Plot:
+def _paired(row: Comparison, answer: Comparisons) -> Plot:
     points = [
         Point(place, view.delta, f"{view.name}: {number(row.metric, view.delta, signed=True, unit=True)}")
         for place, view in enumerate(row.views, 1)
     ]
     band = (row.low, row.mean, row.high) if math.isfinite(row.high - row.low) else (row.mean,) * 3
     return Plot(
-        title=f"{label(row.metric)} gain of {row.candidate}",
+        title=f"{_gain(row, answer)} of {row.candidate}",
         series=[
             Series("", [point for point in points if point.y > 0], "stems", "better"),
             Series("", [point for point in points if point.y <= 0], "stems", "worse"),
@@ -146,7 +151,7 @@ def _forest(row: Comparison, answer: Comparisons) -> Ladder:
         for scene in row.scenes
     ]
     return Ladder(
-        title=f"{label(row.metric)} gain of {row.candidate}, scene by scene",
+        title=f"{_gain(row, answer)} of {row.candidate}, scene by scene",
         rungs=[*rungs, _rung(f"All {len(row.scenes)} scenes", row, strong=True)],
-        x_label=f"← {answer.baseline} is better · {row.candidate} is better →",
+        x_label=f"Right of zero, {row.candidate} beats {answer.baseline}",
     )

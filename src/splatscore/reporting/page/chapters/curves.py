@@ -52,11 +52,11 @@ def _plots(answer: Curves, curves: list[Curve]) -> list[Plot]:
     several_splits = len({curve.split for curve in curves}) > 1
     first = curves[0]
     plots = []
-    for x_label, of_curve in ("Step", lambda curve: curve.steps), ("Seconds", lambda curve: curve.seconds):
+    for x_label in "Steps", "Seconds":
         series, named = [], set()
         for curve in curves:
             name = curve.method + f" ({curve.split})" * several_splits
-            points = [Point(x, y) for x, y in zip(of_curve(curve), curve.values, strict=False)]
+            points = [Point(x, y) for x, y in zip(getattr(curve, x_label.lower()), curve.values, strict=False)]
             # A loss logged at every step has more points than the plot has pixels.
             points = points[:: -(1 + len(points) // _MOST_POINTS)]
             series.append(

@@ -13,7 +13,7 @@ from splatscore.reporting.profile import profile_blocks
 
 def profile_chapter(answer: Profile) -> Chapter:
     times, device = answer.frame_ms, answer.provenance["device"].replace("cpu", "the CPU")
-    by_view = {
+    by_view: dict[str, list[float]] = {
         "Frame time (ms)": [view.frame_ms for view in answer.views],
         "Sort instances": [view.tile_instances for view in answer.views],
         "Mean overdraw": [view.overdraw for view in answer.views],

@@ -44,9 +44,10 @@ def leading_scores(results: Sequence[Result]) -> list[str]:
 def results_chapter(results: Sequence[Result], comparison: Comparisons | None, pictures: Sequence[Part]) -> Chapter:
     first, scores = results[0], leading_scores(results)
     views = views_of(len(first.views), first.split)
+    plots: list[Part] = [Charts([_trajectory(results, score) for score in scores])] if first.views[1:] else []
     shown = Section("Pictures", pictures)
     sections = [
-        Section("Views", [Charts([_trajectory(results, score) for score in scores]), _view_table(results, scores)]),
+        Section("Views", [*plots, _view_table(results, scores)]),
         Section("In detail", _further_tables(results)),
         Section("Methods", [Passage(methods_paragraph(*results, comparison=comparison)), _record(results)]),
     ]

@@ -51,7 +51,7 @@ def _layout(answer: SplitCheck) -> Plot:
         sorted({camera.split for camera in answer.cameras}, key=lambda s: (s != "train", s))
     ):
         own = [index for index, camera in enumerate(answer.cameras) if camera.split == split]
-        points = [Point(*places[index].tolist(), answer.cameras[index].name) for index in own]  # type: ignore[misc]
+        points = [Point(places[index, 0], places[index, 1], answer.cameras[index].name) for index in own]
         sights = [Point(*end[index].tolist()) for index in own for end in (places, noses)]
         series.append(Series("", sights, "segments", colour))
         series.append(Series(f"{split} ({len(own)})", points, "rings" if split == "train" else "dots", colour))
