@@ -1,6 +1,7 @@
 """Drawing, timing and scoring the cells of one scene, with the truth prepared once for all that share it."""
 
 import contextlib
+import logging
 import shutil
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -58,6 +59,8 @@ def finish_cells(cells: Sequence[Cell], outcomes: Sequence[CellOutcome], setting
 
 
 def _score_together(works: Sequence["_Work"]) -> None:
+    cell, methods = works[0].cell, dict.fromkeys(work.cell.method for work in works)
+    logging.getLogger("splatscore").info("Scoring %s on %s/%s", ", ".join(methods), cell.dataset, cell.scene)
     results = None
     if len(works) > 1:
         # The fault may be one cell's, and only scoring them apart tells whose.

@@ -32,7 +32,11 @@ def plan_setting(suite: Suite, stages: tuple[str, ...], device: str) -> Setting:
     with at_key("metrics"):
         metrics = parse_metrics(suite.metrics)
     with at_key("output"):
-        output = fill_path(suite.output, {}, folder) if suite.output else folder / f"{_as_folder(suite.name)}-results"
+        output = (
+            fill_path(suite.output, {}, folder)
+            if suite.output
+            else folder / f"{_as_folder(suite.name or Suite.name)}-results"
+        )
     with at_key("weights"):
         weights = fill_path(suite.weights, {}, folder) if suite.weights else None
     return Setting(

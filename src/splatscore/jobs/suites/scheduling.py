@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from splatscore.compute.threads import spans
-from splatscore.jobs.progress import track, watched_by
+from splatscore.jobs.progress import track
 from splatscore.jobs.suites.cell import Cell, Setting, failed, outcome_of
 from splatscore.jobs.suites.commands import run_commands
 from splatscore.jobs.suites.finishing import finish_cells
@@ -22,7 +22,7 @@ Finished = Iterator[tuple[int, CellOutcome]]
 
 def run_cells(cells: Sequence[Cell], setting: Setting, scheduler: Any) -> list[CellOutcome]:
     finished = _here(cells, setting) if scheduler is None else _on_cluster(cells, setting, scheduler)
-    outcomes = dict(track(finished, len(cells), "Cells"))
+    outcomes = dict(finished)
     return [outcomes[index] for index in range(len(cells))]
 
 
@@ -35,9 +35,7 @@ def _batches(cells: Sequence[Cell]) -> Iterator[list[int]]:
 def _here(cells: Sequence[Cell], setting: Setting) -> Finished:
     for batch in _batches(cells):
         chosen = [cells[index] for index in batch]
-        # The bar counts cells, and a second one beside it would flicker.
-        with watched_by(None):
-            outcomes = finish_cells(chosen, [run_commands(cell, setting) for cell in chosen], setting)
+        outcomes = finish_cells(chosen, [run_commands(cell, setting) for cell in chosen], setting)
         yield from zip(batch, outcomes, strict=True)
 
 
@@ -53,7 +51,8 @@ def _on_cluster(cells: Sequence[Cell], setting: Setting, scheduler: Any) -> Fini
     with client:
         if not client.nthreads():
             logging.getLogger("splatscore").warning("The cluster has no workers yet. Waiting for them.")
-        yield from _Submission(client, distributed.as_completed(loop=client.loop), cells, setting).outcomes()
+        submission = _Submission(client, distributed.as_completed(loop=client.loop), cells, setting)
+        yield from track(submission.outcomes(), len(cells), "Cells")
 
 
 class _Submission:
