@@ -108,6 +108,13 @@ def test_cameras_that_cannot_align_are_an_error(scene, tmp_path, centres, cause,
     assert not capfd.readouterr().out
 
 
+def test_a_crop_volume_that_bounds_nothing_is_refused(scene):
+    crop = scene / "Church.json"
+    crop.write_text(crop.read_text().replace("0.9", "NaN", 1).replace("-NaN", "NaN"))
+    with pytest.raises(InputError, match="finite corners"):
+        geometry(HILLS, scene, protocol=PROTOCOL)
+
+
 def test_without_open3d_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "open3d", None)
     with pytest.raises(UnavailableError, match=r"\[open3d\]"):

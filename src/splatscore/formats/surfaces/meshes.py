@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.formats.files import reading
+from splatscore.formats.files import read_json, reading
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.limits import check_held
 
@@ -57,6 +57,8 @@ def placed_parts(path: Path) -> list[tuple[Any, Doubles]]:
 
     with reading(path, "a mesh"):
         kind = path.suffix.lower().removeprefix(".")
+        if kind == "gltf":
+            read_json(path)  # trimesh reports broken JSON as a missing file.
         source = io.BytesIO(_bare_obj(path.read_bytes())) if kind == "obj" else path
         scene = trimesh.load_scene(source, kind, process=False, maintain_order=True, skip_materials=True)
         placed = [(scene.geometry[name], matrix) for matrix, name in map(scene.graph.get, scene.graph.nodes_geometry)]

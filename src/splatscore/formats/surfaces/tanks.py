@@ -36,7 +36,12 @@ def scene_files(folder: Path) -> tuple[str, SceneFiles]:
 
 def read_crop(path: Path) -> CropVolume:
     with reading(path, "a crop volume"):
-        return msgspec.convert(read_json(path), CropVolume, strict=False)
+        crop = msgspec.convert(read_json(path), CropVolume, strict=False)
+        if len(crop.bounding_polygon) < 3 or not np.isfinite(crop.bounding_polygon).all():
+            raise ValueError("its polygon needs three or more finite corners")
+        if not crop.axis_min <= crop.axis_max:
+            raise ValueError(f"its axis runs from {crop.axis_min} to {crop.axis_max}")
+        return crop
 
 
 def read_camera_centres(path: Path) -> Doubles:
