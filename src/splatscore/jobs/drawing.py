@@ -41,7 +41,7 @@ def settle_drawing(
     findings = [*model_findings(splats, source.path), *placed.findings]
     if protocol.antialiasing == "auto":
         shrunk_by = protocol.downscale / Wishes(wishes.preset, {}, {}).protocol(run).downscale
-        is_on, found = try_antialiasing(trials, placed.model, selection.views[0], shrunk_by)
+        is_on, found = try_antialiasing(trials, placed.model, source.dataset, shrunk_by)
         protocol, findings = replace(protocol, antialiasing="on" if is_on else "off"), findings + found
     if run is None and splats.trainer == "splatfacto" and _is_held_out_by_default(source, protocol):
         message = "nerfstudio wrote this model, and by default it trains on most of these views."

@@ -116,7 +116,8 @@ def _turn_between(splats: Splats, original: Splats) -> int:
     margin = (high - low).max() / 20 or 1
 
     def shares(means: Array) -> Array:
-        return np.histogramdd(means, 8, list(zip(low - margin, high + margin, strict=True)))[0] / len(means)
+        counts = np.histogramdd(means, 8, list(zip(low - margin, high + margin, strict=True)))[0]
+        return np.asarray(counts / len(means))
 
     expected = shares(theirs)
     gaps = [np.abs(shares(ours @ turn[:3, :3]) - expected).sum() for turn in HALF_TURNS]

@@ -87,7 +87,9 @@ class Trials:
         return self._errors[key]
 
 
-def try_antialiasing(trials: Trials, model: DrawnModel, scored: View, shrunk_by: float) -> tuple[bool, list[Finding]]:
+def try_antialiasing(
+    trials: Trials, model: DrawnModel, dataset: Dataset, shrunk_by: float
+) -> tuple[bool, list[Finding]]:
     """Whether the model was trained with antialiasing. `shrunk_by` is a downscale that it may not have trained at."""
     if model.splats.are_surfels or not trials.views(1):
         return False, []
@@ -95,12 +97,9 @@ def try_antialiasing(trials: Trials, model: DrawnModel, scored: View, shrunk_by:
     # size that the dataset offers, and shrinks the picture afterwards.
     view, truth = trials.views(1)[0]
     assert view.camera
-    larger = (
-        max(scored.camera.width, scored.camera.height) / max(view.camera.width, view.camera.height)
-        if scored.camera
-        else 1
-    )
-    enlarged = max(1, min(max(1, larger) * shrunk_by, _WIDEST_TRIAL / truth.image.shape[1]))
+    longest = max(max(each.camera.width, each.camera.height) for each in dataset.views if each.camera)
+    larger = longest / max(view.camera.width, view.camera.height)
+    enlarged = max(1, min(larger * shrunk_by, _WIDEST_TRIAL / truth.image.shape[1]))
     for count in 1, MOST_VIEWS:
         on, off = (trials.fit(model, count, replace(trials.protocol, antialiasing=mode), enlarged) for mode in _MODES)
         if abs(on - off) > _PLAIN_DB:

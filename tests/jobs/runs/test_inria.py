@@ -99,6 +99,19 @@ def test_metrics_matches_a_real_gpu_run(tmp_path, data, vgg_file):
         assert ours[metric] == pytest.approx(theirs[metric.lower()], abs=tolerance)
 
 
+@pytest.mark.parametrize(("preset", "options"), [("inria-2023", {}), ("inria-2024", {"depths": ""})])
+def test_render_matches_inrias_own_code(tmp_path, data, golden, score, preset, options):
+    lego = data / "checkpoints/lego-gsplat"
+    runs.write_cfg_args(tmp_path, lego, **options)
+    (tmp_path / "point_cloud/iteration_1").mkdir(parents=True)
+    shutil.copyfile(lego / "lego.ply", tmp_path / "point_cloud/iteration_1/point_cloud.ply")
+    inria("render", model_path=tmp_path, skip_train=True)
+    (tmp_path / "cfg_args").unlink()
+    expected = json.loads((golden / "lego-scores.json").read_text())[preset]["views"]
+    for view, theirs in zip(score(tmp_path, no_diagnosis=True).views, expected.values(), strict=True):
+        assert view.scores["psnr"] == pytest.approx(theirs["psnr"], abs=1e-3)
+
+
 def test_full_eval_trains_with_the_users_script(tmp_path, capture, cli, monkeypatch, vgg_file):
     monkeypatch.chdir(tmp_path)
     runs.write_inria_run(tmp_path / "template", capture, iterations=(7000, 30000), depths="")

@@ -51,7 +51,7 @@ def run_of_renders(path: Path) -> Run | None:
             with contextlib.suppress(InputError):
                 run = reader(folder, _number_in(match))
                 places = [picture.path for picture in (run.renders or {}).values()]
-                places.append(run.saved_truth and run.saved_truth.path)
+                places.append(run.saved_truth.path if run.saved_truth else None)
                 if any(place and place.is_relative_to(_plain(path)) for place in places):
                     return run
     return None
