@@ -66,7 +66,7 @@ def read_rows(
         resolve_column(factor, list(table.columns), "column")
     roles = _roles([name for name in table.columns if name not in factors], is_design=bool(factors))
     numbers = _numbers(table, [name for name in table.columns if name not in {*roles, *factors, *_LABELS}], needed)
-    numbers |= {"step": table.numbers(column) for column, role in roles.items() if role == "step"}
+    numbers |= {role: table.numbers(column) for column, role in roles.items() if role == "step"}
     rows = []
     for index in _chosen(table, where):
         labels = {roles.get(name, name): cells[index] for name, cells in table.columns.items() if cells[index]}
