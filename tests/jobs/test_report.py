@@ -238,3 +238,20 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, page, cli):
 def test_a_real_run_is_opened_again(data, page, run):
     result = evaluate(data / "runs" / run, metrics="psnr")
     assert report(result, output=page, views=result.views[1].name).pictured == [result.views[1].name]
+
+
+def test_the_headline_names_a_region_that_the_mean_hides(tmp_path, page):
+    truth = [textured(seed) for seed in range(8)]
+    corner = np.zeros((48, 64), np.float32)
+    corner[:6, :6] = 1
+    even = [noisy(image, seed, 12) for seed, image in enumerate(truth)]
+    uneven = [
+        np.where(corner[..., None], noisy(image, seed, 40), noisy(image, seed, 3)) for seed, image in enumerate(truth)
+    ]
+    results = [
+        evaluate(renders, truth, metrics="psnr", masks={"corner": [corner] * 8}, name=name)
+        for name, renders in (("A", even), ("B", uneven))
+    ]
+    headline = report(*results, output=page).headline
+    assert headline.startswith("B is better than A")
+    assert headline.endswith("But B is worse on PSNR (corner).")

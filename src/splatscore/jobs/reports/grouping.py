@@ -11,9 +11,11 @@ from splatscore.jobs.compare import compare
 from splatscore.jobs.reports.loading import load_answer
 from splatscore.jobs.scene import Scene
 from splatscore.model.errors import InputError
+from splatscore.model.measures import region_of
 from splatscore.model.result import Answer, Finding, Result
 from splatscore.model.suite_result import SuiteResult
 from splatscore.protocol.signature import incomparable
+from splatscore.reporting.page.chapters.results import leading_scores
 from splatscore.reporting.scores import worst_first
 from splatscore.reporting.wording import joined, label
 from splatscore.stats.answers import Comparisons
@@ -155,8 +157,12 @@ def _with_scenes(suite: SuiteResult) -> list[Answer | Group]:
 
 
 def _compare(group: Group) -> None:
+    """On the scores that lead the page, and on the first of those in each region. `compare` itself tests the rest."""
+    leading = leading_scores(group.results)
+    regional = [score for score in group.results[0].mean if score == f"{region_of(score)}/{leading[0]}"]
+    shared = [score for score in [*leading, *regional] if all(score in result.mean for result in group.results)]
     try:
-        group.comparison = compare(*group.results)
+        group.comparison = compare(*group.results, metrics=shared)
     except InputError as error:
         group.findings.append(
             Finding("not-compared", "warning", f"These results were not tested against each other. {error}")

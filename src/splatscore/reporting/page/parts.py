@@ -107,6 +107,16 @@ class Chapter:
     folded: bool = False
     """Only the headline and its figures are in sight, as suits one scene among many."""
 
+    def split_findings(self) -> tuple[list[tuple[str, Finding]], list[tuple[str, Finding]]]:
+        """Those in sight and those folded. Warnings come first, but neither repeats nor notes may bury the scores."""
+        ranked = sorted(self.findings, key=lambda item: item[1].severity != "warning")
+        firsts: dict[tuple[str, str], tuple[str, Finding]] = {}
+        for subject, finding in ranked:
+            firsts.setdefault((subject, finding.code), (subject, finding))
+        warnings = sum(finding.severity == "warning" for _, finding in firsts.values())
+        in_sight = list(firsts.values())[: min(max(warnings, 0 if self.folded else 2), 5)]
+        return in_sight, [item for item in ranked if item not in in_sight]
+
 
 def chapter_of(answer: Answer, *, sections: Sequence[Section], **fields: Any) -> Chapter:
     """With the answer's findings, and without empty sections or lines that only repeat a signature."""

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
-from splatscore.reporting.blocks import Table
+from splatscore.model.measures import region_of
 from splatscore.reporting.comparisons import comparison_blocks
 from splatscore.reporting.figures import interval_heading
 from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
@@ -20,9 +21,10 @@ def comparison_chapter(answer: Comparisons, pictures: Sequence[Part] = ()) -> Ch
     candidates, rows = [method.name for method in answer.methods[1:]], _leading(answer)
     tiled = rows if len(candidates) == 1 else [row for row in rows if row.metric == rows[0].metric]
     subject = joined(candidates) if len(candidates) < 4 else counted(len(candidates), "method")
-    blocks = comparison_blocks(answer)
-    tables = [block for block in blocks if isinstance(block, Table)]
-    notes = [block for block in blocks if isinstance(block, str)]
+    directions = {row.metric: answer.directions[row.metric] for row in rows}
+    leading = comparison_blocks(replace(answer, directions=directions, comparisons=rows))
+    in_sight = [*leading[:2], *(block for block in leading if isinstance(block, str))]
+    rest = [block for block in comparison_blocks(answer) if block not in in_sight]
     return chapter_of(
         answer,
         title=f"{subject} against {answer.baseline}",
@@ -30,7 +32,9 @@ def comparison_chapter(answer: Comparisons, pictures: Sequence[Part] = ()) -> Ch
         tiles=[_tile(row, answer) for row in tiled[:6]],
         sections=[
             Section("Pictures", pictures),
-            Section("Comparison", [*tables[:2], *notes, Folded("Wins, losses and what could be detected", tables[2:])]),
+            Section(
+                "Comparison", [*in_sight, Folded("Every score, with wins, losses and what could be detected", rest)]
+            ),
             Section("Differences", difference_charts(answer)),
         ],
     )
@@ -38,8 +42,15 @@ def comparison_chapter(answer: Comparisons, pictures: Sequence[Part] = ()) -> Ch
 
 def _leading(answer: Comparisons) -> list[Comparison]:
     """The rows that get charts. The tables have them all."""
-    metrics = list(dict.fromkeys(row.metric for row in answer.comparisons))[:_MOST_METRICS_SHOWN]
+    metrics = list(dict.fromkeys(row.metric for row in answer.comparisons))
+    metrics = ([metric for metric in metrics if not region_of(metric)] or metrics)[:_MOST_METRICS_SHOWN]
     return [row for row in answer.comparisons if row.metric in metrics]
+
+
+def _regional(answer: Comparisons) -> list[Comparison]:
+    """The first score again, within each region."""
+    rows = answer.comparisons
+    return [row for row in rows if row.metric == f"{region_of(row.metric)}/{rows[0].metric}"]
 
 
 def difference_charts(answer: Comparisons) -> list[Part]:
@@ -47,6 +58,11 @@ def difference_charts(answer: Comparisons) -> list[Part]:
     by_candidate = grouped(rows, lambda row: row.candidate)
     overviews = [_overview(own, answer) for own in grouped(rows, lambda row: row.metric).values()]
     parts: list[Part] = [Charts(overviews)] if len(by_candidate) > 1 else []
+    if regional := _regional(answer):
+        rungs = [
+            _rung(region_of(row.metric) + f" · {row.candidate}" * (len(by_candidate) > 1), row) for row in regional
+        ]
+        parts.append(Charts([Ladder(title=f"{_gain(rows[0], answer)} by region", rungs=rungs)]))
     for place, (candidate, own) in enumerate(by_candidate.items()):
         charts = _differences(own, answer)
         folded = charts and place >= _MOST_CANDIDATES_SHOWN
@@ -66,17 +82,27 @@ def comparison_headline(answer: Comparisons) -> str:
         for verdict, words in ("better", "better"), ("worse", "worse"), ("inconclusive", "not shown to differ"):
             if names := [row.candidate for row in rows if row.metric == first.metric and row.verdict == verdict]:
                 clauses.append(f"{joined(names)} {'are' if names[1:] else 'is'} {words}")
-        return f"Against {answer.baseline} on {label(first.metric)}{scope}, {', and '.join(clauses)}."
+        return f"Against {answer.baseline} on {label(first.metric)}{scope}, {', and '.join(clauses)}.{_caveat(answer)}"
     amount = f"{number(first.metric, abs(first.mean), unit=True)} {label(first.metric)}"
     if first.verdict == "inconclusive":
         change = f"{number(first.metric, first.mean, signed=True, unit=True)} {label(first.metric)}"
         sentence = f"{first.candidate} is not shown to differ from {answer.baseline}: {change}{scope} is inconclusive."
     else:
         sentence = f"{first.candidate} is {first.verdict} than {answer.baseline} by {amount}{scope}."
-    others = [
-        f"{row.verdict} on {label(row.metric)}" for row in rows if row.verdict not in {first.verdict, "inconclusive"}
+    return sentence + _caveat(answer)
+
+
+def _caveat(answer: Comparisons) -> str:
+    """The first verdicts that go against the first score's: in the regions that lost most, and then on other scores."""
+    rows = _leading(answer)
+    overall = {row.candidate: row.verdict for row in rows if row.metric == rows[0].metric}
+    losses = sorted((row for row in _regional(answer) if row.verdict == "worse"), key=lambda row: row.mean)
+    contrary = [
+        f"{row.candidate} is {row.verdict} on {label(row.metric)}"
+        for row in [*losses, *rows]
+        if row.verdict not in {overall.get(row.candidate), "inconclusive"}
     ]
-    return sentence + (f" But it is {joined(others)}." if others else "")
+    return f" But {joined(contrary[:2])}." if contrary else ""
 
 
 def _gain(row: Comparison, answer: Comparisons) -> str:
