@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import splatscore
 from splatscore.formats.images import read_image
-from tests.support.faults import FAULTS
+from tests.support.faults import FAULTS, shifted
 from tests.support.scenes import noisy, textured, write_blender_scene
 
 KITCHENS = [f"kitchen-corgs/kitchen_{count}" for count in (7, 10, 15)]
@@ -45,7 +45,7 @@ def test_each_fault_is_found_in_generated_pictures(generated, code):
 
 def test_a_shift_is_measured_and_the_gain_is_real(generated):
     renders, truths = generated
-    moved = [np.roll(render, (-1, 2), (0, 1)) for render in renders]
+    moved = shifted(-1, 2)(renders)
     shift = findings(moved, truths)["pixel-shift"]
     assert (shift.evidence["right"], shift.evidence["down"]) == pytest.approx((2, -1), abs=0.13)
     before, after = (splatscore.evaluate(images, truths, metrics="psnr").mean["psnr"] for images in (moved, renders))
@@ -135,8 +135,10 @@ def test_clean_sets_raise_no_warning(data):
     for protocol in "standard", "inria-2023", "inria-2024", "brush":
         assert not warnings(lego / "lego.ply", lego, protocol=protocol)
     assert "mostly-background" in findings(lego / "lego.ply", lego)
-    for run in [*KITCHENS, "book-gsplat"]:
+    for run in KITCHENS:
         assert not warnings(data / "runs" / run)
+    # One view of this run really did fail.
+    assert warnings(data / "runs/book-gsplat") == ["Far below the median of 25.7 dB: 00005 (14.8 dB)."]
 
 
 def test_the_failed_chair_is_explained(data):

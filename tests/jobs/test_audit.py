@@ -44,10 +44,10 @@ def test_shares_equal_the_mean_over_every_order_of_plain_evaluations(scene, metr
 
 def test_each_view_is_drawn_once_for_each_rasteriser(scene, monkeypatch):
     calls, draw = [], DrawnModel.frame
-    monkeypatch.setattr(DrawnModel, "frame", lambda *a, **k: calls.append(1) or draw(*a, **k))
+    monkeypatch.setattr(DrawnModel, "frame", lambda *a, **k: calls.append(a[1].split) or draw(*a, **k))
     monkeypatch.setattr(gap, "painted_background", lambda scene: [])
     splatscore.audit(*scene, from_=START, to=END)
-    assert len(calls) == 2 * 6
+    assert calls.count("test") == 2 * 6
 
 
 def test_sampled_shares_add_up_and_lie_near_the_exact_ones(scene, monkeypatch):

@@ -1,4 +1,4 @@
-"""The `splatscore` command. Exit status: 0 done, 1 a gate that the user asked for failed, 2 bad input."""
+"""The `splatscore` command. Exit status: 0 done, 1 a gate or a cell of a suite failed, 2 bad input."""
 
 import argparse
 import io

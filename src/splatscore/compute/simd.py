@@ -187,6 +187,22 @@ def lane_bits(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def lane_bytes(_: Any, vector: Any) -> Any:
+    """Eight whole numbers from 0 to 255 as the bytes of an integer, lane 0 lowest."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = builder.fptosi(values[0], ir.VectorType(_INT, 8))
+        return builder.bitcast(builder.trunc(whole, ir.VectorType(ir.IntType(8), 8)), ir.IntType(64))
+
+    return types.uint64(vector), lower
+
+
+@intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
+@intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest set bit."""
     return types.int64(types.uint64), lambda context, builder, _, values: builder.cttz(values[0], ir.IntType(1)(1))

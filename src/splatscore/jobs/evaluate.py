@@ -14,7 +14,7 @@ from splatscore.jobs.opening import SceneOptions, open_scene
 from splatscore.jobs.page_option import page_writer
 from splatscore.jobs.recorded import recorded_extensions
 from splatscore.jobs.scene import Scene
-from splatscore.jobs.scoring import score_scene
+from splatscore.jobs.scoring import Extension, score_scene
 from splatscore.metrics.scorer import DEFAULT_METRICS, Scorer, parse_metrics
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Result
@@ -64,14 +64,21 @@ def evaluate(
     scene = open_scene(prediction, truth, protocol, **scene_options)
     if output:
         _check_is_no_input(output, scene, [prediction, truth, protocol, weights, extra_options.get("label_names")])
-    extensions = extensions_for(scene, extra_options)
     scorer = Scorer(scene.protocol, names, weights=weights, operations=scene.device.operations)
-    extensions = [*extensions, *recorded_extensions(scene, scorer), *([] if no_diagnosis else [Diagnosis(scene)])]
-    result = score_scene(scene, scorer, extensions)
+    result = score_scene(scene, scorer, all_extensions(scene, scorer, extra_options, diagnose=not no_diagnosis))
     if output:
         save_result(result, output)
     write_page(result, scenes=[scene], weights=weights)
     return result
+
+
+def all_extensions(scene: Scene, scorer: Scorer, extras: ExtraOptions, *, diagnose: bool = True) -> list[Extension]:
+    """What an evaluation adds to the image metrics."""
+    return [
+        *extensions_for(scene, extras),
+        *recorded_extensions(scene, scorer),
+        *([Diagnosis(scene)] if diagnose else []),
+    ]
 
 
 def _check_is_no_input(output: PathLike, scene: Scene, arguments: Iterable[object]) -> None:

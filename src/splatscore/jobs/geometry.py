@@ -14,6 +14,7 @@ from splatscore.formats.runs.frames import as_transform, read_transform
 from splatscore.formats.splats.detect import read_splats
 from splatscore.formats.surfaces.dtu import read_scale
 from splatscore.formats.surfaces.shapes import holds_splats, write_error_cloud
+from splatscore.jobs.page_option import page_writer
 from splatscore.jobs.provenance import provenance
 from splatscore.jobs.surfaces.benchmarks import Clouds, culled, dtu_clouds, standard_clouds, tanks_clouds
 from splatscore.jobs.surfaces.checkpoint import DrawingOptions, back_projected
@@ -58,6 +59,7 @@ def geometry(
     output: PathLike | None = None,
     clouds: PathLike | None = None,
     name: str | None = None,
+    report: PathLike | None = None,
     **options: Unpack[DrawingOptions],
 ) -> GeometryResult:
     """Measure a predicted surface against the true one.
@@ -85,11 +87,13 @@ def geometry(
         output: Where to save the result, as JSON or CSV.
         clouds: A folder for both clouds, coloured by error.
         name: What to call the prediction in tables.
+        report: Where to write the answer as an HTML page.
         **options: How a checkpoint is drawn. See `DrawingOptions`.
 
     Raises:
         InputError: With the file, the cause and the fix.
     """
+    write_page = page_writer(report)
     rules = surface_protocol(protocol, threshold, chamfer=chamfer, mesh_points=mesh_points, samples=samples, seed=seed)
     regions, record = parse_regions(box, label_names), Record()
     _check_options(protocol, truth, transform, {"scan": scan, "cull": cull, "trajectory": trajectory})
@@ -129,6 +133,7 @@ def geometry(
     if output:
         is_table = Path(output).suffix.lower() == ".csv"
         write_atomically(output, csv_text(geometry_rows(result)) if is_table else json_text(result.to_dict()))
+    write_page(result)
     return result
 
 

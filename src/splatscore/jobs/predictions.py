@@ -11,7 +11,7 @@ from splatscore.devices.base import Device
 from splatscore.formats.arrays import image_from
 from splatscore.formats.runs.frames import scale_of
 from splatscore.model.arrays import Doubles, Image, as_floats
-from splatscore.model.camera import Camera
+from splatscore.model.camera import PANORAMA, Camera
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.model.frame import Frame
@@ -102,6 +102,10 @@ def _posed(view: View, camera: Camera | None) -> Camera:
 
 def _pinhole(view: View, camera: Camera | None) -> Camera:
     camera = _posed(view, camera)
+    if camera.lens and camera.lens.model == PANORAMA:
+        raise InputError(
+            f"{view.picture}: this is a panorama, which splatscore cannot draw. Score saved renders of it."
+        )
     if camera.lens:
         raise InputError(
             f"{view.picture}: this photo is distorted ({camera.lens.model}), and the protocol does not undistort it. "

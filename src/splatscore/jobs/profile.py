@@ -25,6 +25,7 @@ from splatscore.jobs.costs import (
 from splatscore.jobs.opening import SceneOptions, open_scene
 from splatscore.jobs.orbit import ORBIT_SIZE, ORBIT_VIEWS
 from splatscore.jobs.orbit import orbit as orbit_cameras
+from splatscore.jobs.page_option import page_writer
 from splatscore.jobs.predictions import DrawnModel
 from splatscore.jobs.provenance import provenance
 from splatscore.jobs.scene import Scene
@@ -57,6 +58,7 @@ def profile(
     protocol: PathLike | Protocol = "standard",
     output: PathLike | None = None,
     heat_map: PathLike | None = None,
+    report: PathLike | None = None,
     **options: Unpack[SceneOptions],
 ) -> Profile:
     """Time a model's frames, and count what drawing them involves.
@@ -72,8 +74,10 @@ def profile(
         protocol: Whose rasteriser rules and resolution apply.
         output: Where to save the profile as JSON.
         heat_map: Where to save a picture of the overdraw, in the view that has the most.
+        report: Where to write the answer as an HTML page.
         **options: See `SceneOptions`.
     """
+    write_page = page_writer(report)
     for name, count in ("views", views), ("repeats", repeats), ("warm-up frames", warm_up):
         if count is not None and not 1 <= count <= _MOST:
             raise InputError(f"The number of {name} is {count}. Give one from 1 to {_MOST:,}.")
@@ -104,6 +108,7 @@ def profile(
         write_atomically(heat_map, heat_map_file(overdraw, title, Path(heat_map).suffix[1:].lower()))
     if output:
         write_atomically(output, json_text(answer.to_dict()))
+    write_page(answer)
     return answer
 
 

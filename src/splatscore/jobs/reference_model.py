@@ -44,7 +44,8 @@ def open_against_model(
     prediction: Any, reference: Any, wishes: Wishes, device: Device, cameras: Any, transform: Any, iteration: int | None
 ) -> Scene:
     """Both are drawn by the reference's rules and in its frame, since a compressed copy seldom keeps either."""
-    (splats, path, _), (original, original_path, run) = _read(prediction, iteration), _read(reference, None)
+    original, original_path, run = read = _read(reference, None)
+    splats, path, _ = read if prediction is reference else _read(prediction, iteration)
     # No photo is scored, so there is no view to keep out and no half to cut off.
     protocol = replace(wishes.protocol(run, original), crop_half=wishes.protocol().crop_half)
     if protocol.antialiasing == "auto":

@@ -77,7 +77,7 @@ def _search(model: DrawnModel, dataset: Dataset, trials: Trials) -> Placed:
     if trials.fit(model, 1) >= _SURE_FIT_DB:
         return Placed(model)
     candidates = [_DATASET, *_usual_frames(dataset)]
-    if model.path and model.path.suffix.lower() == ".spz":
+    if model.splats.may_be_upside_down:
         turn = frames.HALF_TURNS[1]
         turnable = [(whose, np.eye(4) if frame is None else frame) for whose, frame in candidates if whose != "gsplat"]
         candidates += [(f"{whose}, in SPZ's axes", turn @ frame) for whose, frame in turnable]

@@ -3,11 +3,24 @@
 import numpy as np
 
 from splatscore.compute.kernels import inline, kernel
-from splatscore.compute.lanewise import where
-from splatscore.compute.simd import LANES, Lanes, fill, item, lane_bits, load, lowest_bit, prefetch, store
+from splatscore.compute.lanewise import ceil, exp2, floor, log2_or_above, maximum, sqrt, where
+from splatscore.compute.simd import (
+    LANES,
+    Lanes,
+    bit_count,
+    fill,
+    item,
+    lane_bits,
+    lane_bytes,
+    load,
+    lowest_bit,
+    prefetch,
+    store,
+    vectors_of,
+)
 from splatscore.model.arrays import Array, Floats
 from splatscore.rendering.binning import BLOCK, FORM, OPACITY, RED, TILE, TILE_BLOCKS, U, V, sort_by_depth
-from splatscore.rendering.rules import Setup, Triple, blend, gaussian_exponent, surfel_exponent
+from splatscore.rendering.rules import Setup, Triple, blend, clamp, gaussian_exponent, surfel_exponent
 
 F = np.float32
 GEOMETRY_MAPS = 7
@@ -17,6 +30,10 @@ GEOMETRY_MAPS = 7
 _X, _Y, _TRANSMITTANCE, _COLOUR, _GEOMETRY = 0, 1, 2, 3, 6
 _STATE = _GEOMETRY + GEOMETRY_MAPS
 _LOOKAHEAD = 12
+_FEW_BLOCKS = 6
+"""Up to this many blocks are quicker to blend than to test against the ellipse."""
+_BLOCK_TOPS = np.arange(0, TILE, BLOCK, dtype=F)
+_load_rows, _fill_rows = vectors_of(TILE_BLOCKS)
 
 
 @inline
@@ -26,6 +43,24 @@ def _blocks_between(left: int, right: int, top: int, bottom: int) -> np.uint64:
     row = np.uint64((0xFF >> (7 - min(right, 7))) & (0xFF << max(left, 0)))
     rows = (ones >> np.uint64(56 - 8 * min(bottom, 7))) & (ones << np.uint64(8 * max(top, 0)))
     return row * np.uint64(0x0101010101010101) & rows
+
+
+@inline
+def _blocks_in_ellipse(u: F, v: F, opacity: F, conic: Triple) -> np.uint64:
+    """A bit for each block that a Gaussian's visible ellipse may touch. Lanes are rows of blocks."""
+    # The outline is dx = slant·dy ± √(room − taper·dy²).
+    scale = F(-1) / conic[0]
+    slant, steepness = F(0.5) * conic[1] * scale, -conic[2] * scale
+    taper = max(steepness * F(0.9999) - slant * slant, F(1e-12))
+    room = (log2_or_above(_fill_rows(opacity * F(255))) + F(0.01)) * scale
+    rightmost_at = slant * sqrt(room / (taper * steepness))
+    top = _load_rows(_BLOCK_TOPS, 0) - v
+    left_dy, right_dy = clamp(-rightmost_at, top, top + F(BLOCK - 1)), clamp(rightmost_at, top, top + F(BLOCK - 1))
+    left = u + slant * left_dy - sqrt(maximum(room - taper * left_dy * left_dy, F(0)))
+    right = u + slant * right_dy + sqrt(maximum(room - taper * right_dy * right_dy, F(0)))
+    first = clamp(ceil((left - F(BLOCK - 1)) * F(1 / BLOCK)), F(0), F(TILE_BLOCKS))
+    after = clamp(floor(right * F(1 / BLOCK)) + F(1), first, F(TILE_BLOCKS))
+    return lane_bytes(exp2(after) - exp2(first))  # type: ignore[no-any-return]
 
 
 @inline
@@ -107,6 +142,8 @@ def blend_tiles(
             at = record * records.shape[1]
             u, v = item(records, at + U) - F(left), item(records, at + V) - F(top)
             opacity, rgb, form = (item(records, at + OPACITY), _triple(records, at + RED), _triple(records, at + FORM))
+            if not setup.surfels and bit_count(reached) > _FEW_BLOCKS:
+                reached &= _blocks_in_ellipse(u, v, opacity, form)
             while reached:
                 block = lowest_bit(reached)
                 reached &= reached - np.uint64(1)

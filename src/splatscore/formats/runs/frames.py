@@ -47,7 +47,7 @@ def as_transform(value: Any, source: object) -> Doubles:
     ):
         raise InputError(
             f"{source}: this is not a rotation, one scale and a shift, with the shift in the last column. "
-            "Give the transform from the dataset's world to the model's."
+            "Give it by rows."
         )
     return transform
 

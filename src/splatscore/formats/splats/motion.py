@@ -8,9 +8,6 @@ import numpy as np
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.splats import Splats
 
-UPSIDE_DOWN = np.diag([1.0, -1, -1, 1])
-"""Between a PLY's axes and those of the SPZ specification, either way."""
-
 
 def moved(splats: Splats, matrix: Doubles) -> Splats:
     """The Gaussians under a 4×4 affine map. Their colours turn with them."""
@@ -38,18 +35,6 @@ def moved(splats: Splats, matrix: Doubles) -> Splats:
     if not all(np.isfinite(part).all() for part in parts.values()):
         raise ValueError("its transform takes splats to infinity")
     return replace(splats, **parts)
-
-
-def upright_like(splats: Splats, original: Splats) -> Splats:
-    """Where a file leaves open which way up its model is, the way that lays its splats on the original's."""
-    if not (splats.may_be_upside_down or original.may_be_upside_down):
-        return splats
-    from scipy.spatial import KDTree
-
-    tree = KDTree(original.means, balanced_tree=False, compact_nodes=False)
-    sample = splats.means[:: max(1, len(splats) // 500)]
-    stored, turned = (np.median(tree.query(points)[0]) for points in (sample, sample @ UPSIDE_DOWN[:3, :3]))
-    return moved(splats, UPSIDE_DOWN) if turned < stored / 2 else splats
 
 
 def _proper(axes: Array) -> Array:

@@ -32,7 +32,7 @@ def audit_across(
                 raise InputError(f"{name} and {other} have different views under {label}. Give one truth and --split.")
             for reason in held.values():
                 findings[label + reason] = Finding("axis-held", "info", f"Under {label}, {reason}.")
-        row = {}
+        row: dict[str, Side] = {}
         for group in groups.values():
             scenes = [sides[label][0] for label in group]
             wanted = [scene.protocol for scene in scenes]

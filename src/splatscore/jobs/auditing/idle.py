@@ -34,7 +34,7 @@ def facts_of(view: View, stored: Image, saved_render: Image | None) -> ViewFacts
     camera = view.camera
     return ViewFacts(
         size=(stored.shape[1], stored.shape[0]),
-        camera_size=camera and (camera.width, camera.height),
+        camera_size=(camera.width, camera.height) if camera else None,
         truth_has_alpha=stored.shape[2] == 4,
         truth_is_bytes=stored.dtype == np.uint8,
         distorted=bool(camera and camera.lens),

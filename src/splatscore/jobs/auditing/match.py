@@ -141,7 +141,7 @@ def _candidates(
 ) -> list[_Candidate]:
     facts = facts_for(scene, scene.views[0])[0]
     axes: list[str] = [*_OF_METRICS]
-    options = list(_BACKGROUNDS)
+    options: list[Change] = [*_BACKGROUNDS]
     # Alone, LPIPS is too slow for more. Beside another metric, it is tried only where that one fits.
     if list(targets) != ["lpips"]:
         axes += _OF_IMAGES
@@ -207,7 +207,7 @@ def _trials(
     groups: dict[tuple[object, ...], list[tuple[_Candidate, Protocol]]] = {}
     for candidate, protocol in zip(candidates, protocols, strict=True):
         groups.setdefault(keys[candidate.scene], []).append((candidate, protocol))
-    trials = {}
+    trials: dict[_Candidate, Trial] = {}
     for group in groups.values():
         scene, distinct = group[0][0].scene, list(dict.fromkeys(protocol for _, protocol in group))
         if most_views and len(scene.views) > most_views:

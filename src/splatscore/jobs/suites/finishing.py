@@ -11,11 +11,9 @@ from typing import Any
 from splatscore.formats.files import hash_file, json_text, write_atomically
 from splatscore.formats.images import write_png
 from splatscore.formats.results import load_result, save_result
-from splatscore.jobs.diagnosis import Diagnosis
-from splatscore.jobs.extras import extensions_for
+from splatscore.jobs.evaluate import all_extensions
 from splatscore.jobs.opening import open_scene
 from splatscore.jobs.predictions import DrawnModel
-from splatscore.jobs.recorded import recorded_extensions
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import Addition, Extension, ScoredView, over_views, score_scenes
 from splatscore.jobs.suites.cell import Cell, Setting, failed, with_stage
@@ -158,8 +156,7 @@ class _Work:
 
     def extensions(self, scorer: Scorer) -> list[Extension]:
         scene, saving = self.scene, [_SaveRenders(self.due["render"].product)] if "render" in self.due else []
-        extras = extensions_for(scene, self.cell.extras)
-        return [*extras, *recorded_extensions(scene, scorer), Diagnosis(scene), *saving]
+        return [*all_extensions(scene, scorer, self.cell.extras), *saving]
 
     def keep(self, result: Result) -> None:
         if "render" in self.due:
