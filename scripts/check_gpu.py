@@ -6,6 +6,7 @@ It uses no network. The exit status is 1 if a check fails or a speed target is m
 import argparse
 import json
 import os
+import subprocess
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -118,7 +119,7 @@ def golden_scores(device, rehearsal):
 
 
 def against_the_cpu(device, rehearsal):
-    """What the golden values leave out: pictures of several pieces, AlexNet, long tile lists and a trainer's tensors."""
+    """What the golden values leave out: several pieces, AlexNet, long tile lists and a trainer's tensors."""
     height, width = (35, 50) if rehearsal else (PIECE[0] + 213, PIECE[1] + 311)
     render, truth = photo_pair(height, width)
     tensors = [
@@ -163,8 +164,6 @@ def speed(name, rehearsal):
 
 def run_checks(name, parts):
     rehearsal = name == gpu_race.REHEARSAL
-    if rehearsal:
-        os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
     device = gpu_race.open_device(name)
     if not isinstance(device, TorchDevice):
         raise InputError(f"--device {name} is no GPU. Give cuda, cuda:N, mps or {gpu_race.REHEARSAL}.")
@@ -207,6 +206,9 @@ def main():
     if arguments.pack_weights:
         pack_weights(arguments.pack_weights)
         return 0
+    if arguments.device == gpu_race.REHEARSAL and not os.environ.get("NUMBA_ENABLE_CUDASIM"):
+        # Numba has read its settings by now.
+        return subprocess.call([sys.executable, *sys.argv], env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"})
     os.environ[f"{WEIGHTS_VARIABLE}_VGG"] = str(locate_weights("vgg", arguments.weights))
     failed = 0
     for check in run_checks(arguments.device, arguments.parts):

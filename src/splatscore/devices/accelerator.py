@@ -68,7 +68,7 @@ def pieces(height: int, width: int) -> list[tuple[slice, slice]]:
         [slice(start, min(start + step, length)) for start in range(0, length, step)]
         for length, step in zip((height, width), PIECE, strict=True)
     )
-    return list(itertools.product(*cuts))  # type: ignore[arg-type]
+    return list(itertools.product(*cuts))
 
 
 def convolve(

@@ -41,6 +41,8 @@ TILE = 16
 THREADS = TILE * TILE
 _MOST_TERMS = SH_COEFFICIENTS[-1]
 
+_kernel: Callable[[Callable[..., None]], Any] = cuda.jit
+
 
 def _on_device(function: Callable[..., Any], body: Callable[..., Any]) -> None:
     overload(function, target="cuda", strict=False)(lambda *_: body)
@@ -56,7 +58,7 @@ _on_device(lanewise.log2_or_above, lambda x: math.log2(x))
 
 
 @inline
-def _three(table: Floats, row: int, column: int) -> Triple:
+def _three(table: Floats, row: int | np.uint32, column: int) -> Triple:
     return table[row, column], table[row, column + 1], table[row, column + 2]
 
 
@@ -86,7 +88,7 @@ def _colour(setup: Setup, mean: Triple, sh: Floats, splat: int) -> Triple:
     return max(rgb[0], F(0)), max(rgb[1], F(0)), max(rgb[2], F(0))
 
 
-@cuda.jit
+@_kernel
 def project(setup: Setup, batches: Floats, sh: Floats, records: Floats, boxes: Array, depths: Floats) -> None:
     """A thread to a splat. `sh` is (terms, 3, N). `boxes` comes in as zeros, which an unseen splat keeps."""
     splat = cuda.grid(1)
@@ -127,7 +129,7 @@ def _within(boxes: Array, splat: int, region: Region) -> Region:
     )
 
 
-@cuda.jit
+@_kernel
 def count_tiles(region: Region, order: Array, boxes: Array, counts: Array) -> None:
     """How many of the region's tiles each splat reaches, from near to far."""
     rank = cuda.grid(1)
@@ -136,7 +138,7 @@ def count_tiles(region: Region, order: Array, boxes: Array, counts: Array) -> No
         counts[rank] = max(right - left, 0) * max(bottom - top, 0)
 
 
-@cuda.jit
+@_kernel
 def enlist(region: Region, order: Array, boxes: Array, ends: Array, tiles: Array, owners: Array) -> None:
     """Write an entry for each of those tiles. `ends` is the running sum of the counts."""
     rank = cuda.grid(1)
@@ -220,4 +222,4 @@ def blend_kernel(surfels: bool, geometry: bool) -> Any:
                 if surfels:
                     planes[5, y, x], planes[6, y, x], planes[7, y, x] = normal
 
-    return cuda.jit(blend_tiles)
+    return _kernel(blend_tiles)
