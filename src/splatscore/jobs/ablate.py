@@ -7,10 +7,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Unpack
 
+from splatscore.formats.files import PathLike
 from splatscore.formats.training_record import read_training_record
 from splatscore.jobs.analysis import checks
 from splatscore.jobs.analysis.rows import Where
 from splatscore.jobs.analysis.sources import Reader, ScoringOptions
+from splatscore.jobs.page_option import page_writer
 from splatscore.model.errors import InputError
 from splatscore.model.result import Finding
 from splatscore.stats.answers import Ablation, Cell, Effect, Unit
@@ -42,6 +44,7 @@ def ablate(
     resamples: int = 10_000,
     seed: int = 0,
     block: int | None = None,
+    report: PathLike | None = None,
     **scoring: Unpack[ScoringOptions],
 ) -> Ablation:
     """Find each factor's effect, and how factors interact, in a design that has every combination of off and on.
@@ -53,10 +56,12 @@ def ablate(
         metrics: By default, every measure of quality that the cells share.
         where: Conditions on the table's rows.
         interval: This and the remaining options are those of `compare`.
+        report: Where to write the answer as an HTML page.
 
     Raises:
         InputError: If a cell is missing, or the cells are not comparable.
     """
+    write_page = page_writer(report)
     rule = IntervalRule(kind=interval, confidence=confidence, resamples=resamples, seed=seed, block=block)
     names = listed(factors)
     keys = [column_key(name) for name in names]
@@ -104,7 +109,7 @@ def ablate(
     if any(math.isnan(effect.p_value) for effect in effects):
         checks.note_no_interval(findings, "each reading goes by the sign alone and may be noise")
     described = [checks.describe_method(name, method, directions) for name, method in methods.items()]
-    return Ablation(
+    answer = Ablation(
         factors=names,
         levels=words,
         directions=directions,
@@ -122,6 +127,8 @@ def ablate(
         findings=checks.distinct(findings),
         inputs=reader.inputs,
     )
+    write_page(answer)
+    return answer
 
 
 def _read_cells(reader: Reader, table: Any, keys: Sequence[str]) -> list[Trial]:

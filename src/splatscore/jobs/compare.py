@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
+from splatscore.formats.files import PathLike
 from splatscore.jobs.analysis import checks
 from splatscore.jobs.analysis.rows import Where
 from splatscore.jobs.analysis.sources import Reader, ScoringOptions, distinct_names, is_table, split_name
+from splatscore.jobs.page_option import page_writer
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Finding
 from splatscore.stats.answers import Comparison, Comparisons, Gate
@@ -30,6 +32,7 @@ def compare(
     block: int | None = None,
     fail_if: Literal["worse"] | None = None,
     margin: PerMetric = None,
+    report: PathLike | None = None,
     **scoring: Unpack[ScoringOptions],
 ) -> Comparisons:
     """Compare candidates with a baseline, view by view.
@@ -50,11 +53,13 @@ def compare(
         block: Frames in a block of the block bootstrap.
         fail_if: "worse" adds a `gate`, which fails if a candidate is worse by more than the margin.
         margin: In each metric's own unit: one number, or one for each metric.
+        report: Where to write the answer as an HTML page.
         **scoring: See `ScoringOptions`.
 
     Raises:
         InputError: If the sides cannot be read or are not comparable.
     """
+    write_page = page_writer(report)
     rule = IntervalRule(kind=interval, confidence=confidence, resamples=resamples, seed=seed, block=block)
     if fail_if not in {None, "worse"}:
         raise unknown_name("gate", str(fail_if), ["worse"])
@@ -73,7 +78,7 @@ def compare(
     first, *others = methods
     comparisons = compare_methods(methods[first], {name: methods[name] for name in others}, directions, rule)
     findings += _note_comparisons(comparisons)
-    return Comparisons(
+    answer = Comparisons(
         baseline=first,
         methods=[checks.describe_method(name, method, directions) for name, method in methods.items()],
         directions=directions,
@@ -87,6 +92,10 @@ def compare(
         findings=checks.distinct(findings),
         inputs=reader.inputs,
     )
+    # With one run a side, the page can picture the views that the comparison names.
+    pictured = [trials[0].result for trials in methods.values() if len(trials) == 1 and trials[0].result]
+    write_page(answer, *(pictured if len(pictured) == len(methods) else ()))
+    return answer
 
 
 def _read_sides(
@@ -153,11 +162,13 @@ def _note_comparisons(comparisons: Sequence[Comparison]) -> list[Finding]:
             )
             message = f"{subject}: only one side is infinite on {named}. A mean of scores leaves these out."
             findings.append(Finding("infinite-score", "warning", message, {"views": list(lone)}))
-        if unpaired := [name for scene in item.scenes for name in scene.unpaired]:
-            message = f"{subject}: not every run scores {checks.some(unpaired)}, so they are left out."
-            findings.append(Finding("unpaired-views", "warning", message))
         if math.isnan(item.p_value) and item.mean != 0:
             checks.note_no_interval(findings, "no difference can be shown")
+    if unpaired := [(item, name) for item in comparisons for scene in item.scenes for name in scene.unpaired]:
+        views = checks.some(dict.fromkeys(name for _, name in unpaired))
+        scores = checks.some(dict.fromkeys(column_label(item.metric) for item, _ in unpaired))
+        message = f"On {scores}, not every run scores {views}, so they are left out there."
+        findings.append(Finding("unpaired-views", "warning", message))
     for name, own in grouped(comparisons, lambda item: item.candidate).items():
         gains = {item.metric for item in own if item.verdict == "better" and not is_cost(item.metric)}
         if gains and all(metric.endswith("ssim") for metric in gains):

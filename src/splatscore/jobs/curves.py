@@ -7,11 +7,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from splatscore.formats.files import PathLike
 from splatscore.jobs.analysis import checks
 from splatscore.jobs.analysis.imports import trial_of_result
 from splatscore.jobs.analysis.logs import SOURCES, Log, read_logs
 from splatscore.jobs.analysis.rows import Where
 from splatscore.jobs.analysis.sources import Reader, ScoringOptions
+from splatscore.jobs.page_option import page_writer
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Finding
 from splatscore.stats.answers import Budget, Curve, Curves, CurveSummary, Flip
@@ -31,6 +33,7 @@ def curves(
     target: PerMetric = None,
     source: str = "auto",
     where: Where = None,
+    report: PathLike | None = None,
     **scoring: Unpack[ScoringOptions],
 ) -> Curves:
     """Measure training curves over the steps and the time that they share.
@@ -44,11 +47,13 @@ def curves(
         target: The quality to time: one number, or one for each metric. By default, the best that all runs reach.
         source: auto, tensorboard, stats (gsplat's, or Inria's results.json), or checkpoints, which scores each one.
         where: Conditions on a table's rows.
+        report: Where to write the answer as an HTML page.
         **scoring: See `ScoringOptions`. Any of them makes `auto` score the checkpoints.
 
     Raises:
         InputError: If a run has no usable log, or the methods' scenes differ.
     """
+    write_page = page_writer(report)
     if source not in SOURCES:
         raise unknown_name("source", source, SOURCES)
     if tail < 2 or not runs:
@@ -78,7 +83,7 @@ def curves(
         measured += own
         summaries += overall
     findings += _note_curves(measured, budgets, flips, tail)
-    return Curves(
+    answer = Curves(
         directions=directions,
         scenes=list(scenes),
         tail=tail,
@@ -89,6 +94,8 @@ def curves(
         findings=checks.distinct(findings),
         inputs=reader.inputs,
     )
+    write_page(answer)
+    return answer
 
 
 def _on_same_scenes(logs: list[Log]) -> list[Log]:

@@ -8,14 +8,14 @@ from splatscore.model.result import Answer
 
 
 def page_writer(page: PathLike | None) -> Callable[..., None]:
-    """Check now that the page can be written, and return what writes an answer there: `report`, bound to it."""
+    """Check now that the page can be written, and return what writes answers there: `report`, bound to it."""
     if page is None:
         return lambda *_, **__: None
     from splatscore.jobs.report import check_page_path, report
 
     check_page_path(page)
 
-    def write(answer: Answer, **options: Any) -> None:
-        report(answer, output=page, **options)
+    def write(*answers: Answer, **options: Any) -> None:
+        report(*answers, output=page, **options)
 
     return write

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+from splatscore.formats.files import PathLike
 from splatscore.jobs.analysis import checks
 from splatscore.jobs.analysis.rows import Where
 from splatscore.jobs.analysis.sources import Reader, ScoringOptions, distinct_names, is_table, split_name
+from splatscore.jobs.page_option import page_writer
 from splatscore.model.errors import InputError
 from splatscore.model.result import Finding
 from splatscore.stats.answers import Front
@@ -26,6 +28,7 @@ def pareto(
     names: Sequence[str] | None = None,
     metrics: Metrics = None,
     where: Where = None,
+    report: PathLike | None = None,
     **scoring: Unpack[ScoringOptions],
 ) -> Front:
     """Find the methods that no other beats on every objective.
@@ -36,11 +39,13 @@ def pareto(
         names: A method's name for each source.
         metrics: The objectives. By default, every known score and cost that at least half of the methods have.
         where: Conditions on a table's rows.
+        report: Where to write the answer as an HTML page.
         **scoring: See `ScoringOptions`.
 
     Raises:
         InputError: If the sources cannot be read or are not comparable.
     """
+    write_page = page_writer(report)
     reader = Reader(metrics, where, scoring, uses_costs=True)
     findings = reader.findings
     if len(sources) == 1 and isinstance(sources[0], list | tuple) and not is_table(sources[0]) and not names:
@@ -55,7 +60,7 @@ def pareto(
         message = f"Not ranked, for want of a value on every scene: {checks.some(lacking)}."
         findings.append(Finding("missing-value", "warning", message, fix="Fill it in, or leave it out with --metrics."))
     findings += _unlike_timings(methods, directions)
-    return Front(
+    answer = Front(
         directions=directions,
         held_out=held_out,
         scenes=list(next(iter(methods.values()))),
@@ -64,6 +69,8 @@ def pareto(
         findings=checks.distinct(findings),
         inputs=reader.inputs,
     )
+    write_page(answer)
+    return answer
 
 
 def _read_methods(reader: Reader, sources: Sequence[Any], names: Sequence[str] | None) -> dict[str, list[Trial]]:

@@ -16,6 +16,7 @@ from splatscore.jobs.analysis.checks import some
 from splatscore.jobs.analysis.roster import Roster
 from splatscore.jobs.analysis.sources import Reader
 from splatscore.jobs.held_out import choose_views
+from splatscore.jobs.page_option import page_writer
 from splatscore.jobs.precedence import Wishes
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
@@ -38,6 +39,7 @@ def split(
     set: Settings | None = None,
     harder: PathLike | None = None,
     test_views: int | None = None,
+    report: PathLike | None = None,
 ) -> SplitCheck:
     """Look for overlap between a dataset's splits, and measure how far its test views are from training.
 
@@ -50,10 +52,12 @@ def split(
         set: Axes of the protocol to change.
         harder: Where to write the test views of a harder split. Its training views go beside it, in NAME.train.txt.
         test_views: How many the harder split has. By default, as many as now.
+        report: Where to write the answer as an HTML page.
 
     Raises:
         InputError: With the file, the cause and the fix.
     """
+    write_page = page_writer(report)
     if (test_views is not None and not harder) or (metric and result is None):
         raise InputError("--test-views goes with --harder FILE, and --metric with --result FILE.")
     wishes = Wishes(*find_protocol(protocol), parse_settings({"split": split} if split else None) | parse_settings(set))
@@ -81,7 +85,7 @@ def split(
         count = len(sets[tested]) if test_views is None else test_views
         written = _write_harder(opened, roster, count, _median(gaps, "distance"), Path(harder), reader.inputs, findings)
     poses = roster.poses
-    return SplitCheck(
+    answer = SplitCheck(
         dataset=str(opened),
         counts={name: len(views) for name, views in sets.items()},
         overlaps=overlaps,
@@ -100,6 +104,8 @@ def split(
         findings=findings + reader.findings,
         inputs=reader.inputs,
     )
+    write_page(answer)
+    return answer
 
 
 def _divide(dataset: Dataset, protocol: Protocol, wishes: Wishes) -> tuple[str, dict[str, list[View]]]:

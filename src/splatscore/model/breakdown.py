@@ -17,6 +17,7 @@ class BreakdownRow:
 
 @dataclass(frozen=True, kw_only=True)
 class Breakdown(Answer):
+    format: str = "splatscore-breakdown/1"
     rows: list[BreakdownRow]
     findings: list[Finding]
     inputs: list[str]

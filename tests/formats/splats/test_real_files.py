@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+import splatscore
 from splatscore import InputError, read_splats
 from splatscore.formats.splats.detect import is_checkpoint
 from tests.support.checkpoints import ENCODERS, assert_same_splats
@@ -72,8 +73,12 @@ def test_real_sog_matches_the_ply_that_it_came_from(data):
     assert np.median(np.abs((sog.quats * ply.quats[nearest]).sum(axis=1))) > 0.9999
 
 
-def test_spz_of_either_convention_is_laid_on_its_original(data, read):
-    ply, spz = (read_splats(data / f"splats/biker/biker.{kind}") for kind in ("compressed.ply", "spz"))
+def test_spz_of_either_convention_is_laid_on_its_original(data):
+    result = splatscore.evaluate(
+        data / "splats/biker/biker.spz", data / "splats/biker/biker.compressed.ply", metrics="psnr"
+    )
+    assert "turned-model" in [finding.code for finding in result.findings]
+    assert result.mean["psnr"] > 50
 
 
 def test_folder_of_renders_with_a_meta_json_is_no_checkpoint(tmp_path):
