@@ -77,8 +77,11 @@ def largest_gap(ours, theirs):
 
 
 def agreement(name, ours, theirs, least):
+    # Depths are not bounded by 1, so their PSNR is taken from their own peak, as for the CPU's renderer.
+    peak = theirs.max() if name.endswith(("depth_sum", "median_depth")) else 1
     with np.errstate(divide="ignore"):
-        return Check(f"{name}, dB", float(-10 * np.log10(np.mean((ours - theirs) ** 2))), least, is_least=True)
+        decibels = float(-10 * np.log10(np.mean(((ours - theirs) / peak) ** 2)))
+    return Check(f"{name}, dB", decibels, least, is_least=True)
 
 
 def golden_metrics(device, rehearsal):
@@ -145,7 +148,7 @@ def against_the_cpu(device, rehearsal):
         # At full size these have more entries than are sorted at once.
         splats = random_splats(12 if rehearsal else 60_000, degree=4, axes=axes, size=0.2)
         ours, theirs = (path.rasterise(splats, camera, Protocol(), geometry=True) for path in (device, Device()))
-        for name in "colour", "alpha", "inverse_depth":
+        for name in "colour", "alpha", "normal_sum" if axes == 2 else "inverse_depth":
             yield agreement(f"large {kind} {name}", getattr(ours, name), getattr(theirs, name), least)
 
 
