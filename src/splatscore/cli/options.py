@@ -45,7 +45,7 @@ def add_scene_options(parser: ArgumentParser) -> None:
 
 
 def add_device(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", metavar="D", help="auto, cpu, cuda or mps; default: auto")
+    parser.add_argument("--device", metavar="D", help="auto, cpu, cuda, cuda:N or mps; default: auto")
 
 
 def add_metric_options(parser: ArgumentParser, default: str = "psnr,ssim,lpips") -> None:

@@ -93,8 +93,8 @@ def compare(
         inputs=reader.inputs,
     )
     # With one run a side, the page can picture the views that the comparison names.
-    pictured = [trials[0].result for trials in methods.values() if len(trials) == 1 and trials[0].result]
-    write_page(answer, *(pictured if len(pictured) == len(methods) else ()))
+    results = [trial.result for method in methods.values() for trials in method.values() for trial in trials]
+    write_page(answer, *(filter(None, results) if len(results) == len(methods) and all(results) else ()))
     return answer
 
 

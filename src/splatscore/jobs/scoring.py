@@ -82,7 +82,9 @@ def over_views(scene: Scene, work: Callable[[View], Output], label: str, *, heav
         height, width = (camera.height, camera.width) if camera else scene.views[0].picture.read().shape[:2]
         pixels = height * width / (scene.protocol.downscale**2 if heavy else 1)
         splats = len(scene.prediction.splats) if isinstance(scene.prediction, DrawnModel) else 0
-        at_once = max(1, int(thread_count() * min(1, (1e6 if heavy else 8e6) / pixels, 4e6 / max(splats, 1))))
+        # A GPU needs a second view under way, to be decoded while it works.
+        least = 1 if scene.device.name == "cpu" else 2
+        at_once = max(least, int(thread_count() * min(1, (1e6 if heavy else 8e6) / pixels, 4e6 / max(splats, 1))))
     return iter(track(stream(work, scene.views, at_once=at_once), len(scene.views), label))
 
 

@@ -29,7 +29,9 @@ class Protocol:
     split: str = _axis(
         "test", "views", "Views to score: test, val, val-else-test, train, all, every-N, fraction-F or a file of names"
     )
-    holdout: str = _axis("every-8", "views", "Test views of a dataset that names none: every-N, fraction-F or nerfstudio")
+    holdout: str = _axis(
+        "every-8", "views", "Test views of a dataset that names none: every-N, fraction-F or nerfstudio"
+    )
     holdout_order: Literal["name", "stem", "natural", "id", "file"] = _axis(
         "name", "views", "Order in which the held-out views are counted"
     )
