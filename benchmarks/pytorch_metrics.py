@@ -19,7 +19,8 @@ def ssim(x, y):
     window = torch.outer(taps / taps.sum(), taps / taps.sum()).expand(3, 1, 11, 11).contiguous()
 
     def blur(values):
-        return torch.nn.functional.conv2d(values, window, padding=5, groups=3)
+        # Padding inside the convolution, as Inria does, takes a path many times as slow on some processors.
+        return torch.nn.functional.conv2d(torch.nn.functional.pad(values, [5] * 4), window, groups=3)
 
     mx, my = blur(x), blur(y)
     vx, vy, covariance = blur(x * x) - mx**2, blur(y * y) - my**2, blur(x * y) - mx * my

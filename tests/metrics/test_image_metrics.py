@@ -91,6 +91,14 @@ def test_errors_equal_numpys(height, width, float_render, float_truth, weighted)
         assert score(metric, *pair, weights=weights) == pytest.approx(expected, rel=2e-6)
 
 
+def test_ssim_of_images_that_are_mostly_equal():
+    truth = textured(0, 320, 400)
+    render = truth.copy()
+    render[[0, 79, 80, 200, 319], [0, 47, 148, 192, 399]] = 0
+    expected = brute_force_ssim_map(render / 255, truth / 255, "constant")
+    assert 1 - score("ssim", render, truth, ssim_border="zero") == pytest.approx(1 - expected.mean(), rel=1e-4)
+
+
 def test_equal_images_score_perfectly_in_any_storage():
     image = textured(0)
     assert score("psnr", as_floats(image), image) == np.inf

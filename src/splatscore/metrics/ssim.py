@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from splatscore.compute.kernels import inline, kernel
-from splatscore.compute.lanewise import maximum, minimum
-from splatscore.compute.simd import LANES, Lanes, aligned_zeros, fill, load, store
+from splatscore.compute.lanewise import absolute, maximum, minimum
+from splatscore.compute.simd import LANES, Lanes, aligned_zeros, fill, item, lane_bits, load, store
 from splatscore.compute.threads import spans, spread
 from splatscore.model.arrays import Array, Floats, Image, as_floats, read_only
 from splatscore.model.errors import InputError
@@ -98,7 +98,8 @@ def structural_similarity(
     height, width, channels = truth.shape
     rows, columns = padded_indices(height, form, _REACH), padded_indices(width, form, _REACH)
     out_height, out_width = height - 2 * form.margin, width - 2 * form.margin
-    taps = tuple(np.pad(form.window, (TAPS - len(form.window)) // 2))
+    taps = np.zeros(TAPS, F)
+    taps[_REACH - len(form.window) // 2 :][: len(form.window)] = form.window
     limits = F(0 if form.clip_variance else -np.inf), F(1 if form.clamp else np.inf)
     images = [np.ascontiguousarray(image if image.dtype == np.uint8 else as_floats(image)) for image in (render, truth)]
     stride = -(-out_width * channels // _BLOCK) * _BLOCK
@@ -145,13 +146,11 @@ def _copy_padded(image: Array, rows: Array, columns: Array, extra: int, channels
 
 
 @inline
-def _blur(
-    values: Floats, taps: tuple[F, ...] | Floats, at: int, step: int, apart: int
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _blur(values: Floats, taps: Floats, at: int, step: int, apart: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Four moments, `apart` from each other, each weighted over positions `step` apart."""
     a = b = c = d = fill(0)
     for tap in range(TAPS):
-        here, weight = at + tap * step, taps[tap]
+        here, weight = at + tap * step, item(taps, tap)
         a += weight * load(values, here)
         b += weight * load(values, here + apart)
         c += weight * load(values, here + 2 * apart)
@@ -165,12 +164,24 @@ def _store_four(values: Floats, at: int, apart: int, moments: tuple[Lanes, Lanes
         store(values, at + index * apart, moments[index])
 
 
+@inline
+def _are_equal(render: Floats, truth: Floats, left: int) -> bool:
+    """Whether a block is the same in both images, as empty background often is. It then has no shortfall."""
+    for row in range(left, render.size, render.shape[1]):
+        gaps = fill(0)
+        for at in range(row, row + _LINE, LANES):
+            gaps += absolute(load(render, at) - load(truth, at))
+        if lane_bits(gaps > F(0)):
+            return False
+    return True
+
+
 @kernel
 def _similarity(
     render: Floats,
     truth: Floats,
     channels: int,
-    taps: tuple[F, ...],
+    taps: Floats,
     c1: F,
     c2: F,
     least_variance: F,
@@ -184,6 +195,8 @@ def _similarity(
     ring = 4 * _LINE
     turned = np.empty(TAPS, F)
     for left in range(0, len(shortfalls), _BLOCK):
+        if not len(values) and _are_equal(render, truth, left):
+            continue
         for y in range(len(render)):
             for x in range(0, _LINE, LANES):
                 a, b = (load(render, y * render.shape[1] + left + x), load(truth, y * render.shape[1] + left + x))

@@ -64,7 +64,7 @@ class Post:
 
     def normals(self, points: Doubles) -> Doubles:
         outward = np.array([points[0] - self.x, points[1] - self.y, 0 * points[2]]) / self.radius
-        return np.where(points[2] > self.top - 1e-6, np.c_[[0.0, 0.0, 1.0]], outward)
+        return np.where(points[2] > self.top - 1e-6, np.array([[0.0], [0.0], [1.0]]), outward)
 
     def surface(self, spacing: float) -> Doubles:
         along, angle = _sunflower(round(2 * np.pi * self.radius * (self.top - self.bottom) / spacing**2))
