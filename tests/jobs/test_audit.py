@@ -7,7 +7,7 @@ import pytest
 
 import splatscore
 from splatscore.formats.splats.inria_ply import write_inria_ply
-from splatscore.jobs.auditing import gap
+from splatscore.jobs.auditing import gap, sides
 from splatscore.jobs.predictions import DrawnModel
 from splatscore.model.errors import InputError
 from tests.support.scenes import noisy, random_splats, textured, write_blender_scene
@@ -144,3 +144,30 @@ def test_lego_puts_the_gap_on_the_background(data):
     assert audit.axes[0].share["psnr"] > 0.99 * audit.gap["psnr"]
     found = splatscore.audit(lego / "lego.ply", lego, match="psnr=27.64", changes=0)
     assert [match.protocol for match in found.matches] == ["inria-log"]
+
+
+def test_a_model_is_read_once_however_many_protocols_are_tried(scene, monkeypatch):
+    reads = []
+    monkeypatch.setattr(sides, "read_splats", lambda path: reads.append(path) or splatscore.read_splats(path))
+    splatscore.audit(*scene, match="psnr=30", changes=0)
+    splatscore.audit(*scene, across="standard,brush,gsplat")
+    assert reads == [scene[0]] * 2
+
+
+def test_axes_that_move_nothing_share_one_line(scene, cli):
+    out = cli("audit", *scene, "--from", START, "--to", f"{END}|psnr_at_zero=100|ssim_clamp=on").out
+    assert "No printed digit moves with psnr_at_zero, ssim_clamp." in out
+    assert (out.count("psnr_at_zero"), out.count("Changing ")) == (2, len(CHANGES))
+
+
+def test_flags_are_never_overruled(scene):
+    with pytest.raises(InputError, match="no val views"):
+        splatscore.audit(*scene, to="brush", split="val")
+    on_white = f"psnr={mean(scene, 'standard', background='white'):.4f}"
+    assert splatscore.audit(*scene, match=on_white, changes=1).matches
+    assert not splatscore.audit(*scene, match=on_white, changes=1, background="black").matches
+
+
+def test_a_colour_does_not_divide_the_protocols(scene):
+    slate = "standard|background=0.1,0.2,0.3"
+    assert splatscore.audit(*scene, across=f"{slate},2dgs, brush,brush").protocols == [slate, "2dgs", "brush"]

@@ -38,7 +38,9 @@ def add_scene_options(parser: ArgumentParser) -> None:
         "--cameras", metavar="DATASET", help="where the truth is another model, whose cameras; default: an orbit"
     )
     group.add_argument(
-        "--allow-missing", action="store_true", help="score the views that have a render, and say so in the signature"
+        "--allow-missing",
+        action="store_true",
+        help="score the views that have a render and a photo, and say so in the signature",
     )
     group.add_argument("--name", help="what to call the prediction in tables")
     add_device(parser)

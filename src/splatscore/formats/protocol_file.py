@@ -1,5 +1,6 @@
 """The ways to name a protocol: a preset, a signature, a user's TOML file, or a value."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,9 @@ from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol, differing_axes
 from splatscore.protocol.presets import Preset, preset_named
 from splatscore.protocol.values import parse_settings
+
+_RECORD = re.compile(r"split:|views:|truth:|v\d")
+"""The parts of a signature that say what was scored, and are no settings."""
 
 
 def find_protocol(protocol: PathLike | Protocol) -> tuple[Preset, dict[str, Any]]:
@@ -18,13 +22,16 @@ def find_protocol(protocol: PathLike | Protocol) -> tuple[Preset, dict[str, Any]
     if Path(protocol).suffix.lower() == ".toml":
         return _read_protocol(Path(protocol))
     name, *parts = (part.strip() for part in str(protocol).split("|"))
-    splits = [part.replace(":", "=") for part in parts if part in {"split:train", "split:val", "split:test"}]
-    settings = [part for part in parts if not part.startswith(("split:", "views:", "truth:", "v"))]
+    # The split comes first, so that a setting such as split=every-8 outranks it.
+    splits = [part.replace(":", "=", 1) for part in parts if part.startswith("split:")]
+    settings = [part for part in parts if not _RECORD.match(part)]
     return preset_named(name), parse_settings(splits + settings)
 
 
 def _read_protocol(path: Path) -> tuple[Preset, dict[str, Any]]:
     document = {key.lower(): value for key, value in read_toml(path).items()}
+    if not document:
+        raise InputError(f'{path}: it names no preset and no axis. Write some, such as preset = "inria-2023".')
     try:
         preset = preset_named(str(document.pop("preset", "standard")))
         # The table [ssim] with the key k1 is the axis ssim_k1.

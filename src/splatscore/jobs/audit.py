@@ -1,6 +1,6 @@
 """`audit`: why do two numbers differ?"""
 
-import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -59,14 +59,16 @@ def audit(
     if output:
         check_writable(output)
     write_page = page_writer(report)
-    names, subject = parse_metrics(metrics), Subject(prediction, truth, options)
+    names, subject = parse_metrics(metrics), Subject(prediction, truth, options, output)
     answer: Audit
     if match is not None:
         answer = audit_match(subject, parse_targets(match), changes, weights)
     elif across is not None:
-        protocols = _checked(across.split(",") if isinstance(across, str) else across)
-        listed = [prediction] if isinstance(prediction, str | os.PathLike) else prediction
-        answer = audit_across([replace(subject, prediction=one) for one in listed], protocols, names, weights)
+        protocols = _checked(_listed(across) if isinstance(across, str) else across)
+        listed = prediction if isinstance(prediction, list | tuple) else [prediction]
+        answer = audit_across(
+            (replace(subject, prediction=one, options=options.copy()) for one in listed), protocols, names, weights
+        )
     else:
         answer = audit_gap(subject, _checked([from_ or "standard", to or "standard"]), names, weights, seed)
         answer = _with_claim(answer, names[0], *claimed) if claimed else answer
@@ -76,8 +78,15 @@ def audit(
     return answer
 
 
+def _listed(protocols: str) -> list[str]:
+    """The commas of a colour in a signature, such as background=0.1,0.2,0.3, divide no protocols."""
+    return list(dict.fromkeys(name.strip() for name in re.split(r",(?![\d.]+(?:[,|]|$))", protocols) if name.strip()))
+
+
 def _checked(protocols: Sequence[ProtocolName]) -> Sequence[ProtocolName]:
     """A mistyped protocol is refused before a large model is read."""
+    if not protocols:
+        raise InputError("--across names no protocol. Give some, such as standard,brush.")
     for protocol in protocols:
         find_protocol(protocol)
     return protocols

@@ -1,22 +1,20 @@
 """`eval`: how good is a prediction?"""
 
-import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, Unpack
 
-from splatscore.formats.files import PathLike, check_writable
+from splatscore.formats.files import PathLike, check_is_no_input, check_writable
 from splatscore.formats.results import save_result
 from splatscore.jobs.diagnosis import Diagnosis
 from splatscore.jobs.extra_options import ExtraOptions, split_options
 from splatscore.jobs.extras import extensions_for
-from splatscore.jobs.opening import SceneOptions, open_scene
+from splatscore.jobs.opening import SceneOptions, inputs_of, open_scene
 from splatscore.jobs.page_option import page_writer
 from splatscore.jobs.recorded import recorded_extensions
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import Extension, score_scene
 from splatscore.metrics.scorer import DEFAULT_METRICS, Scorer, parse_metrics
-from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.errors import unknown_name
 from splatscore.model.result import Result
 from splatscore.protocol.axes import Protocol
 
@@ -63,7 +61,7 @@ def evaluate(
     write_page = page_writer(report)
     scene = open_scene(prediction, truth, protocol, **scene_options)
     if output:
-        _check_is_no_input(output, scene, [prediction, truth, protocol, weights, extra_options.get("label_names")])
+        check_is_no_input(output, [prediction, truth, protocol, weights, *options.values(), *inputs_of(scene)])
     scorer = Scorer(scene.protocol, names, weights=weights, operations=scene.device.operations)
     result = score_scene(scene, scorer, all_extensions(scene, scorer, extra_options, diagnose=not no_diagnosis))
     if output:
@@ -79,12 +77,3 @@ def all_extensions(scene: Scene, scorer: Scorer, extras: ExtraOptions, *, diagno
         *recorded_extensions(scene, scorer),
         *([Diagnosis(scene)] if diagnose else []),
     ]
-
-
-def _check_is_no_input(output: PathLike, scene: Scene, arguments: Iterable[object]) -> None:
-    if not Path(output).is_file():
-        return
-    inputs = [Path(argument) for argument in arguments if isinstance(argument, str | os.PathLike)]
-    inputs += scene.dataset.path.glob("transforms*.json") if scene.dataset.path else []
-    if any(path.is_file() and path.samefile(output) for path in inputs):
-        raise InputError(f"{output}: this is one of the inputs, which are never overwritten. Choose another name.")

@@ -1,5 +1,6 @@
 """Choosing the views to score, and keeping out those that a run trained on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -78,6 +79,8 @@ def _listed_names(split: str) -> list[str] | None:
     if split in NAMED_SPLITS or HOLDOUT_RULE.fullmatch(split):
         return None
     if not Path(split).is_file():
+        if split == "list":
+            raise InputError("This signature is of views that a file listed. Give that file with --split.")
         raise unknown_name("split", split, [*NAMED_SPLITS, "every-8", "fraction-0.9", "a file of view names"])
     return [line.strip() for line in read_text(Path(split)).splitlines() if line.strip()]
 
@@ -119,8 +122,17 @@ def _division(dataset: Dataset, run: Run) -> tuple[list[View], list[View]]:
             return [view for view in views if view not in (trained or ())], trained or []
         sets = view_sets(dataset, own)
         return sets["test"] or sets["val"], sets["train"] if trained is None else trained
+    elif trained is None:
+        held_out = _with_gaps_filled(held_out, view_sets(dataset, replace(own, own_split=False), "every-1")["test"])
     scored = set(held_out)
     return held_out, [view for view in views if view not in scored] if trained is None else trained
+
+
+def _with_gaps_filled(held_out: list[View], ordered: Sequence[View]) -> list[View]:
+    """Where renders are the only trace of every Nth view, one that was lost must not shrink the set unnoticed."""
+    positions = {view: index for index, view in enumerate(ordered)}
+    period = math.gcd(*(positions[view] for view in held_out))
+    return list(ordered[::period]) if period > 1 and 2 * len(held_out) > len(ordered[::period]) else held_out
 
 
 def _named(views: Sequence[View], names: Sequence[str]) -> list[View]:

@@ -10,6 +10,7 @@ from splatscore.formats.arrays import pictures_in_memory
 from splatscore.formats.files import PathLike
 from splatscore.formats.folders import list_pictures, picture_at, view_name
 from splatscore.formats.protocol_file import find_protocol
+from splatscore.formats.splats.detect import read_splats
 from splatscore.jobs.drawing import settle_drawing
 from splatscore.jobs.held_out import choose_views
 from splatscore.jobs.pairing import pair_in_order, pair_renders
@@ -17,16 +18,19 @@ from splatscore.jobs.precedence import Wishes
 from splatscore.jobs.predictions import CalledFunction, Prediction, SavedRenders
 from splatscore.jobs.recorded import with_record
 from splatscore.jobs.reference_model import is_model, open_against_model
-from splatscore.jobs.run_offer import Source
+from splatscore.jobs.run_offer import ReadModel, Source
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.settling import with_backgrounds, with_lens_of_renders
 from splatscore.jobs.sources import as_path, find_source
-from splatscore.model.dataset import Picture, View
+from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Finding
 from splatscore.protocol.axes import Colour, Protocol
 from splatscore.protocol.splits import in_capture_order
 from splatscore.protocol.values import Settings, parse_settings
+
+_LARGEST_FACTOR = 64
+"""Of `--resolution`. Inria's flag of that name takes a larger number as a width, and its users may mean one."""
 
 
 class SceneOptions(TypedDict, total=False):
@@ -51,47 +55,69 @@ class SceneOptions(TypedDict, total=False):
 
 
 def open_scene(
-    prediction: Any, truth: Any = None, protocol: PathLike | Protocol = "standard", **options: Unpack[SceneOptions]
+    prediction: Any,
+    truth: Any = None,
+    protocol: PathLike | Protocol = "standard",
+    read_model: ReadModel = read_splats,
+    **options: Unpack[SceneOptions],
 ) -> Scene:
+    """A job that opens one model many times passes a `read_model` that remembers it."""
     if unknown := options.keys() - SceneOptions.__annotations__.keys():
         raise unknown_name("option", min(unknown), SceneOptions.__annotations__)
-    wishes, path = _wishes(protocol, options), as_path(prediction)
+    wishes, path = Wishes(*find_protocol(protocol), flagged_axes(options)), as_path(prediction)
     if is_model(truth):
-        choices = options.get("cameras"), options.get("transform"), options.get("iteration")
+        choices = options.get("cameras"), options.get("transform"), options.get("iteration"), read_model
         scene = open_against_model(prediction, truth, wishes, choose_device(options.get("device", "auto")), *choices)
     elif options.get("cameras") is not None:
         raise InputError("--cameras is for scoring one model against another. Give the dataset as the truth instead.")
     else:
-        source = find_source(prediction, truth, wishes, options.get("iteration"), options.get("use"))
+        source = find_source(prediction, truth, wishes, options.get("iteration"), options.get("use"), read_model)
         scene = _open(prediction, source, wishes, options)
     return replace(scene, name=options.get("name") or (path.resolve().name if path else scene.name))
 
 
-def _wishes(protocol: PathLike | Protocol, options: SceneOptions) -> Wishes:
+def inputs_of(scene: Scene) -> list[object]:
+    """The places that a scene reads, which a run or a protocol file may have named in the user's stead."""
+    return [scene.dataset.path, scene.prediction.path, scene.run and scene.run.path, scene.protocol.split]
+
+
+def flagged_axes(options: SceneOptions) -> dict[str, Any]:
+    """The axes that the user set, by whichever option."""
+    factor = options.get("resolution")
+    if isinstance(factor, int | float) and not 1 <= factor <= _LARGEST_FACTOR:
+        raise InputError(
+            f"--resolution cannot be {factor:g}. Give a factor from 1 to {_LARGEST_FACTOR} by which to make the truth "
+            "smaller. For a width, pass --set size_cap=WIDTH --set cap_rule=exact-width."
+        )
     flags = {
         "split": options.get("split"),
-        "downscale": options.get("resolution"),
+        "downscale": factor,
         "background": options.get("background"),
     }
     flagged = parse_settings({axis: value for axis, value in flags.items() if value is not None})
     if flagged.get("downscale") == 1:
         # Full size was asked for, which a cap would quietly undo.
         flagged["size_cap"] = 0
-    return Wishes(*find_protocol(protocol), flagged | parse_settings(options.get("set")))
+    return flagged | parse_settings(options.get("set"))
 
 
 def _open(given: Any, source: Source, wishes: Wishes, options: SceneOptions) -> Scene:
     run, dataset, device = source.run, source.dataset, choose_device(options.get("device", "auto"))
+    if dataset.kind not in {"blender", "images"}:
+        wishes = replace(wishes, preset=wishes.preset.for_photos())
     protocol = wishes.protocol(run, source.splats)
     if run and source.renders:
         protocol = replace(protocol, split=wishes.axes.get("split", run.split))
         protocol = replace(protocol, crop_half="none") if run.renders_are_halves else protocol
     selection = choose_views(dataset, protocol, wishes, run)
-    views, missing, details = selection.views, [], {}
+    allow_missing, details = options.get("allow_missing", False), {}
+    views = _with_photos(selection.views, dataset) if allow_missing else selection.views
     findings = [*dataset.findings, *(run.findings if run else ()), *source.findings, *selection.findings]
     prediction: Prediction
     if source.splats is not None:
-        drawing = settle_drawing(source, selection, protocol, wishes, device, options.get("transform"))
+        drawing = settle_drawing(
+            source, replace(selection, views=views), protocol, wishes, device, options.get("transform")
+        )
         prediction, protocol, details = drawing.model, drawing.protocol, drawing.details
         findings += drawing.findings
     elif options.get("transform") is not None:
@@ -99,10 +125,12 @@ def _open(given: Any, source: Source, wishes: Wishes, options: SceneOptions) -> 
     elif callable(given):
         prediction = CalledFunction(given)
     else:
-        prediction = SavedRenders(_find_renders(given, source, views), source.path)
-        missing = [view.name for view in views if view.name not in prediction.pictures]
-        findings += _check_missing(missing, len(views), source, allowed=options.get("allow_missing", False))
-        views = [view for view in views if view.name in prediction.pictures]
+        prediction = SavedRenders(_find_renders(given, source, selection.views), source.path)
+        views = _rendered(views, prediction, dataset, allow_missing=allow_missing)
+    scored = {view.name for view in views}
+    if missing := [view.name for view in selection.views if view.name not in scored]:
+        message = f"{len(missing)} of the truth's views have no render or no photo, and the means leave them out."
+        findings.append(Finding("missing-views", "warning", message, {"views": missing}))
     protocol = with_backgrounds(protocol, views[0], prediction)
     # A trainer's preset states its own rule for lenses.
     if isinstance(prediction, SavedRenders) and wishes.preset.protocol == Protocol() and "undistort" not in wishes.axes:
@@ -125,6 +153,13 @@ def _open(given: Any, source: Source, wishes: Wishes, options: SceneOptions) -> 
     return with_record(scene, selection)
 
 
+def _with_photos(views: Sequence[View], dataset: Dataset) -> Sequence[View]:
+    """All the views where none has its photo, as reading one then says which are missing."""
+    if dataset.kind == "images":
+        return views
+    return [view for view in views if not view.picture.path or view.picture.path.exists()] or views
+
+
 def _find_renders(given: Any, source: Source, views: Sequence[View]) -> Mapping[str, Picture]:
     path: Path | None = source.path
     if source.renders:
@@ -132,21 +167,25 @@ def _find_renders(given: Any, source: Source, views: Sequence[View]) -> Mapping[
     if path and path.is_dir():
         return pair_renders(list_pictures(path), views, path)
     if path:
-        return pair_in_order({view_name(path.name): picture_at(path)}, views)
+        render = {view_name(path.name): picture_at(path)}
+        return pair_in_order(render, views) if len(views) == 1 else pair_renders(render, views, path)
     renders = pictures_in_memory(given, "prediction")
     return (
         pair_renders(renders, views, "The prediction") if isinstance(given, Mapping) else pair_in_order(renders, views)
     )
 
 
-def _check_missing(missing: Sequence[str], total: int, source: Source, *, allowed: bool) -> list[Finding]:
-    if not missing:
-        return []
-    if len(missing) == total or not allowed:
-        raise InputError(
-            f"{source.path or 'The prediction'}: no render for {len(missing)} of the {total} views of {source.dataset} "
-            f"(first: {missing[0]}). Render them, pass --split if these are from another split, "
-            "or pass --allow-missing."
-        )
-    message = f"{len(missing)} of the truth's views have no render, and the means leave them out."
-    return [Finding("missing-views", "warning", message, {"views": missing})]
+def _rendered(views: Sequence[View], renders: SavedRenders, dataset: Dataset, *, allow_missing: bool) -> list[View]:
+    found = [view for view in views if view.name in renders.pictures]
+    if len(found) == len(views) or (found and allow_missing):
+        return found
+    first = next(view.name for view in views if view.name not in renders.pictures)
+    fix = (
+        "Render them, pass --split if these are from another split, or pass --allow-missing."
+        if found
+        else "Name each render after its view, number them from 00000, or pass --split if these are from another split."
+    )
+    raise InputError(
+        f"{renders.path or 'The prediction'}: no render for {len(views) - len(found)} of the {len(views)} views of "
+        f"{dataset} (first: {first}). {fix}"
+    )

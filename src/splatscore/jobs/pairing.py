@@ -15,13 +15,13 @@ Render = TypeVar("Render")
 def pair_renders(renders: Mapping[str, Render], views: Sequence[View], source: object) -> dict[str, Render]:
     """The renders by view name, without the views that have none. `views` are in the protocol's order."""
     if _is_numbered_by_position(renders, views):
-        if renders.keys() != {position_name(index) for index in range(len(views))}:
+        if sorted(map(int, renders)) != list(range(len(views))):
             raise InputError(
                 f"{source}: {len(renders)} renders are numbered by position, up to {max(renders)}, and the truth has "
                 f"{len(views)} views. Render them all, or choose the views that they show with --split or the "
                 "trainer's --protocol."
             )
-        return {view.name: renders[position_name(index)] for index, view in enumerate(views)}
+        return {view.name: renders[name] for view, name in zip(views, sorted(renders), strict=True)}
     by_base: dict[str, list[str]] = {}
     for name in sorted(renders.keys() - {view.name for view in views}):
         by_base.setdefault(name.rpartition("/")[2], []).append(name)
@@ -43,7 +43,7 @@ def pair_renders(renders: Mapping[str, Render], views: Sequence[View], source: o
 
 
 def pair_in_order(renders: Mapping[str, Render], views: Sequence[View]) -> dict[str, Render]:
-    """One file, or arrays without names, can only go by position."""
+    """Arrays without names can only go by position."""
     if len(renders) != len(views):
         raise InputError(
             f"The prediction has {len(renders)} images and the truth {len(views)}. Give one for each view."
@@ -58,11 +58,13 @@ def _is_of_another_split(name: str, view: View) -> bool:
 
 
 def _is_numbered_by_position(renders: Mapping[str, object], views: Sequence[View]) -> bool:
-    """Whether the renders are Inria's 00000.png and onward, and not named after the views."""
-    if not renders or not all(len(name) == 5 and name.isdecimal() for name in renders):
+    """Whether the renders are Inria's 00000.png and onward, or a NeRF's 000.png, and not named after the views."""
+    digits = {len(name) for name in renders}
+    if len(digits) != 1 or min(digits) < 3 or not all(name.isdecimal() for name in renders):
         return False
     # Photos may be called 00000 as well. Their renders go by name, unless some are no view's.
     names = {view.name for view in views}
     if names <= renders.keys() or renders.keys() <= names:
         return False
+    # Among numbered photos, only Inria's five digits can be told from the photos' own numbers, padded otherwise.
     return not any(name.isdecimal() for name in names) or max(renders) == position_name(len(renders) - 1)

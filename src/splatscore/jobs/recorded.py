@@ -112,7 +112,9 @@ class _Reproduction(Extension):
     def _disagreement(self, ours: Mapping[str, Mapping[str, float]], mean: Mapping[str, float]) -> list[Finding]:
         scene, recorded = self.scene, self.scene.details["recorded"]
         assert scene.run
-        pairs = [(ours[name], scores) for name, scores in recorded["views"].items()] or [(mean, recorded["mean"])]
+        pairs = [(ours[name], scores) for name, scores in recorded["views"].items()]
+        if not pairs and not scene.missing:
+            pairs = [(mean, recorded["mean"])]
         values = [(a["psnr"], b["psnr"]) for a, b in pairs if "psnr" in a and "psnr" in b]
         gap = max((abs(a - b) for a, b in values if a != b), default=0)
         is_exact = (

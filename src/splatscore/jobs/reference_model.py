@@ -11,13 +11,13 @@ from splatscore.devices.base import Device
 from splatscore.formats.images import image_size
 from splatscore.formats.runs.detect import find_run, run_of_checkpoint
 from splatscore.formats.runs.frames import HALF_TURNS
-from splatscore.formats.splats.detect import checkpoint_files, is_checkpoint, read_splats
+from splatscore.formats.splats.detect import checkpoint_files, is_checkpoint
 from splatscore.jobs.drawing import model_findings, settle_drawing
 from splatscore.jobs.held_out import choose_views
 from splatscore.jobs.orbit import orbit
 from splatscore.jobs.precedence import Wishes
 from splatscore.jobs.predictions import DrawnModel
-from splatscore.jobs.run_offer import Source, open_truth
+from splatscore.jobs.run_offer import ReadModel, Source, open_truth
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.sources import as_path
 from splatscore.model.arrays import Array, Image
@@ -41,11 +41,18 @@ def is_model(given: Any) -> bool:
 
 
 def open_against_model(
-    prediction: Any, reference: Any, wishes: Wishes, device: Device, cameras: Any, transform: Any, iteration: int | None
+    prediction: Any,
+    reference: Any,
+    wishes: Wishes,
+    device: Device,
+    cameras: Any,
+    transform: Any,
+    iteration: int | None,
+    read: ReadModel,
 ) -> Scene:
     """Both are drawn by the reference's rules and in its frame, since a compressed copy seldom keeps either."""
-    original, original_path, run = read = _read(reference, None)
-    splats, path, _ = read if prediction is reference else _read(prediction, iteration)
+    original, original_path, run = found = _find(reference, None, read)
+    splats, path, _ = found if prediction is reference else _find(prediction, iteration, read)
     # No photo is scored, so there is no view to keep out and no half to cut off.
     protocol = replace(wishes.protocol(run, original), crop_half=wishes.protocol().crop_half)
     if protocol.antialiasing == "auto":
@@ -94,14 +101,14 @@ def open_against_model(
     )
 
 
-def _read(given: Any, iteration: int | None) -> tuple[Splats, Path | None, Run | None]:
+def _find(given: Any, iteration: int | None, read: ReadModel) -> tuple[Splats, Path | None, Run | None]:
     if isinstance(given, Splats):
         return given, None, None
     path = as_path(given)
     if path and is_checkpoint(path):
-        return read_splats(path), path, run_of_checkpoint(path)
+        return read(path), path, run_of_checkpoint(path)
     if path and (run := find_run(path, iteration)) and run.checkpoint:
-        return read_splats(run.checkpoint), run.checkpoint, run
+        return read(run.checkpoint), run.checkpoint, run
     raise InputError(
         f"{path or 'The prediction'}: the truth is a splat model, and this is none. "
         "Give two models, or the prediction first and its dataset second."

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,6 @@ from splatscore.formats.folders import dataset_of
 from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.inria import posed_truth
 from splatscore.formats.runs.layout import is_there
-from splatscore.formats.splats.detect import read_splats
 from splatscore.jobs.held_out import no_held_out_views
 from splatscore.jobs.precedence import Wishes, own_protocol
 from splatscore.model.dataset import Dataset, Picture, Run
@@ -22,9 +21,12 @@ from splatscore.model.errors import InputError, UnavailableError
 from splatscore.model.result import Finding
 from splatscore.model.splats import Splats
 from splatscore.protocol.axes import Protocol, axes_of
+from splatscore.protocol.presets import BACKGROUNDS
 from splatscore.protocol.splits import HOLDOUT_RULE
 from splatscore.protocol.truth import scored_size
 from splatscore.protocol.values import format_value
+
+ReadModel = Callable[[Path], Splats]
 
 _FIXED_IN_SAVED_TRUTH = {"truth_background", "downscale", "size_cap", "images", "holdout"}
 _TRUTH_AXES = {*axes_of("views", "truth")}
@@ -57,7 +59,7 @@ def choose_source(offer: "Offer", iteration: int | None, use: str | None) -> Sou
         return offer.at(iteration, list(last.checkpoints)).checkpoint()
     if use == "renders":
         return offer.at(iteration, last.rendered).renders()
-    suit = last.renders_are_exact and offer.saved[0] and not offer.departures.keys() & (_TRUTH_AXES | _DRAWING_AXES)
+    suit = last.renders_are_exact and offer.saved[0] and not offer.needs_other_pixels
     if not suit and last.checkpoint and offer.can_draw():
         try:
             return offer.checkpoint()
@@ -78,6 +80,7 @@ class Offer:
     run: Run
     given_truth: Any
     wishes: Wishes
+    read_model: ReadModel
 
     def at(self, asked: int | None, available: Sequence[int]) -> "Offer":
         """Unless the user chose the iteration, fall back to the last that has what is needed."""
@@ -101,6 +104,17 @@ class Offer:
         if is_uncapped and saved and _size(saved.views[0].picture)[0] < own.size_cap - 1:
             del departures["size_cap"]
         return departures
+
+    @property
+    def needs_other_pixels(self) -> bool:
+        """Whether a flag, or another trainer's preset, asks for what flattened 8-bit renders no longer have."""
+        wanted, own = self.wishes.protocol(self.run), own_protocol(self.run)
+        backgrounds = [(getattr(wanted, axis), getattr(own, axis)) for axis in BACKGROUNDS]
+        return (
+            bool(self.departures.keys() & (_TRUTH_AXES | _DRAWING_AXES))
+            or any("auto" not in pair and pair[0] != pair[1] for pair in backgrounds)
+            or wanted.quantiser == "none" != own.quantiser
+        )
 
     @property
     def _wants_training_views(self) -> bool:
@@ -151,7 +165,7 @@ class Offer:
         if not (dataset := self._posed_truth):
             raise self._no_dataset("its model needs cameras")
         findings = self._check_prepared(dataset)
-        splats = read_splats(run.checkpoint)
+        splats = self.read_model(run.checkpoint)
         # A fork's folder may look like any other's, where its model does not.
         if run.trainer.startswith("inria") and splats.trainer and not splats.trainer.startswith("inria"):
             run = replace(run, trainer=splats.trainer) if splats.trainer in {"2dgs", "mip-splatting"} else run

@@ -1,11 +1,13 @@
 """Each trainer's conventions, as a row of axis values. No scoring code knows a trainer by name."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from splatscore.model.errors import unknown_name
 from splatscore.protocol.axes import BLACK, WHITE, Protocol, axes_of
 
+SLATE_BLUE = 0.1490, 0.1647, 0.2157
+"""What splatfacto's random background becomes when it scores."""
 BACKGROUNDS = frozenset({"truth_background", "render_background"})
 _RUN_OPTIONS = frozenset(
     {*axes_of("views"), "images", "downscale", "downscale_from", "size_cap", "cap_rule", "crop_half"}
@@ -27,6 +29,11 @@ class Preset:
     """False where the trainer's models need a renderer of another kind, so only saved renders can be scored."""
     reports: tuple[str, ...] = ("psnr", "ssim", "lpips")
     """The metrics that the trainer itself reports."""
+    on_photos: dict[str, Any] = field(default_factory=dict, hash=False)
+    """Axes that the trainer sets otherwise for a dataset of photos than for Blender's format."""
+
+    def for_photos(self) -> "Preset":
+        return replace(self, protocol=replace(self.protocol, **self.on_photos))
 
 
 def _like(base: Protocol, **axes: Any) -> Protocol:
@@ -218,9 +225,10 @@ _ROWS = (
             undistort="nerfstudio",
             truth_alpha="floor-bytes",
             photo_alpha="float",
-            render_background=(0.1490, 0.1647, 0.2157),
+            render_background=SLATE_BLUE,
         ),
         _WITH_BACKGROUNDS,
+        on_photos={"truth_background": SLATE_BLUE},
     ),
     Preset(
         "nerfacto",
@@ -228,6 +236,7 @@ _ROWS = (
         "nerfstudio-project/nerfstudio 50e0e3c7",
         _like(_NERFSTUDIO, **_TORCHMETRICS, undistort="none", render_background=WHITE, ssim_range="data"),
         _WITH_BACKGROUNDS,
+        on_photos=dict.fromkeys(BACKGROUNDS, BLACK),
     ),
     Preset(
         "nerfbaselines",

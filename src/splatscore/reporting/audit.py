@@ -1,6 +1,6 @@
 """Audits as tables and sentences."""
 
-from splatscore.model.audit import Audit, CrossAudit, GapAudit, MatchAudit
+from splatscore.model.audit import Audit, AxisEffect, CrossAudit, GapAudit, MatchAudit
 from splatscore.model.measures import format_score, label_of, measure_of
 from splatscore.reporting.blocks import Block, Table
 
@@ -18,6 +18,12 @@ def _signed(metric: str, value: float) -> str:
     return text if not text.strip("0.") or text == "nan" else ("+" if value > 0 else "-") + text
 
 
+def _shows(effect: AxisEffect) -> bool:
+    return any(
+        _signed(metric, value).strip("0.") for part in (effect.share, effect.alone) for metric, value in part.items()
+    )
+
+
 def _gap_blocks(audit: GapAudit) -> list[Block]:
     metrics = list(audit.gap)
     totals = [
@@ -26,9 +32,9 @@ def _gap_blocks(audit: GapAudit) -> list[Block]:
     ]
     totals.append(["Gap", *(_signed(metric, audit.gap[metric]) for metric in metrics)])
     blocks: list[Block] = [Table([audit.name, *map(label_of, metrics)], totals, strong=frozenset({(2, 0), (2, 1)}))]
-    if audit.axes:
+    if moving := [effect for effect in audit.axes if _shows(effect)]:
         rows = []
-        for effect in audit.axes:
+        for effect in moving:
             cells = [effect.axis, f"{effect.before} → {effect.after}"]
             for metric in metrics:
                 error = f" ± {format_score(metric, effect.error[metric])}" if audit.orders_sampled else ""
@@ -36,7 +42,9 @@ def _gap_blocks(audit: GapAudit) -> list[Block]:
             rows.append(cells)
         columns = [f"{label_of(metric)} {kind}" for metric in metrics for kind in ("share", "alone")]
         blocks.append(Table(["Axis", "Change", *columns], rows, text_columns=(0, 1)))
-        blocks += [effect.sentence for effect in audit.axes]
+        blocks += [effect.sentence for effect in moving]
+    if still := [effect.axis for effect in audit.axes if not _shows(effect)]:
+        blocks.append(f"No printed digit moves with {', '.join(still)}.")
     if audit.orders_sampled:
         blocks.append(f"Shares are means over {audit.orders_sampled} orders (seed {audit.seed}), ± one standard error.")
     for reason in dict.fromkeys(idle.reason for idle in audit.not_applicable):

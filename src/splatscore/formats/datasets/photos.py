@@ -117,9 +117,7 @@ def find_masks(finder: Finder, folder: PhotoFolder, originals: str, listed: Sequ
 
 
 def _refuse_missing(path: Path, summary: str) -> Image:
-    raise InputError(
-        f"{path}: no such file. {summary} Add them, or list the views that you have in a file for --split."
-    )
+    raise InputError(f"{path}: no such file. {summary} Add them, or pass --allow-missing to leave those views out.")
 
 
 def _read_photo(name: str, paths: Sequence[Path], camera: Camera) -> Image:

@@ -41,5 +41,5 @@ def read_brush_run(folder: Path, iteration: int | None) -> Run:
         renders=list_pictures(evaluations[at]) if at in evaluations else None,
         holds_out_views=True if period or evaluations else None,
         # Flags on its command line are recorded nowhere, so the saved renders may be the only trace of the split.
-        held_out=list(list_pictures(evaluations[max(evaluations)])) if evaluations else None,
+        held_out=list({name: None for saved in evaluations.values() for name in list_pictures(saved)}) or None,
     )

@@ -26,6 +26,11 @@ def is_inria_run(folder: Path) -> bool:
     return any(any(folder.glob(pattern)) for pattern in patterns)
 
 
+def model_of_iteration(folder: Path) -> Path | None:
+    """The model in a folder such as point_cloud/iteration_30000."""
+    return model if (model := folder / "point_cloud.ply").is_file() and not is_inria_run(folder) else None
+
+
 def read_cfg_args(path: Path) -> dict[str, Any]:
     """The options in a `Namespace(...)` line, read as literals and never run."""
     with reading(path, "Inria's options", _OPTIONS_FIX):
@@ -55,7 +60,7 @@ def read_inria_run(folder: Path, iteration: int | None, overrides: Mapping[str, 
     options = read_options(folder) | dict(overrides or {})
     models = numbered(folder.glob("point_cloud/iteration_*"), r"iteration_(\d+)")
     checkpoints = numbered(folder.glob("chkpnt*.pth"), r"chkpnt(\d+)\.pth")
-    checkpoints |= {n: ply for n, parent in models.items() if (ply := parent / "point_cloud.ply").is_file()}
+    checkpoints |= {n: ply for n, parent in models.items() if (ply := model_of_iteration(parent))}
     tests, trains = (_rendered_folders(folder / split, options) for split in ("test", "train"))
     findings: list[Finding] = []
     means = read_if_sound(read_means, folder / "results.json", findings)

@@ -11,9 +11,9 @@ from splatscore.formats.runs.frames import read_transform
 from splatscore.formats.runs.layout import locate, mentions, numbered, numbers_in, pick_iteration, split_canvases
 from splatscore.model.dataset import Run
 from splatscore.model.errors import InputError
+from splatscore.protocol.presets import SLATE_BLUE
 
 _CANVASES = "eval_img_*.png"
-_SLATE_BLUE = "0.1490,0.1647,0.2157"
 
 
 def is_nerfstudio_run(folder: Path) -> bool:
@@ -105,7 +105,7 @@ def _drawing_settings(model: Mapping[str, Any], is_splats: bool, kind: str) -> d
     if behind in {"black", "white"}:
         settings["background"] = behind
     elif kind != "blender":
-        settings["background"] = _SLATE_BLUE if is_splats else "black"
+        settings["background"] = SLATE_BLUE if is_splats else "black"
     if kind == "blender":
         settings["truth_background"] = "white"
     if is_splats:

@@ -1,7 +1,8 @@
 """Several predictions under several protocols, and where the choice of protocol decides their ranking."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from splatscore.formats.files import PathLike
 from splatscore.jobs.auditing.gap import side_of
@@ -11,12 +12,13 @@ from splatscore.model.audit import CrossAudit, RankingFlip, Side
 from splatscore.model.errors import InputError
 from splatscore.model.measures import MEASURES
 from splatscore.model.result import Finding
+from splatscore.protocol.axes import Protocol
 
 
 def audit_across(
-    subjects: Sequence[Subject], protocols: Sequence[ProtocolName], metrics: Sequence[str], weights: PathLike | None
+    subjects: Iterable[Subject], protocols: Sequence[ProtocolName], metrics: Sequence[str], weights: PathLike | None
 ) -> CrossAudit:
-    labels = [f"protocol {k + 1}" if hasattr(p, "lpips_net") else str(p) for k, p in enumerate(protocols)]
+    labels = [f"protocol {k + 1}" if isinstance(p, Protocol) else str(p) for k, p in enumerate(protocols)]
     scores: dict[str, dict[str, Side]] = {}
     findings: dict[str, Finding] = {}
     view_names: dict[str, tuple[str, list[str]]] = {}
@@ -24,6 +26,9 @@ def audit_across(
         sides = dict(zip(labels, require_sides(subject, protocols), strict=True))
         name = sides[labels[0]][0].name
         name = f"{name} ({number})" if name in scores else name
+        for finding in sides[labels[0]][0].findings:
+            if finding.severity == "warning":
+                findings[name + finding.code] = replace(finding, message=f"{name}: {finding.message}")
         groups: dict[tuple[object, ...], list[str]] = {}
         for label, (scene, held) in sides.items():
             groups.setdefault(views_key(scene), []).append(label)

@@ -1,7 +1,7 @@
 """Searching the presets, and presets with an axis or two changed, for those that give a published number."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -10,15 +10,16 @@ import numpy as np
 
 from splatscore.formats.files import PathLike
 from splatscore.jobs.auditing.idle import idle_axes
-from splatscore.jobs.auditing.sides import Subject, open_sides, views_key
+from splatscore.jobs.auditing.sides import HELD_AXES, Subject, open_sides, views_key
 from splatscore.jobs.auditing.workbench import Trial, facts_for, try_protocols
+from splatscore.jobs.opening import flagged_axes
 from splatscore.jobs.predictions import DrawnModel
 from splatscore.jobs.scene import Scene
 from splatscore.metrics.scorer import IMAGE_METRICS, parse_metrics
 from splatscore.model.audit import Match, MatchAudit
 from splatscore.model.errors import InputError, UnavailableError
 from splatscore.model.result import Finding
-from splatscore.protocol.axes import BLACK, WHITE, Protocol
+from splatscore.protocol.axes import BLACK, WHITE, Protocol, differing_axes
 from splatscore.protocol.presets import PRESETS
 from splatscore.protocol.values import choices_of, format_value, parse_settings
 
@@ -127,13 +128,23 @@ def _open_presets(
         if net in lacking:
             skipped[name] = lacking[net]
             continue
-        scenes.append((scene, (("split", scene.split),) if "split" in held else ()))
+        scenes.append((scene, needed := _held_changes(scene, held)))
         others = {view.split for view in scene.dataset.views} & {"val", "test"} - {scene.split}
-        if isinstance(scene.prediction, DrawnModel) and not subject.options.get("split"):
-            scenes += [(subject.open(name, split=split), (("split", split),)) for split in others]
+        if isinstance(scene.prediction, DrawnModel) and "split" not in flagged_axes(subject.options):
+            for split in others:
+                changes = dict(needed) | {"split": split}
+                scenes.append((subject.open(name, **changes), tuple(changes.items())))
     if not scenes:
         raise next(iter(skipped.values()))
     return scenes, [Finding("preset-skipped", "info", f"{name} was not tried: {why}") for name, why in skipped.items()]
+
+
+def _held_changes(scene: Scene, held: Collection[str]) -> tuple[Change, ...]:
+    """What had to change before the preset would take this input, without which a match could not be reproduced."""
+    changed = differing_axes(scene.preset.protocol, scene.protocol)
+    axes = [axis for name in held for axis in HELD_AXES[name] if axis in changed and axis != "split"]
+    split = [("split", scene.split)] if "split" in held else []
+    return *split, *((axis, getattr(scene.protocol, axis)) for axis in axes)
 
 
 def _candidates(
@@ -151,7 +162,7 @@ def _candidates(
     options = [o for o in options if not (o[0].endswith("background") and isinstance(o[1], str))]
     if not (facts.truth_has_alpha or facts.has_mask):
         options = [option for option in options if option[0] != "mask"]
-    fixed = parse_settings(subject.options.get("set")).keys()
+    fixed = flagged_axes(subject.options).keys()
     settings = {option: parse_settings([f"{option[0]}={format_value(option[1])}"]) for option in options}
     options = [
         option

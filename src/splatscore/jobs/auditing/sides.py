@@ -1,19 +1,28 @@
 """Opening one prediction under several protocols, some of which may ask for views or sizes that it lacks."""
 
+import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from splatscore.formats.files import PathLike
+from splatscore.formats.files import PathLike, check_is_no_input
+from splatscore.formats.splats.detect import read_splats
 from splatscore.jobs.auditing.idle import SIZE_AXES, VIEW_AXES
-from splatscore.jobs.opening import SceneOptions, open_scene
-from splatscore.jobs.predictions import SavedRenders
+from splatscore.jobs.opening import SceneOptions, flagged_axes, inputs_of, open_scene
+from splatscore.jobs.predictions import DrawnModel, SavedRenders
+from splatscore.jobs.run_offer import ReadModel
 from splatscore.jobs.scene import Scene
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
-from splatscore.protocol.values import parse_settings
 
 ProtocolName = PathLike | Protocol
+HELD_AXES = {"split": VIEW_AXES, "undistort": ("undistort",), "resolution": SIZE_AXES}
+_WHY_HELD = {
+    "split": "the views that it asks for are not there or have no renders, so the views are held fixed",
+    "undistort": "the prediction does not fit its rule for lenses, so that rule is held fixed",
+    "resolution": "the input does not come at the size that it asks for, so the size is held fixed",
+}
 
 
 @dataclass(frozen=True)
@@ -23,12 +32,23 @@ class Subject:
     prediction: Any
     truth: Any
     options: SceneOptions
+    output: PathLike | None = None
+    """Where the answer will be saved, which must be none of the files that are read."""
+
+    @functools.cached_property
+    def read_model(self) -> ReadModel:
+        """Every scene of the subject shares one copy of its model."""
+        return functools.cache(read_splats)
 
     def open(self, protocol: ProtocolName, **axes: object) -> Scene:
         """The scene, once its first saved render is known to fit. The user's own settings outrank `axes`."""
         options = self.options.copy()
-        options["set"] = axes | parse_settings(options.get("set"))
-        scene = open_scene(self.prediction, self.truth, protocol, **options)
+        options["set"] = axes | flagged_axes(options)
+        scene = open_scene(self.prediction, self.truth, protocol, self.read_model, **options)
+        if self.output:
+            check_is_no_input(
+                self.output, [self.prediction, self.truth, protocol, *self.options.values(), *inputs_of(scene)]
+            )
         if isinstance(scene.prediction, SavedRenders):
             scene.frame(scene.views[0], scene.truth(scene.views[0]))
         return scene
@@ -43,26 +63,26 @@ def open_sides(subject: Subject, protocols: Sequence[ProtocolName]) -> list[tupl
         except InputError as error:
             opened.append(error)
     usable = next((scene.protocol for scene in opened if isinstance(scene, Scene)), Protocol())
-    return [
+    sides = [
         (scene, {}) if isinstance(scene, Scene) else _open_held(subject, protocol, usable, scene)
         for protocol, scene in zip(protocols, opened, strict=True)
     ]
+    if {type(side[0].prediction) for side in sides if isinstance(side, tuple)} == {DrawnModel, SavedRenders}:
+        # A run's saved renders serve only some of the protocols, and all must be given the same prediction.
+        subject.options["use"] = "checkpoint"
+        return open_sides(subject, protocols)
+    return sides
 
 
 def _open_held(
     subject: Subject, protocol: ProtocolName, usable: Protocol, error: InputError
 ) -> tuple[Scene, dict[str, str]] | InputError:
-    groups = {"split": VIEW_AXES, "resolution": (*SIZE_AXES, "undistort")}
-    reasons = {
-        "split": "the views that it asks for are not there or have no renders, so the views are held fixed",
-        "resolution": "the input does not come at the size that it asks for, so the size is held fixed",
-    }
-    for held in ["split"], ["resolution"], ["split", "resolution"]:
+    for held in (names for count in (1, 2, 3) for names in itertools.combinations(HELD_AXES, count)):
         try:
-            scene = subject.open(protocol, **{axis: getattr(usable, axis) for name in held for axis in groups[name]})
+            scene = subject.open(protocol, **{axis: getattr(usable, axis) for name in held for axis in HELD_AXES[name]})
         except InputError:
             continue
-        return scene, {name: reasons[name] for name in held}
+        return scene, {name: _WHY_HELD[name] for name in held}
     return error
 
 
