@@ -211,15 +211,23 @@ def test_depth_in_memory_is_not_rebuilt(scene, score):
     assert (list(maps.masks), maps.depth_error) == (["edges"], None)
 
 
-def test_nerfstudios_depth_files_are_millimetres(scene, tmp_path):
+@pytest.mark.parametrize(
+    ("key", "step", "recorded"),
+    [
+        ("depth_file_path", 1e-3, {"camera_model": "OPENCV"}),
+        ("depth_path", 2e-4, {"integer_depth_scale": 2e-4, "aabb_scale": 4}),
+    ],
+    ids=["nerfstudio", "instant-ngp"],
+)
+def test_a_datasets_own_depth_files_have_its_scale(scene, key, step, recorded):
     renders, data = scene
     frames = json.loads((data / "transforms_test.json").read_text())["frames"]
     for index, frame in enumerate(frames):
-        write_depth(data / f"z/{index}.png", FLAT)
-        frame |= {"file_path": f"test/r_{index}.png", "depth_file_path": f"z/{index}.png"}
+        write_depth(data / f"z/{index}.png", FLAT * 1e-3 / step)
+        frame |= {"file_path": f"test/r_{index}.png", key: f"z/{index}.png"}
     for file in data.glob("*.json"):
         file.unlink()
-    camera = {"camera_model": "OPENCV", "w": 64, "h": 48, "fl_x": 76.8, "fl_y": 76.8, "cx": 32, "cy": 24}
+    camera = {**recorded, "w": 64, "h": 48, "fl_x": 76.8, "fl_y": 76.8, "cx": 32, "cy": 24}
     (data / "transforms.json").write_text(json.dumps({**camera, "frames": frames}))
     result = evaluate(renders, data, metrics="psnr", split="all", predicted_depth=each_view(FLAT + 1))
     assert result.mean["depth_rmse"] == pytest.approx(1)

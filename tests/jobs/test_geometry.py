@@ -108,9 +108,15 @@ def test_a_transform_brings_the_prediction_to_the_truths_frame():
     matrix = np.diag([1000.0, 1000, 1000, 1])
     matrix[:3, 3] = 5, 0, 0
     truth = sphere(1000) + matrix[:3, 3]
-    assert codes(geometry(sphere(), truth)) == ["surface-scale"]
+    with pytest.raises(InputError, match=r"0\.001 times the size of the truth"):
+        geometry(sphere(), truth)
+    assert codes(geometry(sphere(), truth, transform=np.eye(4))) == ["surface-scale"]
     result = geometry(sphere(), truth, transform=matrix)
     assert result.mean["chamfer"] < 1e-9 and not result.findings
+
+
+def test_a_small_part_of_a_large_scene_is_in_its_units():
+    assert geometry(np.vstack([sphere(1000), sphere()]), sphere()).mean["completeness"] == 0
 
 
 def test_surfaces_in_different_places_are_pointed_out():

@@ -4,8 +4,10 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
+from splatscore.model.measures import MEASURES
+from splatscore.model.surface import SURFACE_MEASURES
 from splatscore.reporting.blocks import Table
-from splatscore.reporting.documents import csv_of_tables, latex, markdown
+from splatscore.reporting.documents import latex, markdown
 from splatscore.reporting.figures import best_cells
 
 NAMES = ["a|b", "*a* _b_ c_d", "<img src=x>", "[a](b) ![c](d)", "`a` ~~b~~ &amp; \\", "1. item", "# title", "[a]: b"]
@@ -31,8 +33,10 @@ def test_latex_uses_booktabs_marks_the_best_and_escapes():
     ]
 
 
-def test_csv_keeps_formulas_as_text_and_signed_numbers_as_numbers():
-    assert csv_of_tables([Table(["a", "b"], [["=1+1", "-0.5"]]), "a note"]) == "a,b\n'=1+1,-0.5\n"
+def test_latex_spells_out_what_pdflatex_lacks():
+    labels = [measure.label for measure in (MEASURES | SURFACE_MEASURES).values()]
+    assert latex([*labels, "✓ ✗"]).isascii()
+    assert latex(["λ Ω δ --split"]).splitlines()[-1] == r"$\lambda$ $\Omega$ $\delta$ -{}-split"
 
 
 def test_the_best_follows_the_direction_and_ties_as_printed():

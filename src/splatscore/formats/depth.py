@@ -7,6 +7,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 import PIL.Image
 
+from splatscore.formats.datasets.checks import read_camera_json
+from splatscore.formats.datasets.transforms import find_transforms
 from splatscore.formats.files import write_atomically
 from splatscore.formats.images import write_png
 from splatscore.formats.maps import grey_plane
@@ -20,6 +22,17 @@ _SKY = 1e9
 """Blender gives a pixel that sees nothing a depth of 1e10, or the largest half float."""
 _LARGEST_HALF = 65504
 _FULL = 65535
+
+
+def recorded_depth_scale(dataset: Path, split: str | None) -> float | None:
+    """instant-ngp's `integer_depth_scale`: one step of the depth files that a transforms.json lists."""
+    files = find_transforms(dataset)
+    file = files.get(split) or files.get(None)
+    if not file or (scale := read_camera_json(file).get("integer_depth_scale")) is None:
+        return None
+    if type(scale) not in {int, float} or not 0 < scale < np.inf:
+        raise InputError(f"{file}: integer_depth_scale is {scale!r}. Give a positive number.")
+    return float(scale)
 
 
 def depth_from_samples(samples: Array, scale: float, source: object) -> Floats:

@@ -1,6 +1,7 @@
 """`ablate`: which module did it?"""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -11,6 +12,7 @@ from splatscore.formats.files import PathLike
 from splatscore.formats.training_record import read_training_record
 from splatscore.jobs.analysis import checks
 from splatscore.jobs.analysis.rows import Where
+from splatscore.jobs.analysis.saving import file_writer
 from splatscore.jobs.analysis.sources import Reader, ScoringOptions
 from splatscore.jobs.page_option import page_writer
 from splatscore.model.errors import InputError
@@ -23,9 +25,14 @@ from splatscore.stats.resampling import IntervalRule
 from splatscore.stats.trials import ByScene, Trial
 
 MAX_FACTORS = 8
-_ON = {"1", "1.0", "1,0", "true", "on", "yes", "y", "with", "w/", "+", "✓", "✔", "√", "\\checkmark"}
-_OFF = {"0", "0.0", "0,0", "false", "off", "no", "n", "without", "w/o", "none", "-", "–", "−", "✗", "✘", "×"}
-_TICKS = {"x", "✓", "✔", "√", "\\checkmark"}
+_TICKS = {"x", "✓", "✔", "√", "✅", "\\checkmark", "\\cmark"}
+_ON = {"1", "1.0", "1,0", "true", "on", "yes", "y", "with", "w/", "enabled", "+"} | _TICKS - {"x"}
+_OFF = {"0", "0.0", "0,0", "false", "off", "no", "n", "without", "w/o", "disabled", "none", "-", "–", "—", "−"}
+_OFF |= {"x", "✗", "✘", "×", "❌", "\\xmark"}
+_LEANS_OFF = re.compile(
+    r"(?:no|not|non|without|wo|w/o)[ _\-].*|base(?:line)?|default|vanilla|original|disable|inactive"
+)
+_LEANS_ON = re.compile(r"(?:with|w/)[ _\-].*|ours|full|enable")
 _RECORDED_IN = {
     "poses": ("poses",),
     "initial points": ("init", "initial_points", "init_points"),
@@ -44,6 +51,8 @@ def ablate(
     resamples: int = 10_000,
     seed: int = 0,
     block: int | None = None,
+    output: PathLike | None = None,
+    format: str | None = None,
     report: PathLike | None = None,
     **scoring: Unpack[ScoringOptions],
 ) -> Ablation:
@@ -53,15 +62,17 @@ def ablate(
         table: A CSV file or a list of dicts, with a column for each factor and either scores or a `result`. Or a
             dict from each tuple of levels, such as (0, 1), to that cell's runs, given as a side of `compare` is.
         factors: The columns that switch modules off and on.
-        metrics: By default, every measure of quality that the cells share.
+        metrics: By default, the main measures of quality that the cells share.
         where: Conditions on the table's rows.
         interval: This and the remaining options are those of `compare`.
+        output: Where to save the answer.
+        format: Of that file: json, csv, markdown or latex. By default its extension says.
         report: Where to write the answer as an HTML page.
 
     Raises:
         InputError: If a cell is missing, or the cells are not comparable.
     """
-    write_page = page_writer(report)
+    save, write_page = file_writer(output, format), page_writer(report)
     rule = IntervalRule(kind=interval, confidence=confidence, resamples=resamples, seed=seed, block=block)
     names = listed(factors)
     keys = [column_key(name) for name in names]
@@ -71,7 +82,7 @@ def ablate(
     findings = reader.findings
     trials = _read_cells(reader, table, keys)
     levels = {
-        name: _levels(name, [trial.facts.get(key, "") for trial in trials])
+        name: _levels(name, [trial.facts.get(key, "") for trial in trials], findings)
         for name, key in zip(names, keys, strict=True)
     }
     cells: dict[Levels, list[Trial]] = {cell[::-1]: [] for cell in product((False, True), repeat=len(keys))}
@@ -127,6 +138,7 @@ def ablate(
         findings=checks.distinct(findings),
         inputs=reader.inputs,
     )
+    save(answer)
     write_page(answer)
     return answer
 
@@ -153,11 +165,11 @@ def _require_one_method(cells: Sequence[Sequence[Trial]]) -> None:
         )
 
 
-def _levels(factor: str, cells: Sequence[str]) -> dict[str, bool]:
+def _levels(factor: str, cells: Sequence[str], findings: list[Finding]) -> dict[str, bool]:
     """Whether each spelling means on. Of two numbers the larger does, and of two other words the later."""
     spellings = {cell: cell.casefold() for cell in cells}
     distinct = list(dict.fromkeys(spellings.values()))
-    on, off = _ON, _OFF | {"x"}
+    on, off = _ON, _OFF
     if "" in distinct and {*distinct} - {""} <= _TICKS:
         on, off = _TICKS, {""}
     if {*distinct} <= on | off:
@@ -170,8 +182,15 @@ def _levels(factor: str, cells: Sequence[str]) -> dict[str, bool]:
     try:
         distinct.sort(key=lambda word: float(word.replace(",", ".")))
     except ValueError:
-        distinct.sort(key=lambda word: (word not in off, word in on))
+        distinct.sort(key=_leaning)
+        if _leaning(distinct[0]) == _leaning(distinct[1]):
+            message = f"For {factor}, {distinct[0]} is taken as off and {distinct[1]} as on, in the order of the rows."
+            findings.append(Finding("level-order", "warning", message, fix="Write 0 and 1 to choose."))
     return {cell: word == distinct[1] for cell, word in spellings.items()}
+
+
+def _leaning(word: str) -> int:
+    return bool(word in _ON or _LEANS_ON.fullmatch(word)) - bool(word in _OFF or _LEANS_OFF.fullmatch(word))
 
 
 def _words(meanings: Mapping[str, bool]) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from statistics import fmean
 
 from splatscore.formats.files import PathLike
 from splatscore.formats.results import load_result
+from splatscore.jobs.analysis.saving import file_writer
 from splatscore.model.breakdown import Breakdown, BreakdownRow
 from splatscore.model.errors import InputError
 from splatscore.model.result import Finding, Result
@@ -13,13 +14,18 @@ from splatscore.protocol.signature import scoring_differences
 _Groups = Mapping[tuple[str, int | None], Sequence[Result]]
 
 
-def breakdown(*results: PathLike | Result, force: bool = False) -> Breakdown:
+def breakdown(
+    *results: PathLike | Result, force: bool = False, output: PathLike | None = None, format: str | None = None
+) -> Breakdown:
     """Tabulate results of `evaluate`. Those with one name and one number of training views share a row.
 
     Args:
         results: Results, or their files.
         force: Go on, with a warning, where rows differ in how they were scored or in their scenes.
+        output: Where to save the answer.
+        format: Of that file: json, csv, markdown or latex. By default its extension says.
     """
+    save = file_writer(output, format)
     if not results:
         raise InputError("There is nothing to tabulate. Give results that eval -o wrote.")
     loaded = [result if isinstance(result, Result) else load_result(result) for result in results]
@@ -45,7 +51,9 @@ def breakdown(*results: PathLike | Result, force: bool = False) -> Breakdown:
         mean, signatures = _mean([_mean(runs) for runs in scenes]), sorted({run.signature for run in group})
         rows.append(BreakdownRow(name=name, training_views=count, runs=len(group), mean=mean, signatures=signatures))
     inputs = [str(result) for result in results if not isinstance(result, Result)]
-    return Breakdown(rows=rows, findings=findings, inputs=inputs)
+    answer = Breakdown(rows=rows, findings=findings, inputs=inputs)
+    save(answer)
+    return answer
 
 
 def _training_views(result: Result) -> int | None:

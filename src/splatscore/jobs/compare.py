@@ -7,8 +7,10 @@ from typing import Any, Literal, Unpack
 
 from splatscore.formats.files import PathLike
 from splatscore.jobs.analysis import checks
+from splatscore.jobs.analysis.paths import distinct_names
 from splatscore.jobs.analysis.rows import Where
-from splatscore.jobs.analysis.sources import Reader, ScoringOptions, distinct_names, is_table, split_name
+from splatscore.jobs.analysis.saving import file_writer
+from splatscore.jobs.analysis.sources import Reader, ScoringOptions, is_table, split_name
 from splatscore.jobs.page_option import page_writer
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Finding
@@ -32,6 +34,8 @@ def compare(
     block: int | None = None,
     fail_if: Literal["worse"] | None = None,
     margin: PerMetric = None,
+    output: PathLike | None = None,
+    format: str | None = None,
     report: PathLike | None = None,
     **scoring: Unpack[ScoringOptions],
 ) -> Comparisons:
@@ -44,7 +48,7 @@ def compare(
             methods, or for those whose names follow it.
         baseline: The name of the baseline, if it is not the first side.
         names: What to call the sides.
-        metrics: By default, every measure of quality that the sides share.
+        metrics: By default, the main measures of quality that the sides share.
         where: Conditions on a table's rows, such as "dataset=mipnerf360".
         interval: calibrated, or a bootstrap: percentile, block, scenes or nested. The test is the same for all.
         confidence: Of the interval. The test's level is 1 − confidence.
@@ -53,13 +57,15 @@ def compare(
         block: Frames in a block of the block bootstrap.
         fail_if: "worse" adds a `gate`, which fails if a candidate is worse by more than the margin.
         margin: In each metric's own unit: one number, or one for each metric.
+        output: Where to save the answer.
+        format: Of that file: json, csv, markdown or latex. By default its extension says.
         report: Where to write the answer as an HTML page.
         **scoring: See `ScoringOptions`.
 
     Raises:
         InputError: If the sides cannot be read or are not comparable.
     """
-    write_page = page_writer(report)
+    save, write_page = file_writer(output, format), page_writer(report)
     rule = IntervalRule(kind=interval, confidence=confidence, resamples=resamples, seed=seed, block=block)
     if fail_if not in {None, "worse"}:
         raise unknown_name("gate", str(fail_if), ["worse"])
@@ -72,6 +78,7 @@ def compare(
     checks.check_comparable(methods, list(directions), findings)
     checks.require_metric_throughout(methods, directions, findings)
     held_out = checks.check_held_out(methods, directions, findings)
+    checks.note_unlike_runs(methods, findings)
     checks.note_what_is_sampled(methods, findings)
 
     margins = dict.fromkeys(directions, 0.0) | per_metric(margin, list(directions), "margin")
@@ -94,7 +101,9 @@ def compare(
     )
     # With one run a side, the page can picture the views that the comparison names.
     results = [trial.result for method in methods.values() for trials in method.values() for trial in trials]
-    write_page(answer, *(filter(None, results) if len(results) == len(methods) and all(results) else ()))
+    pictured = filter(None, results) if len(results) == len(methods) and all(results) else ()
+    save(answer)
+    write_page(answer, *pictured, weights=scoring.get("weights"), device=scoring.get("device", "auto"))
     return answer
 
 

@@ -12,6 +12,7 @@ from splatscore.jobs.analysis import checks
 from splatscore.jobs.analysis.imports import trial_of_result
 from splatscore.jobs.analysis.logs import SOURCES, Log, read_logs
 from splatscore.jobs.analysis.rows import Where
+from splatscore.jobs.analysis.saving import file_writer
 from splatscore.jobs.analysis.sources import Reader, ScoringOptions
 from splatscore.jobs.page_option import page_writer
 from splatscore.model.errors import InputError, unknown_name
@@ -33,6 +34,8 @@ def curves(
     target: PerMetric = None,
     source: str = "auto",
     where: Where = None,
+    output: PathLike | None = None,
+    format: str | None = None,
     report: PathLike | None = None,
     **scoring: Unpack[ScoringOptions],
 ) -> Curves:
@@ -47,13 +50,15 @@ def curves(
         target: The quality to time: one number, or one for each metric. By default, the best that all runs reach.
         source: auto, tensorboard, stats (gsplat's, or Inria's results.json), or checkpoints, which scores each one.
         where: Conditions on a table's rows.
+        output: Where to save the answer.
+        format: Of that file: json, csv, markdown or latex. By default its extension says.
         report: Where to write the answer as an HTML page.
         **scoring: See `ScoringOptions`. Any of them makes `auto` score the checkpoints.
 
     Raises:
         InputError: If a run has no usable log, or the methods' scenes differ.
     """
-    write_page = page_writer(report)
+    save, write_page = file_writer(output, format), page_writer(report)
     if source not in SOURCES:
         raise unknown_name("source", source, SOURCES)
     if tail < 2 or not runs:
@@ -94,6 +99,7 @@ def curves(
         findings=checks.distinct(findings),
         inputs=reader.inputs,
     )
+    save(answer)
     write_page(answer)
     return answer
 
@@ -119,7 +125,10 @@ def _check_protocols(logs: Sequence[Log], metrics: Sequence[str], findings: list
 def _choose_metrics(logs: Sequence[Log], metrics: Metrics, split: str | None) -> dict[str, int]:
     for log in logs:
         if not log.entries:
-            raise InputError(f"{log.source}: it logs no PSNR, SSIM, LPIPS or loss. Try --source checkpoints.")
+            raise InputError(
+                f"{log.source}: it logs no PSNR, SSIM, LPIPS or loss. For a run, try --source checkpoints. "
+                "In a table, give the column such a heading, or name it with --metrics NAME:max."
+            )
     anywhere = list(dict.fromkeys(entry.metric for log in logs for entry in log.entries))
     if asked := asked_directions(metrics, anywhere):
         return asked

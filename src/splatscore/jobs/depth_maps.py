@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from splatscore.formats.depth import MILLIMETRE, depth_from_samples, normals_from_samples
+from splatscore.formats.depth import MILLIMETRE, depth_from_samples, normals_from_samples, recorded_depth_scale
 from splatscore.formats.maps import StoredMap, find_maps, map_at, maps_beside
 from splatscore.jobs.extra_options import GeometryOptions, RenderedDepthOptions, flag
 from splatscore.jobs.predictions import DrawnModel, SavedRenders
@@ -234,19 +234,22 @@ def _depth_files(scene: Scene, side: Side, given: Mapping[str, Any]) -> DepthFil
         maps=maps,
         kind=given.get(f"{option}_kind", "z"),
         given_scale=given.get(f"{option}_scale"),
-        layout_scale=MILLIMETRE if side == "truth" and _holds_millimetres(scene, maps) else None,
+        layout_scale=_layout_scale(scene, maps) if side == "truth" else None,
         aligned=given.get("align_depth", "none") != "none",
     )
 
 
-def _holds_millimetres(scene: Scene, maps: Mapping[str, StoredMap]) -> bool:
-    """nerfstudio's own depth files do, whatever their format, and so do CarPatch's."""
-    view, kind = scene.views[0], scene.dataset.kind
+def _layout_scale(scene: Scene, maps: Mapping[str, StoredMap]) -> float | None:
+    """instant-ngp records one. nerfstudio's own depth files hold millimetres in any format, and so do CarPatch's."""
+    view, dataset = scene.views[0], scene.dataset
     if (path := maps[view.name].path) is None:
-        return False
-    if kind == "nerfstudio":
-        return view.depth is not None and path.resolve() == view.depth.resolve()
-    return kind == "blender" and bool(_CARPATCH_DEPTH.fullmatch(path.absolute().as_posix()))
+        return None
+    if dataset.path and view.depth and path.resolve() == view.depth.resolve():
+        # instant-ngp reads depth as 16-bit integers, so its scale says nothing of floats.
+        recorded = recorded_depth_scale(dataset.path, view.split) if path.suffix.lower() == ".png" else None
+        if recorded or dataset.kind == "nerfstudio":
+            return recorded or MILLIMETRE
+    return MILLIMETRE if dataset.kind == "blender" and _CARPATCH_DEPTH.fullmatch(path.absolute().as_posix()) else None
 
 
 def _normal_files(scene: Scene, side: Side, given: Mapping[str, Any]) -> NormalFiles | None:

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from splatscore.devices.base import Device
-from splatscore.formats.files import PathLike, check_writable, json_text, write_atomically
+from splatscore.formats.files import PathLike, check_is_no_input, check_writable, json_text, write_atomically
 from splatscore.formats.results import csv_text
 from splatscore.formats.runs.frames import as_transform, read_transform
 from splatscore.formats.splats.detect import read_splats
@@ -18,7 +18,7 @@ from splatscore.jobs.page_option import page_writer
 from splatscore.jobs.provenance import provenance
 from splatscore.jobs.surfaces.benchmarks import Clouds, culled, dtu_clouds, standard_clouds, tanks_clouds
 from splatscore.jobs.surfaces.checkpoint import DrawingOptions, back_projected
-from splatscore.jobs.surfaces.checks import surface_findings
+from splatscore.jobs.surfaces.checks import check_units, surface_findings
 from splatscore.jobs.surfaces.regions import Regions, parse_regions, score_regions
 from splatscore.jobs.surfaces.sources import Record, Source, is_path, open_surface, usable
 from splatscore.metrics.depth import RenderedDepth
@@ -120,9 +120,10 @@ def geometry(
         pair = tanks_clouds(source, Path(truth), labels, rules, record, trajectory, is_placed=transform is not None)
     else:
         pair = standard_clouds(source, truth, labels, rules, record)
+        if transform is None:
+            check_units(source.label, pair.prediction, pair.truth)
     for target in targets:
-        if target.exists() and any(file.exists() and target.samefile(file) for file in record.files):
-            raise InputError(f"{target}: this is one of the inputs, which are never overwritten. Choose another place.")
+        check_is_no_input(target, record.files)
 
     errors = measure(pair.prediction, pair.truth, pair.counted)
     name = name or (Path(prediction).resolve().name if is_path(prediction) else "prediction")

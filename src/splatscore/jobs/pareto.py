@@ -7,13 +7,15 @@ from typing import Any, Unpack
 
 from splatscore.formats.files import PathLike
 from splatscore.jobs.analysis import checks
+from splatscore.jobs.analysis.paths import distinct_names
 from splatscore.jobs.analysis.rows import Where
-from splatscore.jobs.analysis.sources import Reader, ScoringOptions, distinct_names, is_table, split_name
+from splatscore.jobs.analysis.saving import file_writer
+from splatscore.jobs.analysis.sources import Reader, ScoringOptions, is_table, split_name
 from splatscore.jobs.page_option import page_writer
 from splatscore.model.errors import InputError
 from splatscore.model.result import Finding
 from splatscore.stats.answers import Front
-from splatscore.stats.columns import Metrics, asked_directions, direction_of, is_cost, is_fit
+from splatscore.stats.columns import Metrics, asked_directions, direction_of, headline, is_cost, is_fit
 from splatscore.stats.dominance import rank_points
 from splatscore.stats.trials import ByScene, Trial, grouped, mean_over_scenes
 
@@ -28,6 +30,8 @@ def pareto(
     names: Sequence[str] | None = None,
     metrics: Metrics = None,
     where: Where = None,
+    output: PathLike | None = None,
+    format: str | None = None,
     report: PathLike | None = None,
     **scoring: Unpack[ScoringOptions],
 ) -> Front:
@@ -37,15 +41,17 @@ def pareto(
         *sources: Tables, as CSV files or lists of dicts, and the answers of `evaluate`, `profile` and `geometry`,
             in memory or as files. What has one name is one method. See `compare` for a method with several runs.
         names: A method's name for each source.
-        metrics: The objectives. By default, every known score and cost that at least half of the methods have.
+        metrics: The objectives. By default, the main scores and the costs that at least half of the methods have.
         where: Conditions on a table's rows.
+        output: Where to save the answer.
+        format: Of that file: json, csv, markdown or latex. By default its extension says.
         report: Where to write the answer as an HTML page.
         **scoring: See `ScoringOptions`.
 
     Raises:
         InputError: If the sources cannot be read or are not comparable.
     """
-    write_page = page_writer(report)
+    save, write_page = file_writer(output, format), page_writer(report)
     reader = Reader(metrics, where, scoring, uses_costs=True)
     findings = reader.findings
     if len(sources) == 1 and isinstance(sources[0], list | tuple) and not is_table(sources[0]) and not names:
@@ -69,6 +75,7 @@ def pareto(
         findings=checks.distinct(findings),
         inputs=reader.inputs,
     )
+    save(answer)
     write_page(answer)
     return answer
 
@@ -118,7 +125,7 @@ def _objectives(methods: Mapping[str, ByScene], metrics: Metrics, findings: list
         return asked
     directions = {
         column: sign
-        for column in columns
+        for column in headline(columns, regions=False)
         if (sign := direction_of(column))
         and not is_fit(column)
         and not (column in _PARTS_OF_OTHERS and "chamfer" in columns)

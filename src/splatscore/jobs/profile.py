@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from splatscore.formats.datasets.detect import read_dataset
-from splatscore.formats.files import PathLike, check_writable, json_text, write_atomically
+from splatscore.formats.files import PathLike, check_is_no_input, check_writable, json_text, write_atomically
 from splatscore.formats.runs.detect import find_run, run_of_checkpoint
 from splatscore.formats.runs.layout import is_there
 from splatscore.formats.splats.detect import checkpoint_files, is_checkpoint
@@ -87,7 +87,7 @@ def profile(
     checkpoint, run = _find_model(model, options.pop("iteration", None))
     if dataset is None and not orbit and run and run.dataset and is_there(run.dataset):
         dataset = run.dataset
-    _check_outputs(output, heat_map, checkpoint, dataset)
+    _check_outputs(output, heat_map, checkpoint, run, dataset)
     # Opened against itself, a model has its rules, its frame and its cameras, with no need of photos or a test set.
     options |= {"cameras": dataset, "name": options.get("name") or (run.path.resolve().name if run else None)}
     scene = open_scene(checkpoint, checkpoint, protocol, **options)
@@ -174,23 +174,24 @@ def _parse_size(size: str | tuple[int, int]) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _check_outputs(output: PathLike | None, heat_map: PathLike | None, checkpoint: Any, dataset: Any) -> None:
+def _check_outputs(
+    output: PathLike | None, heat_map: PathLike | None, checkpoint: Any, run: Run | None, dataset: Any
+) -> None:
     for path, suffixes in (output, (".json",)), (heat_map, (".png", ".pdf", ".svg")):
         if not path:
             continue
         if Path(path).suffix.lower() not in suffixes:
             raise InputError(f"{path}: this is saved as {' or '.join(suffixes)}. End the name so.")
         check_writable(path)
-        if Path(path).exists() and Path(path).resolve() in map(Path.resolve, _input_files(checkpoint, dataset)):
-            raise InputError(f"{path}: this is one of the inputs, which are never overwritten. Choose another name.")
-
-
-def _input_files(checkpoint: Any, dataset: Any) -> list[Path]:
+    root = as_path(dataset)
     files = checkpoint_files(checkpoint) if isinstance(checkpoint, Path) else []
-    if root := as_path(dataset):
-        photos = [view.picture.path for view in read_dataset(root).views if view.picture.path]
-        files += [root, *root.glob("transforms*.json"), *photos]
-    return files
+    if output:
+        check_is_no_input(output, [*files, root, run and run.path])
+    # An earlier heat map looks like any picture, so only those that are read are protected.
+    if heat_map and Path(heat_map).exists():
+        check_is_no_input(
+            heat_map, [*files, *(view.picture.path for view in (read_dataset(root).views if root else ()))]
+        )
 
 
 def _find_model(model: Any, iteration: int | None) -> tuple[Any, Run | None]:

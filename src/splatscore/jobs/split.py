@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from splatscore.formats.datasets.detect import read_dataset
-from splatscore.formats.files import PathLike, check_writable, write_atomically
+from splatscore.formats.files import PathLike, check_is_no_input, check_writable, write_atomically
 from splatscore.formats.protocol_file import find_protocol
 from splatscore.jobs.analysis.checks import some
 from splatscore.jobs.analysis.roster import Roster
+from splatscore.jobs.analysis.saving import file_writer
 from splatscore.jobs.analysis.sources import Reader
 from splatscore.jobs.held_out import choose_views
 from splatscore.jobs.page_option import page_writer
@@ -39,6 +40,8 @@ def split(
     set: Settings | None = None,
     harder: PathLike | None = None,
     test_views: int | None = None,
+    output: PathLike | None = None,
+    format: str | None = None,
     report: PathLike | None = None,
 ) -> SplitCheck:
     """Look for overlap between a dataset's splits, and measure how far its test views are from training.
@@ -52,12 +55,14 @@ def split(
         set: Axes of the protocol to change.
         harder: Where to write the test views of a harder split. Its training views go beside it, in NAME.train.txt.
         test_views: How many the harder split has. By default, as many as now.
+        output: Where to save the answer.
+        format: Of that file: json, csv, markdown or latex. By default its extension says.
         report: Where to write the answer as an HTML page.
 
     Raises:
         InputError: With the file, the cause and the fix.
     """
-    write_page = page_writer(report)
+    save, write_page = file_writer(output, format), page_writer(report)
     if (test_views is not None and not harder) or (metric and result is None):
         raise InputError("--test-views goes with --harder FILE, and --metric with --result FILE.")
     wishes = Wishes(*find_protocol(protocol), parse_settings({"split": split} if split else None) | parse_settings(set))
@@ -104,6 +109,7 @@ def split(
         findings=findings + reader.findings,
         inputs=reader.inputs,
     )
+    save(answer)
     write_page(answer)
     return answer
 
@@ -186,8 +192,7 @@ def _write_harder(
     files = {"test": path, "train": path.with_name(f"{path.stem}.train.txt")}
     for file in files.values():
         check_writable(file)
-        if file.exists() and any(file.resolve().is_relative_to(Path(given).resolve()) for given in inputs):
-            raise InputError(f"{file}: this is among the inputs, which are never overwritten. Choose another name.")
+        check_is_no_input(file, inputs)
     if not 0 < count < len(roster.views):
         raise InputError(
             f"{count} test views cannot be taken from {len(roster.views)}. Give 1 to {len(roster.views) - 1}."

@@ -15,7 +15,8 @@ def curves_blocks(answer: Curves) -> list[Block]:
     for metric, sign in answer.directions.items():
         summaries = [summary for summary in answer.summaries if summary.metric == metric]
         budgets = [budget for budget in answer.budgets if budget.metric == metric]
-        blocks += [_steadiness(summaries, sign, answer.tail), _speed(summaries, sign, budgets)]
+        longest = max(len(curve.steps) for curve in answer.curves if curve.metric == metric)
+        blocks += [_steadiness(summaries, sign, min(answer.tail, longest)), _speed(summaries, sign, budgets)]
     if answer.flips:
         rows = [
             [

@@ -1,9 +1,10 @@
-"""Blocks as Markdown, LaTeX and CSV. Whatever a user called something stays text."""
+"""Blocks as Markdown and LaTeX. Whatever a user called something stays text."""
 
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable
 
-from splatscore.formats.results import csv_text
+from splatscore.model.result import Finding
 from splatscore.reporting.blocks import Block, Table
 
 _SPACE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
@@ -11,13 +12,22 @@ _SPACE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 # escaped they would open a formula.
 _MARKDOWN_SIGNS = re.compile(r"[\\`*<>|~&$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(:]")
 _MARKDOWN_OPENING = re.compile(r"^(\d+(?=[.)] )|(?=[#+=-]))")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
 _LATEX_MINUS = re.compile(r"(?<![^\s\[(])-(?=\d)")
 _LATEX_MATHS = {
     "<": "<", ">": ">", "|": "|", "−": "-", "±": r"\pm", "×": r"\times", "↑": r"\uparrow", "↓": r"\downarrow",
-    "Δ": r"\Delta", "η": r"\eta", "ρ": r"\rho", "σ": r"\sigma", "∞": r"\infty", "≥": r"\geq", "≤": r"\leq",
-    "→": r"\rightarrow", "°": r"^\circ", "²": "^2",
+    "∞": r"\infty", "≥": r"\geq", "≤": r"\leq", "≈": r"\approx", "→": r"\rightarrow", "°": r"^\circ", "²": "^2",
+    "³": "^3", "✓": r"\surd", "✔": r"\surd", "√": r"\surd", "✅": r"\surd", "✗": r"\times", "✘": r"\times",
+    "❌": r"\times",
+} | {
+    # pdfLaTeX stops at a Greek letter. Unicode's names for them are LaTeX's, but for one spelling.
+    letter: "\\" + case(unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA"))
+    for case, letters in ((str.lower, "αβγδεζηθικλμνξπρστυφχψω"), (str.title, "ΓΔΘΛΞΠΣΦΨΩ"))
+    for letter in letters
 }  # fmt: skip
+_LATEX_FITTING = [
+    r"\providecommand{\resizebox}[3]{#3}% With graphicx, a wide table shrinks to fit.",
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+]
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {sign: f"${formula}$" for sign, formula in _LATEX_MATHS.items()}
@@ -39,14 +49,9 @@ def latex(blocks: Iterable[Block]) -> str:
     return "\n\n".join(["% Needs \\usepackage{booktabs}", *filter(None, parts)]) + "\n"
 
 
-def csv_of_tables(blocks: Iterable[Block]) -> str:
-    """The tables as printed, with an empty row between them."""
-    rows: list[Sequence[object]] = []
-    for table in (block for block in blocks if isinstance(block, Table)):
-        # A signed number is no formula, and must stay a number.
-        signed = [[float(c) if _NUMBER.fullmatch(c) and c[0] in "+-" else c for c in row] for row in table.rows]
-        rows += [[], table.columns, *signed]
-    return csv_text(rows[1:])
+def warning_blocks(findings: Iterable[Finding]) -> list[Block]:
+    """A document travels without standard error, so it takes the warnings along."""
+    return [f"Warning: {finding.message}" for finding in findings if finding.severity == "warning"]
 
 
 def _markdown_text(text: str) -> str:
@@ -64,7 +69,7 @@ def _markdown_table(table: Table) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return _LATEX_MINUS.sub("−", _SPACE.sub(" ", text).strip()).translate(_LATEX)
+    return _LATEX_MINUS.sub("−", _SPACE.sub(" ", text).strip()).translate(_LATEX).replace("--", "-{}-")
 
 
 def _latex_row(cells: Iterable[str]) -> str:
@@ -83,5 +88,5 @@ def _latex_table(table: Table) -> str:
     ]
     caption = [rf"\caption{{{_latex_text(table.title)}}}"] if table.title else []
     head = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", _latex_row(map(_latex_text, table.columns)), r"\midrule"]
-    foot = [r"\bottomrule", r"\end{tabular}", r"\end{table}"]
-    return "\n".join([r"\begin{table}[ht]", r"\centering", *caption, *head, *body, *foot])
+    foot = [r"\bottomrule", r"\end{tabular}%", "}", r"\end{table}"]
+    return "\n".join([r"\begin{table}[ht]", r"\centering", *caption, *_LATEX_FITTING, *head, *body, *foot])

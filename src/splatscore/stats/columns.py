@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from splatscore.model.errors import InputError, unknown_name
-from splatscore.model.measures import Measure, label_of, measure_of
+from splatscore.model.measures import DEPTH_MEASURES, NORMAL_MEASURES, Measure, label_of, measure_of, region_of
 from splatscore.model.surface import SURFACE_MEASURES
 
 Metrics: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
@@ -29,6 +29,7 @@ _COSTS = {
 _FIT = re.compile(r"(?:\w+_)?\w*loss(?:_\w+)?|train(?:ing)?[_/](?:psnr|ssim|lpips|l1|mse)|(?:psnr|ssim|lpips)_train")
 _SPREAD = re.compile(r"(?:^|_)(?:std|sd|stdev|sem|low|high)$")
 _LABELS = {"fps": "FPS", "chamfer_mm": "Chamfer (mm)"}
+_DETAILS = {*DEPTH_MEASURES, *NORMAL_MEASURES} - {"depth_rmse", "depth_coverage", "normal_rmse"}
 _WORDS = {"max": 1, "higher": 1, "high": 1, "min": -1, "lower": -1, "low": -1}
 
 
@@ -61,6 +62,19 @@ def direction_of(column: str) -> int | None:
     if is_fit(column):
         return 1 if re.search("psnr|ssim", column) and "loss" not in column else -1
     return next((sign for pattern, sign in (_QUALITY | _COSTS).items() if pattern.fullmatch(column)), None)
+
+
+def headline(columns: Sequence[str], *, regions: bool) -> list[str]:
+    """The scores to judge by where none is asked for, with the first of each region or none.
+
+    A result with parts and depth has about a hundred. Among so many tests some would fail a gate by chance, and
+    with so many objectives nothing would be dominated.
+    """
+    main = [column for column in columns if column.rpartition("/")[2] not in _DETAILS] or list(columns)
+    firsts = {region_of(column): column for column in reversed(main)}
+    whole = [column for column in main if not region_of(column)]
+    with_regions = regions or all(map(is_cost, whole))
+    return [column for column in main if column in whole or (with_regions and firsts[region_of(column)] == column)]
 
 
 def column_label(column: str) -> str:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from splatscore.cli.output import add_output, check_output, show
+from splatscore.cli.output import add_output, keywords, show_analysis
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -13,9 +13,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from splatscore.jobs.breakdown import breakdown
-    from splatscore.reporting.regions import breakdown_blocks, breakdown_rows
 
-    check_output(args)
-    answer = breakdown(*args.results, force=args.force)
-    show(args, answer, breakdown_blocks(answer), breakdown_rows(answer))
+    show_analysis(args, breakdown(*args.results, **keywords(args, "results")))
     return 0

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from splatscore.cli import analysis, options, output
+from splatscore.cli import analysis, output
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--baseline", metavar="NAME", help="default: the first side")
     parser.add_argument("--names", metavar="LIST", help="what to call the sides")
-    analysis.add_selection(parser, "every shared measure of quality")
+    analysis.add_selection(parser, "the main shared measures of quality")
     parser.add_argument("--fail-if", choices=["worse"], help="exit with 1 if a candidate is worse, past the margin")
     parser.add_argument("--margin", metavar="M", help="in each metric's unit: 0.1, or psnr=0.1,ssim=0.002; default: 0")
     analysis.add_intervals(parser)
@@ -25,9 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from splatscore.jobs.compare import compare
-    from splatscore.reporting.comparisons import comparison_blocks, comparison_rows
 
-    output.check_output(args)
-    answer = compare(*args.sides, **options.keywords(args, "sides", "save_as"))
-    output.show(args, answer, comparison_blocks(answer), comparison_rows(answer))
+    answer = compare(*args.sides, **output.keywords(args, "sides"))
+    output.show_analysis(args, answer)
     return int(answer.gate is not None and not answer.gate.passed)

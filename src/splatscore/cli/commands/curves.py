@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from splatscore.cli import analysis, options, output
+from splatscore.cli import analysis, output
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,9 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from splatscore.jobs.curves import curves
-    from splatscore.reporting.curves import curves_blocks, curves_rows
 
-    output.check_output(args)
-    answer = curves(*args.runs, **options.keywords(args, "runs", "save_as"))
-    output.show(args, answer, curves_blocks(answer), curves_rows(answer))
+    answer = curves(*args.runs, **output.keywords(args, "runs"))
+    output.show_analysis(args, answer)
     return 0

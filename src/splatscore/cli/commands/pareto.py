@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from splatscore.cli import analysis, options, output
+from splatscore.cli import analysis, output
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,16 +12,14 @@ def configure(parser: ArgumentParser) -> None:
         metavar="SOURCE",
         help="a CSV table, or [NAME=] JSON of eval, profile or geometry. What has one name is one method",
     )
-    analysis.add_selection(parser, "every known score and cost that half of the methods have", "--objectives")
+    analysis.add_selection(parser, "the main scores and the costs that half of the methods have", "--objectives")
     analysis.add_scoring(parser)
     output.add_output(parser)
 
 
 def run(args: Namespace) -> int:
     from splatscore.jobs.pareto import pareto
-    from splatscore.reporting.front import front_blocks, front_rows
 
-    output.check_output(args)
-    answer = pareto(*args.sources, **options.keywords(args, "sources", "save_as"))
-    output.show(args, answer, front_blocks(answer), front_rows(answer))
+    answer = pareto(*args.sources, **output.keywords(args, "sources"))
+    output.show_analysis(args, answer)
     return 0

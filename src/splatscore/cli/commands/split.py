@@ -23,9 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from splatscore.jobs.split import split
-    from splatscore.reporting.split import split_blocks, split_rows
 
-    output.check_output(args)
-    answer = split(**options.keywords(args, "save_as"))
-    output.show(args, answer, split_blocks(answer), split_rows(answer))
+    answer = split(**output.keywords(args))
+    output.show_analysis(args, answer)
     return 0

@@ -1,14 +1,15 @@
 """Whether methods may be set side by side, and what a reader of the outcome should be told."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from splatscore.jobs.analysis.paths import dataset_name, may_be_seeds, without_shared_words
 from splatscore.model.errors import InputError
 from splatscore.model.result import Finding
 from splatscore.protocol.signature import incomparable
 from splatscore.stats.answers import Method
-from splatscore.stats.columns import Metrics, asked_directions, asked_names, direction_of, is_cost, is_fit
+from splatscore.stats.columns import Metrics, asked_directions, asked_names, direction_of, headline, is_cost, is_fit
 from splatscore.stats.trials import ByScene, Trial, by_scene, grouped, mean_over_scenes, pooled_variance
 
 _AUDIT = "Score both under one protocol. `splatscore audit` shows what each difference is worth."
@@ -28,6 +29,10 @@ def on_same_scenes(methods: Mapping[str, Sequence[Trial]]) -> dict[str, ByScene]
     if all(len(scenes) == 1 for scenes in runs.values()) and len(stated) < 2:
         name = next((scene for scenes in runs.values() for scene in scenes if scene), "")
         return {method: {name: list(trials)} for method, trials in methods.items()}
+    # The method's own name may be part of each folder's, as in garden_ours.
+    bare = {name: dict(zip(without_shared_words(list(own)), own.values(), strict=True)) for name, own in runs.items()}
+    if not stated and len({frozenset(own) for own in runs.values()}) > len({frozenset(own) for own in bare.values()}):
+        runs = bare
     require_same_scenes(runs)
     return dict(runs)
 
@@ -43,7 +48,7 @@ def require_same_scenes(scenes: Mapping[str, Iterable[str]]) -> None:
 
 
 def choose_metrics(methods: Mapping[str, ByScene], metrics: Metrics, findings: list[Finding]) -> dict[str, int]:
-    """Those asked for, or else every measure of held-out quality that the methods share, each with its η."""
+    """Those asked for, or else the main measures of held-out quality that the methods share, each with its η."""
     held = [[name for runs in method.values() for run in runs for name in run.mean] for method in methods.values()]
     anywhere = list(dict.fromkeys(name for names in held for name in names))
     shared = [name for name in anywhere if all(name in names for names in held)]
@@ -70,7 +75,12 @@ def choose_metrics(methods: Mapping[str, ByScene], metrics: Metrics, findings: l
             Finding("skipped-columns", "info", message, fix="To use one, pass --metrics NAME:max or NAME:min.")
         )
     first = [name for name in ("psnr", "ssim", "lpips") if name in quality]
-    return {name: quality[name] for name in [*first, *quality]}
+    ordered = list(dict.fromkeys([*first, *quality]))
+    chosen = headline(ordered, regions=True)
+    if rest := [name for name in ordered if name not in chosen]:
+        message = f"The main scores are shown. The inputs also share {some(rest, 4)}."
+        findings.append(Finding("further-scores", "info", message, {"scores": rest}, fix="Name any with --metrics."))
+    return {name: quality[name] for name in chosen}
 
 
 def check_comparable(methods: Mapping[str, ByScene], metrics: Sequence[str], findings: list[Finding]) -> None:
@@ -150,7 +160,12 @@ def check_held_out(methods: Mapping[str, ByScene], metrics: Iterable[str], findi
 
 
 def note_what_is_sampled(methods: Mapping[str, ByScene], findings: list[Finding]) -> None:
-    scenes = len(next(iter(methods.values())))
+    first = next(iter(methods.values()))
+    scenes = len(first)
+    named_by_path = not any({"scene", "truth", "trained_on"} & runs[0].facts.keys() for runs in first.values())
+    if named_by_path and may_be_seeds(list(first)):
+        message = f"{some(first, 4)} count as {scenes} scenes. If the numbers are seeds, the interval is too narrow."
+        findings.append(Finding("seeds-or-scenes", "warning", message, fix="Name seeds so, as in garden_seed0."))
     if scenes < 3:
         message = f"{('One scene supports', 'Two scenes support')[scenes - 1]} no claim about a method in general."
         findings.append(Finding("few-scenes", "info", f"{message} That takes three or more."))
@@ -165,6 +180,26 @@ def note_what_is_sampled(methods: Mapping[str, ByScene], findings: list[Finding]
     elif single:
         message = f"There is one run of {some(single)}, whose training noise is taken to be that of the others' seeds."
         findings.append(Finding("one-run", "info", message))
+
+
+def note_unlike_runs(methods: Mapping[str, ByScene], findings: list[Finding]) -> None:
+    """Differences that may be intended, and so bar no comparison, but that would pass for those of the methods."""
+    kinds: dict[str, tuple[str, str, str, Callable[[str], str]]] = {
+        "step": ("unequal-iterations", "are of different iterations", "Choose one with --iteration.", str),
+        "trained_on": (
+            "unlike-datasets",
+            "name different datasets",
+            "Check that they show the same scene.",
+            dataset_name,
+        ),
+    }
+    for fact, (code, what, fix, gist) in kinds.items():
+        for scene in next(iter(methods.values())):
+            runs = (run for method in methods.values() for run in method[scene])
+            if len(seen := {gist(run.facts[fact]): run.source for run in runs if fact in run.facts}) > 1:
+                listing = some((f"{source} has {value}" for value, source in seen.items()), 3)
+                findings.append(Finding(code, "warning", f"The runs {what}: {listing}.", fix=fix))
+                break
 
 
 def note_no_interval(findings: list[Finding], consequence: str) -> None:

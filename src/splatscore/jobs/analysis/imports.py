@@ -1,5 +1,6 @@
 """Trials from each kind of thing that holds scores."""
 
+import contextlib
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 from splatscore.formats.files import read_json, reading
 from splatscore.formats.folders import view_name
 from splatscore.formats.results import result_from_dict
+from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.inria_scores import read_means, read_per_view
 from splatscore.jobs.analysis.rows import Row
 from splatscore.model.errors import InputError, unknown_name
@@ -19,6 +21,7 @@ from splatscore.model.surface import GEOMETRY_FORMAT
 from splatscore.protocol.presets import preset_named
 from splatscore.protocol.splits import natural_key
 from splatscore.protocol.values import with_settings
+from splatscore.stats.columns import column_key
 from splatscore.stats.trials import Trial, average
 
 
@@ -69,10 +72,12 @@ def trial_of_answer(stored: Any, source: str) -> Trial:
 
 
 def read_scores(path: Path, iteration: int | None, findings: list[Finding]) -> Trial:
-    """A JSON file of splatscore's, or Inria's per_view.json or results.json."""
+    """A JSON file of splatscore's, Inria's per_view.json or results.json, or the means of gsplat or ns-eval."""
     stored = read_json(path)
     if isinstance(stored, dict) and "format" in stored:
         return trial_of_answer(stored, str(path))
+    if isinstance(stored, dict) and (mean := _plain_means(stored.get("results", stored))):
+        return Trial(source=str(path), mean=mean, split="train" * path.name.startswith("train_step"))
     if not (
         isinstance(stored, dict) and stored and all(isinstance(entry, dict) and entry for entry in stored.values())
     ):
@@ -86,11 +91,27 @@ def read_scores(path: Path, iteration: int | None, findings: list[Finding]) -> T
     if iteration is None and len(methods) > 1:
         message = f"{path} holds {', '.join(methods)}. The last is used."
         findings.append(Finding("last-iteration", "info", message, fix="Choose another with --iteration."))
-    facts = _known({"run": path.absolute().parent, "step": "".join(re.findall(r"(?<=^ours_)\d+$", method))})
+    folder, step = path.absolute().parent, "".join(re.findall(r"(?<=^ours_)\d+$", method))
+    facts = _known({"run": folder, "step": step, "trained_on": dataset_of(folder)})
     if not any(isinstance(entry, dict) for entry in stored[method].values()):
         return Trial(source=str(path), mean=_present(read_means(path)[method]), facts=facts)
     views = [ViewScores(name, _present(scores)) for name, scores in read_per_view(path)[method].items()]
     return Trial(source=str(path), mean=_means(views), views=views, facts=facts)
+
+
+def _plain_means(stored: Any) -> dict[str, float]:
+    items = stored.items() if isinstance(stored, dict) else ()
+    mean = {column_key(name): float(value) for name, value in items if type(value) in {int, float}}
+    return _present(mean) if "psnr" in mean else {}
+
+
+def dataset_of(folder: Path) -> str:
+    """The path of the dataset that a run records, or ""."""
+    # Scores that were read need no more of their run, so a damaged configuration is no reason to refuse them.
+    with contextlib.suppress(InputError):
+        if folder.is_dir() and (run := find_run(folder)) and run.dataset:
+            return str(run.dataset)
+    return ""
 
 
 def trial_of_rows(rows: Sequence[Row], findings: list[Finding]) -> Trial:

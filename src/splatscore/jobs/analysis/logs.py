@@ -19,16 +19,10 @@ from splatscore.formats.training_logs import (
     read_events,
     read_gsplat_stats,
 )
+from splatscore.jobs.analysis.imports import dataset_of
+from splatscore.jobs.analysis.paths import distinct_names, distinct_parts, scenes_of
 from splatscore.jobs.analysis.rows import Row
-from splatscore.jobs.analysis.sources import (
-    Reader,
-    distinct_names,
-    distinct_parts,
-    expand,
-    is_table,
-    split_name,
-    without_seed,
-)
+from splatscore.jobs.analysis.sources import Reader, expand, is_table, split_name
 from splatscore.model.errors import InputError
 from splatscore.model.result import Finding, Result
 from splatscore.stats.columns import asked_names, direction_of, is_cost, is_fit
@@ -64,15 +58,17 @@ def read_logs(reader: Reader, runs: Sequence[Any], kind: str) -> list[Log]:
         if isinstance(source, str | os.PathLike):
             source = expand(os.fspath(source))
         parts = [source] if is_table(source) or not isinstance(source, list | tuple) else source
-        labels = distinct_parts([os.fspath(part) if isinstance(part, str | os.PathLike) else "" for part in parts])
-        for part, label in zip(parts, labels, strict=True):
+        paths = [os.fspath(part) if isinstance(part, str | os.PathLike) else "" for part in parts]
+        labels = distinct_parts(paths)
+        scenes = scenes_of(labels, [path and dataset_of(Path(path)) for path in paths])
+        for part, label, scene in zip(parts, labels, scenes, strict=True):
             own = _of_table(reader, part) if is_table(part) else [_of_path(reader, part, kind)]
             several = len({log.method for log in own}) > 1
             logs += [
                 replace(
                     log,
                     method=log.method if several else name or log.method or fallback,
-                    scene=log.scene or without_seed(label),
+                    scene=log.scene or scene,
                     seed=log.seed or label,
                 )
                 for log in own

@@ -28,6 +28,10 @@ ROLES = {
 """The headings that can fill each role, in order of preference."""
 _SPLITS = {"training": "train", "validation": "val", "valid": "val", "testing": "test", "eval": "test"}
 _SUMMARY = re.compile(r"(?:mean|avg|average|overall|total|std)\.?", re.IGNORECASE)
+_SUMMARY_OF_PLACES = re.compile(
+    r"(?:.*[ (/])?(?:mean|avg|average|overall|median)(?:[ .(/)].*)?|all(?:[ _](?:scenes|views))?", re.IGNORECASE
+)
+"""Among scenes or views, where no name would read so."""
 _LABELS = {"dataset", "signature", "protocol", "resolution", "width", "height", "gpu", "device", "hardware", "metric"}
 
 
@@ -67,15 +71,24 @@ def read_rows(
     roles = _roles([name for name in table.columns if name not in factors], is_design=bool(factors))
     numbers = _numbers(table, [name for name in table.columns if name not in {*roles, *factors, *_LABELS}], needed)
     numbers |= {role: table.numbers(column) for column, role in roles.items() if role == "step"}
+    chosen = _chosen(table, where)
+    # A table that holds nothing but means has nothing to count twice.
+    itemised = [
+        role
+        for column, role in roles.items()
+        if role in {"scene", "view"} and not all(_SUMMARY_OF_PLACES.fullmatch(table.columns[column][i]) for i in chosen)
+    ]
     rows = []
-    for index in _chosen(table, where):
+    for index in chosen:
         labels = {roles.get(name, name): cells[index] for name, cells in table.columns.items() if cells[index]}
         values = {name: column[index] for name, column in numbers.items() if not math.isnan(column[index])}
         if not (values or pointed[index] or labels.keys() & {"method", "scene", "view", *factors}):
             continue
         # A method may well be called "mean", unless it closes the table.
-        places = ["scene", "view", "seed", *factors, *["method"] * (index == len(table.lines) - 1)]
-        if any(_SUMMARY.fullmatch(labels.get(place, "")) for place in places):
+        places = [*itemised, "seed", *factors, *["method"] * (index == len(table.lines) - 1)]
+        if any(_SUMMARY.fullmatch(labels.get(place, "")) for place in places) or any(
+            _SUMMARY_OF_PLACES.fullmatch(labels.get(place, "")) for place in itemised
+        ):
             message = f"{table.place(index)} sums up other rows, and is left out."
             findings.append(Finding("summary-row", "info", message))
             continue

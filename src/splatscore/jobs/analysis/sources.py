@@ -3,8 +3,7 @@
 import glob
 import os
 import re
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -13,6 +12,7 @@ from splatscore.formats.files import PathLike
 from splatscore.formats.runs.detect import find_run, is_run
 from splatscore.formats.tables import TABLE_SUFFIXES
 from splatscore.jobs.analysis.imports import read_scores, trial_of_answer, trial_of_result, trial_of_rows
+from splatscore.jobs.analysis.paths import distinct_parts, scenes_of
 from splatscore.jobs.analysis.rows import Row, Where, is_rows, read_rows
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.measures import IMAGE_MEASURES
@@ -22,10 +22,6 @@ from splatscore.protocol.splits import natural_key
 from splatscore.protocol.values import Settings
 from splatscore.stats.columns import Metrics, asked_names, direction_of, is_cost
 from splatscore.stats.trials import Trial, grouped
-
-# A lone digit is taken for a seed, but 24 could be one of DTU's scans.
-_SEED = re.compile(r"(?:^|[_\-. ])(?:(?:seed|run|rep)[_\-= ]?|s)\d+(?=$|[_\-. ])|^\d$", re.IGNORECASE)
-_SAYS_NOTHING = {"per_view", "results", "result", "scores", "metrics"}
 
 
 class ScoringOptions(TypedDict, total=False):
@@ -149,8 +145,10 @@ class Reader:
         named = []
         truths = [trial.facts.get("truth") or trial.facts.get("surface_truth") for trial in trials]
         truth_of_scene: dict[str, str] = {}
-        for trial, truth, label in zip(trials, truths, distinct_parts([trial.source for trial in trials]), strict=True):
-            scene = trial.scene or without_seed(label)
+        labels = distinct_parts([trial.source for trial in trials])
+        guesses = scenes_of(labels, [trial.facts.get("trained_on", "") for trial in trials])
+        for trial, truth, guess in zip(trials, truths, guesses, strict=True):
+            scene = trial.scene or guess
             if truth and not trial.scene:
                 folder = Path(trial.facts.get("truth_path", "")).name
                 scene = (scene or folder or truth[:8]) if len({*truths}) > 1 else folder
@@ -204,38 +202,3 @@ def _scores_below(folder: Path, depth: int = 3) -> list[Path]:
             with path.open("rb") as file:
                 found += [path] if re.search(rb'"splatscore-(result|geometry|profile)/', file.read(200)) else []
     return found
-
-
-def without_seed(label: str) -> str:
-    return "/".join(filter(None, (_SEED.sub("", part).strip("_-. ") for part in label.split("/"))))
-
-
-def distinct_parts(sources: Sequence[str]) -> list[str]:
-    """What is left of each path without the folders and the file name that all share."""
-    parts = [
-        Path(re.sub(r"\.(json|csv|tsv|txt)(, line \d+)?$", "", source, flags=re.IGNORECASE)).parts for source in sources
-    ]
-    for end in 0, -1:
-        while all(parts) and len({part[end] for part in parts}) == 1:
-            parts = [part[1:] if end == 0 else part[:-1] for part in parts]
-    return ["/".join(name for name in part if name not in _SAYS_NOTHING) for part in parts]
-
-
-def distinct_names(wishes: Sequence[str], sources: Sequence[Any]) -> list[str]:
-    """Each wish if it is unique, or else what tells that source's path from the others."""
-    texts = [os.fspath(source) if isinstance(source, str | os.PathLike) else "" for source in sources]
-    names = list(wishes)
-    for fallbacks in [_own_name(text) for text in texts], distinct_parts(texts):
-        counts = Counter(names)
-        names = [
-            name if name and counts[name] == 1 else other or name for name, other in zip(names, fallbacks, strict=True)
-        ]
-    counts = Counter(names)
-    return [name if name and counts[name] == 1 else f"{name or 'method'} {k}" for k, name in enumerate(names, 1)]
-
-
-def _own_name(text: str) -> str:
-    """The last part of a path that is neither a pattern nor a name that any run's file might have."""
-    parts = Path(re.sub(r"\.(json|csv|tsv|txt)$", "", text.partition(",")[0], flags=re.IGNORECASE)).parts
-    words = (without_seed(part) if "," in text else part for part in reversed(parts) if not re.search(r"[*?\[]", part))
-    return next((word for word in words if word and word not in _SAYS_NOTHING), "")

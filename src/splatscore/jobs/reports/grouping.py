@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from splatscore.jobs.analysis.sources import distinct_names
+from splatscore.jobs.analysis.paths import distinct_names
 from splatscore.jobs.compare import compare
 from splatscore.jobs.reports.loading import load_answer
 from splatscore.jobs.scene import Scene

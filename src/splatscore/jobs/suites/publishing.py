@@ -11,7 +11,7 @@ from splatscore.jobs.suites.contents import Contents
 from splatscore.jobs.suites.records import Step
 from splatscore.model.result import Finding
 from splatscore.model.suite_result import SuiteResult
-from splatscore.reporting.documents import latex, markdown
+from splatscore.reporting.documents import latex, markdown, warning_blocks
 from splatscore.reporting.suite import cell_rows, results_section
 from splatscore.version import __version__
 
@@ -27,9 +27,7 @@ _FILES = {
 def publish(answer: SuiteResult, setting: Setting) -> SuiteResult:
     files = {kind: setting.output / name for kind, name in _FILES.items()}
     answer = replace(answer, files=files)
-    # A document travels without standard error, so it takes the warnings along.
-    warnings = [f"Warning: {finding.message}" for finding in answer.findings if finding.severity == "warning"]
-    blocks = [*results_section(answer), *warnings]
+    blocks = [*results_section(answer), *warning_blocks(answer.findings)]
     write_atomically(files["markdown"], markdown(blocks))
     write_atomically(files["latex"], latex(blocks))
     write_atomically(files["csv"], csv_text(cell_rows(answer)))
