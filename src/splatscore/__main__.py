@@ -1,5 +1,5 @@
 """`python -m splatscore`."""
 
-from splatscore.cli.main import main
+from splatscore.cli.main import run_program
 
-raise SystemExit(main())
+raise SystemExit(run_program())

@@ -1,6 +1,7 @@
 """The `splatscore` command. Exit status: 0 done, 1 a gate or a cell of a suite failed, 2 bad input."""
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -30,6 +31,14 @@ COMMANDS = {
     "demo": "try it all on a generated scene",
 }
 _WITH_REPORT = {"eval", "audit", "compare", "ablate", "curves", "pareto", "split", "geometry", "profile"}
+
+
+def run_program() -> int:
+    """`main`, as a whole process. Collecting among the libraries' long-lived objects would cost a short run a fifth."""
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 import logging
+import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -12,7 +13,12 @@ import numba
 import platformdirs
 import xxhash
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
+
+from splatscore.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,7 +34,7 @@ def kernel(function: Function) -> Function:
     numba.config.CACHE_DIR = str(root / _fingerprint(Path(inspect.getfile(function)).parent))
     # Numba raises when it finds no folder to write to, and the kernel then compiles in every process.
     with contextlib.suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _KernelCache(function)
     numba.config.CACHE_DIR = configured
     return cast(Function, compiled)
 
@@ -40,12 +46,30 @@ def inline(function: Function) -> Function:
 
 @functools.cache
 def _fingerprint(folder: Path) -> str:
-    """Numba watches only a kernel's own file, yet kernels take in code from their neighbours and from here."""
-    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    texts = (source.read_bytes() for source in sources)
-    return xxhash.xxh3_64_hexdigest(
-        b"".join(text for text in texts if b"compute.kernels" in text or b"llvmlite" in text)
-    )
+    """Numba watches only a kernel's own file, yet kernels take in code from their neighbours and from here.
+
+    The processor counts too, so that the unlike machines of a cluster, which share a home, write different files.
+    """
+    sources = (source.read_bytes() for source in sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")}))
+    kernels = b"".join(text for text in sources if b"compute.kernels" in text or b"llvmlite" in text)
+    return xxhash.xxh3_64_hexdigest(kernels + f"{__version__} {get_host_cpu_features()}".encode())
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, argument_types: Any, context: Any) -> Any:
+        # Numba would first import its whole compiler, and SciPy with it, which doubles a short run.
+        rtsys.initialize(context)
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            found = self._load_overload(argument_types, context)
+            # Two processes that compile at once for different types can each overwrite the other's file.
+            if found and tuple(found.signature.args) == tuple(argument_types):
+                return found
+        return None
+
+    def save_overload(self, argument_types: Any, compiled: Any) -> None:
+        """A full disk or a damaged index costs a compilation next time, and nothing now."""
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(argument_types, compiled)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

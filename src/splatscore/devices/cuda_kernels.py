@@ -13,12 +13,12 @@ from numba import cuda
 from numba.extending import overload
 
 from splatscore.compute import lanewise
+from splatscore.compute.harmonics import harmonics
 from splatscore.compute.kernels import inline
 from splatscore.compute.simd import LANES
 from splatscore.model.arrays import Array, Floats
 from splatscore.model.splats import SH_COEFFICIENTS
 from splatscore.rendering.binning import FORM, GAUSSIAN_COLUMNS, OPACITY, RED, SURFEL_COLUMNS, U, V
-from splatscore.rendering.harmonics import harmonics
 from splatscore.rendering.rules import (
     FAINTEST_ALPHA,
     Setup,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from splatscore.compute.harmonics import harmonics
 from splatscore.compute.kernels import inline, kernel
 from splatscore.compute.simd import LANES, Lanes, item, lane_bits, lowest_bit, store
 from splatscore.model.arrays import Array, Floats
 from splatscore.model.splats import SH_C0
-from splatscore.rendering.harmonics import harmonics
 from splatscore.rendering.packing import load_batch
 from splatscore.rendering.rules import (
     FAINTEST_ALPHA,

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from splatscore.compute.harmonics import harmonics
 from splatscore.model.arrays import Doubles
 from splatscore.model.splats import SH_C0, Splats
-from splatscore.rendering.harmonics import harmonics
 from splatscore.showcase.shapes import Ball
 from splatscore.showcase.still_life import PARTS, Part, highlight, matte_colours
 
