@@ -4,6 +4,7 @@ It uses no network. The exit status is 1 if a check fails or a speed target is m
 """
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
@@ -31,11 +32,13 @@ from splatscore.metrics.lpips.alexnet import AlexNet
 from splatscore.metrics.lpips.networks import lpips_form
 from splatscore.metrics.lpips.weights import WEIGHTS_VARIABLE, locate_weights, read_weights
 from splatscore.metrics.scorer import Scorer
+from splatscore.model.arrays import as_bytes
 from splatscore.model.camera import Camera
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import Pair
 from splatscore.protocol.presets import PRESETS
+from splatscore.protocol.values import choices_of
 from tests.support.reference_lpips import random_weights
 from tests.support.scenes import orbit_camera, random_splats
 
@@ -121,6 +124,21 @@ def golden_scores(device, rehearsal):
             yield Check(f"lego {key} {metric}, error", largest_gap(ours, theirs), tolerance)
 
 
+def differing_hashes(device):
+    """A signature is the CPU's only if the device's arithmetic agrees to the last bit."""
+    floats = np.random.default_rng(0).random((64, 64, 4), np.float32) * np.float32(1.1)
+    differing = 0
+    for image, rule, quantiser in itertools.product(
+        (floats, as_bytes(floats)), choices_of("truth_alpha"), choices_of("quantiser")
+    ):
+        axes = {"truth_alpha": rule, "quantiser": quantiser, "clamp": False, "background": (0.2, 1, 0.7)}
+        options = {"metrics": "mse", "set": axes, "no_diagnosis": True}
+        tensor = torch.tensor(image, device=device.accelerator.device)
+        ours = splatscore.evaluate(tensor, tensor, device=device, **options)
+        differing += ours.truth_hash != splatscore.evaluate(image, image, device="cpu", **options).truth_hash
+    return differing
+
+
 def against_the_cpu(device, rehearsal):
     """What the golden values leave out: several pieces, AlexNet, long tile lists and a trainer's tensors."""
     height, width = (35, 50) if rehearsal else (PIECE[0] + 213, PIECE[1] + 311)
@@ -131,6 +149,7 @@ def against_the_cpu(device, rehearsal):
     theirs = splatscore.evaluate(render, truth, device="cpu")
     with torch.autocast(device.accelerator.device.type):
         ours = splatscore.evaluate(*tensors, device=device)
+    yield Check("truth prepared on the device, differing hashes", differing_hashes(device), 0)
     for metric, value in theirs.mean.items():
         yield Check(f"{metric} of tensors under autocast, error", abs(ours.mean[metric] - value), TOLERANCES[metric])
 

@@ -15,6 +15,7 @@ from splatscore.model.splats import SH_C0, Splats
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.presets import PRESETS
 from splatscore.rendering.rasteriser import rasterise
+from tests.devices.traffic import watch_traffic
 from tests.support.scenes import orbit_camera, random_splats, write_blender_scene
 
 # The simulator waits at a barrier by spinning, which holds up the threads that it is waiting for.
@@ -80,6 +81,18 @@ def test_no_splats_and_splats_behind_the_camera_draw_nothing():
     behind = replace(random_splats(5), means=np.tile(np.float32([9, 0, 4.4]), (5, 1)))
     for splats in random_splats(0), behind:
         assert not DEVICE.rasterise(splats, orbit_camera(), Protocol()).alpha.any()
+
+
+def test_a_drawn_frame_is_scored_where_it_is(tmp_path, monkeypatch):
+    model = write_blender_scene(tmp_path, test_views=1, train_views=1, width=14, height=11)
+    options = {"metrics": "psnr,ssim", "background": "white", "set": {"antialiasing": "off"}, "no_diagnosis": True}
+    on_cpu = splatscore.evaluate(model, tmp_path, device="cpu", **options)
+    traffic = watch_traffic(monkeypatch, 14 * 11)
+    # The simulator reads a tensor's memory through NumPy, where a card would have it lent.
+    monkeypatch.setattr(cuda_renderer, "_lent", traffic.unwatched(cuda_renderer._lent))
+    simulated = splatscore.evaluate(model, tmp_path, device=DEVICE, **options)
+    assert not traffic.down and traffic.up.count(14 * 11 * 3) == 1
+    assert simulated.mean == pytest.approx(on_cpu.mean, abs=1e-4)
 
 
 def test_a_whole_evaluation(tmp_path):

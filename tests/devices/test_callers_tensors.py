@@ -1,10 +1,12 @@
 """Tensors on a GPU, played by CPU tensors that say they are elsewhere."""
 
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 
-from splatscore.formats.arrays import METAL_TURN, pictures_in_memory
+from splatscore.formats.arrays import pictures_in_memory
+from splatscore.model.arrays import METAL_TURN
 
 torch = pytest.importorskip("torch")
 
@@ -22,6 +24,16 @@ def test_the_callers_stream_finishes_before_other_threads_read(monkeypatch):
     assert waited == ["once"]
 
 
+def metal_is_taken():
+    def attempt():
+        if free := METAL_TURN.acquire(blocking=False):
+            METAL_TURN.release()
+        return not free
+
+    with ThreadPoolExecutor(1) as other_thread:
+        return other_thread.submit(attempt).result()
+
+
 def test_metal_is_read_by_one_thread_at_a_time():
     from splatscore.devices.accelerator import Accelerator
 
@@ -31,10 +43,10 @@ def test_metal_is_read_by_one_thread_at_a_time():
         is_mps = True
 
         def cpu(self):
-            locked.append(METAL_TURN.locked())
+            locked.append(metal_is_taken())
             return self
 
     pictures_in_memory(torch.zeros(3, 8, 8).as_subclass(OnMetal), "prediction")["0"].read()
     with Accelerator(torch.device("mps")).working("scoring"):
-        locked.append(METAL_TURN.locked())
-    assert locked == [True, True] and not METAL_TURN.locked()
+        locked.append(metal_is_taken())
+    assert locked == [True, True] and not metal_is_taken()

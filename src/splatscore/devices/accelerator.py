@@ -6,16 +6,17 @@ import re
 import threading
 from collections.abc import Iterator
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from splatscore.formats.arrays import METAL_TURN
-from splatscore.model.arrays import Array, Image, as_floats
-from splatscore.model.errors import UnavailableError
+from splatscore.model.arrays import METAL_TURN, Array, Image, as_floats, to_device
+from splatscore.model.errors import InputError, UnavailableError
 
 PIECE = 1088, 2048
 """The most rows and columns worked on at once, which bounds the device's memory. Full HD fits in one piece."""
+
+PIECES_HELD = 4
+"""A picture of up to this many pieces' pixels, such as 4K, is put on the device whole."""
 
 # Torch, cuDNN, Metal and the CUDA driver each have an error type and a wording of their own for this.
 _OUT_OF_MEMORY = re.compile(r"out.of.memory|alloc(ation)?_failed", re.IGNORECASE)
@@ -24,7 +25,7 @@ _OUT_OF_MEMORY = re.compile(r"out.of.memory|alloc(ation)?_failed", re.IGNORECASE
 class Accelerator:
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self._turn = METAL_TURN if device.type == "mps" else threading.Lock()
+        self._turn = METAL_TURN if device.type == "mps" else threading.RLock()
 
     @contextlib.contextmanager
     def working(self, purpose: str) -> Iterator[None]:
@@ -33,7 +34,7 @@ class Accelerator:
             with self._turn, torch.inference_mode(), torch.autocast(self.device.type, enabled=False), self._queue():
                 yield
         except Exception as error:
-            if not _OUT_OF_MEMORY.search(str(error)):
+            if isinstance(error, InputError) or not _OUT_OF_MEMORY.search(str(error)):
                 raise
             raise UnavailableError(
                 f"Device {self.device} ran out of memory while {purpose}. Free some of its memory, "
@@ -42,24 +43,26 @@ class Accelerator:
 
     @contextlib.contextmanager
     def _queue(self) -> Iterator[None]:
-        """Numba launches on the default stream, so torch must use it too."""
-        with contextlib.ExitStack() as stack:
-            if self.device.type == "cuda":
-                stack.enter_context(torch.cuda.device(self.device))
-                stack.enter_context(torch.cuda.stream(torch.cuda.default_stream(self.device)))
+        """Numba launches on the default stream, so torch must use it too. Draining it lets other streams read."""
+        if self.device.type != "cuda":
             yield
+            return
+        stream = torch.cuda.default_stream(self.device)
+        with torch.cuda.device(self.device), torch.cuda.stream(stream):
+            yield
+            stream.synchronize()
 
     def upload(self, values: Array) -> Tensor:
-        # Torch takes no negative strides, which a flipped array keeps along a side of length 1.
-        return torch.tensor(np.ravel(values), device=self.device).view(values.shape)
+        tensor: Tensor = to_device(values, self.device)
+        return tensor
 
     def planes(self, image: Image) -> Tensor:
         """(C, H, W) floats. Bytes travel as bytes."""
-        if image.dtype != np.uint8:
-            return self.upload(as_floats(image)).permute(2, 0, 1).contiguous()
-        # Looked up, as a GPU may divide by 255 through the reciprocal, which moves the last bit.
-        levels = self.upload(as_floats(np.arange(256, dtype=np.uint8)))
-        return levels[self.upload(image).permute(2, 0, 1).contiguous().int()]
+        return self.upload(as_floats(to_device(image, self.device))).permute(2, 0, 1).contiguous()
+
+
+def fits_whole(height: int, width: int) -> bool:
+    return height * width <= PIECES_HELD * PIECE[0] * PIECE[1]
 
 
 def pieces(height: int, width: int) -> list[tuple[slice, slice]]:

@@ -6,7 +6,7 @@ Splats are sorted by depth once. Their entries then need only a stable sort by a
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,6 +18,7 @@ from splatscore.compute.threads import spans
 from splatscore.devices import cuda_kernels as kernels
 from splatscore.devices.accelerator import Accelerator, pieces
 from splatscore.devices.cuda_kernels import THREADS, TILE, Region
+from splatscore.model.arrays import Floats
 from splatscore.model.camera import Camera
 from splatscore.model.frame import Frame
 from splatscore.model.splats import Splats
@@ -64,11 +65,21 @@ class CudaRenderer:
     def rasterise(self, splats: Splats, camera: Camera, protocol: Protocol, *, geometry: bool = False) -> Frame:
         size = camera.height, camera.width
         colour, planes = np.zeros((*size, 3), np.float32), np.zeros((_planes(splats, geometry), *size), np.float32)
-        with self.accelerator.working(f"drawing {len(splats):,} splats"):
-            for patch in self.draw(splats, camera, protocol, geometry=geometry):
-                torch.from_numpy(colour[patch.pixels]).copy_(patch.colour)
-                torch.from_numpy(planes[:, *patch.pixels]).copy_(patch.planes)
+        self._fill(torch.from_numpy(colour), torch.from_numpy(planes), splats, camera, protocol)
         return frame_from(colour, planes[0], planes[1:])
+
+    def resident_frame(self, splats: Splats, camera: Camera, protocol: Protocol) -> Frame:
+        size = camera.height, camera.width
+        with self.accelerator.working("making room for a frame"):
+            colour, planes = self._empty(*size, 3).zero_(), self._empty(1, *size).zero_()
+            self._fill(colour, planes, splats, camera, protocol)
+        return Frame(colour=cast(Floats, colour), alpha=cast(Floats, planes[0]))
+
+    def _fill(self, colour: Tensor, planes: Tensor, splats: Splats, camera: Camera, protocol: Protocol) -> None:
+        with self.accelerator.working(f"drawing {len(splats):,} splats"):
+            for patch in self.draw(splats, camera, protocol, geometry=len(planes) > 1):
+                colour[patch.pixels].copy_(patch.colour)
+                planes[:, *patch.pixels].copy_(patch.planes)
 
     def draw(self, splats: Splats, camera: Camera, protocol: Protocol, *, geometry: bool = False) -> Iterator[Patch]:
         """The parts of the frame that a splat reaches. The caller must be `working` on the accelerator."""

@@ -2,13 +2,14 @@
 
 import functools
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from splatscore.devices.accelerator import Accelerator
+from splatscore.devices.accelerator import Accelerator, fits_whole
 from splatscore.devices.base import Device
 from splatscore.devices.torch_operations import TorchOperations
+from splatscore.formats.arrays import is_colour_tensor
 from splatscore.model.camera import Camera
 from splatscore.model.errors import UnavailableError, import_extra
 from splatscore.model.frame import Frame
@@ -28,6 +29,10 @@ class TorchDevice(Device):
         self.name, self.accelerator = name, Accelerator(device)
         self.operations = TorchOperations(self.accelerator)
 
+    def keeps(self, image: Any) -> bool:
+        own = self.accelerator.device
+        return is_colour_tensor(image) and (image.device.type, image.device.index or 0) == (own.type, own.index or 0)
+
 
 class CudaDevice(TorchDevice):
     """Draws too. Scoring saved renders needs torch alone, so the compiler is looked for at the first frame."""
@@ -46,6 +51,10 @@ class CudaDevice(TorchDevice):
 
     def rasterise(self, splats: Splats, camera: Camera, protocol: Protocol, *, geometry: bool = False) -> Frame:
         return self.renderer.rasterise(splats, camera, protocol, geometry=geometry)
+
+    def resident_frame(self, splats: Splats, camera: Camera, protocol: Protocol) -> Frame:
+        draw = self.renderer.resident_frame if fits_whole(camera.height, camera.width) else self.rasterise
+        return draw(splats, camera, protocol)
 
 
 def _check_compiler() -> None:

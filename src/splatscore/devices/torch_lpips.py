@@ -9,7 +9,7 @@ from torch import Tensor
 
 from splatscore.devices.accelerator import Accelerator, convolve, pieces
 from splatscore.metrics.lpips.networks import NETWORKS, LpipsForm, Stage, Weights
-from splatscore.model.arrays import Floats, Image
+from splatscore.model.arrays import Floats, Image, to_numpy
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class TorchLpips:
             ]
             for render in renders
         ]
-        return [torch.stack(maps).cpu().numpy() for maps in zip(*by_render, strict=True)]
+        return [to_numpy(torch.stack(maps)) for maps in zip(*by_render, strict=True)]
 
     def _directions(self, image: Image, form: LpipsForm) -> Iterator[Tensor]:
         """Each stage's features, at unit length."""

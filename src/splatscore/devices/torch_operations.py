@@ -1,7 +1,9 @@
 """The operations behind the image metrics, in torch. Long sums end on the host, as Metal has no float64."""
 
 import functools
+import math
 import threading
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import FunctionType
 
@@ -9,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from splatscore.devices.accelerator import Accelerator, convolve, pieces
+from splatscore.devices.accelerator import Accelerator, convolve, fits_whole, pieces
 from splatscore.devices.torch_lpips import TorchLpips
 from splatscore.metrics.lpips.weights import locate_weights, read_weights
 from splatscore.metrics.operations import LpipsNetwork, Operations, WeightsFile
 from splatscore.metrics.pixel_error import PixelError
-from splatscore.metrics.ssim import SsimForm, padded_indices, similarity_terms
-from splatscore.model.arrays import Array, Doubles, Floats, Image, as_floats
+from splatscore.metrics.ssim import LUMA, SsimForm, padded_indices, similarity_terms
+from splatscore.model.arrays import Array, Doubles, Floats, Image, as_floats, beside, holds_bytes, to_device, to_numpy
 
 # Up to 258 squared byte differences add up exactly in float32.
 _EXACT_ROWS = 256
@@ -32,9 +34,20 @@ class TorchOperations(Operations):
         self._building = threading.Lock()
         self._network = functools.lru_cache(maxsize=2)(self._build_network)
 
+    def working(self, purpose: str) -> AbstractContextManager[None]:
+        return self.accelerator.working(purpose)
+
+    def hold(self, image: Image) -> Image:
+        return to_device(image, self.accelerator.device) if fits_whole(*image.shape[:2]) else image
+
+    def luma(self, image: Image) -> Floats:
+        # Not a matrix product, which a trainer may have switched to TF32.
+        weighted: Floats = as_floats(image[..., :3]) * beside(np.array(LUMA, np.float32), image)
+        return (weighted[..., 0] + weighted[..., 1] + weighted[..., 2])[..., None]
+
     def pixel_error(self, render: Image, truth: Image, weights: Floats | None = None) -> PixelError:
         upload, planes = self.accelerator.upload, self.accelerator.planes
-        in_bytes = render.dtype == truth.dtype == np.uint8
+        in_bytes = holds_bytes(render) and holds_bytes(truth)
         sums = np.zeros((2, truth.shape[2]))
         for piece in pieces(*truth.shape[:2]):
             with self.accelerator.working("measuring pixel errors"):
@@ -44,7 +57,7 @@ class TorchOperations(Operations):
                     gap = planes(render[piece]) - planes(truth[piece])
                 errors = torch.stack([gap * gap, gap.abs()])
                 sums += _plane_sums(errors if weights is None else errors * upload(as_floats(weights[piece])))
-        squared, absolute = sums / (truth[..., 0].size if weights is None else weights.sum(dtype=np.float64))
+        squared, absolute = sums / (math.prod(truth.shape[:2]) if weights is None else weights.sum(dtype=np.float64))
         return PixelError(squared / 255**2, absolute / 255) if in_bytes else PixelError(squared, absolute)
 
     def structural_similarity(
@@ -61,7 +74,7 @@ class TorchOperations(Operations):
                 values = self._similarity(self._padded(render, *seen), self._padded(truth, *seen), form, structure_only)
                 shortfalls += _plane_sums(1 - values)
                 if whole_map is not None:
-                    whole_map[piece] = values.mean(0).cpu().numpy()
+                    whole_map[piece] = to_numpy(values.mean(0))
         return 1 - shortfalls / (height * width), whole_map
 
     def _padded(self, image: Image, rows: Array, columns: Array) -> Tensor:
@@ -94,4 +107,4 @@ class TorchOperations(Operations):
 def _plane_sums(values: Tensor) -> Doubles:
     """Sums over the last two axes."""
     columns = torch.stack([rows.sum(-2) for rows in values.split(_EXACT_ROWS, -2)], -2)
-    return np.asarray(columns.cpu().numpy().sum(axis=(-2, -1), dtype=np.float64))
+    return np.asarray(to_numpy(columns).sum(axis=(-2, -1), dtype=np.float64))

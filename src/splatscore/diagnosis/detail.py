@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from splatscore.diagnosis.sample import GRID, gain_db, grid_of, mean_squared, on_grid
-from splatscore.model.arrays import Doubles, Floats, Image, as_floats
+from splatscore.model.arrays import Doubles, Floats, Image, as_floats, namespace, to_numpy
 from splatscore.model.result import Finding
 
 _SIDE = 32
@@ -48,9 +48,7 @@ def measure_detail(render: Image, truth: Image, alpha: Floats | None) -> Detail 
     tops = np.clip(grid_of(height)[picks // (GRID - 1) + 1] - _SIDE // 2, 0, height - _SIDE) // 8 * 8
     lefts = np.clip(grid_of(width)[picks % (GRID - 1) + 1] - _SIDE // 2, 0, width - _SIDE) // 8 * 8
     corners = list(zip(tops.tolist(), lefts.tolist(), strict=True))
-    patches = np.array(
-        [as_floats(np.array([image[y : y + _SIDE, x : x + _SIDE, 1] for y, x in corners])) for image in (render, truth)]
-    )
+    patches = np.array([_patches(image, corners) for image in (render, truth)])
     spectra = np.fft.rfft2((patches - patches.mean(axis=(2, 3), keepdims=True)) * _TAPER)
     power = (spectra.real**2 + spectra.imag**2).sum(axis=1)
     if power[:, _COARSE].sum(axis=1).min() < 1e-3:
@@ -71,6 +69,10 @@ def measure_detail(render: Image, truth: Image, alpha: Floats | None) -> Detail 
     )
 
 
+def _patches(image: Image, corners: Sequence[tuple[int, int]]) -> Floats:
+    return as_floats(to_numpy(namespace(image).stack([image[y : y + _SIDE, x : x + _SIDE, 1] for y, x in corners])))
+
+
 def _offset(cross: np.ndarray, power: Floats) -> tuple[Doubles, float]:
     """The peak of the correlation of edges, found among whole pixels and then to a sixteenth."""
     emphasis = _RADIUS * (_RADIUS < 0.35) * np.where(_ACROSS > 0, 2, 1)
@@ -89,7 +91,7 @@ def _sample_at(image: Image, offset: Doubles) -> Floats:
     (left, top), (right, down) = np.floor(offset).astype(int), (offset % 1).astype(np.float32)
     rows = np.clip(grid_of(image.shape[0]) + top + np.arange(2)[:, None], 0, image.shape[0] - 1)
     columns = np.clip(grid_of(image.shape[1]) + left + np.arange(2)[:, None], 0, image.shape[1] - 1)
-    corners = as_floats(image[rows[:, None, :, None], columns[None, :, None, :]])
+    corners = as_floats(to_numpy(image[rows[:, None, :, None], columns[None, :, None, :]]))
     return np.asarray(np.tensordot(np.outer([1 - down, down], [1 - right, right]), corners, 2), np.float32)
 
 
@@ -97,7 +99,7 @@ def _blockiness(image: Image) -> float:
     on, off = 1e-6, 1e-6
     for plane in image[..., 1], image[..., 1].T:
         # Large steps are the scene's own edges, which would drown the small ones between blocks.
-        steps = np.minimum(abs(np.diff(as_floats(plane[grid_of(len(plane))[::2], :2048]), 3)), 0.03)
+        steps = np.minimum(abs(np.diff(as_floats(to_numpy(plane[grid_of(len(plane))[::2], :2048])), 3)), 0.03)
         blocks = steps.shape[1] // 8
         on, off = on + steps[:, 6::8][:, :blocks].sum(), off + steps[:, 2::8][:, :blocks].sum()
     return float(on / off)

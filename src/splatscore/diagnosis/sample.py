@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from splatscore.model.arrays import Array, Floats, Image, as_floats
+from splatscore.model.arrays import Array, Floats, Image, as_floats, to_numpy
 
 GRID = 40
 
@@ -35,7 +35,7 @@ def grid_of(length: int) -> Array:
 
 
 def on_grid(image: Array) -> Array:
-    return np.asarray(image[grid_of(image.shape[0])[:, None], grid_of(image.shape[1])])
+    return to_numpy(image[grid_of(image.shape[0])[:, None], grid_of(image.shape[1])])
 
 
 def mean_squared(a: Floats, b: Floats) -> Floats:

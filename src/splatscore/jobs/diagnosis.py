@@ -38,16 +38,17 @@ class Diagnosis(Extension):
         self.close_up = set(_spread_over(scene.views, min(8, max(3, len(scene.views) // 8))))
 
     def observe(self, item: ScoredView) -> Addition:
-        pair = item.pair
-        sample = _sample(item.scene, item.view, item.frame, item.truth, pair)
-        identical = np.array_equal(sample.render, sample.truth) and np.array_equal(
-            as_floats(pair.render), as_floats(pair.truth)
-        )
-        fine = (
-            detail.measure_detail(pair.render[..., :3], pair.truth[..., :3], sample.truth_alpha)
-            if item.view in self.close_up
-            else None
-        )
+        pair = item.resident_pair
+        with item.scene.device.handling(pair.render, item.resident_truth.stored):
+            sample = _sample(item.scene, item.view, item.resident_frame, item.resident_truth, pair)
+            identical = np.array_equal(sample.render, sample.truth) and bool(
+                (as_floats(pair.render) == as_floats(pair.truth)).all()
+            )
+            fine = (
+                detail.measure_detail(pair.render[..., :3], pair.truth[..., :3], sample.truth_alpha)
+                if item.view in self.close_up
+                else None
+            )
         return Addition(note=_Seen(sample, fine, identical))
 
     def finish(self, result: Result, notes: Sequence[Any]) -> Result:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.devices.base import Device
-from splatscore.formats.arrays import image_from
+from splatscore.devices.base import HOST, Device
+from splatscore.formats.arrays import await_pending_work
 from splatscore.formats.runs.frames import scale_of
-from splatscore.model.arrays import Doubles, Image, as_floats
+from splatscore.model.arrays import Doubles, Image, as_floats, contiguous
 from splatscore.model.camera import PANORAMA, Camera
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
@@ -36,9 +36,13 @@ class DrawnModel:
         pose[:3] *= scale_of(self.transform)
         return replace(camera, world_to_camera=pose)
 
-    def frame(self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False) -> Frame:
-        """`camera` is in the dataset's world, and depths come back in its units."""
+    def frame(
+        self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False, on: Device = HOST
+    ) -> Frame:
+        """`camera` is in the dataset's world, and depths come back in its units. The frame may be resident `on`."""
         moved = self.in_model_frame(_pinhole(view, camera))
+        if on is self.device and not geometry and view.name not in self.exposures:
+            return on.resident_frame(self.splats, moved, protocol)
         frame = self.device.rasterise(self.splats, moved, protocol, geometry=geometry)
         if self.transform is not None:
             frame = _with_depths_divided(frame, scale_of(self.transform))
@@ -51,8 +55,10 @@ class SavedRenders:
     """By view name."""
     path: Path | None = None
 
-    def frame(self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False) -> Frame:
-        return frame_of(self.pictures[view.name].read())
+    def frame(
+        self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False, on: Device = HOST
+    ) -> Frame:
+        return _frame_on(on, on.read(self.pictures[view.name]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +66,12 @@ class CalledFunction:
     draw: Callable[[Camera], Any]
     path: None = None
 
-    def frame(self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False) -> Frame:
-        return frame_of(image_from(self.draw(_posed(view, camera)), f"The render of view {view.name}"))
+    def frame(
+        self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False, on: Device = HOST
+    ) -> Frame:
+        image = self.draw(_posed(view, camera))
+        await_pending_work([image])
+        return _frame_on(on, on.take(image, f"The render of view {view.name}"))
 
 
 Prediction = DrawnModel | SavedRenders | CalledFunction
@@ -73,8 +83,13 @@ def frame_of(image: Image) -> Frame:
         return Frame(colour=image)
     alpha = as_floats(image[..., 3])
     if alpha.min() == 1:
-        return Frame(colour=np.ascontiguousarray(image[..., :3]))
+        return Frame(colour=contiguous(image[..., :3]))
     return Frame(colour=as_floats(image[..., :3]) * alpha[..., None], alpha=alpha)
+
+
+def _frame_on(device: Device, image: Image) -> Frame:
+    with device.handling(image):
+        return frame_of(image)
 
 
 def _with_depths_divided(frame: Frame, scale: float) -> Frame:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from splatscore.devices.base import Device
+from splatscore.devices.base import HOST, Device
 from splatscore.formats.masks import read_mask
 from splatscore.jobs.mismatches import check_orientation, check_sizes
 from splatscore.jobs.predictions import Prediction, SavedRenders
@@ -19,7 +19,10 @@ from splatscore.protocol.truth import Truth, prepare_truth
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scene:
-    """The methods take another protocol where a job, such as an audit, varies the scene's own."""
+    """The methods take another protocol where a job, such as an audit, varies the scene's own.
+
+    They give NumPy arrays. With `resident`, pixels that are on the scene's device stay there, as tensors.
+    """
 
     name: str
     preset: Preset
@@ -39,10 +42,13 @@ class Scene:
     details: dict[str, Any] = field(default_factory=dict)
     """Goes into the result as it is."""
 
-    def truth(self, view: View, protocol: Protocol | None = None, stored: Image | None = None) -> Truth:
+    def truth(
+        self, view: View, protocol: Protocol | None = None, stored: Image | None = None, *, resident: bool = False
+    ) -> Truth:
         """`stored` is the view's picture, if the caller has already read it."""
-        stored = view.picture.read() if stored is None else stored
-        return prepare_truth(stored, view.camera, self.dataset, protocol or self.protocol)
+        stored = (self.device if resident else HOST).read(view.picture) if stored is None else stored
+        with self.device.handling(stored):
+            return prepare_truth(stored, view.camera, self.dataset, protocol or self.protocol)
 
     def mask(self, view: View, truth: Truth, protocol: Protocol | None = None) -> Floats | None:
         """The view's own mask on the truth's pixels, if it has one and the protocol uses it."""
@@ -50,9 +56,18 @@ class Scene:
             return None
         return truth.conform(read_mask(view.mask)[..., None], "nearest")[..., 0]
 
-    def frame(self, view: View, truth: Truth, protocol: Protocol | None = None, *, geometry: bool = False) -> Frame:
+    def frame(
+        self,
+        view: View,
+        truth: Truth,
+        protocol: Protocol | None = None,
+        *,
+        geometry: bool = False,
+        resident: bool = False,
+    ) -> Frame:
         """The prediction of the view, at the truth's size."""
-        frame = self.prediction.frame(view, truth.camera, protocol or self.protocol, geometry=geometry)
+        on = self.device if resident else HOST
+        frame = self.prediction.frame(view, truth.camera, protocol or self.protocol, geometry=geometry, on=on)
         saved = self.prediction.pictures[view.name] if isinstance(self.prediction, SavedRenders) else None
         if saved:
             check_orientation(saved, frame.colour, view.picture, truth.image)

@@ -3,16 +3,18 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 from splatscore.compute.threads import stream, thread_count
+from splatscore.formats.arrays import shape_of
 from splatscore.formats.files import hash_file
 from splatscore.jobs.predictions import CalledFunction, DrawnModel
 from splatscore.jobs.progress import track
 from splatscore.jobs.provenance import provenance
 from splatscore.jobs.scene import Scene
 from splatscore.metrics.scorer import PairScores, Scorer, summarise
-from splatscore.model.arrays import Floats
+from splatscore.model.arrays import Floats, is_tensor
 from splatscore.model.dataset import View
 from splatscore.model.frame import Frame
 from splatscore.model.result import Finding, Result, ViewScores, plain
@@ -25,15 +27,30 @@ Output = TypeVar("Output")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ScoredView:
-    """Everything about one view, which lives only while the view is being scored."""
+    """Everything about one view, which lives only while the view is being scored.
+
+    The resident pictures may be tensors. `truth`, `frame` and `pair` fetch them to the host, if they are used.
+    """
 
     scene: Scene
     scorer: Scorer
     view: View
-    truth: Truth
-    frame: Frame
-    pair: Pair
+    resident_truth: Truth
+    resident_frame: Frame
+    resident_pair: Pair
     scored: PairScores
+
+    @cached_property
+    def truth(self) -> Truth:
+        return self.resident_truth.on_host()
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self.resident_frame.on_host()
+
+    @cached_property
+    def pair(self) -> Pair:
+        return self.resident_pair.on_host()
 
 
 @dataclass(frozen=True)
@@ -79,7 +96,7 @@ def over_views(scene: Scene, work: Callable[[View], Output], label: str, *, heav
     camera = scene.views[0].camera
     at_once = 1
     if len(scene.views) > 1 and not isinstance(scene.prediction, CalledFunction):
-        height, width = (camera.height, camera.width) if camera else scene.views[0].picture.read().shape[:2]
+        height, width = (camera.height, camera.width) if camera else shape_of(scene.views[0].picture)[:2]
         pixels = height * width / (scene.protocol.downscale**2 if heavy else 1)
         splats = len(scene.prediction.splats) if isinstance(scene.prediction, DrawnModel) else 0
         # A GPU needs a second view under way, to be decoded while it works.
@@ -101,14 +118,15 @@ def score_scenes(scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[S
     first = scenes[0]
 
     def score_view(view: View) -> list[_Outcome]:
-        truth = first.truth(view)
+        truth = first.truth(view, resident=True)
         mask = first.mask(view, truth)
         digest = truth_digest(truth, mask)
         frames = [
-            scene.frame(view, truth, geometry=any(extension.needs_geometry for extension in added))
+            scene.frame(view, truth, geometry=any(extension.needs_geometry for extension in added), resident=True)
             for scene, added in zip(scenes, extensions, strict=True)
         ]
-        pairs = [make_pair(frame, truth, scene.protocol, mask) for scene, frame in zip(scenes, frames, strict=True)]
+        with first.device.handling(truth.image, *(frame.colour for frame in frames)):
+            pairs = [make_pair(frame, truth, scene.protocol, mask) for scene, frame in zip(scenes, frames, strict=True)]
         keep_maps = any(extension.needs_maps for added in extensions for extension in added)
         scored = scorer.score_together(pairs, keep_maps=keep_maps)
         if first.protocol.colour_correction != "none":
@@ -120,7 +138,15 @@ def score_scenes(scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[S
                 raw.pools |= {f"cc/{name}": pool for name, pool in fitted.pools.items()}
         return [
             _extend(
-                ScoredView(scene=scene, scorer=scorer, view=view, truth=truth, frame=frame, pair=pair, scored=scores),
+                ScoredView(
+                    scene=scene,
+                    scorer=scorer,
+                    view=view,
+                    resident_truth=truth,
+                    resident_frame=frame,
+                    resident_pair=pair,
+                    scored=scores,
+                ),
                 added,
                 digest,
             )
@@ -141,11 +167,10 @@ def _extend(item: ScoredView, extensions: Sequence[Extension], digest: bytes) ->
         scores |= addition.scores
         pools |= addition.pools
         digest += addition.truth_digest
-    drawn = isinstance(item.scene.prediction, DrawnModel)
+    colour = item.resident_frame.colour
+    unhashed = isinstance(item.scene.prediction, DrawnModel) or is_tensor(colour)
     notes = [addition.note for addition in additions]
-    return _Outcome(
-        ViewScores(item.view.name, scores, pools), digest, b"" if drawn else hash_array(item.frame.colour), notes
-    )
+    return _Outcome(ViewScores(item.view.name, scores, pools), digest, b"" if unhashed else hash_array(colour), notes)
 
 
 def _assemble(scene: Scene, outcomes: Sequence[_Outcome], extensions: Sequence[Extension]) -> Result:
@@ -196,11 +221,10 @@ def _describe_prediction(scene: Scene, outcomes: Sequence[_Outcome]) -> dict[str
     if run:
         described |= {"run": run.path.absolute(), "trainer": run.trainer, "iteration": run.iteration}
     if not isinstance(prediction, DrawnModel):
-        return {
-            **described,
-            "kind": "renders",
-            "hash": hash_named((o.scores.name, o.prediction_digest) for o in outcomes),
-        }
+        described["kind"] = "renders"
+        if all(outcome.prediction_digest for outcome in outcomes):
+            described["hash"] = hash_named((o.scores.name, o.prediction_digest) for o in outcomes)
+        return described
     splats, file = prediction.splats, prediction.path
     if file and file.is_file():
         described |= {"hash": hash_file(file), "bytes": file.stat().st_size}

@@ -4,7 +4,7 @@ import numpy as np
 
 from splatscore.metrics.operations import Operations
 from splatscore.metrics.ssim import TAPS, ssim_form
-from splatscore.model.arrays import Floats, Image, as_floats
+from splatscore.model.arrays import Floats, Image, as_floats, namespace
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 
@@ -32,6 +32,8 @@ def ms_ssim(render: Image, truth: Image, operations: Operations) -> float:
 
 def _halved(image: Image) -> Floats:
     """2×2 means. An odd side gains a leading row or column of zeros, which count."""
-    padded = np.pad(as_floats(image), [(image.shape[0] % 2, 0), (image.shape[1] % 2, 0), (0, 0)])
+    xp, (height, width, channels) = namespace(image), image.shape
+    padded: Floats = xp.zeros((height + height % 2, width + width % 2, channels), dtype=xp.float32, device=image.device)
+    padded[height % 2 :, width % 2 :] = as_floats(image)
     rows = padded[::2] + padded[1::2]
-    return np.asarray((rows[:, ::2] + rows[:, 1::2]) * np.float32(0.25))
+    return (rows[:, ::2] + rows[:, 1::2]) * np.float32(0.25)

@@ -1,5 +1,6 @@
 """The heavy operations behind the image metrics, which a device may take over from the CPU."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -7,10 +8,12 @@ import typing
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from splatscore.metrics.lpips.networks import LpipsForm
 from splatscore.metrics.pixel_error import PixelError, pixel_error
-from splatscore.metrics.ssim import SsimForm, structural_similarity
-from splatscore.model.arrays import Array, Floats, Image
+from splatscore.metrics.ssim import LUMA, SsimForm, structural_similarity
+from splatscore.model.arrays import Array, Floats, Image, as_floats
 
 WeightsFile = str | os.PathLike[str] | None
 
@@ -22,6 +25,17 @@ class LpipsNetwork(typing.Protocol):
 
 class Operations:
     """As the CPU does them."""
+
+    def working(self, purpose: str) -> contextlib.AbstractContextManager[None]:
+        """Surrounds any arithmetic on pictures that are on the device."""
+        return contextlib.nullcontext()
+
+    def hold(self, image: Image) -> Image:
+        """The image where several operations can share it."""
+        return image
+
+    def luma(self, image: Image) -> Floats:
+        return (as_floats(image[..., :3]) @ np.array(LUMA, np.float32))[..., None]
 
     def pixel_error(self, render: Image, truth: Image, weights: Floats | None = None) -> PixelError:
         return pixel_error(render, truth, weights)

@@ -11,8 +11,8 @@ from splatscore.metrics.lpips.networks import NETWORKS, lpips_form
 from splatscore.metrics.multiscale import ms_ssim
 from splatscore.metrics.operations import Operations, WeightsFile
 from splatscore.metrics.pixel_error import PixelError
-from splatscore.metrics.ssim import LUMA, ssim_form
-from splatscore.model.arrays import Floats, as_floats
+from splatscore.metrics.ssim import ssim_form
+from splatscore.model.arrays import Floats, Image, as_floats, holds_bytes, to_numpy
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.measures import measure_of, psnr_from_mse
 from splatscore.model.result import ViewScores
@@ -62,22 +62,26 @@ class Scorer:
 
     def score_together(self, pairs: Sequence[Pair], *, keep_maps: bool = False) -> list[PairScores]:
         """Score pairs that share one truth, whose LPIPS features are then computed once."""
-        distances = self._lpips_maps(pairs) if self.network else []
-        return [self._score(pair, [stage[k] for stage in distances], keep_maps) for k, pair in enumerate(pairs)]
+        # FLIP runs on the host, so it need not keep other views from the device.
+        maps = [{"flip": [flip_map(pair.render, pair.truth)]} if "flip" in self.metrics else {} for pair in pairs]
+        with self.operations.working("scoring"):
+            truth = self.operations.hold(pairs[0].truth)
+            pairs = [Pair(self.operations.hold(pair.render), truth, pair.weights) for pair in pairs]
+            if self.network:
+                distances = self._lpips_maps(pairs)
+                maps = [{"lpips": [stage[k] for stage in distances], **own} for k, own in enumerate(maps)]
+            return [self._score(pair, own, keep_maps) for pair, own in zip(pairs, maps, strict=True)]
 
-    def _score(self, pair: Pair, lpips_maps: list[Floats], keep_maps: bool) -> PairScores:
+    def _score(self, pair: Pair, maps: dict[str, list[Floats]], keep_maps: bool) -> PairScores:
         out, found = PairScores(), {}
         if {"psnr", "mse", "mae"} & {*self.metrics}:
             error = self.operations.pixel_error(pair.render, pair.truth, pair.weights)
             found = {"psnr": psnr(error, self.protocol), "mse": error.squared.mean(), "mae": error.absolute.mean()}
             if "psnr" in self.metrics and self.protocol.aggregation == "pooled":
                 out.pools["psnr"] = float(found["mse"]), 1.0
-        maps = {"lpips": lpips_maps} if lpips_maps else {}
         if "ssim" in self.metrics:
             found["ssim"], ssim_map = self._ssim(pair, keep_maps or pair.weights is not None)
             maps |= {} if ssim_map is None else {"ssim": [ssim_map]}
-        if "flip" in self.metrics:
-            maps["flip"] = [flip_map(pair.render, pair.truth)]
         if "ms_ssim" in self.metrics:
             if pair.weights is not None:
                 raise InputError("MS-SSIM has no map for a mask to weight. Use mask=zeroed, or leave ms_ssim out.")
@@ -92,10 +96,10 @@ class Scorer:
     def _ssim(self, pair: Pair, keep_map: bool) -> tuple[float, Floats | None]:
         images = [pair.render, pair.truth]
         if self.protocol.ssim_channels == "luma":
-            images = [(as_floats(image[..., :3]) @ np.array(LUMA, np.float32))[..., None] for image in images]
+            images = [self.operations.luma(image) for image in images]
         data_range = 1.0
         if self.protocol.ssim_range == "data":
-            data_range = max(float(np.ptp(as_floats(np.array([image.min(), image.max()])))) for image in images) or 1.0
+            data_range = max(map(_range_of, images)) or 1.0
         form = ssim_form(self.protocol, pair.truth.shape[:2], data_range)
         means, ssim_map = self.operations.structural_similarity(images[0], images[1], form, keep_map=keep_map)
         return float(means.mean()), ssim_map
@@ -111,8 +115,12 @@ class Scorer:
             )
         renders = [pair.render for pair in pairs]
         if self.protocol.lpips_clamp:
-            renders = [render if render.dtype == np.uint8 else np.clip(render, 0, 1) for render in renders]
+            renders = [render if holds_bytes(render) else render.clip(0, 1) for render in renders]
         return self.network.distance_maps(pairs[0].truth, renders, lpips_form(self.protocol))
+
+
+def _range_of(image: Image) -> float:
+    return float(np.ptp(as_floats(np.array([to_numpy(image.min()), to_numpy(image.max())]))))
 
 
 def psnr(error: PixelError, protocol: Protocol) -> float:

@@ -1,5 +1,8 @@
-"""Names for the kinds of array that pass between layers."""
+"""The kinds of array that pass between layers, and the few steps that NumPy and torch spell differently."""
 
+import contextlib
+import sys
+import threading
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,11 +16,69 @@ Image: TypeAlias = NDArray[Any]
 """(H, W, C) pixels: either uint8, where k means k/255, or float32, nominally in [0, 1].
 
 Bytes stay bytes for as long as a protocol allows, since they are a quarter of the memory traffic.
+A tensor stands in for the array only where a caller asks for a `resident` picture.
 """
+
+METAL_TURN = threading.RLock()
+"""Torch can abort the process when two threads use Apple's GPU at once, even if one only reads a tensor."""
+
+
+def is_tensor(values: object) -> bool:
+    """Whoever made a tensor has imported torch already."""
+    return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def namespace(values: Array) -> Any:
+    return sys.modules["torch"] if is_tensor(values) else np
+
+
+def to_numpy(values: Any) -> Array:
+    """The one way from a device to the host."""
+    if hasattr(values, "detach"):
+        with METAL_TURN if getattr(values, "is_mps", False) else contextlib.nullcontext():
+            values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() else values
+    return np.asarray(values)
+
+
+def to_device(values: Array, device: Any) -> Any:
+    """The one way from the host to a torch device. A tensor is taken to be there."""
+    if is_tensor(values):
+        return values
+    # Torch takes no negative strides, which a flipped array keeps along a side of length 1.
+    return sys.modules["torch"].tensor(np.ravel(values), device=device).view(values.shape)
+
+
+def beside(values: Array, other: Array) -> Array:
+    """The values on the other's device, if it is on one."""
+    return to_device(values, other.device) if is_tensor(other) else values
+
+
+def as_type(values: Any, name: str) -> Array:
+    cast: Array = values.to(getattr(namespace(values), name)) if is_tensor(values) else np.asarray(values, name)
+    return cast
+
+
+def contiguous(values: Any) -> Array:
+    packed: Array = values.contiguous() if is_tensor(values) else np.ascontiguousarray(values)
+    return packed
+
+
+def holds_bytes(image: Image) -> bool:
+    return bool(image.dtype == namespace(image).uint8)
+
+
+def look_up(table: Array, indices: Array) -> Array:
+    """The entries of a flat table on the host, wherever the indices are."""
+    return beside(table, indices)[as_type(indices, "int32")] if is_tensor(indices) else table.take(indices)
 
 
 def as_floats(image: Image) -> Floats:
     """The image in float32, nominally in [0, 1]."""
+    if is_tensor(image):
+        # Looked up, as a GPU may divide by 255 through the reciprocal, which moves the last bit.
+        levels = as_floats(np.arange(256, dtype=np.uint8))
+        return look_up(levels, image) if holds_bytes(image) else as_type(image, "float32")
     if image.dtype.kind == "u":
         return np.divide(image, np.float32(np.iinfo(image.dtype).max), dtype=np.float32)
     return np.asarray(image, dtype=np.float32)

@@ -1,8 +1,8 @@
 """One predicted picture, before a protocol puts it on a background."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from splatscore.model.arrays import Floats, Image
+from splatscore.model.arrays import Floats, Image, to_numpy
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -23,3 +23,7 @@ class Frame:
     """How many splats were blended."""
     normal_sum: Floats | None = None
     """(H, W, 3) Σ w·n in camera axes, for surfels."""
+
+    def on_host(self) -> "Frame":
+        """The geometry maps are never anywhere else."""
+        return replace(self, colour=to_numpy(self.colour), alpha=None if self.alpha is None else to_numpy(self.alpha))

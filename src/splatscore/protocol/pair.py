@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from splatscore.model.arrays import Array, Floats, Image, as_floats
+from splatscore.model.arrays import Array, Floats, Image, as_floats, beside, namespace, to_numpy
 from splatscore.model.errors import InputError
 from splatscore.model.frame import Frame
 from splatscore.protocol.axes import BLACK, Protocol
@@ -19,7 +17,10 @@ class Pair:
     truth: Image
     """Of the render's shape: (H, W, 3), or (H, W, 4) where alpha is scored."""
     weights: Floats | None = None
-    """(H, W), where a mask weights the means."""
+    """(H, W), where a mask weights the means. Always on the host."""
+
+    def on_host(self) -> "Pair":
+        return replace(self, render=to_numpy(self.render), truth=to_numpy(self.truth))
 
 
 def finish_render(frame: Frame, protocol: Protocol) -> Image:
@@ -47,7 +48,8 @@ def make_pair(frame: Frame, truth: Truth, protocol: Protocol, mask: Floats | Non
 
 
 def corrected_pair(frame: Frame, truth: Truth, protocol: Protocol, mask: Floats | None = None) -> Pair:
-    """As `make_pair`, with the protocol's colour correction before the quantiser."""
+    """As `make_pair`, with the protocol's colour correction before the quantiser. It is fitted on the host."""
+    frame, truth = frame.on_host(), truth.on_host()
     render = as_floats(finish_render(frame, replace(protocol, quantiser="none"))).copy()
     correct = correct_affine if protocol.colour_correction == "affine" else correct_quadratic
     crop(render, protocol)[:] = correct(crop(render, protocol), as_floats(crop(truth.image, protocol)))
@@ -57,23 +59,31 @@ def corrected_pair(frame: Frame, truth: Truth, protocol: Protocol, mask: Floats 
 def assemble_pair(
     render: Image, render_alpha: Floats | None, truth: Truth, protocol: Protocol, mask: Floats | None
 ) -> Pair:
-    """The steps after `finish_render`, which treat both images alike."""
-    images = [render if truth.valid is None else render * truth.valid[..., None], truth.image]
+    """The steps after `finish_render`, which treat both images alike. If either is on a device, the other joins it."""
+    render = beside(render, truth.image)
+    images = [
+        render if truth.valid is None else render * beside(truth.valid, render)[..., None],
+        beside(truth.image, render),
+    ]
     if protocol.colour_space == "linear":
         images = [to_linear(image) for image in images]
     if protocol.alpha_channel and (truth_alpha := truth.alpha) is not None:
         if render_alpha is None:
             raise InputError("alpha_channel scores alpha, which this render lacks. Give RGBA renders, or turn it off.")
         alphas = quantise(render_alpha, protocol.quantiser, clamp=protocol.clamp), truth_alpha
-        images = [np.dstack([as_floats(image), as_floats(alpha)]) for image, alpha in zip(images, alphas, strict=True)]
+        images = [
+            namespace(image).dstack([as_floats(image), as_floats(beside(alpha, image))])
+            for image, alpha in zip(images, alphas, strict=True)
+        ]
     weights = None
     if protocol.mask == "weighted":
         weights = truth.alpha if mask is None else mask
-        if weights is None or not (weights := crop(weights, protocol)).any():
+        if weights is None or not (weights := to_numpy(crop(weights, protocol))).any():
             raise InputError("mask=weighted needs a mask or an alpha channel that covers something. Use mask=none.")
     elif (
         protocol.mask == "zeroed"
         and (mask := truth.alpha if mask is None and protocol.mask_from_alpha else mask) is not None
     ):
+        mask = beside(mask, render)
         images = [as_floats(image) * mask[..., None] for image in images]
     return Pair(crop(images[0], protocol), crop(images[1], protocol), weights)

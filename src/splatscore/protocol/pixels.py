@@ -6,16 +6,31 @@ import numpy as np
 
 from splatscore.compute.kernels import kernel
 from splatscore.compute.threads import spans, spread
-from splatscore.model.arrays import Array, Floats, Image, as_floats, read_only
+from splatscore.model.arrays import (
+    Array,
+    Floats,
+    Image,
+    as_floats,
+    as_type,
+    beside,
+    holds_bytes,
+    is_tensor,
+    look_up,
+    namespace,
+    read_only,
+    to_numpy,
+)
 from splatscore.protocol.axes import AlphaRule, Colour, Quantiser
 
 F = np.float32
 
 
 def to_linear(image: Image) -> Floats:
-    if image.dtype == np.uint8:
-        return to_linear(as_floats(np.arange(256, dtype=np.uint8))).take(image)
-    return np.where(image <= 0.04045, image / F(12.92), ((np.abs(image) + F(0.055)) / F(1.055)) ** F(2.4))
+    if holds_bytes(image):
+        return look_up(to_linear(as_floats(np.arange(256, dtype=np.uint8))), image)
+    curve = ((abs(image) + F(0.055)) / F(1.055)) ** F(2.4)
+    linear: Floats = namespace(image).where(image <= 0.04045, image / F(12.92), curve)
+    return linear
 
 
 def to_srgb(image: Floats) -> Floats:
@@ -24,25 +39,31 @@ def to_srgb(image: Floats) -> Floats:
 
 def quantise(image: Image, quantiser: Quantiser, *, clamp: bool) -> Image:
     """Bytes where the result fits them. Only `round` lets a value outside [0, 1] through."""
-    if image.dtype == np.uint8:
+    if holds_bytes(image):
         return image
     if quantiser == "none":
-        return np.clip(image, 0, 1) if clamp else image
-    levels = image * F(255)
+        return image.clip(0, 1) if clamp else image
+    xp, levels = namespace(image), image * F(255)
     if quantiser == "round":
-        np.rint(levels, out=levels)
+        xp.round(levels, out=levels)
         if not clamp and (levels.min() < 0 or levels.max() > 255):
-            return np.asarray(levels / F(255))
+            # Torch on CUDA multiplies by the reciprocal of a divisor that lies on the host.
+            return levels / beside(np.array(255, F), levels)
     elif quantiser == "half-up":
         levels += F(0.5)
-    return np.asarray(np.clip(levels, 0, 255, out=levels).astype(np.uint8))
+    return as_type(xp.clip(levels, 0, 255, out=levels), "uint8")
 
 
 def flatten_truth(rgba: Image, rule: AlphaRule, background: Colour, quantiser: Quantiser, *, clamp: bool) -> Image:
     """Straight-alpha truth as RGB, by one trainer's exact arithmetic, and then quantised."""
-    if rgba.dtype != np.uint8:
+    if not holds_bytes(rgba):
+        # The result is hashed, and a device may lack float64 or round a power differently.
+        rgba = to_numpy(rgba) if rule in {"floor64", "linear"} else rgba
         return quantise(_composite(rgba[..., :3], rgba[..., 3:], rule, background), quantiser, clamp=clamp)
     table = _composite_table(rule, background, quantiser)
+    if is_tensor(rgba):
+        wide = as_type(rgba, "int32")
+        return look_up(table.ravel(), (wide[..., 3:] * 256 + wide[..., :3]) * 3 + beside(np.arange(3), rgba))
     pixels, out = np.ascontiguousarray(rgba), np.empty((*rgba.shape[:2], 3), table.dtype)
     _look_up(read_only(pixels.reshape(-1, 4)), table, out.reshape(-1, 3))
     return out
@@ -62,14 +83,14 @@ def _composite(colour: Image, alpha: Image, rule: AlphaRule, background: Colour)
     """The truncating rules depend on precision and on the order of operations, so each is spelled out."""
     if rule == "drop":
         return colour
-    c, a, b = as_floats(colour), as_floats(alpha), np.array(background, F)
+    c, a, b = as_floats(colour), as_floats(alpha), beside(np.array(background, F), colour)
     if rule == "floor64":
         wide_c, wide_a = (part / 255 if part.dtype == np.uint8 else part.astype(np.float64) for part in (colour, alpha))
         return _truncate((wide_c * wide_a + np.array(background) * (1 - wide_a)) * 255)
     if rule == "floor-bytes":
-        return _truncate(c * F(255) * a + F(255) * b * (1 - a))
+        return _truncate(c * F(255) * a + b * F(255) * (1 - a))
     if rule == "premultiply":
-        return _truncate(np.rint(c * a * F(255)) + np.rint(F(255) * b * (1 - a)))
+        return _truncate((c * a * F(255)).round() + (b * F(255) * (1 - a)).round())
     if rule == "linear":
         return to_srgb(to_linear(c) * a + to_linear(b) * (1 - a))
     mixed = c * a + b * (1 - a)
@@ -77,7 +98,7 @@ def _composite(colour: Image, alpha: Image, rule: AlphaRule, background: Colour)
 
 
 def _truncate(levels: Array) -> Image:
-    return np.asarray(np.clip(levels, 0, 255).astype(np.uint8))
+    return as_type(levels.clip(0, 255), "uint8")
 
 
 @kernel
@@ -90,6 +111,10 @@ def _look_up(rgba: Array, table: Array, out: Array) -> None:
 def flatten_render(colour: Floats, alpha: Floats, background: Colour, quantiser: Quantiser, *, clamp: bool) -> Image:
     """Premultiplied colour on a background, and then quantised. Strips keep the steps in cache."""
     behind = np.array(background, F)
+    if is_tensor(colour):
+        # One multiply-add, as in the kernel, so that a value near a tie is quantised alike.
+        flat = namespace(colour).addcmul(colour, (1 - alpha)[..., None], beside(behind, colour))
+        return quantise(flat, quantiser, clamp=clamp)
 
     def strip(span: tuple[int, int]) -> Image:
         part = np.ascontiguousarray(colour[span[0] : span[1]])

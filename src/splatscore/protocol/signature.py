@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from splatscore.model.arrays import Array
+from splatscore.model.arrays import Array, to_numpy
 from splatscore.model.result import Result
 from splatscore.protocol.axes import AXES, Protocol, axes_of, differing_axes
 from splatscore.protocol.presets import Preset
@@ -15,6 +15,7 @@ from splatscore.version import __version__
 
 
 def hash_array(values: Array) -> bytes:
+    values = to_numpy(values)
     digest = xxhash.xxh3_128(f"{values.dtype}{values.shape}".encode())
     digest.update(np.ascontiguousarray(values).data)
     return digest.digest()

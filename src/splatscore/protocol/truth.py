@@ -1,11 +1,9 @@
 """Preparing a truth picture: flattening, resizing and undistorting it, along with its camera."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from splatscore.model.arrays import Array, Floats, Image, as_floats
+from splatscore.model.arrays import Array, Floats, Image, as_floats, contiguous, to_numpy
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import Dataset
 from splatscore.protocol.axes import AlphaRule, Protocol
@@ -36,6 +34,9 @@ class Truth:
             return None
         return as_floats(self.conform(self.stored[..., 3:], "box"))[..., 0]
 
+    def on_host(self) -> "Truth":
+        return replace(self, image=to_numpy(self.image), stored=to_numpy(self.stored))
+
 
 def alpha_rule(protocol: Protocol, dataset: Dataset) -> AlphaRule:
     holds_photos = dataset.kind not in {"blender", "images"}
@@ -57,6 +58,10 @@ def prepare_truth(stored: Image, camera: Camera | None, dataset: Dataset, protoc
     height, width = stored.shape[:2]
     size = scored_size(width, height, dataset, protocol)
     quantiser = protocol.quantiser if protocol.truth_quantiser == "same" else protocol.truth_quantiser
+    camera = camera and scale_camera(camera, size, protocol)
+    warp = camera and warp_for(camera, "none" if dataset.prepared else protocol.undistort)
+    if warp or size != (width, height):
+        stored = to_numpy(stored)
     rule, image = alpha_rule(protocol, dataset), stored
     # Pillow premultiplies as it resizes RGBA, so the order matters even where alpha is merely dropped.
     if protocol.alpha_order == "after-resize" or (rule == "drop" and rule != protocol.truth_alpha):
@@ -66,8 +71,6 @@ def prepare_truth(stored: Image, camera: Camera | None, dataset: Dataset, protoc
     if image.shape[2] == 4:
         image = flatten_truth(image, rule, protocol.truth_background, quantiser, clamp=protocol.clamp)
     image = resize(image, size, protocol.resize_filter)
-    camera = camera and scale_camera(camera, size, protocol)
-    warp = camera and warp_for(camera, "none" if dataset.prepared else protocol.undistort)
     if camera and warp:
         image, camera = warp.apply(image), warp.camera(camera)
 
@@ -75,5 +78,5 @@ def prepare_truth(stored: Image, camera: Camera | None, dataset: Dataset, protoc
         values = resize(values, size, filter_name)
         return warp.apply(values, blend=filter_name != "nearest") if warp else values
 
-    image = np.ascontiguousarray(quantise(image, quantiser, clamp=protocol.clamp))
+    image = contiguous(quantise(image, quantiser, clamp=protocol.clamp))
     return Truth(image=image, camera=camera, stored=stored, conform=conform, valid=warp.valid if warp else None)
