@@ -55,3 +55,8 @@ def test_soft_edges_stay_weights(read):
 def test_nan_is_refused(read):
     with pytest.raises(InputError, match="NaN"):
         read(tiff_bytes(np.where(MASK, np.nan, 0)))
+
+
+def test_a_wholly_transparent_cut_out_is_empty(tmp_path):
+    PIL.Image.new("RGBA", (4, 3), (90, 120, 30, 0)).save(tmp_path / "hidden.png")
+    assert not read_mask(tmp_path / "hidden.png").any()

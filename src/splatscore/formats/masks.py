@@ -14,8 +14,10 @@ def read_mask(path: Path) -> Floats:
     """(H, W) weights in [0, 1], whether the file holds 0/1, 0/255, or black and one colour of a palette."""
     with reading(path, "a mask"):
         samples = np.atleast_3d(decode(path.read_bytes(), path))
-    has_alpha = samples.shape[2] in (2, 4) and samples[..., -1].min() < samples[..., -1].max()
-    plane = samples[..., -1] if has_alpha else samples[..., : 1 if samples.shape[2] < 3 else 3].max(axis=2)
+    # A cut-out that is wholly transparent is an empty mask, whatever colours it has kept.
+    last = samples[..., -1]
+    has_alpha = samples.shape[2] in (2, 4) and (last.min() < last.max() or last.max() == 0)
+    plane = last if has_alpha else samples[..., : 1 if samples.shape[2] < 3 else 3].max(axis=2)
     peak = plane.max()
     if not (plane.min() >= 0 and np.isfinite(peak)):
         raise InputError(f"{path}: a mask cannot hold negative, NaN or infinite values. Save it as 0 and 255.")

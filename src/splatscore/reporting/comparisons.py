@@ -19,6 +19,7 @@ from splatscore.reporting.figures import (
 from splatscore.stats.answers import Ablation, Comparison, Comparisons, Effect, Method, ViewDelta
 from splatscore.stats.columns import column_label, format_value
 
+_MOST_COLUMNS = 8
 _COMPARISON_FIELDS = (
     "candidate", "metric", "baseline_mean", "candidate_mean", "mean", "low", "high", "p_value", "p_corrected",
     "verdict", "unit", "count", "wins", "losses", "ties", "top_share", "detectable",
@@ -74,7 +75,7 @@ def comparison_blocks(answer: Comparisons) -> list[Block]:
         title="Evidence",
         text_columns=(0, 1, 2),
     )
-    blocks: list[Block] = [means, verdicts, evidence]
+    blocks: list[Block] = [_upright(means), verdicts, evidence]
     several = len(methods[0].scenes) > 1
     if named := [item for item in comparisons if item.typical]:
         rows = [
@@ -93,6 +94,15 @@ def comparison_blocks(answer: Comparisons) -> list[Block]:
             f"Gate passed (margins: {margins})."
         ]
     return blocks
+
+
+def _upright(table: Table) -> Table:
+    """With its rows as columns, where regions or depth would make it too wide to read."""
+    if len(table.columns) <= max(_MOST_COLUMNS, len(table.rows) + 1):
+        return table
+    headings, *rows = zip(table.columns, *table.rows, strict=True)
+    strong = frozenset((x - 1, y + 1) for y, x in table.strong)
+    return Table(["", *headings[1:]], rows, title=table.title, strong=strong)
 
 
 def comparison_rows(answer: Comparisons) -> list[list[object]]:

@@ -90,6 +90,14 @@ def test_levels_that_only_their_order_tells_apart_are_named():
     assert "level-order" in codes(ablate([{"f": "large", "psnr": 26}, {"f": "small", "psnr": 25}], factors="f"))
 
 
+def test_many_scores_stand_in_rows(tmp_path):
+    a, b = (
+        result_of(name, **{f"part{k}/psnr": [k + gain] * 3 for k in range(9)}) for name, gain in (("a", 0), ("b", 1))
+    )
+    compare(a, b, output=tmp_path / "table.md")
+    assert "| PSNR (part8) ↑ | 8.000 | **9.000** |" in (tmp_path / "table.md").read_text()
+
+
 def test_only_the_main_scores_are_judged_unless_others_are_named():
     names = ["psnr", "ssim", "depth_rmse", "depth_coverage", "depth_delta3", "normal_rmse", "normal_mean"]
     scores = {region + name: np.arange(1.0, 6) for region in ("", "glass/") for name in names}
