@@ -48,7 +48,7 @@ def settle_drawing(
         findings.append(
             Finding("holdout-unknown", "warning", message, fix="Give its run, or --set holdout=nerfstudio.")
         )
-    protocol = with_backgrounds(protocol, selection.views[0], placed.model, trials)
+    protocol = with_backgrounds(protocol, selection.views, placed.model, trials)
     return Drawing(placed.model, protocol, placed.details, findings)
 
 

@@ -10,7 +10,7 @@ from splatscore.formats.arrays import pictures_in_memory
 from splatscore.formats.files import PathLike
 from splatscore.formats.folders import list_pictures, picture_at, view_name
 from splatscore.formats.protocol_file import find_protocol
-from splatscore.formats.splats.detect import read_splats
+from splatscore.formats.splats.detect import is_checkpoint, read_splats
 from splatscore.jobs.drawing import settle_drawing
 from splatscore.jobs.held_out import choose_views
 from splatscore.jobs.pairing import pair_in_order, pair_renders
@@ -131,7 +131,7 @@ def _open(given: Any, source: Source, wishes: Wishes, options: SceneOptions) -> 
     if missing := [view.name for view in selection.views if view.name not in scored]:
         message = f"{len(missing)} of the truth's views have no render or no photo, and the means leave them out."
         findings.append(Finding("missing-views", "warning", message, {"views": missing}))
-    protocol = with_backgrounds(protocol, views[0], prediction)
+    protocol = with_backgrounds(protocol, views, prediction)
     # A trainer's preset states its own rule for lenses.
     if isinstance(prediction, SavedRenders) and wishes.preset.protocol == Protocol() and "undistort" not in wishes.axes:
         protocol, found = with_lens_of_renders(protocol, dataset, views, prediction)
@@ -165,14 +165,25 @@ def _find_renders(given: Any, source: Source, views: Sequence[View]) -> Mapping[
     if source.renders:
         return pair_renders(source.renders, views, path)
     if path and path.is_dir():
-        return pair_renders(list_pictures(path), views, path)
+        return pair_renders(_pictures_in(path), views, path)
     if path:
         render = {view_name(path.name): picture_at(path)}
         return pair_in_order(render, views) if len(views) == 1 else pair_renders(render, views, path)
     renders = pictures_in_memory(given, "prediction")
-    return (
-        pair_renders(renders, views, "The prediction") if isinstance(given, Mapping) else pair_in_order(renders, views)
-    )
+    if not isinstance(given, Mapping):
+        return pair_in_order(renders, views)
+    # A trainer's keys are often its photos' file names.
+    names = {view.name for view in views}
+    named = {key if key in names else view_name(key): render for key, render in renders.items()}
+    return pair_renders(named if len(named) == len(renders) else renders, views, "The prediction")
+
+
+def _pictures_in(folder: Path) -> dict[str, Picture]:
+    if pictures := list_pictures(folder):
+        return pictures
+    model = next((path for path in sorted(folder.iterdir()) if is_checkpoint(path)), None)
+    fix = f"To score the model in it, give {model}." if model else "Give a folder of renders, a model or a run."
+    raise InputError(f"{folder}: there is no render in it, and it is no trainer's run. {fix}")
 
 
 def _rendered(views: Sequence[View], renders: SavedRenders, dataset: Dataset, *, allow_missing: bool) -> list[View]:

@@ -1,6 +1,7 @@
 """Deciding what neither the user, the run nor the preset has: backgrounds, antialiasing and a render's lens."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,30 +21,49 @@ from splatscore.protocol.truth import prepare_truth
 from splatscore.protocol.values import choices_of
 
 _NEARLY = 0.1
+_MOST_VIEWS_SEARCHED = 6
 
 
-def with_backgrounds(protocol: Protocol, view: View, prediction: Prediction, trials: Trials | None = None) -> Protocol:
+def with_backgrounds(
+    protocol: Protocol, views: Sequence[View], prediction: Prediction, trials: Trials | None = None
+) -> Protocol:
     behind_truth = protocol.truth_background
     if behind_truth == "auto":
         behind_render = protocol.render_background
-        behind_truth = _likely_background(view, prediction, trials) if isinstance(behind_render, str) else behind_render
+        behind_truth = (
+            _likely_background(views, prediction, trials) if isinstance(behind_render, str) else behind_render
+        )
     behind_render = behind_truth if protocol.render_background == "auto" else protocol.render_background
     return replace(protocol, truth_background=behind_truth, render_background=behind_render)
 
 
-def _likely_background(view: View, prediction: Prediction, trials: Trials | None) -> Colour:
+def _likely_background(views: Sequence[View], prediction: Prediction, trials: Trials | None) -> Colour:
     """Black for photos and white behind transparent truth, unless the flattened side plainly shows another."""
-    truth = view.picture.read()
-    is_opaque = truth.shape[2] == 3
+    view, truth = _telling_view(views)
+    is_opaque = _is_opaque(truth)
     usual = BLACK if is_opaque else WHITE
     if isinstance(prediction, DrawnModel) and trials and is_opaque:
         return trials.background(prediction)
     if (
         isinstance(prediction, SavedRenders)
-        and (render := prediction.pictures[view.name].read()).shape[2] != truth.shape[2]
+        and _is_opaque(render := prediction.pictures[view.name].read()) != is_opaque
     ):
         return (_shown_behind(truth, render) if is_opaque else _shown_behind(render, truth)) or usual
     return usual
+
+
+def _telling_view(views: Sequence[View]) -> tuple[View, Image]:
+    """A view and its truth. A close-up may fill the frame, and then says nothing of what is behind the others."""
+    for view in views[:: math.ceil(len(views) / _MOST_VIEWS_SEARCHED)]:
+        truth = view.picture.read()
+        if truth.shape[2] == 3 or not truth[..., 3].all():
+            break
+    return view, truth
+
+
+def _is_opaque(picture: Image) -> bool:
+    """Many programs save a flattened picture with an alpha channel that is full everywhere."""
+    return picture.shape[2] == 3 or bool(as_floats(picture[..., 3].min(keepdims=True)).item() >= 1)
 
 
 def _shown_behind(flattened: Image, transparent: Image) -> Colour | None:
@@ -51,7 +71,7 @@ def _shown_behind(flattened: Image, transparent: Image) -> Colour | None:
     clear = resize(transparent[..., 3:], (flattened.shape[1], flattened.shape[0]), "nearest")[..., 0] == 0
     if not clear.any():
         return None
-    shown = as_floats(flattened[clear])
+    shown = as_floats(flattened[clear][:, :3])
     typical = np.median(shown, axis=0)
     if typical.max() < _NEARLY or typical.min() > 1 - _NEARLY:
         return BLACK if typical.max() < _NEARLY else WHITE

@@ -59,6 +59,8 @@ def parse_value(axis: str, value: object) -> Any:
         return _parse_text(axis, str(value).strip())
     if kind in (int, float):
         return _parse_number(axis, value, kind)
+    # A trainer holds its background as an array or a tensor.
+    value = value.tolist() if hasattr(value, "tolist") else value
     text = str(value).strip().lower().replace("_", "-")
     if text in choices:
         return text

@@ -10,7 +10,7 @@ from splatscore.formats.images import write_png
 from splatscore.model.errors import InputError
 from tests.support import runs
 from tests.support.runs import codes, names_of
-from tests.support.scenes import noisy, write_blender_scene, write_folder
+from tests.support.scenes import noisy, textured, write_blender_scene, write_folder
 
 
 @pytest.fixture
@@ -99,6 +99,39 @@ def test_an_empty_protocol_file_is_not_taken_for_standard(tmp_path, capture, sco
     (tmp_path / "mine.toml").touch()
     with pytest.raises(InputError, match="names no preset"):
         score(capture.splats, capture.path, protocol=tmp_path / "mine.toml")
+
+
+def test_an_alpha_channel_that_is_full_hides_no_background(score):
+    colour, full = textured(0), np.full((48, 64, 1), 255, np.uint8)
+    alpha = full * (np.arange(64) < 30)[:, None].astype(np.uint8)
+    clear, on_black = np.dstack([colour, alpha]), noisy(colour, 0) * (alpha // 255)
+    expected = runs.psnr(on_black, colour * (alpha // 255))
+    assert score(np.dstack([on_black, full]), clear).mean["psnr"] == pytest.approx(expected)
+    assert score(clear, np.dstack([on_black, full])).mean["psnr"] == pytest.approx(expected)
+    after_a_close_up = score([noisy(colour, 1), on_black], [np.dstack([colour, full]), clear])
+    assert after_a_close_up.views[1].scores["psnr"] == pytest.approx(expected)
+
+
+def test_a_trainers_own_keys_and_background(capture, score):
+    result = score({name: capture.render(name) for name in capture.held_out}, capture.path, background=np.ones(3))
+    assert (names_of(result), result.protocol["render_background"]) == (capture.held_out, [1, 1, 1])
+
+
+def test_a_folder_that_holds_only_a_model_points_to_it(tmp_path, capture, score):
+    (tmp_path / "garden.ply").touch()
+    with pytest.raises(InputError, match=r"To score the model in it, give .*garden\.ply"):
+        score(tmp_path, capture.path)
+
+
+def test_runs_of_two_sizes_are_not_ranked(tmp_path, capture):
+    both = [runs.write_inria_run(tmp_path / str(factor), capture, resolution=factor) for factor in (1, 2)]
+    with pytest.raises(InputError, match=r"different truth under standard \(see downscale"):
+        audit(both, across="standard,brush")
+    assert len(audit(both, across="standard,brush", resolution=2).scores) == 2
+
+
+def test_a_result_saved_as_results_json_is_not_the_runs_record(white_run, score):
+    assert codes(score(white_run, output=white_run / "results.json")) == codes(score(white_run))
 
 
 def test_a_width_is_no_resolution(capture, score):

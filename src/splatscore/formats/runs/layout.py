@@ -14,7 +14,7 @@ from splatscore.formats.images import read_image
 from splatscore.model.arrays import Image
 from splatscore.model.dataset import Dataset, Picture
 from splatscore.model.errors import InputError
-from splatscore.model.result import Finding
+from splatscore.model.result import RESULT_FORMAT, Finding
 
 
 def numbered(paths: Iterable[Path], pattern: str) -> dict[int, Path]:
@@ -84,7 +84,8 @@ def mentions(path: Path, text: bytes) -> bool:
 def read_if_sound(read: Callable[[Path], dict[str, Any]], path: Path, findings: list[Finding]) -> dict[str, Any]:
     """Recorded scores are only shown, so a file that a killed job left half written adds a finding and no error."""
     try:
-        return read(path) if path.is_file() else {}
+        # A result that eval saved under such a name is not the trainer's.
+        return read(path) if path.is_file() and not mentions(path, RESULT_FORMAT.encode()) else {}
     except InputError as error:
         findings.append(Finding("recorded-unread", "warning", f"The run's own scores are not shown. {error}"))
         return {}

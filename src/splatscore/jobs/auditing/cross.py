@@ -7,12 +7,13 @@ from dataclasses import replace
 from splatscore.formats.files import PathLike
 from splatscore.jobs.auditing.gap import side_of
 from splatscore.jobs.auditing.sides import ProtocolName, Subject, require_sides, views_key
-from splatscore.jobs.auditing.workbench import try_protocols
+from splatscore.jobs.auditing.workbench import Trial, try_protocols
+from splatscore.jobs.scene import Scene
 from splatscore.model.audit import CrossAudit, RankingFlip, Side
 from splatscore.model.errors import InputError
 from splatscore.model.measures import MEASURES
 from splatscore.model.result import Finding
-from splatscore.protocol.axes import Protocol
+from splatscore.protocol.axes import Protocol, axes_of, differing_axes
 
 
 def audit_across(
@@ -21,7 +22,7 @@ def audit_across(
     labels = [f"protocol {k + 1}" if isinstance(p, Protocol) else str(p) for k, p in enumerate(protocols)]
     scores: dict[str, dict[str, Side]] = {}
     findings: dict[str, Finding] = {}
-    view_names: dict[str, tuple[str, list[str]]] = {}
+    firsts: dict[str, tuple[Scene, Trial]] = {}
     for number, subject in enumerate(subjects, 1):
         sides = dict(zip(labels, require_sides(subject, protocols), strict=True))
         name = sides[labels[0]][0].name
@@ -32,9 +33,6 @@ def audit_across(
         groups: dict[tuple[object, ...], list[str]] = {}
         for label, (scene, held) in sides.items():
             groups.setdefault(views_key(scene), []).append(label)
-            other, names = view_names.setdefault(label, (name, [view.name for view in scene.views]))
-            if names != [view.name for view in scene.views]:
-                raise InputError(f"{name} and {other} have different views under {label}. Give one truth and --split.")
             for reason in held.values():
                 findings[label + reason] = Finding("axis-held", "info", f"Under {label}, {reason}.")
         row: dict[str, Side] = {}
@@ -42,9 +40,27 @@ def audit_across(
             scenes = [sides[label][0] for label in group]
             wanted = [scene.protocol for scene in scenes]
             trials = try_protocols(scenes[0], wanted, metrics, weights=weights, signed=range(len(group)))
+            for label, scene, trial in zip(group, scenes, trials, strict=True):
+                _check_comparable(label, (scene, trial), firsts.setdefault(label, (scene, trial)))
             row |= dict(zip(group, map(side_of, scenes, trials), strict=True))
         scores[name] = {label: row[label] for label in labels}
     return CrossAudit(protocols=labels, scores=scores, flips=_flips(scores, metrics), findings=list(findings.values()))
+
+
+def _check_comparable(label: str, *scored: tuple[Scene, Trial]) -> None:
+    """Runs bring their own size and background, and a ranking across two truths means nothing."""
+    (scene, trial), (other, other_trial) = scored
+    if [view.name for view in scene.views] != [view.name for view in other.views]:
+        raise InputError(
+            f"{scene.name} and {other.name} have different views under {label}. Give one truth and --split."
+        )
+    if trial.truth_digests != other_trial.truth_digests:
+        causes = [axis for axis in differing_axes(scene.protocol, other.protocol) if axis in axes_of("truth")]
+        where = f" (see {', '.join(causes)})" if causes else ""
+        raise InputError(
+            f"{scene.name} and {other.name} have different truth under {label}{where}. "
+            "Give one truth, --resolution and --background."
+        )
 
 
 def _flips(scores: dict[str, dict[str, Side]], metrics: Sequence[str]) -> list[RankingFlip]:

@@ -47,7 +47,8 @@ def audit_gap(
         orders, trials, ends = _play(subject, protocols, first, last, players, metrics, weights, seed)
     trials[max(trials)] = ends[1]
 
-    findings = [*first.findings, *painted_background(first)]
+    findings = [*{finding.message: finding for finding in (*first.findings, *last.findings)}.values()]
+    findings += painted_background(first)
     columns = {}
     for metric in metrics:
         value = {coalition: trial.mean[metric] for coalition, trial in trials.items()}
