@@ -58,6 +58,8 @@ def test_numbers_that_could_be_seeds_or_scenes_are_named(tmp_path):
 def test_other_iterations_and_datasets_are_named(tmp_path):
     base = write_run(tmp_path / "a", 25, "/data/garden")
     assert "unequal-iterations" in codes(compare(base, write_run(tmp_path / "b", 23, "/mnt/garden", step=7000)))
+    alike = compare(base, write_run(tmp_path / "d", 26, "/mnt/garden", step=29999))
+    assert not codes(alike) & {"unequal-iterations", "unlike-datasets"}
     assert "unlike-datasets" in codes(compare(base, write_run(tmp_path / "c", 30, "/data/room")))
 
 

@@ -17,6 +17,7 @@ GOOD = TOP + DATASET + METHOD
 TRAINED = 'prediction = "runs/{scene}"\ntrain = ["python", "{method}"]\n'
 
 BAD = [
+    (GOOD + '[methods.blank]\nprediction = ""', "methods.blank.prediction: it is empty"),
     ("", "methods: there are none"),
     (METHOD, "datasets: there are none"),
     (GOOD + "x = [", "cannot be read as TOML"),

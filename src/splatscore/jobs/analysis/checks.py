@@ -184,22 +184,24 @@ def note_what_is_sampled(methods: Mapping[str, ByScene], findings: list[Finding]
 
 def note_unlike_runs(methods: Mapping[str, ByScene], findings: list[Finding]) -> None:
     """Differences that may be intended, and so bar no comparison, but that would pass for those of the methods."""
-    kinds: dict[str, tuple[str, str, str, Callable[[str], str]]] = {
-        "step": ("unequal-iterations", "are of different iterations", "Choose one with --iteration.", str),
-        "trained_on": (
-            "unlike-datasets",
-            "name different datasets",
-            "Check that they show the same scene.",
-            dataset_name,
-        ),
-    }
-    for fact, (code, what, fix, gist) in kinds.items():
-        for scene in next(iter(methods.values())):
-            runs = (run for method in methods.values() for run in method[scene])
-            if len(seen := {gist(run.facts[fact]): run.source for run in runs if fact in run.facts}) > 1:
-                listing = some((f"{source} has {value}" for value, source in seen.items()), 3)
-                findings.append(Finding(code, "warning", f"The runs {what}: {listing}.", fix=fix))
-                break
+    if listing := _first_disagreement(methods, "step", _rounded_step):
+        findings.append(Finding("unequal-iterations", "info", f"The runs are of different iterations: {listing}."))
+    if listing := _first_disagreement(methods, "trained_on", dataset_name):
+        message = f"The runs name different datasets: {listing}."
+        findings.append(Finding("unlike-datasets", "warning", message, fix="Check that they show the same scene."))
+
+
+def _first_disagreement(methods: Mapping[str, ByScene], fact: str, gist: Callable[[str], str]) -> str:
+    for scene in next(iter(methods.values())):
+        runs = (run for method in methods.values() for run in method[scene])
+        if len(seen := {gist(run.facts[fact]): run for run in runs if fact in run.facts}) > 1:
+            return some((f"{run.source} has {run.facts[fact]}" for run in seen.values()), 3)
+    return ""
+
+
+def _rounded_step(step: str) -> str:
+    """Trainers that count from 0 end at 29999."""
+    return str(round(int(step), -1)) if step.isdecimal() else step
 
 
 def note_no_interval(findings: list[Finding], consequence: str) -> None:

@@ -29,6 +29,8 @@ def fill(pattern: str, values: Mapping[str, object]) -> str:
 
 def fill_path(pattern: str, values: Mapping[str, object], folder: Path) -> Path:
     """A backslash separates folders, so that a file written on Windows works anywhere."""
+    if not pattern.strip():
+        raise InputError("it is empty. Give a path.")
     if not pattern.isprintable():
         raise InputError(f"{pattern!r} holds a control character. Write paths with /, or in 'single quotes'.")
     # Unlike pathlib's, this leaves a name such as ~old as it is.
