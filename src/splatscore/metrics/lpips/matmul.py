@@ -13,6 +13,9 @@ from splatscore.model.arrays import Array, Floats
 ROWS = 6
 PANEL = 64 if HAS_WIDE_REGISTERS else 16
 """ROWS × PANEL sums fill the registers: 24 of AVX-512's or Neon's 32, and 12 of AVX2's 16."""
+CALLS_TO_FETCH_A_PANEL = 8
+"""The next panel comes from main memory, so fetching it is spread over this many products with the present one."""
+_LINES_AHEAD = PANEL // CALLS_TO_FETCH_A_PANEL
 
 _load_panel, _fill_panel = vectors_of(PANEL)
 
@@ -50,7 +53,3 @@ def multiply(
     store_apart(out, to + 3 * LANES, apart, s3)
     store_apart(out, to + 4 * LANES, apart, s4)
     store_apart(out, to + 5 * LANES, apart, s5)
-
-
-CALLS_TO_FETCH_A_PANEL = 4
-_LINES_AHEAD = PANEL // CALLS_TO_FETCH_A_PANEL

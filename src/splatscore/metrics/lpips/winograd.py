@@ -64,6 +64,28 @@ def _find_rows(rows: Floats, height: int, tiles: Array, margin: int, starts: Arr
             starts[index, row] = ((image * slots + slot) * groups * columns + x + 1) * LANES
 
 
+@inline
+def _multiply_points(scratch: Floats, weights: Floats, group_size: int, point_size: int) -> None:
+    """Each point's products overwrite the spectra of the point before, which are spent and still in cache."""
+    points, panels, inputs, _ = weights.shape
+    groups = np.empty(inputs // LANES, np.int64)
+    for group in range(len(groups)):
+        groups[group] = group * group_size
+    panel_size, lines_per_call = inputs * PANEL, (ROWS * len(groups) + panels - 1) // panels
+    for point in range(points):
+        products = _PRODUCTS + point * point_size
+        upcoming = products + 2 * point_size
+        for panel in range(panels):
+            panel_at, to = (point * panels + panel) * panel_size, products + panel * (PANEL // LANES) * group_size
+            for call, row in enumerate(range(0, group_size, ROWS * LANES)):
+                for _ in range(lines_per_call):
+                    prefetch(scratch, upcoming)
+                    upcoming += LANES
+                share = min(call, CALLS_TO_FETCH_A_PANEL - 1) * panel_size // CALLS_TO_FETCH_A_PANEL
+                at, ahead = products + point_size + row, panel_at + panel_size + share
+                multiply(scratch, at, groups, weights, panel_at, ahead, scratch, to + row, group_size)
+
+
 @kernel
 def convolve_tiles(
     source: Floats,
@@ -81,7 +103,6 @@ def convolve_tiles(
     group_size = (count + ROWS - 1) // ROWS * ROWS * LANES
     # An odd number of cache lines between points keeps their streams from evicting each other.
     point_size = max(inputs, outputs) * group_size + LANES
-    # Each point's products overwrite the spectra of the point before, which are spent and still in cache.
     spectra = _PRODUCTS + point_size
     starts = np.empty((count, patch), np.int64)
 
@@ -99,30 +120,7 @@ def convolve_tiles(
                     prefetch(scratch, to + min(row, patch - 1) * patch * point_size + LANES)
                 _to_points(tile, scratch, column * LANES, _PATCH_ROW, scratch, to, patch * point_size)
 
-    groups = np.empty(inputs, np.int64)
-    for group in range(inputs):
-        groups[group] = group * group_size
-    panels, panel_size = weights.shape[1], weights.shape[2] * PANEL
-    for point in range(patch * patch):
-        for panel in range(panels):
-            panel_at = (point * panels + panel) * panel_size
-            to = _PRODUCTS + point * point_size + panel * (PANEL // LANES) * group_size
-            for call in range(group_size // (ROWS * LANES)):
-                row = call * ROWS * LANES
-                ahead = (
-                    panel_at + panel_size + min(call, CALLS_TO_FETCH_A_PANEL - 1) * panel_size // CALLS_TO_FETCH_A_PANEL
-                )
-                multiply(
-                    scratch,
-                    spectra + point * point_size + row,
-                    groups,
-                    weights,
-                    panel_at,
-                    ahead,
-                    scratch,
-                    to + row,
-                    group_size,
-                )
+    _multiply_points(scratch, weights, group_size, point_size)
 
     _find_rows(target, height, tiles, 0, starts)
     for group in range(outputs):
