@@ -46,9 +46,11 @@ def launches(monkeypatch):
     return found
 
 
-def test_every_kernel_compiles_to_float32_ptx(monkeypatch):
-    from numba import cuda
+@pytest.fixture
+def card(monkeypatch):
+    """Enough of one to compile for."""
     from numba.cuda import dispatcher
+    from numba.cuda.cudadrv import devices
 
     from splatscore.devices.gpus import _check_compiler
 
@@ -58,7 +60,32 @@ def test_every_kernel_compiles_to_float32_ptx(monkeypatch):
     except UnavailableError as error:
         pytest.skip(str(error))
     # Numba asks the driver which card to compile a kernel's helpers for, even when it has been told.
-    monkeypatch.setattr(dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(7, 5)))
+    device = SimpleNamespace(compute_capability=(7, 5))
+    monkeypatch.setattr(dispatcher, "get_current_device", lambda: device)
+    monkeypatch.setattr(devices, "get_context", lambda *_: SimpleNamespace(device=device))
+    monkeypatch.setattr(dispatcher._Kernel, "bind", lambda self: None)
+
+
+def test_kernels_come_back_from_the_disk(card, monkeypatch, tmp_path):
+    import numba
+
+    from splatscore.devices.cuda_kernels import _kernel
+
+    found = launches(monkeypatch)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    codes = set()
+    for kernel, types in found:
+        first, second = _kernel(kernel.py_func), _kernel(kernel.py_func)
+        code = first.compile(types).library.get_asm_str()
+        assert second.compile(types).library.get_asm_str() == code
+        assert (len(first.stats.cache_hits), len(second.stats.cache_hits)) == (0, 1)
+        codes.add(code)
+    assert len(codes) == len(found)
+
+
+def test_every_kernel_compiles_to_float32_ptx(card, monkeypatch):
+    from numba import cuda
+
     found = launches(monkeypatch)
     assert sorted(kernel.__name__ for kernel, _ in found) == [*["blend_tiles"] * 4, "count_tiles", "enlist", "project"]
     for kernel, types in found:

@@ -19,8 +19,6 @@ DEVICE = TorchDevice(torch.device("cpu"), "torch")
 HEIGHT, WIDTH = 170, 181
 PIXELS = HEIGHT * WIDTH
 TOLERANCES = {"psnr": 1e-5, "ssim": 2e-6, "mae": 1e-7, "ms_ssim": 2e-6, "lpips": 2e-6, "flip": 0}
-# Deciding the background reads the first view on the host.
-GIVEN = {"background": "white"}
 
 
 def pictures(channels=3, *, floats=True):
@@ -44,8 +42,10 @@ def traffic(monkeypatch):
 
 
 def assert_as_on_the_cpu(renders, truths, *, tensors=(True, True), metrics="psnr,ssim,mae", **options):
+    if truths.shape[3] == 4:
+        # Or the first view would be fetched, to look at its alpha.
+        options.setdefault("background", "white")
     given = [as_a_trainer_has(x) if is_tensor else x for x, is_tensor in zip((renders, truths), tensors, strict=True)]
-    options = GIVEN | options
     ours = splatscore.evaluate(*given, device=DEVICE, metrics=metrics, **options)
     theirs = splatscore.evaluate(renders, truths, device="cpu", metrics=metrics, **options)
     assert (ours.signature, ours.truth_hash) == (theirs.signature, theirs.truth_hash)
@@ -161,7 +161,7 @@ def test_bad_tensors_are_refused_in_the_same_words(spoil):
     messages = set()
     for device in DEVICE, "cpu":
         with pytest.raises(InputError) as refusal:
-            splatscore.evaluate(spoil(as_a_trainer_has(renders)), truths, device=device, metrics="psnr", **GIVEN)
+            splatscore.evaluate(spoil(as_a_trainer_has(renders)), truths, device=device, metrics="psnr")
         messages.add(str(refusal.value))
     assert len(messages) == 1
 

@@ -95,3 +95,14 @@ def test_a_log_of_loss_alone_is_labelled(data):
     answer = curves(data / "metrics/fern-tensorboard")
     assert (answer.curves[0].metric, answer.curves[0].split, len(answer.curves[0].steps)) == ("loss", "train", 630)
     assert "training-views" in codes(answer)
+
+
+def test_a_table_with_a_column_for_each_run(cli, tmp_path):
+    (tmp_path / "export.csv").write_text(
+        "Step,base - val/psnr,base - val/psnr__MIN,ours - val/psnr\n1,20,19,21\n2,22,21,\n3,23.5,22,25.25\n"
+    )
+    out = cli("curves", tmp_path / "export.csv").out
+    assert [line.split()[:2] for line in out.splitlines() if "base" in line or "ours" in line][:2] == [
+        ["base", "23.500"],
+        ["ours", "25.250"],
+    ]

@@ -24,7 +24,7 @@ def inert(text: str, style: str = "") -> Text:
 def _console(*, stderr: bool = False) -> Console:
     # A pipe has no width, and a table cut to 80 columns would lose digits.
     is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, highlight=False, width=None if is_terminal else 200)
+    return Console(stderr=stderr, highlight=False, width=None if is_terminal else 10_000)
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:

@@ -5,7 +5,7 @@ import functools
 import inspect
 import logging
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -29,14 +29,23 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the interpreter lock and is cached on disk."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with cache_folder(function):
+        compiled._cache = _KernelCache(function)
+    return cast(Function, compiled)
+
+
+@contextlib.contextmanager
+def cache_folder(*functions: Callable[..., Any]) -> Iterator[None]:
+    """A cache that is opened within lasts until a kernel changes in the folder of one of the functions."""
     configured = numba.config.CACHE_DIR
     root = Path(configured) if configured else platformdirs.user_cache_path("splatscore") / "kernels"
-    numba.config.CACHE_DIR = str(root / _fingerprint(Path(inspect.getfile(function)).parent))
+    numba.config.CACHE_DIR = str(
+        root / "-".join(_fingerprint(Path(inspect.getfile(each)).parent) for each in functions)
+    )
     # Numba raises when it finds no folder to write to, and the kernel then compiles in every process.
     with contextlib.suppress(RuntimeError):
-        compiled._cache = _KernelCache(function)
+        yield
     numba.config.CACHE_DIR = configured
-    return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import cuda
+from numba import config, cuda
 from numba.extending import overload
 
 from splatscore.compute import lanewise
 from splatscore.compute.harmonics import harmonics
-from splatscore.compute.kernels import inline
+from splatscore.compute.kernels import cache_folder, inline
 from splatscore.compute.simd import LANES
 from splatscore.model.arrays import Array, Floats
 from splatscore.model.splats import SH_COEFFICIENTS
@@ -41,7 +41,14 @@ TILE = 16
 THREADS = TILE * TILE
 _MOST_TERMS = SH_COEFFICIENTS[-1]
 
-_kernel: Callable[[Callable[..., None]], Any] = cuda.jit
+
+def _kernel(function: Callable[..., None]) -> Any:
+    compiled = cuda.jit(function)
+    # `cache=True` would watch this file alone, and miss a change to the rules.
+    if not config.ENABLE_CUDASIM:
+        with cache_folder(function, blend):
+            compiled.enable_caching()
+    return compiled
 
 
 def _on_device(function: Callable[..., Any], body: Callable[..., Any]) -> None:
@@ -222,4 +229,6 @@ def blend_kernel(surfels: bool, geometry: bool) -> Any:
                 if surfels:
                     planes[5, y, x], planes[6, y, x], planes[7, y, x] = normal
 
+    # Numba names cache files after this. Processes that compile different kinds at once must not share any.
+    blend_tiles.__qualname__ += f"_{surfels:d}{geometry:d}"
     return _kernel(blend_tiles)

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from splatscore.diagnosis.sample import GRID, gain_db, grid_of, mean_squared, on_grid
-from splatscore.model.arrays import Doubles, Floats, Image, as_floats, namespace, to_numpy
+from splatscore.model.arrays import Array, Doubles, Floats, Image, as_floats, namespace, to_numpy
 from splatscore.model.result import Finding
 
 _SIDE = 32
 _PATCHES = 24
+_MARGIN = 9
+"""Patches keep this far from the edge, so that they can be moved by the largest offset sought."""
 _ACROSS, _DOWN = np.fft.rfftfreq(_SIDE), np.fft.fftfreq(_SIDE)
 _RADIUS = np.hypot(_DOWN[:, None], _ACROSS)
 _COARSE, _FINE = (_RADIUS > 0.04) & (_RADIUS < 0.12), (_RADIUS > 0.2) & (_RADIUS < 0.4)
@@ -45,16 +47,20 @@ def measure_detail(render: Image, truth: Image, alpha: Floats | None) -> Detail 
         contrast += (solid[:-2, 1:-1] & solid[2:, 1:-1] & solid[1:-1, :-2] & solid[1:-1, 2:])[1:, 1:]
     # Every third candidate, so that the patches do not all crowd onto one object.
     picks = np.argsort(contrast, axis=None)[::-1][: 3 * _PATCHES : 3]
-    tops = np.clip(grid_of(height)[picks // (GRID - 1) + 1] - _SIDE // 2, 0, height - _SIDE) // 8 * 8
-    lefts = np.clip(grid_of(width)[picks % (GRID - 1) + 1] - _SIDE // 2, 0, width - _SIDE) // 8 * 8
-    corners = list(zip(tops.tolist(), lefts.tolist(), strict=True))
-    patches = np.array([_patches(image, corners) for image in (render, truth)])
-    spectra = np.fft.rfft2((patches - patches.mean(axis=(2, 3), keepdims=True)) * _TAPER)
+    tops = np.clip(grid_of(height)[picks // (GRID - 1) + 1] - _SIDE // 2, _MARGIN, height - _SIDE - _MARGIN)
+    lefts = np.clip(grid_of(width)[picks % (GRID - 1) + 1] - _SIDE // 2, _MARGIN, width - _SIDE - _MARGIN)
+    spectra = np.array([_spectra(image, tops, lefts) for image in (render, truth)])
     power = (spectra.real**2 + spectra.imag**2).sum(axis=1)
     if power[:, _COARSE].sum(axis=1).min() < 1e-3:
         return None
     slopes = power[:, _FINE].sum(axis=1) / power[:, _COARSE].sum(axis=1)
     offset, agreement = _offset((spectra[0] * spectra[1].conj()).sum(axis=0), power)
+    if abs(offset).max() > 0.75:
+        # The taper pulls a far peak toward zero, so what remains is measured on patches that are nearly aligned.
+        right, down = whole = np.round(offset).astype(int)
+        aligned = _spectra(render, tops + down, lefts + right)
+        rest, agreement = _offset((aligned * spectra[1].conj()).sum(axis=0), power)
+        offset = whole + rest
     # Conventions differ by whole and half pixels, so a peak close to one is taken to be it.
     halves = np.round(2 * offset) / 2
     offset = np.where(abs(offset - halves) < 0.1, halves, offset)
@@ -69,8 +75,10 @@ def measure_detail(render: Image, truth: Image, alpha: Floats | None) -> Detail 
     )
 
 
-def _patches(image: Image, corners: Sequence[tuple[int, int]]) -> Floats:
-    return as_floats(to_numpy(namespace(image).stack([image[y : y + _SIDE, x : x + _SIDE, 1] for y, x in corners])))
+def _spectra(image: Image, tops: Array, lefts: Array) -> Array:
+    cut = [image[y : y + _SIDE, x : x + _SIDE, 1] for y, x in zip(tops.tolist(), lefts.tolist(), strict=True)]
+    patches = as_floats(to_numpy(namespace(image).stack(cut)))
+    return np.fft.rfft2((patches - patches.mean(axis=(1, 2), keepdims=True)) * _TAPER)
 
 
 def _offset(cross: np.ndarray, power: Floats) -> tuple[Doubles, float]:
@@ -112,13 +120,14 @@ def shift_findings(details: Sequence[Detail], *, drawn: bool) -> Iterator[Findin
     offsets = np.array([detail.offset for detail in trusted])
     right, down = typical = np.median(offsets, axis=0)
     size = float(np.hypot(right, down))
-    consistent = np.hypot(*(offsets - typical).T) < max(0.25, size / 3)
-    if size >= 0.35 and consistent.sum() >= 0.6 * len(details):
+    consistent = np.hypot(*(offsets - typical).T) < max(0.3, size / 3)
+    if size >= 0.3 and consistent.sum() >= 0.6 * len(details):
         errors = np.array([detail.errors for detail in trusted])
         yield Finding(
             "pixel-shift",
-            "warning",
-            f"The renders lie {right:+.2f} px right and {down:+.2f} px down of the truth, in view after view.",
+            "warning" if size >= 0.45 else "info",
+            f"The renders lie {abs(right):.2f} px to the {'left' if right < 0 else 'right'} of the truth and "
+            f"{abs(down):.2f} px {'above' if down < 0 else 'below'} it, in view after view.",
             {"right": float(right), "down": float(down), "views_measured": len(details)},
             max(0.0, gain_db(errors[:, 0], errors[:, 1])),
             "--set principal_point=off, if the trainer ignores it, or on, if it does not"

@@ -11,8 +11,7 @@ import PIL.Image
 
 from splatscore.formats.codecs.common import pillow_samples
 from splatscore.formats.images import BRIGHTEST, as_colour
-from splatscore.model.arrays import Image, as_floats, contiguous, holds_bytes, is_tensor, namespace
-from splatscore.model.arrays import to_numpy as to_numpy
+from splatscore.model.arrays import Image, as_floats, contiguous, holds_bytes, is_tensor, namespace, to_numpy
 from splatscore.model.dataset import Picture
 from splatscore.model.errors import InputError
 

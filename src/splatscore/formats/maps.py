@@ -11,11 +11,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from splatscore.formats.arrays import to_numpy
 from splatscore.formats.files import reading
 from splatscore.formats.folders import list_files, view_name
 from splatscore.formats.images import IMAGE_SUFFIXES, check_size, decode
-from splatscore.model.arrays import Array
+from splatscore.model.arrays import Array, to_numpy
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 from splatscore.protocol.splits import qualified_name

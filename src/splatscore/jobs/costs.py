@@ -34,7 +34,7 @@ def time_frames(
 
     def milliseconds(camera: Camera) -> float:
         start = time.perf_counter()
-        model.device.rasterise(model.splats, camera, protocol)
+        model.device.resident_frame(model.splats, camera, protocol)
         return 1000 * (time.perf_counter() - start)
 
     for camera in itertools.islice(itertools.cycle(cameras), warm_up):

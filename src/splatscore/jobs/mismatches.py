@@ -22,7 +22,9 @@ def check_sizes(source: object, render: Image, view: View, truth: Truth, dataset
     fitting = [
         rule for rule in rules if scored_size(*stored_size, dataset, replace(protocol, size_rounding=rule)) == size
     ]
-    if fitting:
+    if protocol.size_rounding in fitting:
+        advice = "The render has the photo's size before undistortion. Pass --set undistort=none."
+    elif fitting:
         advice = (
             f"The photo's {stored_size[0]}×{stored_size[1]} was made smaller with rounding rule "
             f"{protocol.size_rounding}, and {' or '.join(fitting)} gives the render's size. "

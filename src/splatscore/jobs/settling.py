@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from splatscore.formats.arrays import TensorPicture, shape_of
 from splatscore.jobs.predictions import DrawnModel, Prediction, SavedRenders, frame_of
 from splatscore.jobs.trials import Trials
 from splatscore.model.arrays import Image, as_floats
@@ -39,6 +40,10 @@ def with_backgrounds(
 
 def _likely_background(views: Sequence[View], prediction: Prediction, trials: Trials | None) -> Colour:
     """Black for photos and white behind transparent truth, unless the flattened side plainly shows another."""
+    first = prediction.pictures[views[0].name] if isinstance(prediction, SavedRenders) else None
+    # Where shapes settle it, a tensor need not leave its device.
+    if isinstance(first, TensorPicture) and shape_of(first)[2] == shape_of(views[0].picture)[2] == 3:
+        return BLACK
     view, truth = _telling_view(views)
     is_opaque = _is_opaque(truth)
     usual = BLACK if is_opaque else WHITE

@@ -120,7 +120,7 @@ def _views(result: Result, axes: _Axes) -> str:
     if rule.startswith("every-"):
         views += f" (one in {rule.removeprefix('every-')}, in {axes['holdout_order']} order)"
     if missing := next((f.evidence.get("views") for f in result.findings if f.code == "missing-views"), None):
-        views += f", leaving out {len(missing)} that had no render"
+        views += f", leaving out {len(missing)} that had no render or no photo"
     return views
 
 

@@ -28,6 +28,7 @@ from splatscore.stats.answers import Ablation, Comparisons
 _WIDTH, _HEIGHT, _ANGLE = 360, 270, 0.73
 _SPLITS = {"test": (10, 0.0), "train": (4, 0.5)}
 """How many views each has, and where on the circle it starts."""
+_DEPTH_STEP = 1e-4
 _MARKER = ".splatscore-demo"
 _CELLS = {"baseline": (0, 0), "dense": (1, 0), "harmonic": (0, 1), "full": (1, 1)}
 """Whether each model has more splats, and whether it has view-dependent colour."""
@@ -70,8 +71,7 @@ def demo(output: PathLike = "splatscore-demo", *, weights: PathLike | None = Non
             weights=weights,
             labels=dataset / "parts",
             label_names=dataset / "parts.json",
-            truth_depth=dataset / "depth",
-            truth_depth_scale=1e-4,
+            depth=True,
             output=folder / f"{name}.json",
         )
     shown = [results[name] for name in ("baseline", "full", "pruned")]
@@ -99,7 +99,7 @@ def _available_metrics(weights: PathLike | None) -> tuple[list[str], list[Findin
 
 
 def _write_dataset(folder: Path) -> None:
-    """In Blender's layout, with depth in steps of 0.0001 and part labels for the test views."""
+    """In Blender's layout, with depth and part labels for the test views."""
     cameras = {
         (split, index): _camera(2 * math.pi * (index + start) / count)
         for split, (count, start) in _SPLITS.items()
@@ -110,7 +110,7 @@ def _write_dataset(folder: Path) -> None:
         (split, index), (rgba, depth, labels) = key, trace(cameras[key])
         write_png(folder / split / f"r_{index}.png", rgba)
         if split == "test":
-            write_png(folder / "depth" / f"r_{index}.png", np.rint(depth * 1e4).astype(np.uint16))
+            write_png(folder / "depth" / f"r_{index}.png", np.rint(depth / _DEPTH_STEP).astype(np.uint16))
             write_png(folder / "parts" / f"r_{index}.png", labels)
 
     list(track(stream(write, cameras, at_once=len(cameras)), len(cameras), "Ray tracing"))
@@ -119,11 +119,13 @@ def _write_dataset(folder: Path) -> None:
             {
                 "file_path": f"./{split}/r_{index}",
                 "transform_matrix": (camera.camera_to_world * [1, -1, -1, 1]).tolist(),
+                **({"depth_path": f"./depth/r_{index}.png"} if split == "test" else {}),
             }
             for (own, index), camera in cameras.items()
             if own == split
         ]
-        write_atomically(folder / f"transforms_{split}.json", json_text({"camera_angle_x": _ANGLE, "frames": frames}))
+        listing = {"camera_angle_x": _ANGLE, "integer_depth_scale": _DEPTH_STEP, "frames": frames}
+        write_atomically(folder / f"transforms_{split}.json", json_text(listing))
     write_atomically(folder / "parts.json", json_text({part.name: label for label, part in enumerate(PARTS, 1)}))
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.formats.arrays import to_numpy
 from splatscore.formats.splats.assembly import Span, assemble, in_mode, sigmoid
+from splatscore.model.arrays import to_numpy
 from splatscore.model.errors import InputError
 from splatscore.model.splats import Splats
 

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.formats.arrays import to_numpy
 from splatscore.formats.files import PathLike, reading, write_atomically
 from splatscore.formats.ply import read_ply
 from splatscore.formats.splats.detect import is_checkpoint
 from splatscore.formats.surfaces.meshes import placed_parts, ply_faces
 from splatscore.formats.surfaces.numbers import read_numbers
-from splatscore.model.arrays import Doubles
+from splatscore.model.arrays import Doubles, to_numpy
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.surface import Surface
 

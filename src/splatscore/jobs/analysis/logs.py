@@ -33,6 +33,7 @@ _CLOCK = re.compile(r"(?:(?:train|training|elapsed|wall|wall_clock)_?)?(?:time_?
 _LOGGED = re.compile(
     r"(?:(?:train|val|test|eval)[a-z]*[_/])?(?:cc_)?(?:psnr|ssim|lpips|loss)(?:[_/](?:train|val|test))?"
 )
+_OF_A_RUN = re.compile(r"(\w+)_((?:train|val|test|eval)[a-z]*/(?:psnr|ssim|lpips|loss))")
 _SECONDS_IN = {"min": 60, "minutes": 60, "h": 3600, "hours": 3600}
 # No training takes years, so a clock past this counts from 1970.
 _EPOCH_TIME = 1e9
@@ -90,7 +91,7 @@ def _joined(reader: Reader, source: str, sessions: Sequence[Sequence[Entry]]) ->
 def _of_table(reader: Reader, table: Any) -> list[Log]:
     logs = []
     runs = grouped(
-        reader.rows(table, numeric=_CLOCK),
+        [run for row in reader.rows(table, numeric=_CLOCK) for run in _runs_in(row)],
         lambda row: repr([row.labels.get(role) for role in ("method", "scene", "seed")]),
     )
     for rows in runs.values():
@@ -113,6 +114,18 @@ def _of_table(reader: Reader, table: Any) -> list[Log]:
         entries = _joined(reader, rows[0].place, [entries] if entries else [])
         logs.append(Log(method=method, scene=scene, seed=seed, source=rows[0].place, entries=entries))
     return logs
+
+
+def _runs_in(row: Row) -> list[Row]:
+    """Weights & Biases exports a column for each run, headed as in `ours - val/psnr`."""
+    runs: dict[str, dict[str, float]] = {}
+    for column, value in row.numbers.items():
+        if match := _OF_A_RUN.fullmatch(column):
+            runs.setdefault(match[1], {})[match[2]] = value
+    if not runs or "method" in row.labels:
+        return [row]
+    step = {"step": row.numbers.get("step", math.nan)}
+    return [replace(row, labels=row.labels | {"method": run}, numbers=step | scores) for run, scores in runs.items()]
 
 
 def _meanings(column: str, asked: Sequence[str]) -> list[tuple[str, str]]:
