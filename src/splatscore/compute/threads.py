@@ -61,11 +61,19 @@ def _pool(threads: int, process: int) -> _Pool:
     return _Pool(threads)
 
 
-def spread(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
-    """`work` on every item, by the caller and whichever threads are idle. Outputs keep the items' order."""
+def free_threads() -> int:
+    """The caller, and the threads that no `stream` occupies at present."""
     threads = thread_count()
-    pool = _pool(threads, os.getpid())
-    idle = min(threads - max(len(pool.streaming), 1), len(items) - 1)
+    return max(1, threads + 1 - max(len(_pool(threads, os.getpid()).streaming), 1))
+
+
+def spread(work: Callable[[Item], Output], items: Sequence[Item], *, lasting: bool = False) -> list[Output]:
+    """`work` on every item, by the caller and whichever threads are idle. Outputs keep the items' order.
+
+    `lasting` work is also offered to the threads that are busy now.
+    """
+    pool = _pool(thread_count(), os.getpid())
+    idle = min(thread_count() if lasting else free_threads(), len(items)) - 1
     if idle <= 0:
         return [work(item) for item in items]
     waiting = deque(enumerate(items))

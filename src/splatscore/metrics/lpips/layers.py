@@ -1,4 +1,4 @@
-"""The kernels around VGG's Winograd convolutions: its input, its first layer, pooling and the distance."""
+"""The kernels around the Winograd convolutions: VGG's input, first layer and pooling, and the distance."""
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def pool_rows(
 
 
 @inline
-def feature_distance(values: Floats, a: int, b: int, apart: int, linear: Floats, inner: F, outer: F) -> F:
+def _feature_distance(values: Floats, a: int, b: int, apart: int, linear: Floats, inner: F, outer: F) -> F:
     """The weighted squared distance between the directions of two features, whose groups lie `apart`."""
     a_squares = b_squares = distance = fill(0)
     for group in range(len(linear) // LANES):
@@ -121,6 +121,6 @@ def compare_rows(
                     out[x] = 0
                 else:
                     pixel = (x + 1) * LANES
-                    out[x] = feature_distance(
+                    out[x] = _feature_distance(
                         values, truth_at + pixel, at + pixel, columns * LANES, linear, inner, outer
                     )

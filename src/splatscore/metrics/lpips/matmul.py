@@ -8,7 +8,7 @@ import numpy as np
 
 from splatscore.compute.kernels import inline
 from splatscore.compute.simd import HAS_WIDE_REGISTERS, LANES, item, prefetch, store_apart, vectors_of
-from splatscore.model.arrays import Array, Floats
+from splatscore.model.arrays import Floats
 
 ROWS = 6
 PANEL = 64 if HAS_WIDE_REGISTERS else 16
@@ -27,16 +27,16 @@ def in_panels(matrix: Floats) -> Floats:
 
 @inline
 def multiply(
-    inputs: Floats, at: int, groups: Array, weights: Floats, panel_at: int, ahead: int, out: Floats, to: int, apart: int
+    inputs: Floats, at: int, groups: int, weights: Floats, panel_at: int, ahead: int, out: Floats, to: int, apart: int
 ) -> None:
     """ROWS consecutive vectors of channels times one panel of weights.
 
-    The rows' input channels lie at `at` plus each offset in `groups`. Each group of LANES output channels is
-    stored `apart` from the last, from `to` on. Meanwhile the weights from `ahead` on are fetched into cache.
+    Their `groups` of LANES channels lie `apart` from each other, from `at` on, and the outputs' likewise from `to`.
+    Meanwhile the weights from `ahead` on are fetched into cache.
     """
     s0 = s1 = s2 = s3 = s4 = s5 = _fill_panel(np.float32(0))
-    for group in range(len(groups)):
-        here = at + item(groups, group)
+    for group in range(groups):
+        here = at + group * apart
         for line in range(_LINES_AHEAD):
             prefetch(weights, ahead + (group * _LINES_AHEAD + line) * LANES)
         for channel in range(LANES):

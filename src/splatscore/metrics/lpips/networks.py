@@ -87,6 +87,10 @@ class LpipsForm:
     outer_epsilon: float
     """Features are divided by √(inner + ‖f‖²) + outer."""
 
+    @property
+    def epsilons(self) -> tuple[np.float32, np.float32]:
+        return np.float32(self.inner_epsilon), np.float32(self.outer_epsilon)
+
 
 def lpips_form(protocol: Protocol) -> LpipsForm:
     shift, scale = np.array([-0.030, -0.088, -0.188]), np.array([0.458, 0.448, 0.450])

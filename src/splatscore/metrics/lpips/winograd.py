@@ -1,12 +1,17 @@
 """3×3 convolution by Winograd's method, which takes 100 products for an 8×8 tile where the plain way takes 576."""
 
+import threading
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from splatscore.compute.kernels import inline, kernel
 from splatscore.compute.lanewise import maximum
 from splatscore.compute.simd import LANES, aligned_zeros, item, load, prefetch, store
+from splatscore.compute.threads import spans
 from splatscore.metrics.lpips.matmul import CALLS_TO_FETCH_A_PANEL, PANEL, ROWS, in_panels, multiply
-from splatscore.metrics.lpips.rows import ring_slot
+from splatscore.metrics.lpips.rows import Rows, ring_slot
 from splatscore.metrics.lpips.transforms import LARGE, SMALL, STEP, Scheme
 from splatscore.model.arrays import Array, Floats
 
@@ -21,18 +26,35 @@ _FINISHED = (_LARGE_TILE + 2) * _PATCH_ROW
 _PRODUCTS = _FINISHED + _PATCH_ROW
 
 
-def transform_weights(weights: Floats, scheme: Scheme) -> Floats:
-    """(outputs, inputs, 3, 3) as (points, outputs / PANEL, inputs, PANEL)."""
-    panels = in_panels(weights.reshape(*weights.shape[:2], 9).T)
-    of_filter = np.kron(scheme.of_filter, scheme.of_filter).astype(F)
-    out = aligned_zeros(len(of_filter), *panels.shape[1:])
-    np.matmul(of_filter, panels.reshape(9, -1), out=out.reshape(len(out), -1))
-    return out
+TILES_PER_PRODUCT = 54
+"""Enough to repay fetching a layer's weights, and few enough that their transforms stay in cache."""
+
+_scratch = threading.local()
 
 
-def scratch_size(tiles: int, channels: int) -> int:
-    """How many floats `convolve_tiles` needs."""
-    return _PRODUCTS + ((_LARGE_TILE + 2) ** 2 + 1) * ((tiles + ROWS) * channels + LANES)
+class Layer:
+    """A 3×3 convolution and its ReLU, with the weights as (points, outputs / PANEL, inputs, PANEL)."""
+
+    def __init__(self, taps: Floats, bias: Floats, scheme: Scheme) -> None:
+        self.tile, self.bias = scheme.tile, bias
+        panels = in_panels(taps.reshape(*taps.shape[:2], 9).T)
+        of_filter = np.kron(scheme.of_filter, scheme.of_filter).astype(F)
+        self.weights = aligned_zeros(len(of_filter), *panels.shape[1:])
+        np.matmul(of_filter, panels.reshape(9, -1), out=self.weights.reshape(len(of_filter), -1))
+
+    def tasks(self, source: Rows, target: Rows, tiles: Array, threads: int) -> list[Callable[[], None]]:
+        """The work on the tiles at each (image, y, x), in pieces that share out evenly among `threads`."""
+        pieces, calls = threads * max(1, round(len(tiles) / (threads * TILES_PER_PRODUCT))), -(-len(tiles) // ROWS)
+        cuts = spans(calls, -(-calls // pieces))
+        return [partial(self._apply, source, target, tiles[first * ROWS : last * ROWS]) for first, last in cuts]
+
+    def _apply(self, source: Rows, target: Rows, tiles: Array) -> None:
+        channels = max(self.weights.shape[2], len(self.bias))
+        size = _PRODUCTS + (len(self.weights) + 1) * ((len(tiles) + ROWS) * channels + LANES)
+        if len(getattr(_scratch, "memory", ())) < size:
+            _scratch.memory = aligned_zeros(size)
+        place = source.height, source.width, self.tile, tiles
+        _convolve_tiles(source.values, target.values, *place, self.weights, self.bias, _scratch.memory)
 
 
 @inline
@@ -68,10 +90,8 @@ def _find_rows(rows: Floats, height: int, tiles: Array, margin: int, starts: Arr
 def _multiply_points(scratch: Floats, weights: Floats, group_size: int, point_size: int) -> None:
     """Each point's products overwrite the spectra of the point before, which are spent and still in cache."""
     points, panels, inputs, _ = weights.shape
-    groups = np.empty(inputs // LANES, np.int64)
-    for group in range(len(groups)):
-        groups[group] = group * group_size
-    panel_size, lines_per_call = inputs * PANEL, (ROWS * len(groups) + panels - 1) // panels
+    groups = inputs // LANES
+    panel_size, lines_per_call = inputs * PANEL, (ROWS * groups + panels - 1) // panels
     for point in range(points):
         products = _PRODUCTS + point * point_size
         upcoming = products + 2 * point_size
@@ -87,7 +107,7 @@ def _multiply_points(scratch: Floats, weights: Floats, group_size: int, point_si
 
 
 @kernel
-def convolve_tiles(
+def _convolve_tiles(
     source: Floats,
     target: Floats,
     height: int,

@@ -1,0 +1,74 @@
+"""Running a chain of steps on several threads, with no point at which all must wait for one."""
+
+import threading
+import typing
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+
+from splatscore.compute.threads import spread
+
+Task = Callable[[], object]
+Turn = Iterator[Sequence[Task]]
+"""One piece of a step's work. It yields tasks that may run side by side, and goes on once all are done."""
+
+
+class Step(typing.Protocol):
+    def can_start(self) -> bool:
+        """Whether its next turn has its input, and room for its output."""
+
+    def turn(self) -> Turn: ...
+
+
+def run_pipeline(steps: Sequence[Step], threads: int) -> None:
+    """Until no step can start. Later steps go first, and a thread that would wait starts an earlier one."""
+    pipeline = _Pipeline(steps)
+    spread(lambda _: pipeline.work(), range(threads), lasting=True)
+
+
+class _Pipeline:
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps = steps
+        self.changed = threading.Condition()
+        self.turns: dict[Step, Turn] = {}
+        self.unfinished: dict[Step, int] = {}
+        self.waiting: deque[tuple[Step, Task]] = deque()
+        self.stopped = False
+
+    def work(self) -> None:
+        try:
+            while claimed := self._claim():
+                step, task = claimed
+                task()
+                with self.changed:
+                    self.unfinished[step] -= 1
+                    is_last = not self.unfinished[step]
+                if is_last:
+                    self._resume(step)
+        finally:
+            with self.changed:
+                self.stopped = True
+                self.changed.notify_all()
+
+    def _claim(self) -> tuple[Step, Task] | None:
+        with self.changed:
+            while not self.stopped:
+                if self.waiting:
+                    return self.waiting.popleft()
+                for step in reversed(self.steps):
+                    if step not in self.turns and step.can_start():
+                        self.turns[step], self.unfinished[step] = step.turn(), 1
+                        return step, lambda: None
+                if not self.turns:
+                    break
+                self.changed.wait()
+        return None
+
+    def _resume(self, step: Step) -> None:
+        tasks = next(filter(None, self.turns[step]), None)
+        with self.changed:
+            if tasks:
+                self.unfinished[step] = len(tasks)
+                self.waiting.extend((step, task) for task in tasks)
+            else:
+                del self.turns[step]
+            self.changed.notify_all()
