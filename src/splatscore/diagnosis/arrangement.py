@@ -39,21 +39,29 @@ def mispairing_findings(samples: Sequence[Sample]) -> Iterator[Finding]:
         return
     asked = np.unique(np.linspace(0, len(samples) - 1, _MOST_RENDERS_MATCHED).astype(int))
     renders = np.array([samples[index].render for index in asked])
-    truths = np.array([sample.truth for sample in samples])
-    likeness = directions(renders) @ directions(truths).T
+    ours, batches = directions(renders), range(0, len(samples), _MOST_RENDERS_MATCHED)
+    likeness = np.hstack([ours @ directions(_truths(samples[first:][:_MOST_RENDERS_MATCHED])).T for first in batches])
     best = likeness.argmax(axis=1)
     wrong = _clearly_better(likeness.max(axis=1), likeness[np.arange(len(asked)), asked])
     if wrong.any():
         shows = {samples[own].name: samples[other].name for own, other in zip(asked[wrong], best[wrong], strict=True)}
+        before, after = (
+            mean_squared(renders, _truths([samples[index] for index in partners]))
+            for partners in (asked, np.where(wrong, best, asked))
+        )
         listing = some([f"{name} shows {other}" for name, other in shows.items()])
         yield Finding(
             "mispaired",
             "warning",
             f"{len(shows)} renders match another view's truth better than their own: {listing}.",
             {"shows": shows},
-            gain_db(mean_squared(renders, truths[asked]), mean_squared(renders, truths[np.where(wrong, best, asked)])),
+            gain_db(before, after),
             "name each render after its view, or choose the views' order with the trainer's --protocol",
         )
+
+
+def _truths(samples: Sequence[Sample]) -> Floats:
+    return np.array([sample.truth for sample in samples])
 
 
 def frame_findings(samples: Sequence[Sample], renders: Floats, truths: Floats, empty: Array) -> Iterator[Finding]:

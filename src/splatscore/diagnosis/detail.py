@@ -46,7 +46,7 @@ def measure_detail(render: Image, truth: Image, alpha: Floats | None) -> Detail 
         solid = np.pad(alpha == 1, 1, mode="edge")
         contrast += (solid[:-2, 1:-1] & solid[2:, 1:-1] & solid[1:-1, :-2] & solid[1:-1, 2:])[1:, 1:]
     # Every third candidate, so that the patches do not all crowd onto one object.
-    picks = np.argsort(contrast, axis=None)[::-1][: 3 * _PATCHES : 3]
+    picks = np.argsort(contrast, axis=None)[::-1][: 3 * min(_PATCHES, height * width // (2 * _SIDE) ** 2) : 3]
     tops = np.clip(grid_of(height)[picks // (GRID - 1) + 1] - _SIDE // 2, _MARGIN, height - _SIDE - _MARGIN)
     lefts = np.clip(grid_of(width)[picks % (GRID - 1) + 1] - _SIDE // 2, _MARGIN, width - _SIDE - _MARGIN)
     spectra = np.array([_spectra(image, tops, lefts) for image in (render, truth)])

@@ -36,6 +36,7 @@ class Diagnosis(Extension):
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         self.close_up = set(_spread_over(scene.views, min(8, max(3, len(scene.views) // 8))))
+        self.pooled = set(_spread_over(scene.views, _MOST_VIEWS_POOLED))
 
     def observe(self, item: ScoredView) -> Addition:
         pair = item.resident_pair
@@ -49,6 +50,8 @@ class Diagnosis(Extension):
                 if item.view in self.close_up
                 else None
             )
+        if item.view not in self.pooled:
+            sample = replace(sample, render_alpha=None, truth_alpha=None)
         return Addition(note=_Seen(sample, fine, identical))
 
     def finish(self, result: Result, notes: Sequence[Any]) -> Result:

@@ -41,10 +41,12 @@ class SharingOperations(Operations):
         if form.margin:
             return self.interiors[key], None
         total = self.interiors[key].mean() * (height - 2 * reach) * (width - 2 * reach)
-        for axis in 0, 1:
-            # Opposite edges side by side: no window that counts reaches across the seam between them.
-            edges = [image.take(np.r_[: 2 * reach, -2 * reach : 0], axis) for image in (render, truth)]
+        for turned in False, True:
+            # Opposite edges one above the other: no window that counts reaches across the seam between them.
+            sides = (image.swapaxes(0, 1) if turned else image for image in (render, truth))
+            edges = [np.concatenate([side[: 2 * reach], side[-2 * reach :]]) for side in sides]
             rim = self.base.structural_similarity(edges[0], edges[1], form, keep_map=True)[1]
             assert rim is not None
-            total += (rim[reach:-reach] if axis else rim).take(np.r_[:reach, -reach:0], axis).sum(dtype=np.float64)
+            rim = rim[:, reach:-reach] if turned else rim
+            total += rim[:reach].sum(dtype=np.float64) + rim[-reach:].sum(dtype=np.float64)
         return np.full(truth.shape[2], total / (height * width)), None
