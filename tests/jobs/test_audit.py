@@ -7,7 +7,7 @@ import pytest
 
 import splatscore
 from splatscore.formats.splats.inria_ply import write_inria_ply
-from splatscore.jobs.auditing import gap, sides
+from splatscore.jobs.auditing import gap, shapley, sides
 from splatscore.jobs.predictions import DrawnModel
 from splatscore.model.errors import InputError
 from tests.support.scenes import noisy, random_splats, textured, write_blender_scene
@@ -51,12 +51,25 @@ def test_each_view_is_drawn_once_for_each_rasteriser(scene, monkeypatch):
 
 
 def test_sampled_shares_add_up_and_lie_near_the_exact_ones(scene, monkeypatch):
-    exact = {effect.axis: effect.share["psnr"] for effect in splatscore.audit(*scene, from_=START, to=END).axes}
+    end = f"{END}|render_background=black|truth_alpha=drop|alpha_cap=0.9|psnr_pooling=per-channel"
+    whole = splatscore.audit(*scene, from_=START, to=end)
+    exact = {effect.axis: effect.share["psnr"] for effect in whole.axes}
     monkeypatch.setattr(gap, "_MOST_EXACT_PLAYERS", 2)
-    sampled = splatscore.audit(*scene, from_=START, to=END)
-    assert sampled.orders_sampled and sampled == splatscore.audit(*scene, from_=START, to=END)
+    sampled = splatscore.audit(*scene, from_=START, to=end)
+    assert not whole.orders_sampled
+    assert sampled.orders_sampled and sampled == splatscore.audit(*scene, from_=START, to=end)
     assert sum(effect.share["psnr"] for effect in sampled.axes) == pytest.approx(sampled.gap["psnr"], abs=1e-12)
     assert all(abs(e.share["psnr"] - exact[e.axis]) <= 4 * e.error["psnr"] + 1e-9 for e in sampled.axes)
+
+
+def test_an_interaction_of_three_strong_players_is_shared_exactly_under_sampling():
+    slopes = np.linspace(0.001, 0.01, 10)
+    value = {c: 21.0 * (c & 7 == 7) + sum(slopes[p] for p in range(10) if c >> p & 1) for c in range(1024)}
+    for seed in range(5):
+        orders = shapley.sample_orders(10, 6, seed)
+        strong = shapley.strongest_players([value], orders)
+        shares, _ = shapley.shapley_values(value, 10, strong, orders)
+        assert shares == pytest.approx(slopes + 7 * (np.arange(10) < 3))
 
 
 @pytest.mark.parametrize(

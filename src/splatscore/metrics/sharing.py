@@ -13,8 +13,8 @@ from splatscore.model.arrays import Array, Floats, Image
 class SharingOperations(Operations):
     """For one pair only. Every form of PSNR shares its errors, and SSIM's borders share the interior."""
 
-    def __init__(self, base: Operations) -> None:
-        self.base = base
+    def __init__(self, base: Operations, *, share_interior: bool = True) -> None:
+        self.base, self.share_interior = base, share_interior
         self.error: PixelError | None = None
         self.interiors: dict[tuple[object, ...], Array] = {}
 
@@ -30,7 +30,7 @@ class SharingOperations(Operations):
     ) -> tuple[Array, Floats | None]:
         """Where a border is padded, every channel is given the mean of all."""
         (height, width), reach = truth.shape[:2], len(form.window) // 2
-        if keep_map or structure_only or min(height, width) < 40 * reach:
+        if keep_map or structure_only or not self.share_interior or min(height, width) < 40 * reach:
             return self.base.structural_similarity(
                 render, truth, form, keep_map=keep_map, structure_only=structure_only
             )

@@ -1,5 +1,6 @@
 """Structural similarity, in each of the forms that trainers use."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,10 +71,15 @@ def ssim_form(protocol: Protocol, size: tuple[int, ...], data_range: float = 1.0
 
 def padded_indices(length: int, form: SsimForm, reach: int) -> Array:
     """The source of each position along an axis that a window of `reach` sees. -1 stands for zero."""
-    indices, extra = np.arange(length), reach - form.margin
-    if form.border == "mirror":
+    return _padded_range(length, reach - form.margin, form.border)
+
+
+@functools.lru_cache(64)
+def _padded_range(length: int, extra: int, border: str) -> Array:
+    indices = np.arange(length)
+    if border == "mirror":
         return np.pad(indices, extra, mode="reflect")
-    if form.border == "symmetric":
+    if border == "symmetric":
         return np.pad(indices, extra, mode="symmetric")
     return np.pad(indices, extra, constant_values=-1)
 

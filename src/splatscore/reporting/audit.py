@@ -46,7 +46,10 @@ def _gap_blocks(audit: GapAudit) -> list[Block]:
     if still := [effect.axis for effect in audit.axes if not _shows(effect)]:
         blocks.append(f"No printed digit moves with {', '.join(still)}.")
     if audit.orders_sampled:
-        blocks.append(f"Shares are means over {audit.orders_sampled} orders (seed {audit.seed}), ± one standard error.")
+        blocks.append(
+            f"Shares are exact among the strongest axes. What the others add is a mean over {audit.orders_sampled} "
+            f"orders (seed {audit.seed}), ± one standard error."
+        )
     for reason in dict.fromkeys(idle.reason for idle in audit.not_applicable):
         axes = ", ".join(idle.axis for idle in audit.not_applicable if idle.reason == reason)
         blocks.append(f"Cannot apply here: {axes} ({reason}).")

@@ -4,14 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from splatscore.formats.files import PathLike
+from splatscore.jobs.auditing import shapley
 from splatscore.jobs.auditing.idle import SIZE_AXES, VIEW_AXES, idle_axes, scored_size
-from splatscore.jobs.auditing.shapley import coalitions_needed, sample_orders, shapley_values
 from splatscore.jobs.auditing.sides import ProtocolName, Subject, require_sides, views_key
 from splatscore.jobs.auditing.workbench import Trial, facts_for, try_protocols
 from splatscore.jobs.diagnosis import painted_background
 from splatscore.jobs.scene import Scene
-from splatscore.model.arrays import Array
 from splatscore.model.audit import AxisEffect, GapAudit, IdleAxis, Side
 from splatscore.model.measures import MEASURES, format_score
 from splatscore.model.result import Finding, plain
@@ -20,9 +21,15 @@ from splatscore.protocol.signature import hash_named, make_signature
 from splatscore.protocol.values import format_value
 
 _MOST_EXACT_PLAYERS = 12
-_MOST_EXACT_IMAGE_PLAYERS = {False: 8, True: 5}
-"""Each axis that changes the images doubles the work. The key is whether that work includes LPIPS."""
-_ORDERS = 16
+_ORDERS = 12
+_END = -1
+"""Stands for the last protocol itself, among the coalitions."""
+_SAMPLING_PASSES = 128
+"""About how often sampling scores the views. Exact shares that need no more are always taken."""
+_CHEAP_PIXELS = 3e8
+"""What SSIM gets through in a few seconds."""
+_LPIPS_COST = 100
+"""Of a pixel, against SSIM's."""
 
 
 @dataclass(frozen=True)
@@ -40,24 +47,24 @@ def audit_gap(
 ) -> GapAudit:
     (first, held_first), (last, held_last) = require_sides(subject, protocols)
     players, idle = _find_players(first, last, metrics)
-    orders, trials, ends = _play(subject, protocols, first, last, players, metrics, weights, seed)
-    if any(abs(trials[max(trials)].mean[metric] - ends[1].mean[metric]) > 1e-7 for metric in metrics):
+    game = _Game(subject, protocols[0], first, last, players, metrics, weights, seed)
+    if not game.reaches_the_end():
         # The first view misled: an axis that is idle there matters in another.
         players, idle = _find_players(first, last, metrics, trust_first_view=False)
-        orders, trials, ends = _play(subject, protocols, first, last, players, metrics, weights, seed)
-    trials[max(trials)] = ends[1]
+        game = _Game(subject, protocols[0], first, last, players, metrics, weights, seed)
+    ends, orders = (game.trials[0], game.end), game.orders
 
     findings = [*{finding.message: finding for finding in (*first.findings, *last.findings)}.values()]
     findings += painted_background(first)
     columns = {}
     for metric in metrics:
-        value = {coalition: trial.mean[metric] for coalition, trial in trials.items()}
+        value = game.values(metric)
         if not all(map(math.isfinite, value.values())):
             message = f"{metric} is infinite where a render equals its truth, so its gap has no shares."
             findings.append(Finding("identical", "warning", message, fix="--set psnr_at_zero=100"))
             value = dict.fromkeys(value, math.nan)
         alone = [value[1 << index] - value[0] for index in range(len(players))]
-        columns[metric] = alone, *shapley_values(value, len(players), orders)
+        columns[metric] = alone, *shapley.shapley_values(value, len(players), game.strong, orders)
     effects = []
     for index, player in enumerate(players):
         alone_by, share, error = ({m: float(columns[m][part][index]) for m in metrics} for part in range(3))
@@ -114,41 +121,82 @@ def _find_players(
     return players, idle
 
 
-def _play(
-    subject: Subject,
-    protocols: Sequence[ProtocolName],
-    first: Scene,
-    last: Scene,
-    players: Sequence[_Player],
-    metrics: Sequence[str],
-    weights: PathLike | None,
-    seed: int,
-) -> tuple[Array | None, dict[int, Trial], tuple[Trial, Trial]]:
-    """The sampled orders if any, the trial of each coalition, and the trials of the two protocols themselves."""
-    image_players = sum(AXES[player.axes[0]].metadata["stage"] != "metric" for player in players)
-    exact = len(players) <= _MOST_EXACT_PLAYERS and image_players <= _MOST_EXACT_IMAGE_PLAYERS["lpips" in metrics]
-    orders = None if exact else sample_orders(len(players), _ORDERS, seed)
+class _Game:
+    """The trials of the two protocols, and of the coalitions between them that the shares need."""
 
-    scenes = {frozenset[str](): first}
-    groups = frozenset(player.name for player in players if player.name in {"split", "resolution"})
-    scenes.setdefault(groups, last)
-    by_scene: dict[Scene, dict[int, Protocol]] = {first: {}, last: {}}
-    for coalition in coalitions_needed(len(players), orders):
-        joined = [player for index, player in enumerate(players) if coalition >> index & 1]
+    def __init__(
+        self,
+        subject: Subject,
+        start: ProtocolName,
+        first: Scene,
+        last: Scene,
+        players: Sequence[_Player],
+        metrics: Sequence[str],
+        weights: PathLike | None,
+        seed: int,
+    ) -> None:
+        self.subject, self.start, self.first, self.last = subject, start, first, last
+        self.players, self.metrics, self.weights = players, metrics, weights
+        self.groups = frozenset(player.name for player in players if player.name in {"split", "resolution"})
+        self.scenes = {self.groups: last, frozenset[str](): first}
+        self.trials: dict[int, Trial] = {}
+        self.strong = list(range(len(players)))
+        self.orders = None if self._is_cheap() else shapley.sample_orders(len(players), _ORDERS, seed)
+        if self.orders is None:
+            self._play([*shapley.coalitions_among(self.strong), _END])
+        else:
+            self._play([*shapley.coalitions_along(self.orders), _END])
+            with np.errstate(invalid="ignore"):
+                self.strong = shapley.strongest_players(map(self.values, metrics), self.orders)
+            self._play(shapley.coalitions_among(self.strong))
+
+    @property
+    def end(self) -> Trial:
+        return self.trials[_END]
+
+    def reaches_the_end(self) -> bool:
+        """Whether the players together turn the first protocol's scores into the last one's."""
+        together = self.trials[max(self.trials)]
+        return not any(abs(together.mean[metric] - self.end.mean[metric]) > 1e-7 for metric in self.metrics)
+
+    def values(self, metric: str) -> dict[int, float]:
+        value = {coalition: trial.mean[metric] for coalition, trial in self.trials.items()}
+        return value | {max(value): self.end.mean[metric]}
+
+    def _is_cheap(self) -> bool:
+        """Each axis doubles the passes over the views, but for those that only change a sum or SSIM's rim."""
+        axes = {player.axes[0]: AXES[player.axes[0]].metadata for player in self.players}
+        passes = 2 ** sum(
+            about["stage"] != "metric" or (about["metrics"] in {"ssim", "lpips"} and axis != "ssim_border")
+            for axis, about in axes.items()
+        )
+        scene = self.first
+        pixels = len(scene.views) * math.prod(scored_size(scene, scene.protocol, facts_for(scene, scene.views[0])[0]))
+        work = passes * pixels * (_LPIPS_COST if "lpips" in self.metrics else 1)
+        return len(axes) <= _MOST_EXACT_PLAYERS and (passes <= _SAMPLING_PASSES or work <= _CHEAP_PIXELS)
+
+    def _play(self, coalitions: Sequence[int]) -> None:
+        by_scene: dict[Scene, dict[int, Protocol]] = {}
+        for coalition in coalitions:
+            if coalition not in self.trials:
+                scene, protocol = self._setting(coalition)
+                by_scene.setdefault(scene, {})[coalition] = protocol
+        for scene, wanted in by_scene.items():
+            signed = [index for index, coalition in enumerate(wanted) if coalition in {0, _END}]
+            found = try_protocols(scene, list(wanted.values()), self.metrics, weights=self.weights, signed=signed)
+            self.trials |= zip(wanted, found, strict=True)
+
+    def _setting(self, coalition: int) -> tuple[Scene, Protocol]:
+        first, last = self.first, self.last
+        if coalition == _END:
+            return last if self.groups or views_key(first) != views_key(last) else first, last.protocol
+        joined = [player for index, player in enumerate(self.players) if coalition >> index & 1]
         changes = {axis: getattr(last.protocol, axis) for player in joined for axis in player.axes}
-        protocol, moved = replace(first.protocol, **changes), groups & {player.name for player in joined}
-        if moved not in scenes:
-            scenes[moved] = subject.open(protocols[0], **{a: getattr(protocol, a) for a in (*VIEW_AXES, *SIZE_AXES)})
-        by_scene.setdefault(scenes[moved], {})[coalition] = protocol
-    by_scene[last if groups or views_key(first) != views_key(last) else first][-1] = last.protocol
-
-    trials: dict[int, Trial] = {}
-    for scene, wanted in by_scene.items():
-        if wanted:
-            signed = [index for index, coalition in enumerate(wanted) if coalition <= 0]
-            found = try_protocols(scene, list(wanted.values()), metrics, weights=weights, signed=signed)
-            trials |= zip(wanted, found, strict=True)
-    return orders, trials, (trials[0], trials.pop(-1))
+        protocol, moved = replace(first.protocol, **changes), self.groups & {player.name for player in joined}
+        if moved not in self.scenes:
+            held = {axis: getattr(protocol, axis) for axis in (*VIEW_AXES, *SIZE_AXES)}
+            self.scenes[moved] = self.subject.open(self.start, **held)
+        return self.scenes[moved], protocol
 
 
 def _say(player: _Player, share: dict[str, float]) -> str:

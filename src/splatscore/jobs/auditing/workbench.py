@@ -13,11 +13,12 @@ from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import over_views, truth_digest
 from splatscore.metrics.scorer import Scorer, summarise
 from splatscore.metrics.sharing import SharingOperations
-from splatscore.model.arrays import Floats, Image
+from splatscore.model.arrays import Floats, Image, is_tensor
 from splatscore.model.dataset import Picture, View
 from splatscore.model.result import ViewScores
 from splatscore.protocol.axes import AXES, Protocol, axes_of
-from splatscore.protocol.pair import assemble_pair, finish_render
+from splatscore.protocol.pair import Pair, assemble_pair, finish_render
+from splatscore.protocol.signature import hash_array
 from splatscore.protocol.truth import Truth
 
 _CAMERA_AXES = ("intrinsics", "undistort")
@@ -110,6 +111,7 @@ class _ViewWork:
     ) -> None:
         self.scene, self.view, self.stored, self.protocols, self.weights = scene, view, stored, protocols, weights
         self.truths: dict[Hashable, tuple[Truth, Floats | None]] = {}
+        self.scored: dict[Hashable, dict[Hashable, ViewScores]] = {}
 
     def run(self, plan: Plan, signed: Collection[int]) -> tuple[dict[Task, ViewScores], dict[int, bytes]]:
         scores: dict[Task, ViewScores] = {}
@@ -119,21 +121,30 @@ class _ViewWork:
             for pairs in renders.values():
                 render = None
                 for (truth_key, _), scorings in pairs.items():
-                    groups = list(scorings.values())
-                    protocol = self.protocols[groups[0][0][0]]
+                    protocol = self.protocols[next(iter(scorings.values()))[0][0]]
                     truth, mask = self._truth(truth_key, protocol)
                     frame = frame or self.scene.frame(self.view, truth, protocol)
                     render = finish_render(frame, protocol) if render is None else render
-                    pair = assemble_pair(render, frame.alpha, truth, protocol, mask)
-                    operations = SharingOperations(self.scene.device.operations)
-                    for tasks in groups:
-                        index, metric = tasks[0]
-                        scorer = Scorer(self.protocols[index], [metric], weights=self.weights, operations=operations)
-                        scored = scorer.score(pair)
-                        scores |= dict.fromkeys(tasks, ViewScores(self.view.name, scored.scores, scored.pools))
-                    for index in {index for tasks in groups for index, _ in tasks if index in signed}:
+                    scores |= self._score(assemble_pair(render, frame.alpha, truth, protocol, mask), scorings)
+                    for index in {index for tasks in scorings.values() for index, _ in tasks if index in signed}:
                         digests[index] = truth_digest(truth, mask)
         return scores, digests
+
+    def _score(self, pair: Pair, scorings: dict[Hashable, list[Task]]) -> dict[Task, ViewScores]:
+        """Different axes often end in the same pixels, and a hash costs far less than SSIM or LPIPS."""
+        costly = [tasks[0][1] for tasks in scorings.values() if tasks[0][1] not in {"psnr", "mse", "mae"}]
+        known: dict[Hashable, ViewScores] = {}
+        if costly and not is_tensor(pair.truth):
+            content = tuple(hash_array(part) for part in (pair.render, pair.truth, pair.weights) if part is not None)
+            known = self.scored.setdefault(content, known)
+        operations = SharingOperations(self.scene.device.operations, share_interior=costly.count("ssim") > 1)
+        for key, ((index, metric), *_) in scorings.items():
+            if key not in known:
+                scored = Scorer(self.protocols[index], [metric], weights=self.weights, operations=operations).score(
+                    pair
+                )
+                known[key] = ViewScores(self.view.name, scored.scores, scored.pools)
+        return {task: known[key] for key, tasks in scorings.items() for task in tasks}
 
     def _truth(self, key: Hashable, protocol: Protocol) -> tuple[Truth, Floats | None]:
         key = key, self.view.mask and protocol.mask != "none"
