@@ -68,7 +68,7 @@ def test_a_suite_pictures_each_scene_against_its_baseline(answers, tmp_path):
     assert "The saved results of old on one have moved" in text
 
 
-@pytest.mark.parametrize("folder", ["/home/ada/runs/", "/Users/Ada Byron/my runs/", "C:\\Users\\ada\\", "~/ada/"])
+@pytest.mark.parametrize("folder", ["/home/me/runs/", "/Users/Some User/my runs/", "C:\\Users\\me\\", "~/me/"])
 def test_a_finding_loses_its_folders_on_the_page(answers, tmp_path, folder):
     finding = Finding("note", "warning", f"The truth is {folder}gt, in 3/4 of garden/test.")
     page = report(replace(answers["ablate"], findings=[finding]), output=tmp_path / "page.html").path

@@ -1,10 +1,10 @@
 """Moving a model, for the formats that store it in one frame and say that it belongs in another."""
 
 from dataclasses import replace
-from math import factorial
 
 import numpy as np
 
+from splatscore.compute.harmonics import harmonics
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.splats import Splats
 
@@ -46,20 +46,5 @@ def _sh_mixing(turn: Doubles, degree: int) -> Array:
     """Each band is closed under rotation, so fitting it at enough directions is exact."""
     directions = np.random.default_rng(0).normal(size=(100, 3))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    return np.linalg.lstsq(_harmonics(directions @ turn.T, degree), _harmonics(directions, degree))[0]
-
-
-def _harmonics(directions: Doubles, degree: int) -> Doubles:
-    """The real basis, up to a factor for each band."""
-    from scipy.special import lpmv
-
-    x, y, z = directions.T
-    return np.column_stack(
-        [
-            np.sqrt((2 if m else 1) * factorial(band - abs(m)) / factorial(band + abs(m)))
-            * lpmv(abs(m), band, z)
-            * (np.sin if m < 0 else np.cos)(abs(m) * np.arctan2(y, x))
-            for band in range(degree + 1)
-            for m in range(-band, band + 1)
-        ]
-    )
+    turned, plain = (np.column_stack(harmonics(*d.T)[: (degree + 1) ** 2]) for d in (directions @ turn.T, directions))
+    return np.asarray(np.linalg.lstsq(turned, plain)[0])

@@ -64,8 +64,11 @@ class AlexNet:
         maps = np.empty((len(rows.values) - 1, rows.height, rows.width), np.float32)
         # No feature is known to equal the truth's.
         rows.contents[1:] = 1
-        measure = self.linear[level], *form.epsilons, maps
-        spread(lambda span: compare_rows(rows.values, rows.contents, *span, *measure), spans(rows.height, 32))
+
+        def compare(span: tuple[int, int]) -> None:
+            compare_rows(rows.values, rows.contents, *span, self.linear[level], *form.epsilons, maps)
+
+        spread(compare, spans(rows.height, 32))
         return maps
 
 
