@@ -1,5 +1,7 @@
 import io
 import struct
+import subprocess
+import sys
 import zlib
 
 import cv2
@@ -222,7 +224,16 @@ def test_truncated_file_is_refused_whatever_the_host_set(read, kind, kept, monke
         read(data[: int(kept * len(data))])
 
 
-@pytest.mark.parametrize("kind", PICTURES)
+def test_the_command_reads_a_jpeg_past_pillows_own_limit(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(PICTURES["JPEG"]())
+    program = (
+        "import PIL.Image, sys; PIL.Image.MAX_IMAGE_PIXELS = 10; "
+        "from splatscore.cli.main import run_program; sys.exit(run_program())"
+    )
+    subprocess.run([sys.executable, "-c", program, "eval", tmp_path, tmp_path, "--metrics", "mae"], check=True)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in PICTURES if kind != "JPEG"])
 def test_pillows_own_limit_is_neither_applied_nor_changed(read, kind, monkeypatch):
     data = PICTURES[kind]()
     monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 10)

@@ -35,6 +35,10 @@ _WITH_REPORT = {"eval", "audit", "compare", "ablate", "curves", "pareto", "split
 
 def run_program() -> int:
     """`main`, as a whole process. Collecting among the libraries' long-lived objects would cost a short run a fifth."""
+    import PIL.Image
+
+    # Pillow holds JPEG files to its own limit, which is lower than ours. Only a whole process is ours to change.
+    PIL.Image.MAX_IMAGE_PIXELS = None
     gc.set_threshold(50_000)
     status = main()
     gc.freeze()

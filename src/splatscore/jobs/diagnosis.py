@@ -35,8 +35,10 @@ class Diagnosis(Extension):
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
-        self.close_up = set(_spread_over(scene.views, min(8, max(3, len(scene.views) // 8))))
-        self.pooled = set(_spread_over(scene.views, _MOST_VIEWS_POOLED))
+        # By name, since scenes that share a truth are all scored on the first one's views.
+        names = [view.name for view in scene.views]
+        self.close_up = set(_spread_over(names, min(8, max(3, len(names) // 8))))
+        self.pooled = set(_spread_over(names, _MOST_VIEWS_POOLED))
 
     def observe(self, item: ScoredView) -> Addition:
         pair = item.resident_pair
@@ -47,10 +49,10 @@ class Diagnosis(Extension):
             )
             fine = (
                 detail.measure_detail(pair.render[..., :3], pair.truth[..., :3], sample.truth_alpha)
-                if item.view in self.close_up
+                if item.view.name in self.close_up
                 else None
             )
-        if item.view not in self.pooled:
+        if item.view.name not in self.pooled:
             sample = replace(sample, render_alpha=None, truth_alpha=None)
         return Addition(note=_Seen(sample, fine, identical))
 

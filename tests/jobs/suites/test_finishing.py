@@ -48,6 +48,7 @@ def test_each_cell_is_what_eval_gives(project, groups):
         )
         assert (cell.status, cell.mean, cell.signature) == ("done", alone.mean, alone.signature)
         assert load_result(cell.result).views == alone.views
+        assert load_result(cell.result).findings == alone.findings
         assert "edges/psnr" in cell.mean
 
 
@@ -183,6 +184,7 @@ def test_models_drawn_by_their_own_rules_share_a_truth(checkpoints, tmp_path, gr
     assert not list(tmp_path.glob("suite-results/**/*.png"))
     alone = evaluate(tmp_path / "data/toy/model.ply", tmp_path / "data/toy", set="dilation=2", metrics="psnr,ssim")
     assert blurred.mean == alone.mean != plain.mean
+    assert load_result(blurred.result).findings == alone.findings
     timed = json.loads(plain.result.with_name("profile.json").read_text())
     assert plain.costs == {
         "fps": timed["fps"],

@@ -1,7 +1,7 @@
 """PNG, JPEG, WebP and BMP.
 
 Pillow's classes are used without `PIL.Image.open`, whose limit on pixels is lower than ours and belongs to the host
-program, and which would hand an EPS file to Ghostscript.
+program, and which would hand an EPS file to Ghostscript. Pillow 13.1 applies that limit to JPEG in any case.
 """
 
 import io
@@ -52,7 +52,10 @@ def png_samples(data: bytes, source: object) -> Array:
 
 
 def jpeg_size(file: BinaryIO) -> tuple[int, int]:
-    return JpegImageFile(file).size
+    try:
+        return JpegImageFile(file).size
+    except PIL.Image.DecompressionBombError as error:
+        raise ValueError("it has more pixels than this program's PIL.Image.MAX_IMAGE_PIXELS allows") from error
 
 
 def jpeg_samples(data: bytes, source: object) -> Array:
