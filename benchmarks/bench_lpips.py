@@ -4,6 +4,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import numba
 import numpy as np
 import onnxruntime
 import torch
@@ -12,11 +13,25 @@ import splatscore
 from benchmarks.harness import Row, race
 from benchmarks.inputs import LEGO, photo_pair
 from benchmarks.pytorch_metrics import vgg_lpips
-from splatscore.compute.threads import thread_count
+from splatscore.compute.simd import HAS_WIDE_REGISTERS, total, vectors_of
+from splatscore.compute.threads import spread, thread_count
 from splatscore.formats.images import read_image
 from splatscore.metrics.lpips.alexnet import AlexNet
 from splatscore.metrics.lpips.networks import NETWORKS, lpips_form
 from tests.support.reference_lpips import PlainLpips, as_batch, random_weights
+
+WIDE = 32 if HAS_WIDE_REGISTERS else 16
+load, _ = vectors_of(WIDE)
+
+
+@numba.njit(nogil=True)
+def multiply_add(values, turns):
+    """Twelve independent chains in registers, which is as fast as a core can multiply and add."""
+    w, a, b, c = load(values, 0), load(values, WIDE), load(values, 2 * WIDE), load(values, 3 * WIDE)
+    d, e, f = load(values, 4 * WIDE), load(values, 5 * WIDE), load(values, 6 * WIDE)
+    for _ in range(turns):
+        a, b, c, d, e, f = a * w + w, b * w + w, c * w + w, d * w + w, e * w + w, f * w + w
+    return total(a + b + c + d + e + f)
 
 
 def onnx_session(network, folder):
@@ -67,12 +82,16 @@ def rows():
     truth = np.rint((rgba[..., :3] * rgba[..., 3:] + 1 - rgba[..., 3:]) * 255).astype(np.uint8)
     yield from contest("LPIPS-VGG, 800×800 Blender view", render, truth, network, session, "12x")
 
-    pair, square = photo_pair(840, 1297), torch.rand(4096, 4096)
-    ours, product = race(lambda: splatscore.evaluate(*pair, metrics="lpips"), lambda: square @ square, rounds=3)
-    rates = winograd_flops(840, 1297) / ours / 1e9, 2 * 4096**3 / product / 1e9
-    yield Row(
-        f"LPIPS-VGG's arithmetic, {rates[0] / rates[1]:.0%} of a large matrix product's", rates[0], unit="GFLOP/s"
+    pair, turns = photo_pair(840, 1297), 10**8
+    ours, busy = race(
+        lambda: splatscore.evaluate(*pair, metrics="lpips"),
+        lambda: spread(
+            lambda _: multiply_add(np.linspace(0.1, 0.9, 7 * WIDE, dtype="f"), turns), range(thread_count())
+        ),
+        rounds=3,
     )
+    rate, peak = winograd_flops(840, 1297) / ours / 1e9, thread_count() * turns * 12 * WIDE / busy / 1e9
+    yield Row(f"LPIPS-VGG's products, {rate / peak:.0%} of the peak", rate, "multiply-adds alone", peak, unit="GFLOP/s")
 
     weights = random_weights("alex")
     alexnet, plain, form = AlexNet(weights), PlainLpips(weights), lpips_form(splatscore.Protocol())

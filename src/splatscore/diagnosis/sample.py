@@ -1,5 +1,6 @@
 """A few thousand pixels of a pair, which estimate its error at a small part of the cost of scoring it."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -29,6 +30,7 @@ class Sample:
         return as_floats(self.stored_truth)
 
 
+@functools.lru_cache(16)
 def grid_of(length: int) -> Array:
     half = ((np.arange(GRID // 2) + 0.5) * length / GRID).astype(int)
     return np.concatenate([half, length - 1 - half[::-1]])

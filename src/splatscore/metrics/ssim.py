@@ -27,6 +27,8 @@ _WINDOWS = {
 LUMA = (0.2126, 0.7152, 0.0722)
 
 _STRIP_ROWS = 100
+_WORTH_A_THREAD = 200_000
+"""Values that take about as long to score as a thread takes to wake and report."""
 _BLOCK = 9 * LANES
 """Values of a row that are blurred together: eleven such rows of four moments fit the first-level cache."""
 _LINE = _BLOCK + 3 * LANES
@@ -128,7 +130,8 @@ def structural_similarity(
             whole_map[span[0] : span[1]] = sum(planes[..., channel] for channel in range(channels)) / channels
         return np.array([sums[k : out_width * channels : channels].sum(dtype=np.float64) for k in range(channels)])
 
-    shortfalls = np.sum(spread(strip, spans(out_height, _STRIP_ROWS)), axis=0)
+    strips = spans(out_height, _STRIP_ROWS)
+    shortfalls = np.sum(spread(strip, strips) if truth.size > _WORTH_A_THREAD else [*map(strip, strips)], axis=0)
     return 1 - shortfalls / (out_height * out_width), whole_map
 
 
