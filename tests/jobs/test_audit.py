@@ -1,4 +1,5 @@
 import itertools
+import json
 import math
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.jobs.auditing import gap, shapley, sides
 from splatscore.jobs.predictions import DrawnModel
 from splatscore.model.errors import InputError
+from tests.support.runs import write_capture, write_inria_run
 from tests.support.scenes import noisy, random_splats, textured, write_blender_scene
 
 CHANGES = {"truth_background": "black", "quantiser": "floor", "ssim_border": "zero", "dilation": "1"}
@@ -21,6 +23,11 @@ END = "|".join([START, *(f"{axis}={value}" for axis, value in CHANGES.items())])
 def scene(tmp_path_factory):
     model = write_blender_scene(tmp_path_factory.mktemp("scene"), test_views=6)
     return model, model.parent
+
+
+@pytest.fixture(scope="module")
+def capture(tmp_path_factory):
+    return write_capture(tmp_path_factory.mktemp("capture"))
 
 
 def mean(scene, protocol, metric="psnr", **options):
@@ -184,3 +191,10 @@ def test_flags_are_never_overruled(scene):
 def test_a_colour_does_not_divide_the_protocols(scene):
     slate = "standard|background=0.1,0.2,0.3"
     assert splatscore.audit(*scene, across=f"{slate},2dgs, brush,brush").protocols == [slate, "2dgs", "brush"]
+
+
+def test_a_learned_exposure_acts_on_each_protocols_own_background(capture, tmp_path):
+    run = write_inria_run(tmp_path, capture, train_test_exp=True)
+    (run / "exposure.json").write_text(json.dumps(dict.fromkeys(capture.cameras, (0.7 * np.eye(3, 4)).tolist())))
+    on_white = "standard|render_background=white"
+    assert splatscore.audit(run, to=on_white).to.mean["psnr"] == pytest.approx(mean([run], on_white))

@@ -8,7 +8,7 @@ from typing import Any
 
 from splatscore.formats.files import PathLike
 from splatscore.jobs.auditing.idle import SIZE_AXES, ViewFacts, facts_of, idle_axes, scored_size, spelled_out
-from splatscore.jobs.predictions import SavedRenders
+from splatscore.jobs.predictions import DrawnModel, SavedRenders
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import over_views, truth_digest
 from splatscore.metrics.scorer import Scorer, summarise
@@ -88,6 +88,9 @@ def try_protocols(
 def _plan(scene: Scene, protocols: Sequence[Protocol], facts: ViewFacts, metrics: Sequence[str]) -> Plan:
     plan: Plan = defaultdict(lambda: defaultdict(lambda: defaultdict(lambda: defaultdict(list))))
     rasteriser_axes = [*axes_of("rasteriser"), *_CAMERA_AXES]
+    if isinstance(scene.prediction, DrawnModel) and scene.prediction.exposures:
+        # A learned exposure acts on the background too, so a frame fits only the one that it was drawn for.
+        rasteriser_axes.append("render_background")
     metric_axes = {metric: [axis for axis in AXES if AXES[axis].metadata["metrics"] == metric] for metric in metrics}
     for index, protocol in enumerate(protocols):
         values = spelled_out(protocol) | dict.fromkeys(idle_axes(scene, protocol, facts, metrics))
