@@ -12,7 +12,7 @@ from splatscore.jobs.auditing import gap, shapley, sides
 from splatscore.jobs.predictions import DrawnModel
 from splatscore.model.errors import InputError
 from tests.support.runs import write_capture, write_inria_run
-from tests.support.scenes import noisy, random_splats, textured, write_blender_scene
+from tests.support.scenes import noisy, random_splats, textured, write_blender_scene, write_folder
 
 CHANGES = {"truth_background": "black", "quantiser": "floor", "ssim_border": "zero", "dilation": "1"}
 START = "standard|background=white|antialiasing=off"
@@ -198,3 +198,15 @@ def test_a_learned_exposure_acts_on_each_protocols_own_background(capture, tmp_p
     (run / "exposure.json").write_text(json.dumps(dict.fromkeys(capture.cameras, (0.7 * np.eye(3, 4)).tolist())))
     on_white = "standard|render_background=white"
     assert splatscore.audit(run, to=on_white).to.mean["psnr"] == pytest.approx(mean([run], on_white))
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_renders_that_go_by_position_follow_each_protocols_order(capture, tmp_path, in_memory):
+    renders = {f"{index:05d}": capture.render(name) for index, name in enumerate(capture.held_out)}
+    given = renders if in_memory else write_folder(tmp_path, renders), capture.path
+    expected = mean(given, "lichtfeld")
+    audit = splatscore.audit(*given, to="lichtfeld")
+    assert audit.to.mean["psnr"] == pytest.approx(expected)
+    assert (audit.axes[0].axis, audit.axes[0].share["psnr"]) == ("split", pytest.approx(audit.gap["psnr"]))
+    (row,) = splatscore.audit(*given, across="standard,lichtfeld").scores.values()
+    assert row["lichtfeld"].mean["psnr"] == pytest.approx(expected)

@@ -9,7 +9,7 @@ import numpy as np
 from splatscore.formats.files import PathLike
 from splatscore.jobs.auditing import shapley
 from splatscore.jobs.auditing.idle import SIZE_AXES, VIEW_AXES, idle_axes, scored_size
-from splatscore.jobs.auditing.sides import ProtocolName, Subject, require_sides, views_key
+from splatscore.jobs.auditing.sides import ProtocolName, Subject, pairing_of, require_sides, views_key
 from splatscore.jobs.auditing.workbench import Trial, facts_for, try_protocols
 from splatscore.jobs.diagnosis import painted_background
 from splatscore.jobs.scene import Scene
@@ -102,10 +102,13 @@ def _find_players(
     idle = {axis: idle_first[axis] for axis in differing if trust_first_view and axis in idle_first.keys() & idle_last}
     players = []
     if view_axes := tuple(axis for axis in differing if axis in VIEW_AXES):
-        if [key[:2] for key in views_key(first)] == [key[:2] for key in views_key(last)]:  # type: ignore[index]
+        before, after = (f"{len(scene.views)} {scene.split} views" for scene in (first, last))
+        if pairing_of(first) == pairing_of(last):
             idle |= dict.fromkeys(view_axes, f"both choose the same {first.split} views")
+        elif pairing_of(first).keys() == pairing_of(last).keys():
+            players.append(_Player("split", view_axes, before, "the same views, numbered otherwise"))
         else:
-            players.append(_Player("split", view_axes, *(f"{len(s.views)} {s.split} views" for s in (first, last))))
+            players.append(_Player("split", view_axes, before, after))
     if size_axes := tuple(axis for axis in differing if axis in SIZE_AXES):
         if trust_first_view and sizes[0] == sizes[1] and facts[0].size == facts[1].size:
             idle |= dict.fromkeys(size_axes, "both score at the same size")

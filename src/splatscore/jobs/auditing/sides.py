@@ -94,6 +94,13 @@ def require_sides(subject: Subject, protocols: Sequence[ProtocolName]) -> list[t
     return [side for side in sides if not isinstance(side, InputError)]
 
 
+def pairing_of(scene: Scene) -> dict[tuple[str | None, str], object]:
+    """Each view's saved render. Those that go by position follow the order in which a protocol counts the views."""
+    saved = scene.prediction.pictures if isinstance(scene.prediction, SavedRenders) else {}
+    renders = {name: picture.path or position for position, (name, picture) in enumerate(saved.items())}
+    return {(view.split, view.name): renders.get(view.name) for view in scene.views}
+
+
 def views_key(scene: Scene) -> tuple[object, ...]:
-    """Equal for scenes that score the same picture files."""
-    return tuple((view.split, view.name, view.picture.path) for view in scene.views)
+    """Equal for scenes that score the same renders against the same picture files."""
+    return tuple(zip(pairing_of(scene).items(), (view.picture.path for view in scene.views), strict=True))
