@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import splatscore
+from splatscore.formats.images import read_image
 from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.jobs.auditing import gap, shapley, sides
 from splatscore.jobs.predictions import DrawnModel
 from splatscore.model.errors import InputError
-from tests.support.runs import write_capture, write_inria_run
+from tests.support.runs import write_capture, write_cfg_args, write_inria_run
 from tests.support.scenes import noisy, random_splats, textured, write_blender_scene, write_folder
 
 CHANGES = {"truth_background": "black", "quantiser": "floor", "ssim_border": "zero", "dilation": "1"}
@@ -210,3 +211,15 @@ def test_renders_that_go_by_position_follow_each_protocols_order(capture, tmp_pa
     assert (audit.axes[0].axis, audit.axes[0].share["psnr"]) == ("split", pytest.approx(audit.gap["psnr"]))
     (row,) = splatscore.audit(*given, across="standard,lichtfeld").scores.values()
     assert row["lichtfeld"].mean["psnr"] == pytest.approx(expected)
+
+
+def test_a_runs_dataset_serves_both_protocols_if_one_cannot_use_its_saved_truth(scene, tmp_path):
+    write_cfg_args(tmp_path, scene[1], white_background=True)
+    files = splatscore.render(*scene, output=tmp_path / "drawn", background="white").files
+    renders = {f"{index:05d}": read_image(file) for index, file in enumerate(files)}
+    write_folder(tmp_path / "test/ours_30000/renders", renders)
+    write_folder(tmp_path / "test/ours_30000/gt", {name: noisy(render, 0) for name, render in renders.items()})
+    audit = splatscore.audit(tmp_path, to="standard|truth_background=black|psnr_at_zero=100")
+    shares = {effect.axis: effect.share["psnr"] for effect in audit.axes}
+    assert shares == pytest.approx({"truth_background": audit.gap["psnr"], "psnr_at_zero": 0})
+    assert audit.from_.mean["psnr"] == pytest.approx(mean([tmp_path, scene[1]], "standard"))

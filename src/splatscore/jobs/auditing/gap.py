@@ -46,6 +46,9 @@ def audit_gap(
     subject: Subject, protocols: Sequence[ProtocolName], metrics: Sequence[str], weights: PathLike | None, seed: int
 ) -> GapAudit:
     (first, held_first), (last, held_last) = require_sides(subject, protocols)
+    if first.dataset.prepared != last.dataset.prepared and first.run and subject.truth is None:
+        # No axis can act on a run's saved truth, so the gap from there to its dataset would belong to none.
+        return audit_gap(replace(subject, truth=first.run.dataset), protocols, metrics, weights, seed)
     players, idle = _find_players(first, last, metrics)
     game = _Game(subject, protocols[0], first, last, players, metrics, weights, seed)
     if not game.reaches_the_end():
