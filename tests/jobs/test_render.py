@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -15,6 +17,32 @@ def test_renders_score_as_the_model_does(scene, tmp_path):
     rendering = render(*scene, output=tmp_path / "out")
     assert [path.name for path in rendering.files] == ["r_0.png", "r_1.png"]
     assert evaluate(rendering.folder, scene[1], metrics="psnr").mean == evaluate(*scene, metrics="psnr").mean
+
+
+def test_a_bare_model_is_drawn_from_an_orbit(cli, scene, tmp_path):
+    files = cli("render", scene[0], "-o", tmp_path / "out", "-r", "10", "--json").json["files"]
+    pictures = [np.asarray(PIL.Image.open(file)) for file in files]
+    assert [picture.shape for picture in pictures] == [(60, 80, 3)] * 24
+    assert all(picture.any() for picture in pictures)
+
+
+def test_cameras_without_photos_give_the_same_pictures(scene, tmp_path):
+    cameras = tmp_path / "cameras"
+    cameras.mkdir()
+    height, width = np.asarray(PIL.Image.open(scene[1] / "test/r_0.png")).shape[:2]
+    # Without photos, only the file can say how large they were.
+    stated = json.loads((scene[1] / "transforms_test.json").read_text()) | {"w": width, "h": height}
+    (cameras / "transforms_test.json").write_text(json.dumps(stated))
+    usual, bare = (
+        render(scene[0], dataset, output=tmp_path / f"from-{dataset.name}", background="white", depth=True)
+        for dataset in (scene[1], cameras)
+    )
+    assert {file.name: file.read_bytes() for file in bare.files} == {
+        file.name: file.read_bytes() for file in usual.files
+    }
+    assert "no-photos" in {finding.code for finding in bare.findings}
+    with pytest.raises(InputError, match="among the input pictures"):
+        render(scene[0], cameras, output=cameras / "test")
 
 
 def test_rgba_has_straight_alpha(scene, tmp_path):

@@ -11,15 +11,21 @@ import numpy as np
 from splatscore.formats.depth import MILLIMETRE, MapFormat, write_depth, write_normals
 from splatscore.formats.files import PathLike
 from splatscore.formats.images import write_png
+from splatscore.formats.protocol_file import find_protocol
+from splatscore.formats.runs.detect import run_of_checkpoint
 from splatscore.jobs.depth_maps import Drawing
 from splatscore.jobs.extra_options import RenderedDepthOptions, checked, split_options
-from splatscore.jobs.opening import SceneOptions, open_scene
+from splatscore.jobs.opening import SceneOptions, flagged_axes, open_scene
+from splatscore.jobs.precedence import Wishes
 from splatscore.jobs.predictions import DrawnModel
+from splatscore.jobs.reference_model import is_model
+from splatscore.jobs.run_offer import open_truth
 from splatscore.jobs.scene import Scene
 from splatscore.jobs.scoring import over_views
+from splatscore.jobs.sources import as_path
 from splatscore.metrics.normals import normals_from_depth
 from splatscore.model.arrays import Image, as_bytes
-from splatscore.model.dataset import View
+from splatscore.model.dataset import Dataset, Run, View
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.frame import Frame
 from splatscore.model.result import Answer, Finding, plain
@@ -57,6 +63,7 @@ def render(
     """Write a PNG for each view into the folder `output`, as the protocol would score it.
 
     Args:
+        dataset: Whose cameras to use. By default the one that a run names, or an orbit of a model outside any run.
         rgba: Keep straight alpha, in place of the protocol's background.
         depth: Also write z-depth in the dataset's units, with 0 where there is none, as `NAME_depth.npy`.
         depth_format: Write it as tiff, exr, pfm or png instead.
@@ -70,7 +77,7 @@ def render(
     if depth_scale and depth_format != "png":
         raise InputError("--depth-scale is for --depth-format png. The other formats hold the dataset's units.")
     scene_options["use"] = "checkpoint"
-    scene = open_scene(model, dataset, protocol, **scene_options)
+    scene, posed = _open(model, dataset, protocol, scene_options)
     if not isinstance(scene.prediction, DrawnModel):
         raise InputError(f"{model}: there is no splat model here to draw. Give a checkpoint.")
     drawing, step = Drawing.chosen(depth_options, scene.prediction), depth_scale or MILLIMETRE
@@ -78,7 +85,7 @@ def render(
     endings |= {"depth": f"_depth.{depth_format or 'npy'}"} if depth or depth_format else {}
     endings |= {"normals": "_normal.png"} if normals else {}
     folder, geometry = Path(output), len(endings) > 1
-    targets = _targets(scene, folder, endings)
+    targets = _targets(scene, posed, folder, endings)
 
     def draw(view: View) -> None:
         truth, files = scene.truth(view), targets[view.name]
@@ -103,20 +110,40 @@ def render(
     )
 
 
+def _open(model: Any, dataset: Any, protocol: PathLike | Protocol, options: SceneOptions) -> tuple[Scene, Dataset]:
+    """Also the dataset that the cameras are from.
+
+    Opened against itself, a model has cameras with no need of photos. A run's views are left to its record.
+    """
+    is_bare = is_model(model) and not ((path := as_path(model)) and run_of_checkpoint(path))
+    if is_bare and dataset is not None and not is_model(dataset):
+        posed = open_truth(dataset, Wishes(*find_protocol(protocol), flagged_axes(options)).protocol())
+        if all(view.picture.path and not view.picture.path.exists() for view in posed.views):
+            options["cameras"] = posed
+            scene = open_scene(model, model, protocol, **options)
+            message = (
+                f"{posed} has no photos, so its cameras are taken as pinholes, and nothing checks that the model is "
+                "in their frame."
+            )
+            return replace(scene, findings=[*scene.findings, Finding("no-photos", "info", message)]), posed
+    scene = open_scene(model, model if is_bare and dataset is None else dataset, protocol, **options)
+    return scene, scene.dataset
+
+
 def _with_alpha(frame: Frame) -> Image:
     assert frame.alpha is not None
     alpha = frame.alpha[..., None]
     return np.dstack([np.divide(frame.colour, alpha, out=np.zeros_like(frame.colour), where=alpha > 0), alpha])
 
 
-def _targets(scene: Scene, folder: Path, endings: Mapping[str, str]) -> dict[str, dict[str, Path]]:
+def _targets(scene: Scene, posed: Dataset, folder: Path, endings: Mapping[str, str]) -> dict[str, dict[str, Path]]:
     """Each view's files, none of which may replace an input or another of them."""
     targets = {
         view.name: {part: (folder / f"{view.name}{ending}").resolve() for part, ending in endings.items()}
         for view in scene.views
     }
     # Whole folders are spared, since true depth and masks may lie beside the photos under any name.
-    taken = {folder.resolve() for folder in {path.parent for path in _input_pictures(scene)}}
+    taken = {folder.resolve() for folder in {path.parent for path in _input_pictures(posed, scene.run)}}
     root, counts = folder.resolve(), Counter(path for files in targets.values() for path in files.values())
     for path, count in counts.items():
         if path.parent in taken:
@@ -127,9 +154,8 @@ def _targets(scene: Scene, folder: Path, endings: Mapping[str, str]) -> dict[str
     return targets
 
 
-def _input_pictures(scene: Scene) -> Sequence[Path]:
-    run = scene.run
-    views = [*scene.dataset.views, *(run.saved_truth.views if run and run.saved_truth else ())]
+def _input_pictures(dataset: Dataset, run: Run | None) -> Sequence[Path]:
+    views = [*dataset.views, *(run.saved_truth.views if run and run.saved_truth else ())]
     paths = [path for view in views for path in (view.picture.path, view.mask, view.depth)]
     paths += [picture.path for picture in run.renders.values()] if run and run.renders else []
     return [path for path in paths if path]

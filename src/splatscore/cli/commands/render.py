@@ -8,7 +8,9 @@ from splatscore.cli.extra_options import add_rendered_depth_options
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a checkpoint or a run folder")
-    parser.add_argument("dataset", metavar="DATASET", nargs="?", help="whose cameras to use; a run may name its own")
+    parser.add_argument(
+        "dataset", metavar="DATASET", nargs="?", help="whose cameras to use; default: a run's, or a bare model's orbit"
+    )
     parser.add_argument("--output", "-o", metavar="DIR", required=True, help="the folder to write into")
     options.add_protocol(parser)
     group = parser.add_argument_group("what to write")
