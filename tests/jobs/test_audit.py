@@ -223,3 +223,20 @@ def test_a_runs_dataset_serves_both_protocols_if_one_cannot_use_its_saved_truth(
     shares = {effect.axis: effect.share["psnr"] for effect in audit.axes}
     assert shares == pytest.approx({"truth_background": audit.gap["psnr"], "psnr_at_zero": 0})
     assert audit.from_.mean["psnr"] == pytest.approx(mean([tmp_path, scene[1]], "standard"))
+
+
+def test_a_model_as_the_truth_is_drawn_under_each_protocol(scene):
+    splats = random_splats()
+    given, options = (replace(splats, opacities=0.9 * splats.opacities), splats), {"cameras": scene[1]}
+    changes = {"dilation": "1", "render_background": "black"}
+    end = f"{START}|dilation=1|render_background=black"
+    start, expected = mean(given, START, **options), mean(given, end, **options)
+    audit = splatscore.audit(*given, from_=START, to=end, **options)
+    assert audit.to.mean["psnr"] == pytest.approx(expected)
+    assert {effect.axis: start + effect.alone["psnr"] for effect in audit.axes} == pytest.approx(
+        {axis: mean(given, START, set={axis: value}, **options) for axis, value in changes.items()}
+    )
+    (row,) = splatscore.audit(*given, across=[START, end], **options).scores.values()
+    assert row[end].mean["psnr"] == pytest.approx(expected)
+    with pytest.raises(InputError, match="model as the truth"):
+        splatscore.audit(*given, match="psnr=30")

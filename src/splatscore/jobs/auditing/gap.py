@@ -16,7 +16,7 @@ from splatscore.jobs.scene import Scene
 from splatscore.model.audit import AxisEffect, GapAudit, IdleAxis, Side
 from splatscore.model.measures import MEASURES, format_score
 from splatscore.model.result import Finding, plain
-from splatscore.protocol.axes import AXES, Protocol, differing_axes
+from splatscore.protocol.axes import AXES, Protocol, axes_of, differing_axes
 from splatscore.protocol.signature import hash_named, make_signature
 from splatscore.protocol.values import format_value
 
@@ -143,8 +143,8 @@ class _Game:
     ) -> None:
         self.subject, self.start, self.first, self.last = subject, start, first, last
         self.players, self.metrics, self.weights = players, metrics, weights
-        self.groups = frozenset(player.name for player in players if player.name in {"split", "resolution"})
-        self.scenes = {self.groups: last, frozenset[str](): first}
+        self.groups = frozenset(player for player in players if self._needs_a_scene(player))
+        self.scenes = {self.groups: last, frozenset[_Player](): first}
         self.trials: dict[int, Trial] = {}
         self.strong = list(range(len(players)))
         self.orders = None if self._is_cheap() else shapley.sample_orders(len(players), _ORDERS, seed)
@@ -168,6 +168,11 @@ class _Game:
     def values(self, metric: str) -> dict[int, float]:
         value = {coalition: trial.mean[metric] for coalition, trial in self.trials.items()}
         return value | {max(value): self.end.mean[metric]}
+
+    def _needs_a_scene(self, player: _Player) -> bool:
+        if self.subject.draws_truth:
+            return player.name not in axes_of("metric")
+        return player.name in {"split", "resolution"}
 
     def _is_cheap(self) -> bool:
         """Each axis doubles the passes over the views, but for those that only change a sum or SSIM's rim."""
@@ -198,9 +203,10 @@ class _Game:
             return last if self.groups or views_key(first) != views_key(last) else first, last.protocol
         joined = [player for index, player in enumerate(self.players) if coalition >> index & 1]
         changes = {axis: getattr(last.protocol, axis) for player in joined for axis in player.axes}
-        protocol, moved = replace(first.protocol, **changes), self.groups & {player.name for player in joined}
+        protocol, moved = replace(first.protocol, **changes), self.groups.intersection(joined)
         if moved not in self.scenes:
-            held = {axis: getattr(protocol, axis) for axis in (*VIEW_AXES, *SIZE_AXES)}
+            axes = (*VIEW_AXES, *SIZE_AXES, *(axis for player in self.groups for axis in player.axes))
+            held = {axis: getattr(protocol, axis) for axis in axes}
             self.scenes[moved] = self.subject.open(self.start, **held)
         return self.scenes[moved], protocol
 

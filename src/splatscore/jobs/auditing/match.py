@@ -66,6 +66,8 @@ def parse_targets(match: str | Iterable[str] | Mapping[str, object]) -> dict[str
 def audit_match(
     subject: Subject, targets: Mapping[str, tuple[float, float]], most_changes: int, weights: PathLike | None
 ) -> MatchAudit:
+    if subject.draws_truth:
+        raise InputError("--match cannot search against a model as the truth. Give a dataset, or use --across.")
     scenes, findings = _open_presets(subject, list(targets), weights)
     candidates = [found for scene, own in scenes for found in _candidates(subject, scene, own, targets, most_changes)]
     searched, means = len(candidates), {candidate: dict[str, float]() for candidate in candidates}

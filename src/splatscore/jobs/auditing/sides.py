@@ -11,6 +11,7 @@ from splatscore.formats.splats.detect import read_splats
 from splatscore.jobs.auditing.idle import SIZE_AXES, VIEW_AXES
 from splatscore.jobs.opening import SceneOptions, flagged_axes, inputs_of, open_scene
 from splatscore.jobs.predictions import DrawnModel, SavedRenders
+from splatscore.jobs.reference_model import is_model
 from splatscore.jobs.run_offer import ReadModel
 from splatscore.jobs.scene import Scene
 from splatscore.model.errors import InputError
@@ -39,6 +40,11 @@ class Subject:
     def read_model(self) -> ReadModel:
         """Every scene of the subject shares one copy of its model."""
         return functools.cache(read_splats)
+
+    @functools.cached_property
+    def draws_truth(self) -> bool:
+        """Whether the truth is a model, whose pictures fit only the protocol that its scene was opened under."""
+        return is_model(self.truth)
 
     def open(self, protocol: ProtocolName, **axes: object) -> Scene:
         """The scene, once its first saved render is known to fit. The user's own settings outrank `axes`."""
