@@ -240,3 +240,11 @@ def test_a_model_as_the_truth_is_drawn_under_each_protocol(scene):
     assert row[end].mean["psnr"] == pytest.approx(expected)
     with pytest.raises(InputError, match="model as the truth"):
         splatscore.audit(*given, match="psnr=30")
+
+
+def test_a_match_on_two_backgrounds_names_both(scene):
+    target = mean(scene, "standard|truth_background=white|render_background=black")
+    found = splatscore.audit(*scene, match=f"psnr={target:.3f}", changes=1).matches
+    assert "standard" in {match.preset for match in found}
+    for match in found:
+        assert mean(scene, match.protocol) == pytest.approx(match.mean["psnr"])

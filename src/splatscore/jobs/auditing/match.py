@@ -20,12 +20,12 @@ from splatscore.model.audit import Match, MatchAudit
 from splatscore.model.errors import InputError, UnavailableError
 from splatscore.model.result import Finding
 from splatscore.protocol.axes import BLACK, WHITE, Protocol, differing_axes
-from splatscore.protocol.presets import PRESETS
+from splatscore.protocol.presets import BACKGROUNDS, PRESETS
 from splatscore.protocol.values import choices_of, format_value, parse_settings
 
 Change = tuple[str, Any]
 
-_BACKGROUNDS = [("background", BLACK), ("background", WHITE)]
+_BLACK_AND_WHITE = [("background", BLACK), ("background", WHITE)]
 _OF_IMAGES = ("truth_background", "render_background", "truth_alpha", "clamp", "quantiser", "colour_space", "mask")
 _OF_METRICS = ("psnr_pooling", "aggregation", "ssim_window", "ssim_border", "ssim_range", "lpips_input")
 _RARE = {"colour_space", "mask", "downscale"}
@@ -104,7 +104,12 @@ def audit_match(
 
 
 def _match(candidate: _Candidate, mean: dict[str, float]) -> Match:
-    preset, changes = candidate.scene.preset.name, {axis: format_value(value) for axis, value in candidate.changes}
+    stated, preset = dict(candidate.changes), candidate.scene.preset.name
+    if stated.keys() & BACKGROUNDS:
+        # A background that the preset leaves open would follow the changed one, so it must be named to stay.
+        left_open = [axis for axis in sorted(BACKGROUNDS) if getattr(candidate.scene.preset.protocol, axis) == "auto"]
+        stated |= {axis: getattr(candidate.protocol, axis) for axis in left_open}
+    changes = {axis: format_value(value) for axis, value in stated.items()}
     protocol = "|".join([preset, *(f"{axis}={value}" for axis, value in changes.items())])
     return Match(protocol=protocol, preset=preset, changes=changes, mean=mean)
 
@@ -154,7 +159,7 @@ def _candidates(
 ) -> list[_Candidate]:
     facts = facts_for(scene, scene.views[0])[0]
     axes: list[str] = [*_OF_METRICS]
-    options: list[Change] = [*_BACKGROUNDS]
+    options: list[Change] = [*_BLACK_AND_WHITE]
     # Alone, LPIPS is too slow for more. Beside another metric, it is tried only where that one fits.
     if list(targets) != ["lpips"]:
         axes += _OF_IMAGES
