@@ -248,3 +248,11 @@ def test_a_match_on_two_backgrounds_names_both(scene):
     assert "standard" in {match.preset for match in found}
     for match in found:
         assert mean(scene, match.protocol) == pytest.approx(match.mean["psnr"])
+
+
+def test_a_downscaled_match_reads_the_folder_that_its_preset_reads(tmp_path):
+    capture = write_capture(tmp_path / "capture")
+    write_folder(capture.path / "images_2", {name[:-4]: capture.photo(name)[::2, ::2] for name in capture.cameras})
+    given, hidden = (capture.splats, capture.path), "gsplat-1.4|downscale=2"
+    found = splatscore.audit(*given, match=f"psnr={mean(given, hidden):.3f}", changes=1).matches
+    assert hidden in [match.protocol for match in found]

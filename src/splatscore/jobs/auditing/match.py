@@ -1,5 +1,6 @@
 """Searching the presets, and presets with an axis or two changed, for those that give a published number."""
 
+import functools
 import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -176,19 +177,30 @@ def _candidates(
         for option, values in settings.items()
         if not values.keys() & fixed and any(getattr(scene.protocol, axis) != value for axis, value in values.items())
     ]
-    found = []
+    found, at_size = [], functools.cache(functools.partial(_downscaled, subject, scene, own))
     for count in range(max(0, most_changes - len(own)) + 1):
         for changes in itertools.combinations(options, count):
             values = {axis: value for change in changes for axis, value in settings[change].items()}
             of_images = {axis for axis, _ in changes} - {"background", *_OF_METRICS}
             if len(of_images) > 1 and of_images & _RARE:
                 continue
-            if len(values) == sum(len(settings[change]) for change in changes):
-                protocol = replace(scene.protocol, **values)
+            sized = at_size(values["downscale"]) if "downscale" in values else scene
+            if sized and len(values) == sum(len(settings[change]) for change in changes):
+                protocol = replace(sized.protocol, **values)
                 idle = idle_axes(scene, protocol, facts, targets).keys()
                 if not any(settings[change].keys() <= idle for change in changes):
-                    found.append(_Candidate(scene, own + changes, protocol))
+                    found.append(_Candidate(sized, own + changes, protocol))
     return found
+
+
+def _downscaled(subject: Subject, scene: Scene, own: tuple[Change, ...], factor: float) -> Scene | None:
+    """Opened again, as a preset may read another folder of photos at this size. None if the truth cannot shrink."""
+    # Antialiasing is tried at the size that the model trained at, so its costly trial need not be repeated.
+    axes = {**dict(own), "downscale": factor, "antialiasing": scene.protocol.antialiasing}
+    try:
+        return subject.open(scene.preset.name, **axes)
+    except InputError:
+        return None
 
 
 def _means_near(
