@@ -77,7 +77,7 @@ def render(
     if depth_scale and depth_format != "png":
         raise InputError("--depth-scale is for --depth-format png. The other formats hold the dataset's units.")
     scene_options["use"] = "checkpoint"
-    scene, posed = _open(model, dataset, protocol, scene_options)
+    scene, posed = _open(model, dataset, protocol, **scene_options)
     if not isinstance(scene.prediction, DrawnModel):
         raise InputError(f"{model}: there is no splat model here to draw. Give a checkpoint.")
     drawing, step = Drawing.chosen(depth_options, scene.prediction), depth_scale or MILLIMETRE
@@ -110,7 +110,9 @@ def render(
     )
 
 
-def _open(model: Any, dataset: Any, protocol: PathLike | Protocol, options: SceneOptions) -> tuple[Scene, Dataset]:
+def _open(
+    model: Any, dataset: Any, protocol: PathLike | Protocol, **options: Unpack[SceneOptions]
+) -> tuple[Scene, Dataset]:
     """Also the dataset that the cameras are from.
 
     Opened against itself, a model has cameras with no need of photos. A run's views are left to its record.
