@@ -81,3 +81,10 @@ def test_a_comparison_pictures_folders_saved_results_and_results_in_memory(cli, 
     splatscore.compare(*results, report=pages[2])
     for page in pages:
         assert headline(page).startswith("b is better than a") and "data:image/webp" in page.read_text()
+
+
+@pytest.mark.parametrize("command", ["render", "profile"])
+@pytest.mark.parametrize("flag", [("--use", "renders"), ("--cameras", "data")])
+def test_a_flag_that_would_be_ignored_is_refused(cli, tmp_path, command, flag):
+    outcome = cli(command, "model.ply", "-o", tmp_path / "out.json", *flag)
+    assert outcome.status == 2 and f"unrecognized arguments: {flag[0]}" in outcome.err

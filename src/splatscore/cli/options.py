@@ -1,6 +1,7 @@
 """Options that several commands share. An option's destination is the Python function's keyword."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Container
 from typing import Any
 
 _HANDLED_BY_THE_COMMAND_LINE = {"json", "quiet", "threads", "format"}
@@ -12,37 +13,32 @@ def add_protocol(parser: ArgumentParser) -> None:
     )
 
 
-def add_scene_options(parser: ArgumentParser) -> None:
-    """The command-line side of `SceneOptions`."""
+def add_scene_options(parser: ArgumentParser, *, without: Container[str] = ()) -> None:
+    """The command-line side of `SceneOptions`, `without` the flags that the command would ignore."""
     group = parser.add_argument_group("views and drawing")
-    group.add_argument(
-        "--set", action="append", metavar="AXIS=VALUE", help="change one axis of the protocol; repeatable"
-    )
-    group.add_argument(
-        "--split", metavar="S", help="test, val, train, all, every-N, fraction-F, or a file of view names"
-    )
-    group.add_argument(
-        "--resolution", "-r", type=float, metavar="FACTOR", help="make the truth this many times smaller"
-    )
-    group.add_argument("--background", metavar="COLOUR", help="behind truth and render: white, black, R,G,B or #rrggbb")
-    group.add_argument("--iteration", type=int, metavar="N", help="of a run; default: the last")
-    group.add_argument(
-        "--use", choices=("renders", "checkpoint"), help="of a run; default: whichever reproduces its scores"
-    )
-    group.add_argument(
+
+    def add(*flags: str, **settings: Any) -> None:
+        if flags[0] not in without:
+            group.add_argument(*flags, **settings)
+
+    add("--set", action="append", metavar="AXIS=VALUE", help="change one axis of the protocol; repeatable")
+    add("--split", metavar="S", help="test, val, train, all, every-N, fraction-F, or a file of view names")
+    add("--resolution", "-r", type=float, metavar="FACTOR", help="make the truth this many times smaller")
+    add("--background", metavar="COLOUR", help="behind truth and render: white, black, R,G,B or #rrggbb")
+    add("--iteration", type=int, metavar="N", help="of a run; default: the last")
+    add("--use", choices=("renders", "checkpoint"), help="of a run; default: whichever reproduces its scores")
+    add(
         "--transform",
         metavar="T",
         help="from the dataset's world to the model's: a matrix file, gsplat, nerfstudio or none; default: found",
     )
-    group.add_argument(
-        "--cameras", metavar="DATASET", help="where the truth is another model, whose cameras; default: an orbit"
-    )
-    group.add_argument(
+    add("--cameras", metavar="DATASET", help="where the truth is another model, whose cameras; default: an orbit")
+    add(
         "--allow-missing",
         action="store_true",
         help="score the views that have a render and a photo, and say so in the signature",
     )
-    group.add_argument("--name", help="what to call the prediction in tables")
+    add("--name", help="what to call the prediction in tables")
     add_device(parser)
 
 

@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
         "--heat-map", metavar="FILE", help="save the overdraw of the busiest view as .png, .pdf or .svg"
     )
     options.add_protocol(parser)
-    options.add_scene_options(parser)
+    options.add_scene_options(parser, without={"--use", "--cameras", "--allow-missing"})
 
 
 def run(args: Namespace) -> int:

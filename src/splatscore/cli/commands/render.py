@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--depth-scale", type=float, metavar="STEP", help="one step of a PNG's depth; default: 0.001")
     group.add_argument("--normals", action="store_true", help="also normals in OpenCV's axes, as NAME_normal.png")
     add_rendered_depth_options(group)
-    options.add_scene_options(parser)
+    options.add_scene_options(parser, without={"--use", "--cameras", "--name"})
 
 
 def run(args: Namespace) -> int:
