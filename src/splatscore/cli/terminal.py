@@ -31,15 +31,16 @@ def print_blocks(blocks: Iterable[Block]) -> None:
     console = _console()
     for block in blocks:
         if isinstance(block, Table):
+            if block.title:
+                # As the table's own title, it would be wrapped to the table's width.
+                console.print(inert(block.title, "bold"), soft_wrap=True)
             console.print(_rich_table(block))
         else:
             console.print(inert(block), soft_wrap=True)
 
 
 def _rich_table(table: Table) -> rich.table.Table:
-    drawn = rich.table.Table(
-        title=inert(table.title, "bold") if table.title else None, title_justify="left", box=rich.box.SIMPLE_HEAD
-    )
+    drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD)
     for index, column in enumerate(table.columns):
         is_text = index in table.text_columns
         drawn.add_column(inert(column), justify="left" if is_text else "right", overflow="fold")
