@@ -159,3 +159,10 @@ def test_a_match_names_what_had_to_change_for_its_preset_to_fit(tmp_path, score)
     for match in matches:
         again = score(tmp_path / "renders", bent.path, protocol=match.protocol)
         assert again.mean["psnr"] == pytest.approx(match.mean["psnr"])
+
+
+def test_allow_missing_is_not_offered_where_it_would_leave_nothing(tmp_path, capture, score):
+    dataset = shutil.copytree(capture.path, tmp_path / "garden")
+    shutil.rmtree(dataset / "images")
+    with pytest.raises(InputError, match=r"are missing: .* Add them\.$"):
+        score(capture.splats, dataset, allow_missing=True)

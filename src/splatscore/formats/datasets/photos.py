@@ -97,13 +97,15 @@ def find_photos(
         f"{len(missing)} of the {len(listed)} photos listed for {place} are missing: "
         f"{', '.join(missing[:5])}{', …' if len(missing) > 5 else '.'}"
     )
+    # Leaving out every view would leave nothing to score.
+    fix = "Add them, or pass --allow-missing to leave those views out." if any(found) else "Add them."
     pictures = []
     for name, paths, camera in zip(listed, found, cameras, strict=True):
         if paths:
             pictures.append(Picture(partial(_read_photo, name, paths, camera), paths[0]))
         else:
             path = place / (name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}.png")
-            pictures.append(Picture(partial(_refuse_missing, path, summary), path))
+            pictures.append(Picture(partial(_refuse_missing, path, f"{summary} {fix}"), path))
     findings = [Finding("missing-images", "info", summary, {"images": missing})] if missing else []
     return pictures, [*folder.findings, *findings]
 
@@ -116,8 +118,8 @@ def find_masks(finder: Finder, folder: PhotoFolder, originals: str, listed: Sequ
     return [None] * len(listed)
 
 
-def _refuse_missing(path: Path, summary: str) -> Image:
-    raise InputError(f"{path}: no such file. {summary} Add them, or pass --allow-missing to leave those views out.")
+def _refuse_missing(path: Path, advice: str) -> Image:
+    raise InputError(f"{path}: no such file. {advice}")
 
 
 def _read_photo(name: str, paths: Sequence[Path], camera: Camera) -> Image:
