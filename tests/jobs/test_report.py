@@ -210,6 +210,7 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, page, cli):
     faults = {
         "Upgrade": stored | {"format": "splatscore-result/9"},
         "cannot show": [1],
+        "splatscore did not write it": {"ours_30000": {"PSNR": 27.0}},
         "no scores": stored | {"views": []},
         "cannot be read as a saved answer": stored | {"inputs": {"prediction": 3}},
         "$.mean": stored | {"mean": 3},

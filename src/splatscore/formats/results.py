@@ -24,7 +24,8 @@ def result_from_dict(stored: Any, source: PathLike) -> Result:
         fix = (
             "Upgrade splatscore." if str(found).startswith("splatscore-result/") else "Give a file written by eval -o."
         )
-        raise InputError(f"{source}: its format is {found!r}, not {RESULT_FORMAT!r}. {fix}")
+        cause = "splatscore did not write it" if found is None else f"its format is {found!r}, not {RESULT_FORMAT!r}"
+        raise InputError(f"{source}: {cause}. {fix}")
     with reading(source, "a result"):
         # Lenient conversion reads the strings that stand for infinities.
         return msgspec.convert(stored, Result, strict=False)

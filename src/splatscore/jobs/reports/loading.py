@@ -42,7 +42,8 @@ def _converted(stored: Any, source: PathLike) -> Answer:
     if not isinstance(found, str) or found not in kinds:
         newer = str(found).partition("/")[0] in {name.partition("/")[0] for name in kinds}
         fix = "Upgrade splatscore." if newer else "Give the JSON that eval, compare or another command saved."
-        raise InputError(f"{source}: its format is {found!r}, which a report cannot show. {fix}")
+        cause = "splatscore did not write it" if found is None else f"its format is {found!r}"
+        raise InputError(f"{source}: {cause}, so a report cannot show it. {fix}")
 
     def custom(kind: type, value: Any) -> Any:
         return _converted(value, source) if kind is Answer else kind(value)
