@@ -106,3 +106,8 @@ def test_a_table_with_a_column_for_each_run(cli, tmp_path):
         ["base", "23.500"],
         ["ours", "25.250"],
     ]
+
+
+def test_one_checkpoint_is_called_no_curve():
+    assert codes(curves(log("a", [30], [20]))) & {"one-checkpoint", "short-tail"} == {"one-checkpoint"}
+    assert codes(curves(log("a", [7, 30], [19, 20]))) & {"one-checkpoint", "short-tail"} == {"short-tail"}

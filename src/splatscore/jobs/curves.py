@@ -191,7 +191,10 @@ def _note_curves(
     if apart := [budget.scene or "this scene" for budget in budgets if math.isnan(budget.last_step)]:
         message = f"The runs share no range of steps on {checks.some(dict.fromkeys(apart))}, so there is no AUC."
         findings.append(Finding("no-shared-range", "warning", message))
-    if (fewest := min(len(curve.steps) for curve in measured)) <= tail:
+    if (fewest := min(len(curve.steps) for curve in measured)) == 1:
+        fix = "Save or log more iterations, or try another --source."
+        findings.append(Finding("one-checkpoint", "info", "A run has only one checkpoint, and so no curve.", fix=fix))
+    elif fewest <= tail:
         message = (
             f"A run has only {fewest} checkpoints, so its tail is its whole curve, and shows learning more than wobble."
         )
