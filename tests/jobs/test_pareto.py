@@ -85,3 +85,9 @@ def test_geometric_error_joins_by_name():
     answer = pareto(result_of(psnr=[30]), result_of(psnr=[29]), *surfaces, names=["a", "b", "a", "b"])
     assert [point.values["chamfer"] for point in answer.points] == [surface.mean["chamfer"] for surface in surfaces]
     assert (answer.front, answer.directions["chamfer"]) == (["a", "b"], -1)
+
+
+def test_a_front_without_a_cost_says_so():
+    rows = [{"method": "a", "psnr": 30}, {"method": "b", "psnr": 29}]
+    assert "no-cost" in codes(pareto(rows))
+    assert "no-cost" not in codes(pareto([row | {"fps": 60} for row in rows]))

@@ -136,6 +136,11 @@ def _objectives(methods: Mapping[str, ByScene], metrics: Metrics, findings: list
             f"None of {checks.some(columns, 8)} is a known score or cost that half of the methods have. "
             "Name the objectives, as in --metrics psnr,energy:min."
         )
+    if not any(map(is_cost, directions)):
+        fix = "Add a column such as train_seconds, fps or size_mb, or the JSON of `profile`."
+        findings.append(
+            Finding("no-cost", "info", "No objective is a cost, so the front is of quality alone.", fix=fix)
+        )
     if skipped := [column for column in columns if column not in directions]:
         message = f"Not taken as objectives: {checks.some(skipped, 8)}."
         findings.append(
