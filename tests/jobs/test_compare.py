@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -286,3 +287,9 @@ def test_a_seed_without_a_score_is_named():
     rows = [{"method": m, "seed": k, "psnr": None if (m, k) == ("b", 2) else 20 + k} for m in "ab" for k in range(3)]
     (finding,) = (finding for finding in compare(rows).findings if finding.code == "missing-value")
     assert "line 6" in finding.message
+
+
+def test_unlike_regions_are_not_sent_to_an_audit():
+    with_regions = replace(result_of("b", psnr=BASE, truth="f" * 16), details={"regions": {"edges": {}}})
+    with pytest.raises(InputError, match="Score both with the same --regions"):
+        compare(result_of("a", psnr=BASE), with_regions)

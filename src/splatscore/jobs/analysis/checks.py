@@ -95,7 +95,7 @@ def check_comparable(methods: Mapping[str, ByScene], metrics: Sequence[str], fin
                 if run is not reference and (reasons := _differences(reference, run, metrics)):
                     raise InputError(
                         f"{reference.source} and {run.source} are not comparable. They differ in "
-                        f"{'; '.join(reasons)}. {_AUDIT}"
+                        f"{'; '.join(reasons)}. {_remedy(reasons)}"
                     )
     unknown = [name for name, method in methods.items() if protocol_of(method) == "unknown"]
     if unknown:
@@ -108,6 +108,13 @@ def check_comparable(methods: Mapping[str, ByScene], metrics: Sequence[str], fin
         findings.append(
             Finding("unknown-protocol", "warning" if mixed else "info", message, {"methods": unknown}, fix=fix)
         )
+
+
+def _remedy(reasons: Sequence[str]) -> str:
+    """An audit explains protocols, and is no help where only the regions differ."""
+    if all(reason.endswith("(see the regions)") for reason in reasons):
+        return "Score both with the same --regions, --mask and --labels, which are part of the truth."
+    return _AUDIT
 
 
 def _differences(a: Trial, b: Trial, metrics: Sequence[str]) -> list[str]:
