@@ -70,7 +70,7 @@ def _fetch_vgg() -> Path:
 def _fetch_alexnet() -> Path:
     from huggingface_hub.utils.tqdm import tqdm
 
-    import_extra("torch", extra="torch", purpose="Reading AlexNet's weights for LPIPS")
+    import_extra("torch", extra="torch", purpose="LPIPS on AlexNet, which --metrics psnr,ssim leaves out,")
     from torch.hub import get_dir
 
     name = ALEXNET_URL.rpartition("/")[2]
