@@ -37,7 +37,9 @@ class AlexNet:
         # The first layer has no padding once it is folded, so its outermost outputs do not count.
         rows = _convolved(self.first, _folded_pixels([truth, *renders], form))
         maps = [self._distances(rows, 0, form)[:, 1:-1, 1:-1]]
-        rows = self._second_layer(_pooled(rows.whole[:, 1:-1, :, 1:-1]))
+        pooled = _pooled(rows.whole[:, 1:-1, :, 1:-1])
+        del rows  # Half a gigabyte at 16 megapixels.
+        rows = self._second_layer(pooled)
         maps.append(self._distances(rows, 1, form))
         rows = _rows_of(_pooled(rows.whole))
         for level, layer in enumerate(self.later, 2):
