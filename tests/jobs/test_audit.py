@@ -256,3 +256,10 @@ def test_a_downscaled_match_reads_the_folder_that_its_preset_reads(tmp_path):
     given, hidden = (capture.splats, capture.path), "gsplat-1.4|downscale=2"
     found = splatscore.audit(*given, match=f"psnr={mean(given, hidden):.3f}", changes=1).matches
     assert hidden in [match.protocol for match in found]
+
+
+def test_a_resize_in_floats_counts_for_truth_without_alpha(capture):
+    given, start = (capture.splats, capture.path), "multinerf|downscale=2|alpha_order=before-resize"
+    audit = splatscore.audit(*given, from_=start, to="multinerf|downscale=2")
+    assert audit.gap["psnr"] == pytest.approx(mean(given, "multinerf|downscale=2") - mean(given, start))
+    assert [effect.axis for effect in audit.axes] == ["alpha_order"]

@@ -71,8 +71,11 @@ def _reasons(
     if not facts.distorted:
         yield ["undistort"], "the truth has no lens distortion"
     if not facts.truth_has_alpha:
-        yield ["truth_alpha", "photo_alpha", "alpha_order", "truth_background"], "the truth has no alpha"
+        yield ["truth_alpha", "photo_alpha", "truth_background"], "the truth has no alpha"
         yield ["alpha_channel", "mask_from_alpha"], "the truth has no alpha"
+        # A straight resize is done in floats, with alpha or without.
+        if protocol.alpha_order != "after-resize-straight":
+            yield ["alpha_order"], "the truth has no alpha"
     elif scene.dataset.kind in {"blender", "images"}:
         yield ["photo_alpha"], "the truth is no dataset of photos"
     rule = truth.alpha_rule(protocol, scene.dataset)
