@@ -263,3 +263,10 @@ def test_a_resize_in_floats_counts_for_truth_without_alpha(capture):
     audit = splatscore.audit(*given, from_=start, to="multinerf|downscale=2")
     assert audit.gap["psnr"] == pytest.approx(mean(given, "multinerf|downscale=2") - mean(given, start))
     assert [effect.axis for effect in audit.axes] == ["alpha_order"]
+
+
+def test_gsplats_cameras_follow_the_factor_and_not_only_the_size(tmp_path):
+    given = write_blender_scene(tmp_path, test_views=2, width=65, height=49), tmp_path
+    protocols = ["gsplat|size_cap=32|antialiasing=off", "gsplat|downscale=2|antialiasing=off"]
+    (row,) = splatscore.audit(*given, across=protocols).scores.values()
+    assert [side.mean["psnr"] for side in row.values()] == pytest.approx([mean(given, name) for name in protocols])

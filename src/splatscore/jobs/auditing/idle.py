@@ -66,7 +66,8 @@ def _reasons(
             yield [axis], f"{metric} is not among the metrics"
     if size == facts.size:
         yield ["resize_filter", "alpha_order"], "the truth is not resized"
-    if facts.camera_size in (None, size):
+    by_gsplats_factor = protocol.intrinsics == "gsplat" and protocol.downscale != 1
+    if facts.camera_size is None or (facts.camera_size == size and not by_gsplats_factor):
         yield ["intrinsics"], "the cameras need no scaling"
     if not facts.distorted:
         yield ["undistort"], "the truth has no lens distortion"
@@ -107,4 +108,7 @@ def spelled_out(protocol: Protocol) -> dict[str, object]:
         values["truth_quantiser"] = protocol.quantiser
     if protocol.render_background == "none":
         values["render_background"] = BLACK
+    if protocol.intrinsics == "gsplat":
+        # Its rule reads the nominal factor, so one size can have several cameras.
+        values["intrinsics"] = "gsplat", protocol.downscale
     return values
