@@ -2,6 +2,7 @@ import itertools
 import json
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from splatscore.formats.images import read_image
 from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.jobs.auditing import gap, shapley, sides
 from splatscore.jobs.predictions import DrawnModel
+from splatscore.metrics.operations import Operations
 from splatscore.model.errors import InputError
 from tests.support.runs import write_capture, write_cfg_args, write_inria_run
 from tests.support.scenes import noisy, random_splats, textured, write_blender_scene, write_folder
@@ -270,3 +272,10 @@ def test_gsplats_cameras_follow_the_factor_and_not_only_the_size(tmp_path):
     protocols = ["gsplat|size_cap=32|antialiasing=off", "gsplat|downscale=2|antialiasing=off"]
     (row,) = splatscore.audit(*given, across=protocols).scores.values()
     assert [side.mean["psnr"] for side in row.values()] == pytest.approx([mean(given, name) for name in protocols])
+
+
+def test_a_match_gives_the_named_weights_to_vgg_alone(monkeypatch):
+    asked, network = set(), SimpleNamespace(distance_maps=lambda truth, renders, form: [np.ones((len(renders), 1, 1))])
+    monkeypatch.setattr(Operations, "lpips_network", lambda _, net, file: asked.add((net, file)) or network)
+    splatscore.audit(noisy(textured(0), 0), textured(0), match="lpips=0.1", changes=0, weights="vgg.pth", device="cpu")
+    assert asked == {("vgg", "vgg.pth"), ("alex", None)}

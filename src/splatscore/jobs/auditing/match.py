@@ -130,7 +130,7 @@ def _open_presets(
         net = scene.protocol.lpips_net
         try:
             if "lpips" in metrics and net not in lacking:
-                scene.device.operations.lpips_network(net, weights if net == "vgg" else None)
+                scene.device.operations.lpips_network(net, _weights_for(scene.protocol, weights))
         except UnavailableError as error:
             lacking[net] = error
         if net in lacking:
@@ -145,6 +145,11 @@ def _open_presets(
     if not scenes:
         raise next(iter(skipped.values()))
     return scenes, [Finding("preset-skipped", "info", f"{name} was not tried: {why}") for name, why in skipped.items()]
+
+
+def _weights_for(protocol: Protocol, weights: PathLike | None) -> PathLike | None:
+    """The presets need both networks, and the one file that a user can name is taken to be VGG's."""
+    return weights if protocol.lpips_net == "vgg" else None
 
 
 def _held_changes(scene: Scene, held: Collection[str]) -> tuple[Change, ...]:
@@ -234,15 +239,16 @@ def _trials(
 ) -> dict[_Candidate, Trial]:
     """Each candidate under the protocol beside it. Candidates with the same views share their work."""
     keys = {scene: views_key(scene) for scene in {candidate.scene for candidate in candidates}}
-    groups: dict[tuple[object, ...], list[tuple[_Candidate, Protocol]]] = {}
+    groups: dict[tuple[object, PathLike | None], list[tuple[_Candidate, Protocol]]] = {}
     for candidate, protocol in zip(candidates, protocols, strict=True):
-        groups.setdefault(keys[candidate.scene], []).append((candidate, protocol))
+        file = _weights_for(protocol, weights) if metric == "lpips" else None
+        groups.setdefault((keys[candidate.scene], file), []).append((candidate, protocol))
     trials: dict[_Candidate, Trial] = {}
-    for group in groups.values():
+    for (_, file), group in groups.items():
         scene, distinct = group[0][0].scene, list(dict.fromkeys(protocol for _, protocol in group))
         if most_views and len(scene.views) > most_views:
             picks = np.linspace(0, len(scene.views), most_views, endpoint=False).astype(int)
             scene = replace(scene, views=[scene.views[pick] for pick in picks])
-        found = dict(zip(distinct, try_protocols(scene, distinct, [metric], weights=weights), strict=True))
+        found = dict(zip(distinct, try_protocols(scene, distinct, [metric], weights=file), strict=True))
         trials |= {candidate: found[protocol] for candidate, protocol in group}
     return trials
