@@ -145,3 +145,9 @@ def test_the_failed_chair_is_explained(data):
     finding = findings(data / "runs/chair-3dgs")["background-mismatch"]
     assert finding.evidence["truth"] == "black" and finding.evidence["error_share"] > 0.95
     assert "floaters" in finding.message
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_the_render_of_a_full_view_has_alpha():
+    renders, truths = [textured(0), textured(1, channels=4)], [np.zeros((48, 64, 3), np.uint8), textured(1)]
+    assert "painted_opacity" not in findings(renders, truths)["background-mismatch"].evidence

@@ -30,7 +30,7 @@ def painted_findings(samples: Sequence[Sample], empty: Array) -> Iterator[Findin
     alphas = [
         sample.render_alpha[clear]
         for sample, clear in zip(samples, empty, strict=True)
-        if sample.render_alpha is not None
+        if sample.render_alpha is not None and clear.any()
     ]
     if alphas and empty.mean() > 0.05 and (cover := float(np.concatenate(alphas).mean())) > 0.15:
         yield Finding(
