@@ -166,3 +166,11 @@ def test_allow_missing_is_not_offered_where_it_would_leave_nothing(tmp_path, cap
     shutil.rmtree(dataset / "images")
     with pytest.raises(InputError, match=r"are missing: .* Add them\.$"):
         score(capture.splats, dataset, allow_missing=True)
+
+
+def test_a_folder_of_models_as_the_truth_names_its_last(tmp_path, capture, score):
+    for iteration in 7000, 30000:
+        (folder := tmp_path / "models" / "point_cloud" / f"iteration_{iteration}").mkdir(parents=True)
+        (folder / "point_cloud.ply").touch()
+    with pytest.raises(InputError, match=r"holds a model and no views.*iteration_30000"):
+        score(capture.splats, tmp_path / "models")

@@ -14,6 +14,7 @@ from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
 from splatscore.model.result import Finding
 from splatscore.protocol.axes import Protocol
+from splatscore.protocol.splits import natural_key
 
 _CAMERA_ARRAYS = ("poses_bounds.npy", "cameras.npz", "cameras_sphere.npz")
 
@@ -71,4 +72,9 @@ def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
         file.suffix.lower() in IMAGE_SUFFIXES for file in folder.iterdir()
     ):
         return read_inria_cameras(folder / "cameras.json", protocol)
-    return dataset_of(list_pictures(folder), folder)
+    pictures = list_pictures(folder)
+    models = [*folder.glob("point_cloud.ply"), *folder.glob("point_cloud/iteration_*/point_cloud.ply")]
+    if models and not pictures:
+        last = max(models, key=lambda model: natural_key(str(model)))
+        raise InputError(f"{folder}: it holds a model and no views. Give a dataset, or to score against it, {last}.")
+    return dataset_of(pictures, folder)
