@@ -14,7 +14,7 @@ from splatscore.jobs.auditing import gap, shapley, sides
 from splatscore.jobs.predictions import DrawnModel
 from splatscore.metrics.operations import Operations
 from splatscore.model.errors import InputError
-from tests.support.runs import write_capture, write_cfg_args, write_inria_run
+from tests.support.runs import codes, write_capture, write_cfg_args, write_gsplat_run, write_inria_run
 from tests.support.scenes import noisy, random_splats, textured, write_blender_scene, write_folder
 
 CHANGES = {"truth_background": "black", "quantiser": "floor", "ssim_border": "zero", "dilation": "1"}
@@ -279,3 +279,11 @@ def test_a_match_gives_the_named_weights_to_vgg_alone(monkeypatch):
     monkeypatch.setattr(Operations, "lpips_network", lambda _, net, file: asked.add((net, file)) or network)
     splatscore.audit(noisy(textured(0), 0), textured(0), match="lpips=0.1", changes=0, weights="vgg.pth", device="cpu")
     assert asked == {("vgg", "vgg.pth"), ("alex", None)}
+
+
+def test_protocols_that_find_the_model_in_different_frames_keep_their_own(capture, tmp_path):
+    run, blind = write_gsplat_run(tmp_path, capture), "standard|near=3.5"
+    audit = splatscore.audit(run, from_=blind, to="standard")
+    assert audit.to.mean["psnr"] == pytest.approx(mean([run], "standard"))
+    assert "unexplained-gap" in codes(audit)
+    assert "unexplained-gap" not in codes(splatscore.audit(run, to="brush"))

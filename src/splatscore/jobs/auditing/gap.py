@@ -59,6 +59,12 @@ def audit_gap(
 
     findings = [*{finding.message: finding for finding in (*first.findings, *last.findings)}.values()]
     findings += painted_background(first)
+    if not game.reaches_the_end():
+        message = (
+            "The protocols read this input differently, as when they find the model in different frames. "
+            "That part of the gap belongs to no axis and is spread evenly over the shares, so trust only the totals."
+        )
+        findings.append(Finding("unexplained-gap", "warning", message, fix="--transform, --use and one truth"))
     columns = {}
     for metric in metrics:
         value = game.values(metric)

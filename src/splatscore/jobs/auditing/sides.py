@@ -108,5 +108,7 @@ def pairing_of(scene: Scene) -> dict[tuple[str | None, str], object]:
 
 
 def views_key(scene: Scene) -> tuple[object, ...]:
-    """Equal for scenes that score the same renders against the same picture files."""
-    return tuple(zip(pairing_of(scene).items(), (view.picture.path for view in scene.views), strict=True))
+    """Equal for scenes that score the same renders, or a model in the same frame, against the same picture files."""
+    transform = scene.prediction.transform if isinstance(scene.prediction, DrawnModel) else None
+    world = None if transform is None else transform.tobytes()
+    return world, *zip(pairing_of(scene).items(), (view.picture.path for view in scene.views), strict=True)
