@@ -151,3 +151,9 @@ def test_the_failed_chair_is_explained(data):
 def test_only_the_render_of_a_full_view_has_alpha():
     renders, truths = [textured(0), textured(1, channels=4)], [np.zeros((48, 64, 3), np.uint8), textured(1)]
     assert "painted_opacity" not in findings(renders, truths)["background-mismatch"].evidence
+
+
+@pytest.mark.parametrize("at_zero", ["inf", "100"])
+def test_an_identical_render_is_called_infinite_only_if_it_scores_so(at_zero):
+    message = findings(textured(0), textured(0), set={"psnr_at_zero": at_zero})["identical"].message
+    assert ("infinite" in message) == (at_zero == "inf")

@@ -32,9 +32,11 @@ def outlier_findings(names: Sequence[str], psnrs: Sequence[float]) -> Iterator[F
         )
 
 
-def identical_findings(names: list[str], total: int) -> Iterator[Finding]:
+def identical_findings(names: list[str], psnrs: Sequence[float]) -> Iterator[Finding]:
     if names:
-        message = f"{len(names)} of {total} renders equal their truth exactly, with infinite PSNR: {some(names)}."
+        # Some protocols give no error a finite score.
+        scoring = ", with infinite PSNR" if math.inf in psnrs else ""
+        message = f"{len(names)} of {len(psnrs)} renders equal their truth exactly{scoring}: {some(names)}."
         yield Finding(
             "identical", "warning", message, {"views": names}, fix="check that the truth was not copied there"
         )

@@ -90,11 +90,11 @@ class Diagnosis(Extension):
 
     def _of_views(self, result: Result, seen: Sequence[_Seen]) -> Iterator[Finding]:
         scene, names = self.scene, [view.name for view in result.views]
-        yield from views.identical_findings([item.sample.name for item in seen if item.identical], len(seen))
         if "psnr" in result.mean:
             psnrs = [view.scores["psnr"] for view in result.views]
         else:
             psnrs = [psnr_from_mse(float(mean_squared(i.sample.render[None], i.sample.truth[None])[0])) for i in seen]
+        yield from views.identical_findings([item.sample.name for item in seen if item.identical], psnrs)
         yield from views.outlier_findings(names, psnrs)
         if scene.split in {"test", "val"} and scene.dataset.kind != "images" and not scene.dataset.prepared:
             scored = {(view.split, view.listed_as, view.number) for view in scene.views}
