@@ -197,3 +197,15 @@ def test_large_models_are_not_all_open_at_once(checkpoints, groups, monkeypatch)
     monkeypatch.setattr(finishing, "_SPLATS_AT_ONCE", 100)
     assert len(did(suite(checkpoints), "score")) == 2
     assert groups == [1, 1]
+
+
+def test_a_cell_that_fails_beside_a_current_score_gives_no_mean(checkpoints, monkeypatch):
+    suite(checkpoints, skip="render")
+
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(finishing, "write_png", full_disk)
+    answer = suite(checkpoints)
+    assert len(answer.failed) == 2
+    assert [method.mean for method in answer.datasets[0].methods] == [{}, {}]

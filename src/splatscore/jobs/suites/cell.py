@@ -64,4 +64,6 @@ def with_stage(outcome: CellOutcome, stage: str, state: Literal["ran", "reused",
 
 def failed(outcome: CellOutcome, stage: str, error: Exception) -> CellOutcome:
     message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    return replace(with_stage(outcome, stage, "failed"), status="failed", error=message)
+    # A score from an earlier run may be current, but a failed cell enters no table.
+    unscored = replace(outcome, mean={}, signature=None, result=None)
+    return replace(with_stage(unscored, stage, "failed"), status="failed", error=message)
