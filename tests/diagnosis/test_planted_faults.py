@@ -145,6 +145,7 @@ def test_the_failed_chair_is_explained(data):
     finding = findings(data / "runs/chair-3dgs")["background-mismatch"]
     assert finding.evidence["truth"] == "black" and finding.evidence["error_share"] > 0.95
     assert "floaters" in finding.message
+    assert "foreground with the RGBA dataset" in finding.fix
 
 
 @pytest.mark.filterwarnings("error")

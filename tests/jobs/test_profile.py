@@ -151,3 +151,8 @@ def test_pareto_joins_a_profile_to_its_result(model):
     other = evaluate(random_splats(seed=1), model.parent, metrics="psnr", name="other")
     values = {point.name: point.values for point in pareto(scored, timed, other, metrics="psnr,fps").points}
     assert values["mine"] == {"psnr": scored.mean["psnr"], "fps": timed.fps}
+
+
+def test_cameras_under_another_name_are_not_passed_over(model):
+    with pytest.raises(InputError, match="second argument"):
+        profile(model, cameras=model.parent)

@@ -26,6 +26,11 @@ def _colour_name(colour: Floats) -> str:
     return ",".join(f"{channel:.2f}" for channel in np.clip(colour, 0, 1))
 
 
+def _foreground_flag(samples: Sequence[Sample]) -> str:
+    has_alpha = all(sample.truth_alpha is not None for sample in samples)
+    return "--regions foreground" + ("" if has_alpha else " with the RGBA dataset as truth")
+
+
 def painted_findings(samples: Sequence[Sample], empty: Array) -> Iterator[Finding]:
     alphas = [
         sample.render_alpha[clear]
@@ -61,7 +66,7 @@ def mismatch_findings(samples: Sequence[Sample], renders: Floats, truths: Floats
     )
     if not is_even and _colour_name(seen) not in {"black", "white"}:
         message += " The model paints that background with floaters. That comes from training, and no flag removes it."
-        fix = "retrain with the background in the loss; --regions foreground scores the object alone"
+        fix = f"retrain with the background in the loss; {_foreground_flag(samples)} scores the object alone"
     elif samples[0].truth_alpha is not None:
         fix = f"--set truth_background={ours} --set truth_alpha=float"
     elif samples[0].render_alpha is not None and is_even:
@@ -72,7 +77,9 @@ def mismatch_findings(samples: Sequence[Sample], renders: Floats, truths: Floats
     yield Finding("background-mismatch", "warning", message, evidence, gain_db(errors, repaired), fix)
 
 
-def mostly_background_findings(renders: Floats, truths: Floats, empty: Array) -> Iterator[Finding]:
+def mostly_background_findings(
+    samples: Sequence[Sample], renders: Floats, truths: Floats, empty: Array
+) -> Iterator[Finding]:
     if not 0.4 < empty.mean() < 1:
         return
     filled = np.maximum(1 - empty.mean(axis=(1, 2)), 1e-3)
@@ -84,5 +91,5 @@ def mostly_background_findings(renders: Floats, truths: Floats, empty: Array) ->
             f"{empty.mean():.0%} of the pixels are empty background. On the rest, "
             f"PSNR is about {flattery:.1f} dB lower.",
             {"background_share": float(empty.mean()), "lower_db": flattery},
-            fix="--regions foreground",
+            fix=_foreground_flag(samples),
         )

@@ -86,7 +86,7 @@ class Diagnosis(Extension):
         details = [item.detail for item in seen if item.detail]
         yield from detail.shift_findings(details, drawn=drawn)
         yield from detail.blur_findings(details)
-        yield from background.mostly_background_findings(renders, truths, empty)
+        yield from background.mostly_background_findings(samples, renders, truths, empty)
 
     def _of_views(self, result: Result, seen: Sequence[_Seen]) -> Iterator[Finding]:
         scene, names = self.scene, [view.name for view in result.views]

@@ -81,6 +81,8 @@ def profile(
     for name, count in ("views", views), ("repeats", repeats), ("warm-up frames", warm_up):
         if count is not None and not 1 <= count <= _MOST:
             raise InputError(f"The number of {name} is {count}. Give one from 1 to {_MOST:,}.")
+    if options.get("cameras") is not None:
+        raise InputError("profile takes its cameras from its second argument. Give the dataset there.")
     if orbit and dataset is not None:
         raise InputError("The cameras come from the dataset or from an orbit. Leave one of them out.")
     pixels = None if size is None else _parse_size(size)
