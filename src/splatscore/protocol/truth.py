@@ -58,7 +58,8 @@ def prepare_truth(stored: Image, camera: Camera | None, dataset: Dataset, protoc
     height, width = stored.shape[:2]
     size = scored_size(width, height, dataset, protocol)
     quantiser = protocol.quantiser if protocol.truth_quantiser == "same" else protocol.truth_quantiser
-    camera = camera and scale_camera(camera, size, protocol)
+    # Prepared truth was sized by whoever made it, and shows its camera's whole field of view.
+    camera = camera and (camera.resized(*size) if dataset.prepared else scale_camera(camera, size, protocol))
     warp = camera and warp_for(camera, "none" if dataset.prepared else protocol.undistort)
     if warp or size != (width, height):
         stored = to_numpy(stored)

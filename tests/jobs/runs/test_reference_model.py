@@ -11,6 +11,7 @@ from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.formats.splats.motion import moved
 from splatscore.jobs.orbit import orbit
 from splatscore.model.arrays import as_bytes
+from splatscore.protocol.presets import PRESETS
 from splatscore.rendering.rasteriser import rasterise
 from splatscore.reporting.recorded import size_blocks
 from tests.support import runs
@@ -22,6 +23,12 @@ def test_a_model_loses_nothing_against_itself(score):
     result = score(splats, splats, resolution=8)
     assert (result.mean["psnr"], len(result.views)) == (math.inf, 24)
     assert result.details["cameras"] == {"from": "orbit", "size": [100, 75]}
+
+
+@pytest.mark.parametrize("preset", [name for name, preset in PRESETS.items() if preset.draws_models])
+def test_nor_at_a_size_that_the_factor_does_not_divide(capture, score, preset):
+    result = score(capture.splats, capture.splats, cameras=capture.path, protocol=f"{preset}|downscale=3|split=every-8")
+    assert result.mean["psnr"] == PRESETS[preset].protocol.psnr_at_zero
 
 
 def test_loss_from_a_datasets_cameras_and_both_sizes(tmp_path, capture, cli):

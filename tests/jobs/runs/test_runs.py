@@ -63,6 +63,16 @@ def test_a_model_is_drawn_from_cameras_json_where_the_dataset_is_gone(tmp_path, 
     assert score(run, use="checkpoint").mean["psnr"] == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.parametrize("size", [(64, 48), (21, 16)])
+@pytest.mark.parametrize("intrinsics", ["gsplat", "factor"])
+def test_no_rule_for_intrinsics_moves_the_camera_of_saved_truth(tmp_path, capture, score, size, intrinsics):
+    run = runs.write_inria_run(tmp_path, capture, rendered=[30000], source_path="/gone")
+    for file in run.glob("test/ours_30000/gt/*.png"):
+        PIL.Image.open(file).resize(size).save(file)
+    result = score(run, use="checkpoint", protocol=f"standard|downscale=3|intrinsics={intrinsics}")
+    assert result.views == score(run, use="checkpoint").views
+
+
 def test_a_checkpoint_inside_a_run_picks_it_up(tmp_path, capture, score):
     run = runs.write_inria_run(tmp_path, capture, rendered=[30000], resolution=2, white_background=True)
     result = score(run / MODEL)
