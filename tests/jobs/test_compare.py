@@ -293,3 +293,9 @@ def test_unlike_regions_are_not_sent_to_an_audit():
     with_regions = replace(result_of("b", psnr=BASE, truth="f" * 16), details={"regions": {"edges": {}}})
     with pytest.raises(InputError, match="Score both with the same --regions"):
         compare(result_of("a", psnr=BASE), with_regions)
+
+
+@pytest.mark.parametrize(("deltas", "text"), [([2, 1, 1], "50% in 1"), ([2, -1, -0.9], "all in 1")])
+def test_the_top_few_carry_at_most_all_of_the_change(tmp_path, deltas, text):
+    compare(result_of("a", psnr=[0, 0, 0]), result_of("b", psnr=deltas), output=tmp_path / "out.md")
+    assert text in (tmp_path / "out.md").read_text()

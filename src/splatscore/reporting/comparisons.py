@@ -68,7 +68,7 @@ def comparison_blocks(answer: Comparisons) -> list[Block]:
                 "one score" if item.unit == "none" else f"{item.count} {'run' if item.unit == 'seed' else item.unit}s",
                 *map(str, (item.wins, item.losses, item.ties)),
                 format_value(item.metric, item.detectable),
-                "n/a" if math.isnan(item.top_share) else f"{item.top_share:.0%} in {len(item.top)}",
+                _share_text(item),
             ]
             for item in comparisons
         ],
@@ -115,6 +115,13 @@ def comparison_rows(answer: Comparisons) -> list[list[object]]:
 
 def _subject(item: Comparison) -> tuple[str, str]:
     return item.candidate, column_label(item.metric)
+
+
+def _share_text(item: Comparison) -> str:
+    if math.isnan(item.top_share):
+        return "n/a"
+    # Where the rest move the other way the share has no bound, and its size only says how small the net change is.
+    return f"{'all' if item.top_share > 1 else f'{item.top_share:.0%}'} in {len(item.top)}"
 
 
 def _mean_text(method: Method, metric: str) -> str:
