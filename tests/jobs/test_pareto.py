@@ -91,3 +91,20 @@ def test_a_front_without_a_cost_says_so():
     rows = [{"method": "a", "psnr": 30}, {"method": "b", "psnr": 29}]
     assert "no-cost" in codes(pareto(rows))
     assert "no-cost" not in codes(pareto([row | {"fps": 60} for row in rows]))
+
+
+def test_more_rays_a_second_are_better(tmp_path):
+    for name, fps in ("fast", 2.0), ("slow", 1.0):
+        scores = {"psnr": 21.3, "num_rays_per_sec": fps * 518_400, "fps": fps}
+        (tmp_path / f"{name}.json").write_text(json_text({"method_name": "nerfacto", "results": scores}))
+    answer = pareto(tmp_path / "fast.json", tmp_path / "slow.json")
+    assert (answer.front, answer.directions["num_rays_per_sec"]) == (["fast"], 1)
+
+
+@pytest.mark.parametrize(
+    "column", ["psnr_min", "psnr_per_mb", "ssim_equal_time", "size_reduction", "completeness_ratio"]
+)
+def test_a_figure_derived_from_a_score_or_a_cost_is_not_minimised(column):
+    rows = [{"method": "a", "psnr": 30, column: 9}, {"method": "b", "psnr": 29, column: 3}]
+    answer = pareto(rows)
+    assert (answer.directions, answer.front) == ({"psnr": 1}, ["a"])

@@ -21,13 +21,15 @@ _QUALITY = {
     re.compile(r"lpips_(?:vgg|alex)|l1|rmse"): -1,
 }
 _COSTS = {
-    re.compile(_ANY.format("fps")): 1,
+    re.compile(_ANY.format("fps") + r"|\w+_per_(?:ms|s|sec|second|min|h)"): 1,
     re.compile(_ANY.format(r"time|runtime|seconds|minutes|hours|latency") + r"|\w+_(?:ms|s|sec|min|h)"): -1,
     re.compile(r"(?:(?:model|file|disk)_)?size(?:_\w+)?|" + _ANY.format("bytes|kb|mb|gb|mib|gib|storage")): -1,
     re.compile(_ANY.format("mem|memory|vram|splats|gaussians|primitives") + "|num_(?:gs|points)|count"): -1,
 }
 _FIT = re.compile(r"(?:\w+_)?\w*loss(?:_\w+)?|train(?:ing)?[_/](?:psnr|ssim|lpips|l1|mse)|(?:psnr|ssim|lpips)_train")
 _SPREAD = re.compile(r"(?:^|_)(?:std|sd|stdev|sem|low|high)$")
+_DERIVED = re.compile(r"(?:psnr|ssim|lpips)_(?!vgg$|alex$)\w+|\w+_(?:ratio|speedup|reduction|savings?)(?:_\w+)?")
+"""Such as psnr_min or size_reduction, in which the word for a cost or an error does not give the direction."""
 _LABELS = {"fps": "FPS", "chamfer_mm": "Chamfer (mm)"}
 _DETAILS = {*DEPTH_MEASURES, *NORMAL_MEASURES} - {"depth_rmse", "depth_coverage", "normal_rmse"}
 _WORDS = {"max": 1, "higher": 1, "high": 1, "min": -1, "lower": -1, "low": -1}
@@ -50,7 +52,7 @@ def is_fit(column: str) -> bool:
 
 
 def is_cost(column: str) -> bool:
-    return not _measure(column) and any(pattern.fullmatch(column) for pattern in _COSTS)
+    return not (_measure(column) or _DERIVED.fullmatch(column)) and any(pattern.fullmatch(column) for pattern in _COSTS)
 
 
 def direction_of(column: str) -> int | None:
@@ -61,6 +63,8 @@ def direction_of(column: str) -> int | None:
         return None
     if is_fit(column):
         return 1 if re.search("psnr|ssim", column) and "loss" not in column else -1
+    if _DERIVED.fullmatch(column):
+        return None
     return next((sign for pattern, sign in (_QUALITY | _COSTS).items() if pattern.fullmatch(column)), None)
 
 
