@@ -299,3 +299,16 @@ def test_unlike_regions_are_not_sent_to_an_audit():
 def test_the_top_few_carry_at_most_all_of_the_change(tmp_path, deltas, text):
     compare(result_of("a", psnr=[0, 0, 0]), result_of("b", psnr=deltas), output=tmp_path / "out.md")
     assert text in (tmp_path / "out.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("metric", "axes"), [("glass/psnr", {}), ("depth_rmse", {}), ("psnr", {"aggregation": "pooled"})]
+)
+def test_a_csv_never_passes_a_plain_mean_for_a_pooled_score(tmp_path, metric, axes):
+    scores = {metric: [20, 30], "ssim": [0.8, 0.9]}
+    result = result_of(axes=axes, pools={metric: [(1, 100), (0.001, 1)]}, **scores)
+    table = saved(tmp_path / "result.csv", result)
+    assert "unpooled-scores" in codes(compare(table, table))
+    assert "unpooled-scores" not in codes(compare(table, table, metrics="ssim")) | codes(compare(result, result))
+    with pytest.raises(InputError, match="as JSON"):
+        compare(result, table)
