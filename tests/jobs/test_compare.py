@@ -312,3 +312,9 @@ def test_a_csv_never_passes_a_plain_mean_for_a_pooled_score(tmp_path, metric, ax
     assert "unpooled-scores" not in codes(compare(table, table, metrics="ssim")) | codes(compare(result, result))
     with pytest.raises(InputError, match="as JSON"):
         compare(result, table)
+
+
+def test_sorting_the_rows_of_a_results_csv_changes_nothing(tmp_path):
+    a, b = result_of("a", psnr=BASE), result_of("b", psnr=BASE + np.sin(np.arange(30) / 4) + 0.3)
+    by_score = saved(tmp_path / "a.csv", replace(a, views=sorted(a.views, key=lambda view: view.scores["psnr"])))
+    assert only(by_score, b).p_value == only(b, by_score).p_value == only(a, b).p_value

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from splatscore.model.arrays import Array, Doubles
+from splatscore.protocol.splits import natural_key
 from splatscore.stats.answers import Unit
 from splatscore.stats.intervals import Uncertainty, combined, of_independent, of_sequence
 from splatscore.stats.trials import ByScene, Trial, average, pooled_variance
@@ -61,20 +62,24 @@ def make_panel(scene: str, metric: str, methods: Sequence[Sequence[Trial]]) -> P
     runs = [run for seeds in having for run in seeds]
     indices = np.repeat(np.arange(len(having)), [len(seeds) for seeds in having])
     tables = [{view.name: view for view in run.views if metric in view.scores} for run in runs]
-    # A result knows the capture order, whereas imported views were only sorted by name.
-    leader = next((index for index, run in enumerate(runs) if run.result), 0)
+    leader = next((run for run in runs if run.result), runs[0])
     if not all(tables):
         return Panel(scene, [], indices, np.array([[run.mean[metric]] for run in runs]), None, float)
     shared = set(tables[0]).intersection(*tables)
-    names = [name for name in tables[leader] if name in shared]
-    if not names:
+    if not shared:
         return None
+    # A result knows the capture order, whereas imported views were only sorted by name. Where results disagree,
+    # the rows of one have been sorted or shuffled, and the names are all there is to go by.
+    known = [table for table, run in zip(tables, runs, strict=True) if run.result] or tables[:1]
+    names, *orders = ([name for name in table if name in shared] for table in known)
+    if any(order != names for order in orders):
+        names.sort(key=natural_key)
     scores = np.array([[table[name].scores[metric] for name in names] for table in tables], np.float64)
     pools = None
     if all(metric in table[name].pools for table in tables for name in names):
         pools = np.moveaxis(np.array([[table[name].pools[metric] for name in names] for table in tables]), 2, 0)
     unpaired = sorted(set[str]().union(*tables) - shared)
-    return Panel(scene, names, indices, scores, pools, runs[leader].from_pooled(metric), unpaired)
+    return Panel(scene, names, indices, scores, pools, leader.from_pooled(metric), unpaired)
 
 
 def make_panels(metric: str, methods: Sequence[ByScene]) -> list[Panel]:
