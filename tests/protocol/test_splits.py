@@ -45,6 +45,7 @@ def test_each_presets_order_on_colmap(tmp_path, preset, expected):
     dataset = read_dataset(write_colmap_text(tmp_path, ["r_2.png", "a/z.png", "r_10.png", "r-1.png", "r.png"]))
     assert chosen(dataset, PRESETS[preset].protocol, holdout="every-1")[1] == expected
     assert chosen(dataset, PRESETS[preset].protocol, holdout="every-2")[1] == expected[::2]
+    assert chosen(dataset, PRESETS[preset].protocol, split="all")[1] == expected
 
 
 @pytest.mark.parametrize(
@@ -91,6 +92,15 @@ def test_nerfstudios_lists(tmp_path, lists, train, val, test):
     dataset = read_dataset(write_nerfstudio(tmp_path, numbered(4), photos=False, **keys))
     for split, expected in ("train", train), ("val", val), ("test", test), ("all", [0, 1, 2, 3]):
         assert list(map(int, chosen(dataset, split=split)[1])) == expected
+
+
+def test_listed_views_are_numbered_as_nerfstudio_sorts_them(tmp_path):
+    names, protocol = ["b.png", "c.png", "a.png"], PRESETS["nerfacto"].protocol
+    write_nerfstudio(tmp_path / "json", names, photos=False, test_filenames=["images/b.png", "images/a.png"])
+    assert chosen(read_dataset(tmp_path / "json", protocol), protocol)[1] == ["a", "b"]
+    write_colmap_text(tmp_path / "model", names, ids=[3, 1, 2], photos=None)
+    (tmp_path / "model/test_list.txt").write_text("b.png\nc.png\n")
+    assert chosen(read_dataset(tmp_path / "model", protocol), protocol)[1] == ["c", "b"]
 
 
 @given(

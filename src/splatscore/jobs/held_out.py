@@ -12,7 +12,7 @@ from splatscore.model.dataset import Dataset, Run, View
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Finding
 from splatscore.protocol.axes import Protocol
-from splatscore.protocol.splits import HOLDOUT_RULE, NAMED_SPLITS, select_views, view_sets
+from splatscore.protocol.splits import HOLDOUT_RULE, NAMED_SPLITS, distinctly_named, select_views, view_sets
 
 _HELD_OUT_SPLITS = {"test", "val", "val-else-test"}
 
@@ -48,7 +48,7 @@ def choose_views(dataset: Dataset, protocol: Protocol, wishes: Wishes, run: Run 
         protocol = replace(protocol, split="test")
     follows_run = not wishes.departures(run).keys() & {*HOLDOUT_AXES}
     if protocol.split == "train" and trained and follows_run:
-        split, views = "train", list(select_views(replace(dataset, views=trained), replace(protocol, split="all"))[1])
+        split, views = "train", distinctly_named(trained)
     elif protocol.split in _HELD_OUT_SPLITS and held_out and follows_run and not _has_own_split(dataset):
         split, views = "test", held_out
     else:
@@ -72,6 +72,10 @@ def choose_views(dataset: Dataset, protocol: Protocol, wishes: Wishes, run: Run 
     elif run.settings.get("crop_half", protocol.crop_half) != protocol.crop_half and not dataset.prepared:
         raise InputError(f"{run.path}: it trained on the left half of each held-out view. Leave crop_half as it is.")
     are_own = len(held_out) == len(views) == len(_among(views, held_out))
+    if are_own:
+        # Its renders and scores are numbered in its own order, however these views were chosen.
+        by_picture = {view.picture: view for view in views}
+        views = [by_picture[view.picture] for view in held_out]
     return Selection(split=split, views=views, training=trained, are_the_runs_own=are_own, findings=findings)
 
 
@@ -116,7 +120,8 @@ def _division(dataset: Dataset, run: Run) -> tuple[list[View], list[View]]:
     if run.holds_out_views is False:
         return [], view_sets(dataset, replace(own, own_split=False), "every-1")["test"] if trained is None else trained
     if run.held_out_if_named:
-        held_out = [view for view in views if run.held_out_if_named in view.name.rpartition("/")[2]]
+        ordered = view_sets(dataset, own)["all"]
+        held_out = [view for view in ordered if run.held_out_if_named in view.name.rpartition("/")[2]]
     elif len(held_out := _named(views, run.held_out or ())) < len(run.held_out or [None]):
         if dataset.kind == "images":
             return [view for view in views if view not in (trained or ())], trained or []

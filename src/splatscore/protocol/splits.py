@@ -38,14 +38,14 @@ def select_views(dataset: Dataset, protocol: Protocol, listed: Collection[str] |
     if listed is not None:
         if not (views := _find_listed(_once_each(dataset.views), listed, dataset)):
             raise InputError(f"{protocol.split}: it names no views. Put one name on each line.")
-        return "list", _distinctly_named(views)
+        return "list", distinctly_named(views)
     split = protocol.split
     if HOLDOUT_RULE.fullmatch(split):
         pool = _once_each(dataset.views) if protocol.own_split else _trainable(dataset.views)
         held_out = _divide(pool, *holdout_of(dataset.kind, protocol, split))["test"]
         if not held_out:
             raise InputError(f"{dataset}: {split} holds out none of its {len(pool)} views. Choose another --split.")
-        return "test", _distinctly_named(held_out)
+        return "test", distinctly_named(held_out)
     if dataset.prepared or dataset.kind == "images":
         own = dataset.views[0].split or "all"
         if split not in {own, "all", "test", "val-else-test"} and (split, own) != ("val", "test"):
@@ -62,13 +62,16 @@ def select_views(dataset: Dataset, protocol: Protocol, listed: Collection[str] |
     if not sets[split]:
         others = ", ".join(name for name, views in sets.items() if views)
         raise InputError(f"{dataset}: there are no {split} views. Choose with --split among: {others}.")
-    return split, _distinctly_named(sets[split])
+    return split, distinctly_named(sets[split])
 
 
 def view_sets(dataset: Dataset, protocol: Protocol, rule: str | None = None) -> dict[str, list[View]]:
     """The dataset's train, val, test and all views. Where it names no split, the held-out views are "test"."""
     sets = {name: [view for view in dataset.views if view.split == name] for name in ("train", "val", "test")}
     everything = _once_each(dataset.views)
+    if dataset.kind != "blender" and not any(sets.values()):
+        # The order of such a file is arbitrary, and no trainer numbers its renders by it.
+        everything.sort(key=_ORDERS[holdout_of(dataset.kind, protocol, rule)[1]])
     if not (protocol.own_split and (sets["val"] or sets["test"])):
         # Blender's files are apart, whereas a list of names divides one pool, which a trainer may divide otherwise.
         pool = _trainable(dataset.views) if dataset.kind == "blender" else everything
@@ -86,8 +89,11 @@ def holdout_of(kind: str, protocol: Protocol, rule: str | None = None) -> tuple[
     return ("every-8", "id") if kind == "colmap" else ("fraction-0.9", protocol.holdout_order)
 
 
-def assign_splits(views: Sequence[View], lists: Mapping[str, Iterable[str]], source: object) -> list[View]:
-    """The views with the splits that a dataset's lists of names give them. One in two lists appears in both."""
+def assign_splits(views: Sequence[View], lists: Mapping[str, Iterable[str]], order: str, source: object) -> list[View]:
+    """The views with the splits that a dataset's lists of names give them. One in two lists appears in both.
+
+    The lists only choose, so the views come in `order`, by which the trainer numbers its renders.
+    """
     if not lists:
         return list(views)
     members = {split: set(_find_listed(views, names, source)) for split, names in lists.items()}
@@ -97,7 +103,7 @@ def assign_splits(views: Sequence[View], lists: Mapping[str, Iterable[str]], sou
         members.pop("val", None)
     return [
         labelled
-        for view in views
+        for view in sorted(views, key=_ORDERS[order])
         for labelled in [replace(view, split=split) for split in members if view in members[split]] or [view]
     ]
 
@@ -124,7 +130,7 @@ def _divide(views: Sequence[View], rule: str, order: str) -> dict[str, list[View
     }
 
 
-def _distinctly_named(views: Sequence[View]) -> list[View]:
+def distinctly_named(views: Sequence[View]) -> list[View]:
     """Blender has an r_0 in every split, so a set that spans splits prefixes them."""
     if max(Counter(view.name for view in views).values(), default=1) == 1:
         return list(views)

@@ -85,6 +85,17 @@ def test_renders_numbered_as_a_nerf_does_and_a_single_one(tmp_path, capture, sco
     assert score(one, capture.path, allow_missing=True).views == result.views[1:2]
 
 
+def test_numbered_renders_of_all_views_go_by_name_whatever_colmaps_order(tmp_path, capture, score):
+    write_folder(tmp_path, {f"{k:05d}": capture.render(name) for k, name in enumerate(capture.cameras)})
+    assert min(view.scores["psnr"] for view in score(tmp_path, capture.path, split="all").views) > runs.GOOD_DB
+
+
+def test_the_order_of_a_list_does_not_renumber_a_runs_renders(tmp_path, capture, score):
+    run = runs.write_inria_run(tmp_path / "run", capture, rendered=[30000])
+    (listing := tmp_path / "views.txt").write_text("\n".join(capture.held_out[::-1]))
+    assert score(run, split=str(listing), use="renders").views == score(run, capture.path).views
+
+
 def test_a_signature_gives_back_its_views_or_asks_for_them(tmp_path, capture, score):
     everything = score(capture.splats, capture.path, split="all")
     assert score(capture.splats, capture.path, protocol=everything.signature).signature == everything.signature

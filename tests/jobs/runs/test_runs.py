@@ -17,6 +17,7 @@ from splatscore.jobs.scoring import score_scene
 from splatscore.metrics.scorer import Scorer
 from splatscore.reporting.recorded import recorded_blocks
 from tests.support import runs
+from tests.support.datasets import write_nerfstudio
 from tests.support.runs import GOOD_DB, codes, names_of
 from tests.support.scenes import noisy, textured, write_blender_scene
 
@@ -230,6 +231,14 @@ def test_nerfstudio_splits(tmp_path, capture, score, options, held_out):
         held_out = sorted({*range(17)} - {*trained.tolist()})
     assert names_of(result) == [f"IMG_{index:03d}.png" for index in held_out]
     assert result.mean["psnr"] > GOOD_DB
+
+
+def test_views_held_out_by_file_name_are_numbered_in_sorted_order(tmp_path, capture, score):
+    dataset = write_nerfstudio(tmp_path / "data", ["eval_b.png", "train_a.png", "eval_a.png"])
+    run = runs.write_nerfstudio_run(tmp_path / "run", capture, dataset, method="nerfacto", eval_mode="filename")
+    for index, truth in enumerate([textured(2), textured(0)]):
+        write_png(run / f"eval_img_{index:04d}.png", np.hstack([truth, noisy(truth, 0, 2)]))
+    assert score(run, dataset).mean["psnr"] > GOOD_DB
 
 
 def test_nerfstudio_run_on_every_view(tmp_path, capture, score):

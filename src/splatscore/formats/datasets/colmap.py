@@ -72,7 +72,7 @@ def read_colmap(path: Path, model: Path, protocol: Protocol) -> Dataset:
     if protocol.own_split and holdout_of("colmap", protocol)[1] == "id":
         # Of the trainers, only nerfstudio's parser, which counts by id, reads these lists.
         named = {split: read_text(file).splitlines() for split, file in lists.items()}
-        views = assign_splits(views, named, finder.root)
+        views = assign_splits(views, named, "id", finder.root)
     elif (unused := lists.get("test", model / "test.txt")).is_file() and protocol.split in {"test", "val-else-test"}:
         message = f"Most trainers ignore {unused}, and so does this protocol. To score its views, pass it to --split."
         findings.append(Finding("unused-split", "info", message))

@@ -123,7 +123,7 @@ def _read_file(file: Path, split: str | None, protocol: Protocol) -> Dataset:
     ]
     if split is None:
         lists = {name: document[f"{name}_filenames"] for name in _SPLITS if f"{name}_filenames" in document}
-        views = assign_splits(views, lists, file)
+        views = assign_splits(views, lists, protocol.holdout_order, file)
     cloud = finder.file(portable(document["ply_file_path"])) if document.get("ply_file_path") else None
     points = partial(_read_cloud, cloud) if cloud and cloud.is_file() else None
     return Dataset(kind=kind, views=views, stored_downscale=folder.downscale, points=points, findings=findings)
