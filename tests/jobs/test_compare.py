@@ -318,3 +318,10 @@ def test_sorting_the_rows_of_a_results_csv_changes_nothing(tmp_path):
     a, b = result_of("a", psnr=BASE), result_of("b", psnr=BASE + np.sin(np.arange(30) / 4) + 0.3)
     by_score = saved(tmp_path / "a.csv", replace(a, views=sorted(a.views, key=lambda view: view.scores["psnr"])))
     assert only(by_score, b).p_value == only(b, by_score).p_value == only(a, b).p_value
+
+
+def test_an_arrow_against_the_usual_direction_must_be_confirmed():
+    rows = [{"method": name, "PSNR ↑": 30, "Accuracy (%) ↑": share} for name, share in (("a", 80), ("b", 90))]
+    with pytest.raises(InputError, match="accuracy:max"):
+        compare(rows)
+    assert (only(rows, metrics="accuracy:max").mean, only(rows, metrics="psnr").mean) == (10, 0)

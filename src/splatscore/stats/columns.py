@@ -114,6 +114,21 @@ def asked_names(metrics: Metrics) -> list[str]:
     return [column_key(text.partition(":")[0]) for text in _texts(metrics)]
 
 
+def directed_names(metrics: Metrics) -> list[str]:
+    """Those that the user gave a direction."""
+    return asked_names([text for text in _texts(metrics) if ":" in text])
+
+
+def check_arrow(heading: str) -> None:
+    """Accuracy is a distance on DTU and a share on ETH3D, and only an arrow in its heading may tell which."""
+    column = column_key(heading)
+    if (sign := direction_of(column)) and ("↓" if sign > 0 else "↑") in heading:
+        raise InputError(
+            f"The heading {heading!r} points against the usual {column}, of which {'more' if sign > 0 else 'less'} "
+            f"is better. Write {column}:max or {column}:min in --metrics."
+        )
+
+
 def asked_directions(metrics: Metrics, available: Sequence[str]) -> dict[str, int]:
     """The metrics that the user named, each with its η."""
     directions = {}

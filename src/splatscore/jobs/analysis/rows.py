@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from splatscore.formats.tables import TidyTable, read_table, table_of
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Finding
-from splatscore.stats.columns import column_key, listed, resolve_column
+from splatscore.stats.columns import check_arrow, column_key, listed, resolve_column
 
 Where: TypeAlias = str | Sequence[str] | Mapping[str, object] | None
 """Conditions on rows: `COLUMN=VALUE`, where the value may be a list with commas."""
@@ -55,15 +55,25 @@ def read_rows(
     findings: list[Finding],
     where: Where = None,
     factors: Collection[str] = (),
+    directed: Collection[str] = (),
 ) -> list[Row]:
-    """From a CSV file or from mappings. A column that is `needed` must hold numbers, and `factors` stay text."""
+    """From a CSV file or from mappings. A column that is `needed` must hold numbers, and `factors` stay text.
+
+    The user has said which way the `directed` columns are better.
+    """
+
+    def key_of(heading: str) -> str:
+        if needed(column := column_key(heading)) and column not in directed:
+            check_arrow(heading)
+        return column
+
     if is_rows(source):
         pointed = [row.get("result") for row in source]
-        table = table_of([{key: row[key] for key in row if key != "result"} for row in source], column_key)
+        table = table_of([{key: row[key] for key in row if key != "result"} for row in source], key_of)
     elif not isinstance(source, str | os.PathLike) or Path(source).is_dir():
         raise InputError(f"{source!s:.200} is no table. Give a CSV file, or a list of dicts.")
     else:
-        table = read_table(Path(source), column_key)
+        table = read_table(Path(source), key_of)
         cells = next((table.columns[name] for name in ROLES["result"] if name in table.columns), None)
         pointed = [cell and Path(os.fspath(source)).parent / cell for cell in cells or [""] * len(table.lines)]
     for factor in factors:
@@ -96,7 +106,7 @@ def read_rows(
             if role in {"method", "view"} and role not in labels and not factors and any(table.columns[column]):
                 raise InputError(f"{table.place(index)}: {column} is empty. Fill it in on every row.")
         if "metric" in labels and "value" in numbers:
-            values |= {column_key(labels["metric"]): values.pop("value")} if "value" in values else {}
+            values |= {key_of(labels["metric"]): values.pop("value")} if "value" in values else {}
         if "split" in labels:
             labels["split"] = _SPLITS.get(labels["split"].lower(), labels["split"].lower())
         rows.append(Row(table.place(index), labels, values, pointed[index] or None))

@@ -20,7 +20,7 @@ from splatscore.model.result import Answer, Finding, Result
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import natural_key
 from splatscore.protocol.values import Settings
-from splatscore.stats.columns import Metrics, asked_names, direction_of, is_cost
+from splatscore.stats.columns import Metrics, asked_names, directed_names, direction_of, is_cost
 from splatscore.stats.trials import Trial, grouped
 
 
@@ -84,7 +84,7 @@ class Reader:
             return column in asked if asked else bool(direction_of(column)) and (self.uses_costs or not is_cost(column))
 
         self.inputs += [] if is_rows(source) else [str(source)]
-        return read_rows(source, needed, self.findings, self.where, factors)
+        return read_rows(source, needed, self.findings, self.where, factors, directed_names(self.metrics))
 
     def table(self, source: Any, factors: Collection[str] = ()) -> list[Trial]:
         rows = self.rows(source, factors)
