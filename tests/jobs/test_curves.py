@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from splatscore import InputError, curves, evaluate
-from tests.support.results import codes
+from tests.support.results import codes, result_of
 from tests.support.scenes import noisy, textured, write_folder
 
 
@@ -111,3 +111,22 @@ def test_a_table_with_a_column_for_each_run(cli, tmp_path):
 def test_one_checkpoint_is_called_no_curve():
     assert codes(curves(log("a", [30], [20]))) & {"one-checkpoint", "short-tail"} == {"one-checkpoint"}
     assert codes(curves(log("a", [7, 30], [19, 20]))) & {"one-checkpoint", "short-tail"} == {"short-tail"}
+
+
+@pytest.mark.parametrize(
+    ("column", "one", "other"),
+    [("protocol", "inria", "gsplat"), ("signature", *(result_of(psnr=[1], truth=t * 16).signature for t in "ab"))],
+)
+def test_rows_that_disagree_on_the_protocol_are_refused(column, one, other):
+    def rows(second):
+        return log("a", [1, 2], [20, 21], **{column: one}) + log("b", [1, 2], [20, 22], **{column: second})
+
+    assert "unknown-protocol" not in codes(curves(rows(one)))
+    with pytest.raises(InputError, match="not comparable"):
+        curves(rows(other))
+
+
+def test_a_bad_cell_does_not_hide_its_column():
+    rows = [{"step": step, "val_psnr": val, "psnr": 20 + step} for step, val in enumerate([20, 25, "#DIV/0!"])]
+    with pytest.raises(InputError, match="line 3: val_psnr"):
+        curves(rows)

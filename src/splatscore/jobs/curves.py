@@ -9,7 +9,7 @@ import numpy as np
 
 from splatscore.formats.files import PathLike
 from splatscore.jobs.analysis import checks
-from splatscore.jobs.analysis.imports import trial_of_result
+from splatscore.jobs.analysis.imports import trial_of_result, with_signature
 from splatscore.jobs.analysis.logs import SOURCES, Log, read_logs
 from splatscore.jobs.analysis.rows import Where
 from splatscore.jobs.analysis.saving import file_writer
@@ -116,7 +116,10 @@ def _on_same_scenes(logs: list[Log]) -> list[Log]:
 def _check_protocols(logs: Sequence[Log], metrics: Sequence[str], findings: list[Finding]) -> None:
     methods: dict[str, dict[str, list[Trial]]] = {}
     for log in logs:
-        trial = trial_of_result(log.result, log.source) if log.result else Trial(source=log.source, mean={})
+        if log.result:
+            trial = trial_of_result(log.result, log.source)
+        else:
+            trial = with_signature(Trial(source=log.source, mean={}, facts=log.facts))
         methods.setdefault(log.method, {}).setdefault(log.scene, []).append(trial)
     if len(methods) > 1:
         checks.check_comparable(methods, metrics, findings)

@@ -140,11 +140,13 @@ def trial_of_rows(rows: Sequence[Row], findings: list[Finding]) -> Trial:
     trial = Trial(
         source=rows[0].place, mean=_means(listed) | whole, views=listed, split=labels.get("split", ""), facts=labels
     )
-    return _signed(trial, labels["signature"]) if "signature" in labels else trial
+    return with_signature(trial)
 
 
-def _signed(trial: Trial, signature: str) -> Trial:
-    """A signature holds all that decides whether two scores are comparable."""
+def with_signature(trial: Trial) -> Trial:
+    """With the result that its table's signature stands for. That holds all that decides what is comparable."""
+    if not (signature := trial.facts.get("signature")):
+        return trial
     preset, *parts = signature.split("|")
     fields = dict(part.split(":", 1) for part in parts if re.match(r"\w+:", part))
     with reading(trial.source, "a row with a signature", "Copy the signature whole, or remove that column."):

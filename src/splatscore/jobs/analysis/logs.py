@@ -3,8 +3,8 @@
 import math
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ _LOGGED = re.compile(
     r"(?:(?:train|val|test|eval)[a-z]*[_/])?(?:cc_)?(?:psnr|ssim|lpips|loss)(?:[_/](?:train|val|test))?"
 )
 _OF_A_RUN = re.compile(r"(\w+)_((?:train|val|test|eval)[a-z]*/(?:psnr|ssim|lpips|loss))")
+_NUMERIC = re.compile("|".join(columns.pattern for columns in (_CLOCK, _LOGGED, _OF_A_RUN)))
 _SECONDS_IN = {"min": 60, "minutes": 60, "h": 3600, "hours": 3600}
 # No training takes years, so a clock past this counts from 1970.
 _EPOCH_TIME = 1e9
@@ -48,6 +49,8 @@ class Log:
     entries: Sequence[Entry]
     result: Result | None = None
     """Of one checkpoint, where they were scored here."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """A table's labels, which may name the protocol."""
 
 
 def read_logs(reader: Reader, runs: Sequence[Any], kind: str) -> list[Log]:
@@ -91,7 +94,7 @@ def _joined(reader: Reader, source: str, sessions: Sequence[Sequence[Entry]]) ->
 def _of_table(reader: Reader, table: Any) -> list[Log]:
     logs = []
     runs = grouped(
-        [run for row in reader.rows(table, numeric=_CLOCK) for run in _runs_in(row)],
+        [run for row in reader.rows(table, numeric=_NUMERIC) for run in _runs_in(row)],
         lambda row: repr([row.labels.get(role) for role in ("method", "scene", "seed")]),
     )
     for rows in runs.values():
@@ -112,7 +115,9 @@ def _of_table(reader: Reader, table: Any) -> list[Log]:
         ]
         method, scene, seed = (rows[0].labels.get(role, "") for role in ("method", "scene", "seed"))
         entries = _joined(reader, rows[0].place, [entries] if entries else [])
-        logs.append(Log(method=method, scene=scene, seed=seed, source=rows[0].place, entries=entries))
+        logs.append(
+            Log(method=method, scene=scene, seed=seed, source=rows[0].place, entries=entries, facts=rows[0].labels)
+        )
     return logs
 
 
