@@ -102,3 +102,10 @@ def test_repeats_are_seeds_but_other_methods_are_not():
     assert ablate(rows, factors="a,b").unit == "seed"
     with pytest.raises(InputError, match="mix the methods m0, m1"):
         ablate([row | {"method": f"m{row['run']}"} for row in rows], factors="a,b")
+
+
+def test_a_scene_that_is_left_out_as_infinite_is_named():
+    scores = {"garden": lambda a, b: a + b, "room": lambda a, b: a + b, "blank": lambda a, b: np.inf if a else 30}
+    answer = ablate([row | {"scene": scene} for scene in scores for row in rows_of(scores[scene])], factors="a,b")
+    assert by_factors(answer)["a"].value == 1
+    assert [f.evidence["views"] for f in answer.findings if f.code == "infinite-score"] == [["blank"]]

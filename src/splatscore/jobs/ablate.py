@@ -114,7 +114,10 @@ def ablate(
         if panels := make_panels(metric, list(methods.values())):
             effects += find_effects(names, list(cells), metric, sign, panels, rule)
             units.append(Contrast(panels, effect_weights(list(cells), [0], {})).unit)
-            if perfect := [name for p in panels for name, usable in zip(p.names, p.usable, strict=False) if not usable]:
+            perfect = [
+                name for p in panels for name, usable in zip(p.names or [p.scene], p.usable, strict=True) if not usable
+            ]
+            if perfect:
                 message = f"Some cell has an infinite {metric} on {checks.some(perfect)}. The effects leave these out."
                 findings.append(Finding("infinite-score", "warning", message, {"views": perfect}))
     if any(math.isnan(effect.p_value) for effect in effects):
