@@ -190,3 +190,12 @@ def test_a_table_of_the_wrong_kind_is_refused(tmp_path):
         read_labels(map_at(tmp_path / "colour.png", "labels"), read_label_table({"a": 1}))
     with pytest.raises(InputError, match="JPEG"):
         read_labels(map_at(tmp_path / "labels.jpg", "labels"), read_label_table({"a": 1}))
+
+
+@pytest.mark.parametrize(("stored", "expected"), [(range(3), [0, 1, 2]), (range(1, 20), [1, 9, 17])])
+def test_numbered_photos_and_numbered_renders_are_not_mixed(tmp_path, stored, expected):
+    views = [View(name=f"{k:05d}", picture=picture_at(tmp_path / f"{k:05d}.jpg"), number=k) for k in (1, 9, 17)]
+    renders = {view.name: tmp_path / f"renders/{k:05d}.png" for k, view in enumerate(views)}
+    touch(tmp_path, *(f"z/{k:05d}.npy" for k in stored))
+    found = find_maps(tmp_path / "z", "depth", views, renders)
+    assert [int(found[view.name].path.stem) for view in views] == expected

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, TypeAlias
 
@@ -169,30 +170,44 @@ class _FolderIndex:
         self.folder = folder
 
     def find(self, views: Sequence[View]) -> dict[str, Path]:
-        aliases = {view.name: self._aliases(view) for view in views}
+        """The files are all named after the renders, or all after the views.
+
+        Mixing the two would pair wrongly where photos and renders are both numbered, as in Tanks and Temples.
+        """
+        drawn = {view.name: view_name(self.renders[view.name].name) for view in views if view.name in self.renders}
+        renamed = any(name != PurePosixPath(view).name for view, name in drawn.items())
+        namings = [{view: [f"*/{name}"] for view, name in drawn.items()}] * renamed
+        namings.append({view.name: _aliases(view, by_number=not renamed) for view in views})
+        found = max(
+            (self._candidates(views, aliases) for aliases in namings),
+            key=lambda found: (len(found), sum(rank == "marked" for rank, _ in found.values())),
+        )
+        for name, (_, paths) in found.items():
+            if len(paths) > 1:
+                raise InputError(
+                    f"{paths[0]} and {paths[1]} could each belong to the view {name}. "
+                    "Give the one folder that holds them, or a pattern such as 'folder/{name}.png'."
+                )
+        return {name: paths[0] for name, (_, paths) in found.items()}
+
+    def _candidates(self, views: Sequence[View], aliases: Mapping[str, list[str]]) -> dict[str, tuple[str, list[Path]]]:
+        """By view, the rank and the files of its best name that has any."""
         claims = Counter(alias for names in aliases.values() for alias in names)
         found = {}
         for view in views:
-            for key in (
-                (rank, name) for rank in ("marked", "plain") for name in aliases[view.name] if claims[name] == 1
-            ):
-                # Every split of a Blender scene has an r_0.
-                other_splits = _SPLITS - {view.split} if view.split else frozenset()
+            own = [name for name in aliases.get(view.name, ()) if claims[name] == 1]
+            # Every split of a Blender scene has an r_0.
+            other_splits = _SPLITS - {view.split} if view.split else frozenset()
+            for key in product(("marked", "plain"), own):
                 paths = [self.folder / path for path in self.files.get(key, ()) if other_splits.isdisjoint(path.parts)]
-                if len(paths) > 1:
-                    raise InputError(
-                        f"{paths[0]} and {paths[1]} could each belong to the view {view.name}. "
-                        "Give the one folder that holds them, or a pattern such as 'folder/{name}.png'."
-                    )
                 if paths:
-                    found[view.name] = paths[0]
+                    found[view.name] = key[0], paths
                     break
         return found
 
-    def _aliases(self, view: View) -> list[str]:
-        """The most exact first. `*/r_5` is that name in any subfolder, and `#5` is CarPatch's `depth_5`."""
-        base = PurePosixPath(view.name).name
-        render = self.renders.get(view.name)
-        drawn = [f"*/{view_name(render.name)}"] if render and view_name(render.name) != base else []
-        number = [f"#{match[0]}"] if (match := re.search(r"\d+$", base)) and not drawn else []
-        return list(dict.fromkeys([*drawn, qualified_name(view), view.name, f"*/{base}", *number]))
+
+def _aliases(view: View, *, by_number: bool) -> list[str]:
+    """The most exact first. `*/r_5` is that name in any subfolder, and `#5` is CarPatch's `depth_5`."""
+    base = PurePosixPath(view.name).name
+    number = [f"#{match[0]}"] if by_number and (match := re.search(r"\d+$", base)) else []
+    return list(dict.fromkeys([qualified_name(view), view.name, f"*/{base}", *number]))
