@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from splatscore import InputError, compare
+from splatscore import InputError, compare, geometry
 from splatscore.formats.results import save_result
 from tests.support.results import codes, result_of
 from tests.support.scenes import noisy, textured, write_folder
@@ -325,3 +325,13 @@ def test_an_arrow_against_the_usual_direction_must_be_confirmed():
     with pytest.raises(InputError, match="accuracy:max"):
         compare(rows)
     assert (only(rows, metrics="accuracy:max").mean, only(rows, metrics="psnr").mean) == (10, 0)
+
+
+def test_a_surfaces_regions_are_compared(tmp_path):
+    line = np.outer(np.arange(100.0), [1, 0, 0])
+    boxes = {"end": [(90, -1, -1), (99, 1, 1)]}
+    whole, cut = (geometry(points, line, threshold=0.5, box=boxes) for points in (line, line[:90]))
+    answer = compare(whole, cut, output=tmp_path / "out.md")
+    assert [(item.metric, item.mean) for item in answer.comparisons if "/" in item.metric] == [("end/fscore", -1)]
+    assert "F-score (end)" in (tmp_path / "out.md").read_text()
+    assert only(whole, cut, metrics="end/completeness").mean == -5.5

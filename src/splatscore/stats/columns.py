@@ -43,7 +43,7 @@ def column_key(heading: str) -> str:
 
 
 def _measure(column: str) -> Measure | None:
-    return measure_of(column) or SURFACE_MEASURES.get(column)
+    return measure_of(column) or SURFACE_MEASURES.get(column.rpartition("/")[2])
 
 
 def is_fit(column: str) -> bool:
@@ -82,7 +82,10 @@ def headline(columns: Sequence[str], *, regions: bool) -> list[str]:
 
 
 def column_label(column: str) -> str:
-    return SURFACE_MEASURES[column].label if column in SURFACE_MEASURES else _LABELS.get(column) or label_of(column)
+    region, slash, name = column.rpartition("/")
+    if name in SURFACE_MEASURES:
+        return label_of(region + slash + SURFACE_MEASURES[name].label)
+    return _LABELS.get(column) or label_of(column)
 
 
 def format_value(column: str, value: float, *, signed: bool = False) -> str:

@@ -63,7 +63,12 @@ def trial_of_answer(stored: Any, source: str) -> Trial:
             }
             mean = {name: float(value) for name, value in costs.items() if value is not None}
         elif kind == GEOMETRY_FORMAT:
-            mean = {name: float(value) for name, value in stored["mean"].items() if value is not None}
+            scores = dict(stored["mean"])
+            for region in stored["regions"]:
+                # A region's first score stands for it, and a part that is wholly missing still has an F-score.
+                names = sorted(region["scores"], key=lambda name: name != "fscore") if region["true_points"] else []
+                scores |= {f"{region['name']}/{name}": region["scores"][name] for name in names}
+            mean = {name: float(value) for name, value in scores.items() if value is not None}
             rule = ", ".join(f"{axis}={value}" for axis, value in stored["protocol"].items())
             facts = {"surface_protocol": rule, "surface_truth": stored["truth_hash"]}
         else:
