@@ -50,3 +50,10 @@ def test_unlike_results_are_tabulated_only_by_force(car, options, message):
     with pytest.raises(InputError, match=message):
         breakdown(*results)
     assert breakdown(*results, force=True).findings[0].code == "incomparable"
+
+
+def test_a_score_of_only_some_scenes_has_no_mean():
+    first = replace(run(0, 40), mean={"psnr": 10, "lpips": 0.5, "door/psnr": 5})
+    answer = breakdown(first, replace(run(1, 40), mean={"psnr": 20}))
+    assert answer.rows[0].mean == {"psnr": 15, "door/psnr": 5}
+    assert [finding.code for finding in answer.findings] == ["missing-value"]

@@ -8,6 +8,7 @@ from splatscore.formats.results import load_result
 from splatscore.jobs.analysis.saving import file_writer
 from splatscore.model.breakdown import Breakdown, BreakdownRow
 from splatscore.model.errors import InputError
+from splatscore.model.measures import region_of
 from splatscore.model.result import Finding, Result
 from splatscore.protocol.signature import scoring_differences
 
@@ -49,6 +50,15 @@ def breakdown(
             fix = "If they are different methods and not seeds, tell them apart with eval --name."
             findings.append(Finding("repeated-runs", "warning", message, {"name": name}, fix=fix))
         mean, signatures = _mean([_mean(runs) for runs in scenes]), sorted({run.signature for run in group})
+        # A scene may lack a part, but a score of the whole image is lacking only where it was not asked for.
+        if partial := [
+            score
+            for score in mean
+            if not region_of(score) and not all(any(score in run for run in runs) for runs in scenes)
+        ]:
+            message = f"{_label(name, count)} has {', '.join(partial)} on only some scenes, and so no mean of it."
+            findings.append(Finding("missing-value", "warning", message, fix="Score all with the same --metrics."))
+            mean = {score: value for score, value in mean.items() if score not in partial}
         rows.append(BreakdownRow(name=name, training_views=count, runs=len(group), mean=mean, signatures=signatures))
     inputs = [str(result) for result in results if not isinstance(result, Result)]
     answer = Breakdown(rows=rows, findings=findings, inputs=inputs)
