@@ -312,6 +312,10 @@ def test_a_csv_never_passes_a_plain_mean_for_a_pooled_score(tmp_path, metric, ax
     assert "unpooled-scores" not in codes(compare(table, table, metrics="ssim")) | codes(compare(result, result))
     with pytest.raises(InputError, match="as JSON"):
         compare(result, table)
+    assert (
+        only([{"method": name, "signature": result.signature, "result": result} for name in "ab"], metrics=metric).ties
+        == 2
+    )
 
 
 def test_sorting_the_rows_of_a_results_csv_changes_nothing(tmp_path):

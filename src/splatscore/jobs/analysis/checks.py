@@ -114,7 +114,8 @@ def check_comparable(methods: Mapping[str, ByScene], metrics: Sequence[str], fin
 
 def _check_pooling(runs: Sequence[Trial], metrics: Sequence[str], findings: list[Finding]) -> None:
     """The CSV of a result lacks the views' weights, and a plain mean can differ from the pooled score even in sign."""
-    if not (tabled := next((run for run in runs if run.result and run.views and "signature" in run.facts), None)):
+    signed = (run for run in runs if run.result and run.views and "signature" in run.facts)
+    if not (tabled := next((run for run in signed if not any(view.pools for view in run.views)), None)):
         return
     fix = "Give each result as JSON, which holds the weights."
     for run in runs:
