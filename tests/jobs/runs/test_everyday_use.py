@@ -7,6 +7,7 @@ import pytest
 
 from splatscore import audit
 from splatscore.formats.images import write_png
+from splatscore.jobs.opening import open_scene
 from splatscore.model.errors import InputError
 from tests.support import runs
 from tests.support.runs import codes, names_of
@@ -104,6 +105,23 @@ def test_a_signature_gives_back_its_views_or_asks_for_them(tmp_path, capture, sc
     with pytest.raises(InputError, match="Give that file with --split"):
         score(capture.splats, capture.path, protocol=listed.signature)
     assert score(capture.splats, capture.path, protocol=listed.signature, split=str(listing)).mean == listed.mean
+
+
+@pytest.mark.parametrize("preset", ["standard", "inria-2023"])
+@pytest.mark.parametrize("flag", [{}, {"resolution": 1}, {"background": "black"}])
+def test_a_run_does_not_change_what_a_signature_leaves_at_its_preset(tmp_path, capture, score, preset, flag):
+    run = runs.write_inria_run(tmp_path, capture, resolution=2, white_background=True)
+    first = score(run, protocol=preset, **flag)
+    again = score(run, protocol=first.signature)
+    assert (again.signature, again.views) == (first.signature, first.views)
+
+
+def test_a_signature_keeps_the_undistortion_that_it_leaves_unsaid(tmp_path, score):
+    bent = runs.write_capture(tmp_path / "bent", 9, lens="SIMPLE_RADIAL 64 48 76.8 32 24 0.1")
+    scene = open_scene(bent.splats, bent.path, set="undistort=gsplat")
+    renders = {view.name: noisy(scene.truth(view).image, 0, 1) for view in scene.views}
+    first = score(renders, bent.path, set="undistort=crop")
+    assert score(renders, bent.path, protocol=first.signature).signature == first.signature
 
 
 def test_an_empty_protocol_file_is_not_taken_for_standard(tmp_path, capture, score):
