@@ -48,7 +48,7 @@ def select_views(dataset: Dataset, protocol: Protocol, listed: Collection[str] |
         return "test", distinctly_named(held_out)
     if dataset.prepared or dataset.kind == "images":
         own = dataset.views[0].split or "all"
-        if split not in {own, "all", "test", "val-else-test"} and (split, own) != ("val", "test"):
+        if split not in {own, "all", "test", "val-else-test"} and (split != "val" or own == "train"):
             raise InputError(
                 f"{dataset}: these pictures have no {split} split. Give the dataset, or leave out --split."
             )
