@@ -304,18 +304,22 @@ def test_the_top_few_carry_at_most_all_of_the_change(tmp_path, deltas, text):
 @pytest.mark.parametrize(
     ("metric", "axes"), [("glass/psnr", {}), ("depth_rmse", {}), ("psnr", {"aggregation": "pooled"})]
 )
-def test_a_csv_never_passes_a_plain_mean_for_a_pooled_score(tmp_path, metric, axes):
-    scores = {metric: [20, 30], "ssim": [0.8, 0.9]}
-    result = result_of(axes=axes, pools={metric: [(1, 100), (0.001, 1)]}, **scores)
-    table = saved(tmp_path / "result.csv", result)
-    assert "unpooled-scores" in codes(compare(table, table))
-    assert "unpooled-scores" not in codes(compare(table, table, metrics="ssim")) | codes(compare(result, result))
-    with pytest.raises(InputError, match="as JSON"):
-        compare(result, table)
-    assert (
-        only([{"method": name, "signature": result.signature, "result": result} for name in "ab"], metrics=metric).ties
-        == 2
-    )
+def test_a_csv_gives_the_pooled_answer_of_its_result(tmp_path, metric, axes):
+    results = [
+        result_of(name, axes=axes, pools={metric: pools}, **{metric: scores}, ssim=[0.8, 0.9, 0.7])
+        for name, scores, pools in (
+            ("a", [20, 30, 30], [(1, 100), (0.001, 1), (0.002, 2)]),
+            ("b", [17, 40, 40], [(2, 100), (0.0001, 1), (0.0002, 2)]),
+        )
+    ]
+    tables = [saved(tmp_path / f"{result.name}.csv", result) for result in results]
+    expected = only(*results, metrics=metric)
+    assert expected.mean < 0 and only(*tables, metrics=metric).mean == pytest.approx(expected.mean)
+    assert only(results[0], tables[1], metrics=metric).p_value == pytest.approx(expected.p_value)
+    assert {found.metric for found in compare(*tables).comparisons} == {metric, "ssim"}
+    tables[1].write_text(tables[1].read_text().replace("pool_weight", "other"))
+    with pytest.raises(InputError, match="lacks the weights"):
+        compare(*tables)
 
 
 def test_sorting_the_rows_of_a_results_csv_changes_nothing(tmp_path):

@@ -12,6 +12,9 @@ from splatscore.formats.files import PathLike, json_text, read_json, reading, wr
 from splatscore.model.errors import InputError
 from splatscore.model.result import RESULT_FORMAT, Result
 
+POOL_ENDINGS = "/pool_error", "/pool_weight"
+"""Of the CSV columns that hold a pooled score's two sums. A plain mean over views can favour another method."""
+
 
 def load_result(path: PathLike) -> Result:
     """Read a result that `eval` wrote as JSON."""
@@ -36,8 +39,18 @@ def save_result(result: Result, path: PathLike) -> None:
     if Path(path).suffix.lower() != ".csv":
         write_atomically(path, json_text(result.to_dict()))
         return
-    rows = [[view.name, *(view.scores.get(score) for score in result.mean), result.signature] for view in result.views]
-    write_atomically(path, csv_text([["view", *result.mean, "signature"], *rows]))
+    pooled = [score for score in result.mean if any(score in view.pools for view in result.views)]
+    headings = ["view", *result.mean, "signature", *(score + ending for score in pooled for ending in POOL_ENDINGS)]
+    rows = [
+        [
+            view.name,
+            *(view.scores.get(score) for score in result.mean),
+            result.signature,
+            *(part for score in pooled for part in view.pools.get(score, (None, None))),
+        ]
+        for view in result.views
+    ]
+    write_atomically(path, csv_text([headings, *rows]))
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from splatscore.jobs.analysis.paths import dataset_name, may_be_seeds, without_shared_words
 from splatscore.model.errors import InputError
-from splatscore.model.measures import DEPTH_MEASURES, NORMAL_MEASURES, region_of
 from splatscore.model.result import Finding
 from splatscore.protocol.signature import incomparable
 from splatscore.stats.answers import Method
@@ -98,7 +97,7 @@ def check_comparable(methods: Mapping[str, ByScene], metrics: Sequence[str], fin
                         f"{reference.source} and {run.source} are not comparable. They differ in "
                         f"{'; '.join(reasons)}. {_remedy(reasons)}"
                     )
-        _check_pooling(runs, metrics, findings)
+        _check_pooling(runs, metrics)
     unknown = [name for name, method in methods.items() if protocol_of(method) == "unknown"]
     if unknown:
         mixed = len(unknown) < len(methods)
@@ -112,28 +111,14 @@ def check_comparable(methods: Mapping[str, ByScene], metrics: Sequence[str], fin
         )
 
 
-def _check_pooling(runs: Sequence[Trial], metrics: Sequence[str], findings: list[Finding]) -> None:
-    """The CSV of a result lacks the views' weights, and a plain mean can differ from the pooled score even in sign."""
-    signed = (run for run in runs if run.result and run.views and "signature" in run.facts)
-    if not (tabled := next((run for run in signed if not any(view.pools for view in run.views)), None)):
-        return
-    fix = "Give each result as JSON, which holds the weights."
-    for run in runs:
-        if pooled := [metric for metric in metrics if any(metric in view.pools for view in run.views)]:
-            raise InputError(f"{run.source} pools {pooled[0]} over its views, and {tabled.source} cannot. {fix}")
-    if affected := [metric for metric in metrics if _may_pool(metric, tabled)]:
-        message = (
-            f"A CSV file gives plain means over views of {some(affected, 3)}. Where `eval` pools a score by its "
-            "pixels, it reports another number, which can favour another method."
-        )
-        findings.append(Finding("unpooled-scores", "warning", message, {"scores": affected}, fix=fix))
-
-
-def _may_pool(metric: str, run: Trial) -> bool:
-    """A region's scores do unless it is a component, which a table does not record."""
-    if run.result and metric in {"psnr", "cc/psnr"}:
-        return run.result.protocol.get("aggregation") == "pooled"
-    return bool(region_of(metric)) or metric in {*DEPTH_MEASURES, *NORMAL_MEASURES} - {"normal_median"}
+def _check_pooling(runs: Sequence[Trial], metrics: Sequence[str]) -> None:
+    for metric in metrics:
+        kinds = {metric in view.pools: run for run in runs for view in run.views if metric in view.scores}
+        if len(kinds) > 1 and kinds[False].result:
+            raise InputError(
+                f"{kinds[True].source} pools {metric} over its views, and {kinds[False].source} lacks the weights for "
+                "that. Give the result as eval wrote it."
+            )
 
 
 def _remedy(reasons: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from splatscore.formats.files import read_json, reading
 from splatscore.formats.folders import view_name
-from splatscore.formats.results import result_from_dict
+from splatscore.formats.results import POOL_ENDINGS, result_from_dict
 from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.inria_scores import read_means, read_per_view
 from splatscore.jobs.analysis.rows import Row
@@ -141,11 +141,26 @@ def trial_of_rows(rows: Sequence[Row], findings: list[Finding]) -> Trial:
     whole = views.pop("", {})
     # splatscore's own rows, which have a signature, are in capture order.
     names = list(views) if "signature" in labels else sorted(views, key=natural_key)
-    listed = [ViewScores(name, views[name]) for name in names]
+    listed = [_view_of_row(name, views[name]) for name in names]
     trial = Trial(
         source=rows[0].place, mean=_means(listed) | whole, views=listed, split=labels.get("split", ""), facts=labels
     )
-    return with_signature(trial)
+    trial = with_signature(trial)
+    pooled = {}
+    for score in {score for view in listed for score in view.pools} - whole.keys():
+        error, weight = map(math.fsum, zip(*(view.pools[score] for view in listed if score in view.pools), strict=True))
+        if not weight > 0:
+            raise InputError(f"{trial.source}: the weights of {score} add up to {weight:g}. Write the table again.")
+        pooled[score] = trial.from_pooled(score)(error / weight)
+    mean = {**trial.mean, **pooled}
+    return replace(trial, mean=mean, result=trial.result and replace(trial.result, mean=mean))
+
+
+def _view_of_row(name: str, numbers: dict[str, float]) -> ViewScores:
+    scores = {column: value for column, value in numbers.items() if not column.endswith(POOL_ENDINGS)}
+    error, weight = POOL_ENDINGS
+    pooled = [score for score in scores if {score + error, score + weight} <= numbers.keys()]
+    return ViewScores(name, scores, {score: (numbers[score + error], numbers[score + weight]) for score in pooled})
 
 
 def with_signature(trial: Trial) -> Trial:
