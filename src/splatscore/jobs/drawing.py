@@ -35,7 +35,9 @@ def settle_drawing(
             f"{source.path or 'The model'}: the {wishes.preset.name} preset scores saved renders only, as its models "
             "need another renderer. Give its renders folder."
         )
-    trials = Trials(source.dataset, selection.training, protocol)
+    # A softer filter, dark fringes or a camera that is slightly off would favour antialiasing for any model.
+    sharp = replace(protocol, resize_filter="bicubic", intrinsics="true-ratio", alpha_order="before-resize")
+    trials = Trials(source.dataset, selection.training, sharp)
     model = DrawnModel(splats, device, source.path, exposures=run.exposures if run else {})
     placed = place_model(model, source.dataset, run, transform, trials)
     findings = [*model_findings(splats, source.path), *placed.findings]

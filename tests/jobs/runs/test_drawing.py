@@ -124,9 +124,17 @@ def test_antialiasing_is_tried_on_training_views_only(tmp_path, score, mode):
     assert score(run).protocol["antialiasing"] == "off"
 
 
+@pytest.mark.parametrize("preset", ["multinerf", "splatfacto"])
+@pytest.mark.parametrize("mode", ["on", "off"])
+def test_a_presets_way_of_resizing_does_not_decide_antialiasing(tmp_path, preset, mode):
+    capture = runs.write_capture(tmp_path, protocol=Protocol(antialiasing=mode))
+    assert open_scene(capture.splats, capture.path, preset, resolution=3).protocol.antialiasing == mode
+
+
 def test_training_photos_smaller_than_the_model_was_trained_on_do_not_turn_antialiasing_on(data):
     lego = data / "checkpoints/lego-gsplat"
     assert open_scene(lego / "lego.ply", lego).protocol.antialiasing == "off"
+    assert open_scene(lego / "lego.ply", lego, "multinerf", resolution=7).protocol.antialiasing == "off"
 
 
 def test_photos_flattened_on_white_are_drawn_on_white(tmp_path, capture, score):
