@@ -6,7 +6,7 @@ from typing import Any
 
 from splatscore.formats.files import PathLike, read_toml
 from splatscore.model.errors import InputError
-from splatscore.protocol.axes import Protocol, differing_axes
+from splatscore.protocol.axes import Protocol, axes_of, differing_axes
 from splatscore.protocol.presets import Preset, preset_named
 from splatscore.protocol.values import parse_settings
 
@@ -25,7 +25,18 @@ def find_protocol(protocol: PathLike | Protocol) -> tuple[Preset, dict[str, Any]
     # The split comes first, so that a setting such as split=every-8 outranks it.
     splits = [part.replace(":", "=", 1) for part in parts if part.startswith("split:")]
     settings = [part for part in parts if not _RECORD.match(part)]
-    return preset_named(name), parse_settings(splits + settings)
+    preset = preset_named(name)
+    implied = _unsaid_axes(preset) if "|truth:" in str(protocol) else {}
+    return preset, implied | parse_settings(splits + settings)
+
+
+def _unsaid_axes(preset: Preset) -> dict[str, Any]:
+    """The values that a whole signature implies for the axes that it leaves out.
+
+    How a model is drawn is left to the model, which may be another than the one that was signed.
+    """
+    undecided = {*axes_of("rasteriser"), *preset.on_photos}
+    return {axis: value for axis, value in vars(preset.protocol).items() if axis not in undecided and value != "auto"}
 
 
 def _read_protocol(path: Path) -> tuple[Preset, dict[str, Any]]:

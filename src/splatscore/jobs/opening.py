@@ -26,7 +26,6 @@ from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.result import Finding
 from splatscore.protocol.axes import Colour, Protocol
-from splatscore.protocol.signature import unsaid_axes
 from splatscore.protocol.splits import in_capture_order
 from splatscore.protocol.values import Settings, parse_settings
 
@@ -65,8 +64,7 @@ def open_scene(
     """A job that opens one model many times passes a `read_model` that remembers it."""
     if unknown := options.keys() - SceneOptions.__annotations__.keys():
         raise unknown_name("option", min(unknown), SceneOptions.__annotations__)
-    preset, settings = find_protocol(protocol)
-    wishes, path = Wishes(preset, unsaid_axes(protocol, preset) | settings, flagged_axes(options)), as_path(prediction)
+    wishes, path = Wishes(*find_protocol(protocol), flagged_axes(options)), as_path(prediction)
     if is_model(truth):
         choices = options.get("cameras"), options.get("transform"), options.get("iteration"), read_model
         scene = open_against_model(prediction, truth, wishes, choose_device(options.get("device", "auto")), *choices)

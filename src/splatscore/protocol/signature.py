@@ -46,17 +46,6 @@ def make_signature(preset: Preset, protocol: Protocol, *, split: str, views: int
     return "|".join([preset.name, *settings, f"split:{split}", count, f"truth:{truth_hash[:8]}", f"v{__version__}"])
 
 
-def unsaid_axes(protocol: object, preset: Preset) -> dict[str, Any]:
-    """If `protocol` is a whole signature of this preset, the values that it implies for the axes that it leaves out.
-
-    How a model is drawn is left to the model, which may be another than the one that was signed.
-    """
-    if "|truth:" not in str(protocol):
-        return {}
-    undecided = {*axes_of("rasteriser"), *preset.on_photos}
-    return {axis: value for axis, value in vars(preset.protocol).items() if axis not in undecided and value != "auto"}
-
-
 def scoring_differences(a: Mapping[str, Any], b: Mapping[str, Any], metrics: Iterable[str]) -> list[str]:
     """The axes, of two results' protocols, that differ and can move one of the metrics.
 
