@@ -233,6 +233,15 @@ def test_the_command_reads_a_jpeg_past_pillows_own_limit(tmp_path):
     subprocess.run([sys.executable, "-c", program, "eval", tmp_path, tmp_path, "--metrics", "mae"], check=True)
 
 
+def test_a_jpeg_past_the_hosts_limit_names_that_limit_and_leaves_it(read, monkeypatch):
+    pytest.importorskip("PIL", minversion="13.1")
+    data = PICTURES["JPEG"]()
+    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 10)
+    with pytest.raises(InputError, match=r"PIL\.Image\.MAX_IMAGE_PIXELS"):
+        read(data)
+    assert PIL.Image.MAX_IMAGE_PIXELS == 10
+
+
 @pytest.mark.parametrize("kind", [kind for kind in PICTURES if kind != "JPEG"])
 def test_pillows_own_limit_is_neither_applied_nor_changed(read, kind, monkeypatch):
     data = PICTURES[kind]()

@@ -317,6 +317,8 @@ def test_a_csv_gives_the_pooled_answer_of_its_result(tmp_path, metric, axes):
     assert expected.mean < 0 and only(*tables, metrics=metric).mean == pytest.approx(expected.mean)
     assert only(results[0], tables[1], metrics=metric).p_value == pytest.approx(expected.p_value)
     assert {found.metric for found in compare(*tables).comparisons} == {metric, "ssim"}
+    pointing = [{"method": name, "signature": results[0].signature, "result": results[0]} for name in "ab"]
+    assert only(pointing, metrics=metric).ties == 3
     tables[1].write_text(tables[1].read_text().replace("pool_weight", "other"))
     with pytest.raises(InputError, match="lacks the weights"):
         compare(*tables)
