@@ -35,10 +35,6 @@ _WITH_REPORT = {"eval", "audit", "compare", "ablate", "curves", "pareto", "split
 
 def run_program() -> int:
     """`main`, as a whole process. Collecting among the libraries' long-lived objects would cost a short run a fifth."""
-    import PIL.Image
-
-    # Pillow holds JPEG files to its own limit, which is lower than ours. Only a whole process is ours to change.
-    PIL.Image.MAX_IMAGE_PIXELS = None
     gc.set_threshold(50_000)
     status = main()
     gc.freeze()
@@ -96,10 +92,14 @@ def _run(argv: list[str]) -> int:
     general.add_argument("--threads", metavar="N", help="default: every core that this process may use")
     args = parser.parse_args(argv[1:])
 
+    import PIL.Image
+
     from splatscore.cli.terminal import progress_bar
     from splatscore.compute.threads import THREADS_VARIABLE
     from splatscore.jobs.progress import watched_by
 
+    # Pillow holds JPEG files to its own limit, which is lower than ours. The library leaves that to its host.
+    PIL.Image.MAX_IMAGE_PIXELS = None
     if args.threads:
         os.environ[THREADS_VARIABLE] = args.threads
     log, handler = logging.getLogger("splatscore"), logging.StreamHandler()

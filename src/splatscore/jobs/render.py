@@ -119,7 +119,7 @@ def _open(
     """
     is_bare = is_model(model) and not ((path := as_path(model)) and run_of_checkpoint(path))
     if is_bare and dataset is not None and not is_model(dataset):
-        posed = open_truth(dataset, Wishes(*find_protocol(protocol), flagged_axes(options)).protocol())
+        dataset = posed = open_truth(dataset, Wishes(*find_protocol(protocol), flagged_axes(options)).protocol())
         if all(view.picture.path and not view.picture.path.exists() for view in posed.views):
             options["cameras"] = posed
             scene = open_scene(model, model, protocol, **options)

@@ -26,10 +26,8 @@ def correct_affine(render: Floats, truth: Floats) -> Floats:
 
 def correct_quadratic(render: Floats, truth: Floats) -> Floats:
     """MultiNeRF's: five rounds of least squares on quadratic features, over the pixels that are not clipped."""
-    current, target = (
-        np.array(render.reshape(-1, 3), np.float64, order="C"),
-        np.array(truth.reshape(-1, 3), np.float32, order="C"),
-    )
+    current = np.array(render.reshape(-1, 3), np.float64, order="C")
+    target = np.array(truth.reshape(-1, 3), np.float32, order="C")
     usable = _unclipped(current) & _unclipped(target)
     pieces = [slice(*span) for span in spans(len(current), _PIXELS_AT_ONCE)]
     counted_in = np.arange(8)[:, None] >> np.arange(3) & 1
@@ -40,7 +38,7 @@ def correct_quadratic(render: Floats, truth: Floats) -> Floats:
         return sums
 
     for _ in range(5):
-        by_channel = np.tensordot(counted_in.T, sum(spread(sums_of, pieces), np.zeros(1)), 1)
+        by_channel = np.tensordot(counted_in.T, np.sum(spread(sums_of, pieces), axis=0), 1)
         fits = [np.linalg.lstsq(sums[:, :_FEATURES], sums[:, _FEATURES + k])[0] for k, sums in enumerate(by_channel)]
         spread(partial(_apply, np.array(fits)), [current[piece] for piece in pieces])
     return current.reshape(render.shape).astype(np.float32)

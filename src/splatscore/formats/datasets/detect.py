@@ -73,8 +73,9 @@ def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
     ):
         return read_inria_cameras(folder / "cameras.json", protocol)
     pictures = list_pictures(folder)
-    models = [*folder.glob("point_cloud.ply"), *folder.glob("point_cloud/iteration_*/point_cloud.ply")]
-    if models and not pictures:
+    if not pictures and (
+        models := [*folder.glob("point_cloud.ply"), *folder.glob("point_cloud/iteration_*/point_cloud.ply")]
+    ):
         last = max(models, key=lambda model: natural_key(str(model)))
         raise InputError(f"{folder}: it holds a model and no views. Give a dataset, or to score against it, {last}.")
     return dataset_of(pictures, folder)

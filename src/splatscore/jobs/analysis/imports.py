@@ -146,14 +146,17 @@ def trial_of_rows(rows: Sequence[Row], findings: list[Finding]) -> Trial:
         source=rows[0].place, mean=_means(listed) | whole, views=listed, split=labels.get("split", ""), facts=labels
     )
     trial = with_signature(trial)
-    pooled = {}
-    for score in {score for view in listed for score in view.pools} - whole.keys():
-        error, weight = map(math.fsum, zip(*(view.pools[score] for view in listed if score in view.pools), strict=True))
-        if not weight > 0:
-            raise InputError(f"{trial.source}: the weights of {score} add up to {weight:g}. Write the table again.")
-        pooled[score] = trial.from_pooled(score)(error / weight)
-    mean = {**trial.mean, **pooled}
+    pooled = {score for view in listed for score in view.pools} - whole.keys()
+    mean = {**trial.mean, **{score: _pooled_mean(trial, score) for score in pooled}}
     return replace(trial, mean=mean, result=trial.result and replace(trial.result, mean=mean))
+
+
+def _pooled_mean(trial: Trial, score: str) -> float:
+    pools = [view.pools[score] for view in trial.views if score in view.pools]
+    error, weight = map(math.fsum, zip(*pools, strict=True))
+    if not weight > 0:
+        raise InputError(f"{trial.source}: the weights of {score} add up to {weight:g}. Write the table again.")
+    return trial.from_pooled(score)(error / weight)
 
 
 def _view_of_row(name: str, numbers: dict[str, float]) -> ViewScores:

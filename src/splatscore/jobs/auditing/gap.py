@@ -55,7 +55,7 @@ def audit_gap(
         # The first view misled: an axis that is idle there matters in another.
         players, idle = _find_players(first, last, metrics, trust_first_view=False)
         game = _Game(subject, protocols[0], first, last, players, metrics, weights, seed)
-    ends, orders = (game.trials[0], game.end), game.orders
+    start, end, orders = game.trials[0], game.end, game.orders
 
     findings = [*{finding.message: finding for finding in (*first.findings, *last.findings)}.values()]
     findings += painted_background(first)
@@ -81,9 +81,9 @@ def audit_gap(
         effects.append(AxisEffect(**described, alone=alone_by, share=share, error=error, sentence=_say(player, share)))
     return GapAudit(
         name=first.name,
-        from_=side_of(first, ends[0]),
-        to=side_of(last, ends[1]),
-        gap={metric: ends[1].mean[metric] - ends[0].mean[metric] for metric in metrics},
+        from_=side_of(first, start),
+        to=side_of(last, end),
+        gap={metric: end.mean[metric] - start.mean[metric] for metric in metrics},
         axes=sorted(effects, key=lambda effect: [-abs(round(effect.share[metric], 9)) for metric in metrics]),
         not_applicable=[IdleAxis(axis, reason) for axis, reason in (idle | held_first | held_last).items()],
         orders_sampled=None if orders is None else len(orders),
@@ -112,9 +112,10 @@ def _find_players(
     players = []
     if view_axes := tuple(axis for axis in differing if axis in VIEW_AXES):
         before, after = (f"{len(scene.views)} {scene.split} views" for scene in (first, last))
-        if pairing_of(first) == pairing_of(last):
+        paired_first, paired_last = pairing_of(first), pairing_of(last)
+        if paired_first == paired_last:
             idle |= dict.fromkeys(view_axes, f"both choose the same {first.split} views")
-        elif pairing_of(first).keys() == pairing_of(last).keys():
+        elif paired_first.keys() == paired_last.keys():
             players.append(_Player("split", view_axes, before, "the same views, numbered otherwise"))
         else:
             players.append(_Player("split", view_axes, before, after))
@@ -187,10 +188,13 @@ class _Game:
             about["stage"] != "metric" or (about["metrics"] in {"ssim", "lpips"} and axis != "ssim_border")
             for axis, about in axes.items()
         )
+        if len(axes) > _MOST_EXACT_PLAYERS:
+            return False
+        if passes <= _SAMPLING_PASSES:
+            return True
         scene = self.first
         pixels = len(scene.views) * math.prod(scored_size(scene, scene.protocol, facts_for(scene, scene.views[0])[0]))
-        work = passes * pixels * (_LPIPS_COST if "lpips" in self.metrics else 1)
-        return len(axes) <= _MOST_EXACT_PLAYERS and (passes <= _SAMPLING_PASSES or work <= _CHEAP_PIXELS)
+        return passes * pixels * (_LPIPS_COST if "lpips" in self.metrics else 1) <= _CHEAP_PIXELS
 
     def _play(self, coalitions: Sequence[int]) -> None:
         by_scene: dict[Scene, dict[int, Protocol]] = {}
