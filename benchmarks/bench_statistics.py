@@ -8,7 +8,7 @@ import scipy.stats
 
 from benchmarks.harness import Row, race
 from splatscore import compare
-from splatscore.model.result import ViewScores
+from splatscore.results.result import ViewScores
 from splatscore.stats.contrasts import Contrast, make_panels
 from splatscore.stats.resampling import IntervalRule, find_intervals
 from splatscore.stats.trials import Trial

@@ -3,10 +3,11 @@
 import numpy as np
 
 from splatscore.metrics.scorer import summarise
-from splatscore.model.result import Result, ViewScores, plain
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.presets import preset_named
 from splatscore.protocol.signature import make_signature
+from splatscore.results.answer import plain
+from splatscore.results.result import Result, ViewScores
 
 
 def result_of(name="method", *, truth="0123456789abcdef", split="test", axes=None, pools=None, inputs=None, **scores):

@@ -95,8 +95,8 @@ def _run(argv: list[str]) -> int:
     import PIL.Image
 
     from splatscore.cli.terminal import progress_bar
+    from splatscore.compute.progress import watched_by
     from splatscore.compute.threads import THREADS_VARIABLE
-    from splatscore.jobs.progress import watched_by
 
     # Pillow holds JPEG files to its own limit, which is lower than ours. The library leaves that to its host.
     PIL.Image.MAX_IMAGE_PIXELS = None

@@ -8,8 +8,8 @@ from typing import Any
 from splatscore.cli import options
 from splatscore.cli.terminal import print_blocks, print_findings
 from splatscore.formats.files import json_text
-from splatscore.model.result import Answer
 from splatscore.reporting.blocks import Block
+from splatscore.results.answer import Answer
 
 
 def add_output(parser: ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 from splatscore.reporting.blocks import Block, Table
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")

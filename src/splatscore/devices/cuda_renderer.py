@@ -79,7 +79,7 @@ class CudaRenderer:
         with self.accelerator.working(f"drawing {len(splats):,} splats"):
             for patch in self.draw(splats, camera, protocol, geometry=len(planes) > 1):
                 colour[patch.pixels].copy_(patch.colour)
-                planes[:, *patch.pixels].copy_(patch.planes)
+                planes[(slice(None), *patch.pixels)].copy_(patch.planes)
 
     def draw(self, splats: Splats, camera: Camera, protocol: Protocol, *, geometry: bool = False) -> Iterator[Patch]:
         """The parts of the frame that a splat reaches. The caller must be `working` on the accelerator."""

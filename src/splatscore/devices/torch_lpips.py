@@ -52,7 +52,7 @@ class TorchLpips:
             with self.accelerator.working("computing LPIPS"):
                 maps = self._distances(truth[seen], [render[seen] for render in renders], form)
             bands.setdefault(piece[0].start, []).append(
-                [part[:, *_own(piece, seen, field.stride)] for part, field in zip(maps, self.fields, strict=True)]
+                [part[(..., *_own(piece, seen, field.stride))] for part, field in zip(maps, self.fields, strict=True)]
             )
         return [np.block([[maps[k] for maps in band] for band in bands.values()]) for k in range(len(self.stages))]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from splatscore.diagnosis.sample import Sample, directions, gain_db, mean_squared, some
 from splatscore.model.arrays import Array, Floats
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 
 _FLIPS = {"upside down": (1,), "mirrored left to right": (2,), "turned by 180°": (1, 2)}
 _MOST_RENDERS_MATCHED = 256

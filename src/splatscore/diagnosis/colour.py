@@ -6,7 +6,7 @@ import numpy as np
 
 from splatscore.diagnosis.sample import gain_db, mean_squared
 from splatscore.model.arrays import Array, Floats
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 
 
 def colour_findings(renders: Floats, truths: Floats, empty: Array) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from splatscore.diagnosis.sample import GRID, gain_db, grid_of, mean_squared, on_grid
 from splatscore.model.arrays import Array, Doubles, Floats, Image, as_floats, namespace, to_numpy
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 
 _SIDE = 32
 _PATCHES = 24

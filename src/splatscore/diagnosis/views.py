@@ -9,7 +9,7 @@ import numpy as np
 
 from splatscore.diagnosis.sample import some
 from splatscore.model.dataset import View
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 
 
 def outlier_findings(names: Sequence[str], psnrs: Sequence[float]) -> Iterator[Finding]:

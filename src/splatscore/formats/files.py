@@ -4,11 +4,11 @@ import contextlib
 import json
 import os
 import secrets
-import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import tomli
 import xxhash
 
 from splatscore.model.errors import InputError
@@ -49,7 +49,7 @@ def read_json(path: Path) -> Any:
 
 def read_toml(path: Path) -> dict[str, Any]:
     with reading(path, "TOML", "Correct it at that place."):
-        return tomllib.loads(read_text(path))
+        return tomli.loads(read_text(path))
 
 
 def hash_file(path: Path) -> str:

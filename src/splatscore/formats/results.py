@@ -10,7 +10,7 @@ import msgspec
 
 from splatscore.formats.files import PathLike, json_text, read_json, reading, write_atomically
 from splatscore.model.errors import InputError
-from splatscore.model.result import RESULT_FORMAT, Result
+from splatscore.results.result import RESULT_FORMAT, Result
 
 POOL_ENDINGS = "/pool_error", "/pool_weight"
 """Of the CSV columns that hold a pooled score's two sums. A plain mean over views can favour another method."""

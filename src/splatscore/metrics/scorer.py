@@ -15,9 +15,9 @@ from splatscore.metrics.ssim import ssim_form
 from splatscore.model.arrays import Floats, Image, as_floats, holds_bytes, to_numpy
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.measures import measure_of, psnr_from_mse
-from splatscore.model.result import ViewScores
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import Pair
+from splatscore.results.result import ViewScores
 
 IMAGE_METRICS = ("psnr", "ssim", "lpips", "mse", "mae", "ms_ssim", "flip")
 DEFAULT_METRICS = ("psnr", "ssim", "lpips")

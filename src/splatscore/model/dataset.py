@@ -7,7 +7,7 @@ from typing import Literal
 
 from splatscore.model.arrays import Doubles, Image
 from splatscore.model.camera import Camera
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,8 @@ class View:
     """COLMAP's image id, or else the position in the dataset's file."""
     mask: Path | None = None
     depth: Path | None = None
+    time: float | None = None
+    """When the image was taken, in the dataset's own unit, where the scene moves."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

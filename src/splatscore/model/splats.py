@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from splatscore.model.arrays import Floats
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 
 SH_C0 = 0.28209479177387814
 """The degree-0 basis function: a splat's base colour is 0.5 + SH_C0 * sh[:, 0]."""

@@ -6,8 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from splatscore.model.arrays import Array, Doubles
+from splatscore.model.finding import Finding
 from splatscore.model.measures import Measure
-from splatscore.model.result import Answer, Finding
+from splatscore.results.answer import Answer
 
 GEOMETRY_FORMAT = "splatscore-geometry/1"
 MAX_POINTS = 300_000_000

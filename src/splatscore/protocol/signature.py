@@ -7,10 +7,10 @@ import numpy as np
 import xxhash
 
 from splatscore.model.arrays import Array, to_numpy
-from splatscore.model.result import Result
 from splatscore.protocol.axes import AXES, Protocol, axes_of, differing_axes
 from splatscore.protocol.presets import Preset
 from splatscore.protocol.values import format_value
+from splatscore.results.result import Result
 from splatscore.version import __version__
 
 

@@ -1,8 +1,8 @@
 """Audits as tables and sentences."""
 
-from splatscore.model.audit import Audit, AxisEffect, CrossAudit, GapAudit, MatchAudit
 from splatscore.model.measures import format_score, label_of, measure_of
 from splatscore.reporting.blocks import Block, Table
+from splatscore.results.audit import Audit, AxisEffect, CrossAudit, GapAudit, MatchAudit
 
 _MATCHES_SHOWN = 15
 

@@ -16,7 +16,7 @@ from splatscore.reporting.figures import (
     signed,
     titled,
 )
-from splatscore.stats.answers import Ablation, Comparison, Comparisons, Effect, Method, ViewDelta
+from splatscore.results.analysis import Ablation, Comparison, Comparisons, Effect, Method, ViewDelta
 from splatscore.stats.columns import column_label, format_value
 
 _MOST_COLUMNS = 8

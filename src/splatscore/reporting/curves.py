@@ -6,7 +6,7 @@ from dataclasses import fields
 
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.figures import best_cells, blank_if_missing, heading, scenes_note, titled
-from splatscore.stats.answers import Budget, CurveFigures, Curves, CurveSummary
+from splatscore.results.analysis import Budget, CurveFigures, Curves, CurveSummary
 from splatscore.stats.columns import column_label, format_value
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 from splatscore.reporting.blocks import Block, Table
 
 _SPACE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")

@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 
 from splatscore.formats.files import json_text
 from splatscore.formats.results import csv_text
-from splatscore.model.breakdown import Breakdown
-from splatscore.model.result import Answer
 from splatscore.reporting.blocks import Block
 from splatscore.reporting.comparisons import ablation_blocks, ablation_rows, comparison_blocks, comparison_rows
 from splatscore.reporting.curves import curves_blocks, curves_rows
@@ -14,7 +12,9 @@ from splatscore.reporting.documents import latex, markdown, warning_blocks
 from splatscore.reporting.front import front_blocks, front_rows
 from splatscore.reporting.regions import breakdown_blocks, breakdown_rows
 from splatscore.reporting.split import split_blocks, split_rows
-from splatscore.stats.answers import Ablation, Comparisons, Curves, Front, SplitCheck
+from splatscore.results.analysis import Ablation, Comparisons, Curves, Front, SplitCheck
+from splatscore.results.answer import Answer
+from splatscore.results.breakdown import Breakdown
 
 
 class Layout(NamedTuple):

@@ -4,7 +4,7 @@ import math
 
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.figures import best_cells, heading, scenes_note, titled
-from splatscore.stats.answers import Front
+from splatscore.results.analysis import Front
 from splatscore.stats.columns import format_value
 
 _PLACE = {True: "yes", False: "no", None: "unknown"}

@@ -5,12 +5,12 @@ from typing import Any
 
 from splatscore.metrics.lpips.networks import NETWORKS
 from splatscore.model.measures import IMAGE_MEASURES, label_of
-from splatscore.model.result import Result
 from splatscore.protocol.axes import AXES, axes_of
 from splatscore.protocol.values import format_value
 from splatscore.reporting.regions import region_blocks
 from splatscore.reporting.wording import joined, views_of
-from splatscore.stats.answers import Comparisons
+from splatscore.results.analysis import Comparisons
+from splatscore.results.result import Result
 
 _WINDOWS = {
     "gaussian": "an 11×11 Gaussian window (σ = 1.5)",

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from splatscore.model.profile import Distribution, Histogram, Profile
 from splatscore.reporting.blocks import Block, Table
+from splatscore.results.profile import Distribution, Histogram, Profile
 
 _BAR_WIDTH = 30
 

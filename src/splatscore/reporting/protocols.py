@@ -1,9 +1,9 @@
 """Presets and axes as tables."""
 
-from splatscore.model.catalogue import Catalogue
 from splatscore.protocol.axes import AXES
 from splatscore.protocol.values import choices_of, format_value
 from splatscore.reporting.blocks import Block, Table
+from splatscore.results.catalogue import Catalogue
 
 
 def preset_table(catalogue: Catalogue) -> Table:

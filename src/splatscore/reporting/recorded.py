@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from splatscore.model.measures import format_score, label_of
-from splatscore.model.result import Result
 from splatscore.reporting.blocks import Block, Table
+from splatscore.results.result import Result
 
 
 def recorded_blocks(result: Result) -> list[Block]:

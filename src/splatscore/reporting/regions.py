@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import median
 
-from splatscore.model.breakdown import Breakdown
 from splatscore.model.measures import (
     DEPTH_MEASURES,
     IMAGE_MEASURES,
@@ -12,8 +11,9 @@ from splatscore.model.measures import (
     label_of,
     region_of,
 )
-from splatscore.model.result import Result
 from splatscore.reporting.blocks import Block, Table
+from splatscore.results.breakdown import Breakdown
+from splatscore.results.result import Result
 
 _WHOLE = "Whole image"
 _HEADLINES = (*IMAGE_MEASURES, "depth_rmse", "depth_coverage", "normal_rmse")

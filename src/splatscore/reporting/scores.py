@@ -1,10 +1,10 @@
 """A result as tables."""
 
 from splatscore.model.measures import IMAGE_MEASURES, format_score, label_of, measure_of, region_of
-from splatscore.model.result import Result, ViewScores
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import region_blocks
+from splatscore.results.result import Result, ViewScores
 
 
 def worst_first(result: Result) -> list[ViewScores]:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.figures import blank_if_missing
-from splatscore.stats.answers import SplitCheck
+from splatscore.results.analysis import SplitCheck
 from splatscore.stats.columns import column_label, format_value
 
 _SHOWN = 5

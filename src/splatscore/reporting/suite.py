@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from splatscore.model.suite_result import COSTS, DatasetSummary, MethodSummary, SuiteResult
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.comparisons import ablation_blocks
 from splatscore.reporting.figures import best_cells, interval_heading, interval_text, p_text, signed
 from splatscore.reporting.wording import counted, heading, joined, label
-from splatscore.stats.answers import Ablation, Comparisons, Front
+from splatscore.results.analysis import Ablation, Comparisons, Front
+from splatscore.results.suite import COSTS, DatasetSummary, MethodSummary, SuiteResult
 from splatscore.stats.columns import direction_of, format_value
 
 _COST_COLUMNS = {

@@ -6,24 +6,26 @@ from pathlib import Path
 
 import numpy as np
 
+from splatscore.analysis.ablate import ablate
+from splatscore.analysis.compare import compare
+from splatscore.auditing.audit import audit
+from splatscore.compute.progress import track
 from splatscore.compute.threads import stream
 from splatscore.formats.files import PathLike, json_text, write_atomically
 from splatscore.formats.images import write_png
 from splatscore.formats.splats.inria_ply import write_inria_ply
-from splatscore.jobs.ablate import ablate
-from splatscore.jobs.audit import audit
-from splatscore.jobs.compare import compare
-from splatscore.jobs.evaluate import evaluate
-from splatscore.jobs.progress import track
-from splatscore.jobs.report import report
 from splatscore.metrics.operations import Operations
-from splatscore.model.audit import Audit
 from splatscore.model.camera import Camera, look_at
 from splatscore.model.errors import InputError, UnavailableError
-from splatscore.model.result import Answer, Finding, Result
+from splatscore.model.finding import Finding
+from splatscore.reporting.assembly.report import report
+from splatscore.results.analysis import Ablation, Comparisons
+from splatscore.results.answer import Answer
+from splatscore.results.audit import Audit
+from splatscore.results.result import Result
+from splatscore.scoring.evaluation import evaluate
 from splatscore.showcase.models import make_model
 from splatscore.showcase.still_life import PARTS, trace
-from splatscore.stats.answers import Ablation, Comparisons
 
 _WIDTH, _HEIGHT, _ANGLE = 360, 270, 0.73
 _SPLITS = {"test": (10, 0.0), "train": (4, 0.5)}

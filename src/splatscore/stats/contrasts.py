@@ -9,7 +9,7 @@ import numpy as np
 
 from splatscore.model.arrays import Array, Doubles
 from splatscore.protocol.splits import natural_key
-from splatscore.stats.answers import Unit
+from splatscore.results.analysis import Unit
 from splatscore.stats.intervals import Uncertainty, combined, of_independent, of_sequence
 from splatscore.stats.trials import ByScene, Trial, average, pooled_variance
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from splatscore.stats.answers import Point
+from splatscore.results.analysis import Point
 
 
 def rank_points(values: Mapping[str, Mapping[str, float]], directions: Mapping[str, int]) -> list[Point]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations, permutations
 from typing import TypeAlias
 
-from splatscore.stats.answers import Effect
+from splatscore.results.analysis import Effect
 from splatscore.stats.contrasts import Contrast, Panel
 from splatscore.stats.intervals import p_value
 from splatscore.stats.resampling import IntervalRule, find_intervals

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from splatscore.model.arrays import Doubles
-from splatscore.stats.answers import Budget, Curve, CurveFigures, CurveSummary, Flip
+from splatscore.results.analysis import Budget, Curve, CurveFigures, CurveSummary, Flip
 from splatscore.stats.trials import average, grouped, pooled_variance
 
 

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from splatscore.stats.answers import Comparison, SceneDelta, Verdict, ViewDelta
+from splatscore.results.analysis import Comparison, SceneDelta, Verdict, ViewDelta
 from splatscore.stats.contrasts import Contrast, SceneContrast, make_panels
 from splatscore.stats.intervals import detectable, half_width, holm, p_value
 from splatscore.stats.resampling import IntervalRule, find_intervals

@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from splatscore.model.measures import measure_of, psnr_from_mse
-from splatscore.model.result import Result, ViewScores
+from splatscore.results.result import Result, ViewScores
 
 Item = TypeVar("Item")
 

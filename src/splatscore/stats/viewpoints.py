@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from splatscore.model.arrays import Array, Doubles
-from splatscore.stats.answers import Gap, GapBand, GapTrend
+from splatscore.results.analysis import Gap, GapBand, GapTrend
 
 SAME_PLACE = 2e-3
 """As a share of the cameras' radius."""

@@ -12,7 +12,7 @@ from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.inria import read_cfg_args
 from splatscore.formats.runs.inria_scores import read_per_view
 from splatscore.formats.runs.tagged_yaml import read_tagged_yaml
-from splatscore.jobs.precedence import own_protocol
+from splatscore.scene.precedence import own_protocol
 from tests.support import runs
 
 LITERALS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import splatscore
-from splatscore.jobs.breakdown import breakdown
+from splatscore.analysis.breakdown import breakdown
 from tests.support.reports import scored_methods
 from tests.support.scenes import write_blender_scene
 

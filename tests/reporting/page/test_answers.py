@@ -6,9 +6,9 @@ import pytest
 
 from splatscore import Finding, report
 from splatscore.formats.files import json_text
-from splatscore.model.result import Answer
 from splatscore.reporting.page.answers import KINDS, html_tables
 from splatscore.reporting.page.parts import Charts
+from splatscore.results.answer import Answer
 
 
 def charts_of(answer):

@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from splatscore.jobs.ablate import ablate
+    from splatscore.analysis.ablate import ablate
 
     answer = ablate(**output.keywords(args))
     output.show_analysis(args, answer)

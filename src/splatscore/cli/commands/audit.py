@@ -30,10 +30,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    from splatscore.auditing.audit import audit
     from splatscore.cli.output import show
     from splatscore.formats.runs.detect import find_run
     from splatscore.formats.splats.detect import is_checkpoint
-    from splatscore.jobs.audit import audit
     from splatscore.reporting.audit import audit_blocks
 
     paths, last = args.paths, Path(args.paths[-1])

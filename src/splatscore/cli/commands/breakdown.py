@@ -12,7 +12,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from splatscore.jobs.breakdown import breakdown
+    from splatscore.analysis.breakdown import breakdown
 
     show_analysis(args, breakdown(*args.results, **keywords(args, "results")))
     return 0

@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from splatscore.jobs.compare import compare
+    from splatscore.analysis.compare import compare
 
     answer = compare(*args.sides, **output.keywords(args, "sides"))
     output.show_analysis(args, answer)

@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from splatscore.jobs.curves import curves
+    from splatscore.analysis.curves import curves
 
     answer = curves(*args.runs, **output.keywords(args, "runs"))
     output.show_analysis(args, answer)

@@ -21,8 +21,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from splatscore.cli.output import show
-    from splatscore.jobs.evaluate import evaluate
     from splatscore.reporting.scores import result_blocks
+    from splatscore.scoring.evaluation import evaluate
 
     result = evaluate(**options.keywords(args))
     show(args, result, result_blocks(result))

@@ -55,8 +55,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from splatscore.cli.output import show
-    from splatscore.jobs.geometry import geometry
     from splatscore.reporting.surfaces import geometry_blocks
+    from splatscore.surfaces.geometry import geometry
 
     result = geometry(**options.keywords(args))
     show(args, result, geometry_blocks(result))

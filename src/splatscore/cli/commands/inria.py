@@ -74,8 +74,8 @@ def _add_full_eval_flags(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    from splatscore.api.inria import inria
     from splatscore.cli.output import show
-    from splatscore.jobs.inria import inria
     from splatscore.model.errors import InputError
 
     answer = inria(**options.keywords(args))

@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from splatscore.jobs.pareto import pareto
+    from splatscore.analysis.pareto import pareto
 
     answer = pareto(*args.sources, **output.keywords(args, "sources"))
     output.show_analysis(args, answer)

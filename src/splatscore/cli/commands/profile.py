@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from splatscore.cli.output import show
-    from splatscore.jobs.profile import profile
+    from splatscore.profiling.profile import profile
     from splatscore.reporting.profile import profile_blocks
 
     answer = profile(**options.keywords(args))

@@ -9,8 +9,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    from splatscore.api.protocols import protocols
     from splatscore.cli.output import show
-    from splatscore.jobs.protocols import protocols
     from splatscore.reporting.protocols import axis_table, comparison_blocks, preset_table
 
     catalogue = protocols(*args.names)

@@ -24,8 +24,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    from splatscore.api.render import render
     from splatscore.cli.output import show
-    from splatscore.jobs.render import render
 
     rendering = render(**options.keywords(args))
     show(args, rendering, [f"Wrote {len(rendering.files)} files to {rendering.folder}"])

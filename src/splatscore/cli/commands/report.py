@@ -29,7 +29,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from splatscore.cli.output import show
-    from splatscore.jobs.report import report
+    from splatscore.reporting.assembly.report import report
 
     made = report(*args.items, **options.keywords(args, "items"))
     figures = [f"Wrote {' and '.join(map(str, figure.files))}. {figure.caption}" for figure in made.figures]

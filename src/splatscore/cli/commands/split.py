@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from splatscore.jobs.split import split
+    from splatscore.analysis.split import split
 
     answer = split(**output.keywords(args))
     output.show_analysis(args, answer)

@@ -15,8 +15,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from splatscore.cli.output import show
-    from splatscore.jobs.suite import suite
     from splatscore.reporting.suite import suite_blocks
+    from splatscore.suites.run import suite
 
     answer = suite(**options.keywords(args))
     show(args, answer, suite_blocks(answer))

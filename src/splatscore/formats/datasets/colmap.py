@@ -17,7 +17,7 @@ from splatscore.formats.folders import view_name
 from splatscore.model.arrays import Doubles
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import assign_splits, holdout_of
 

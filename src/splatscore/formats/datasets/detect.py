@@ -12,7 +12,7 @@ from splatscore.formats.folders import dataset_of, list_pictures, picture_at, vi
 from splatscore.formats.images import IMAGE_SUFFIXES
 from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import natural_key
 

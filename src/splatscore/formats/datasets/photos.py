@@ -14,7 +14,7 @@ from splatscore.model.arrays import Image
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import Picture
 from splatscore.model.errors import InputError
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.resolution import halving_factor
 from splatscore.protocol.splits import natural_key

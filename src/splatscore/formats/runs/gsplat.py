@@ -15,7 +15,7 @@ from splatscore.formats.runs.layout import (
     split_canvases,
 )
 from splatscore.model.dataset import Run
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 
 _OTHER_RENDERERS = {
     "app_opt": "its colours come from a network (app_opt)",

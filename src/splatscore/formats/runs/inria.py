@@ -16,7 +16,7 @@ from splatscore.formats.runs.inria_scores import read_means, read_per_view
 from splatscore.formats.runs.layout import locate, numbered, pick_iteration, position_name, read_if_sound
 from splatscore.model.arrays import Doubles
 from splatscore.model.dataset import Dataset, Picture, Run
-from splatscore.model.result import Finding
+from splatscore.model.finding import Finding
 
 _OPTIONS_FIX = "It should be one line, Namespace(name=value, ...), as train.py wrote it."
 

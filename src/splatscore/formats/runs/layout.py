@@ -14,7 +14,8 @@ from splatscore.formats.images import read_image
 from splatscore.model.arrays import Image
 from splatscore.model.dataset import Dataset, Picture
 from splatscore.model.errors import InputError
-from splatscore.model.result import RESULT_FORMAT, Finding
+from splatscore.model.finding import Finding
+from splatscore.results.result import RESULT_FORMAT
 
 
 def numbered(paths: Iterable[Path], pattern: str) -> dict[int, Path]:

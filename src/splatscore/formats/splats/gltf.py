@@ -13,8 +13,8 @@ from splatscore.formats.splats.assembly import Span, assemble, joined, sh_of_col
 from splatscore.formats.splats.motion import moved
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.errors import InputError
+from splatscore.model.finding import Finding
 from splatscore.model.limits import check_held, check_splat_count
-from splatscore.model.result import Finding
 from splatscore.model.splats import SH_C0, Splats
 from splatscore.protocol.pixels import to_srgb
 

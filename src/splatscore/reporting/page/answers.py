@@ -3,11 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from splatscore.model.audit import CrossAudit, GapAudit, MatchAudit
-from splatscore.model.breakdown import Breakdown
-from splatscore.model.profile import Profile
-from splatscore.model.result import Answer, Result
-from splatscore.model.suite_result import SuiteResult
 from splatscore.model.surface import GeometryResult
 from splatscore.reporting.audit import audit_blocks
 from splatscore.reporting.blocks import Block
@@ -32,7 +27,13 @@ from splatscore.reporting.scores import result_blocks
 from splatscore.reporting.split import split_blocks
 from splatscore.reporting.suite import results_section
 from splatscore.reporting.surfaces import geometry_blocks
-from splatscore.stats.answers import Ablation, Comparisons, Curves, Front, SplitCheck
+from splatscore.results.analysis import Ablation, Comparisons, Curves, Front, SplitCheck
+from splatscore.results.answer import Answer
+from splatscore.results.audit import CrossAudit, GapAudit, MatchAudit
+from splatscore.results.breakdown import Breakdown
+from splatscore.results.profile import Profile
+from splatscore.results.result import Result
+from splatscore.results.suite import SuiteResult
 
 
 class Kind(NamedTuple):

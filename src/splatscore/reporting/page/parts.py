@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from splatscore.model.result import Answer, Finding
+from splatscore.model.finding import Finding
 from splatscore.reporting.blocks import Block
 from splatscore.reporting.documents import latex
 from splatscore.reporting.page.charts import Ladder, Plot
 from splatscore.reporting.wording import label
+from splatscore.results.answer import Answer
 
 
 @dataclass(frozen=True)

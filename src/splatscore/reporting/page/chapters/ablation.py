@@ -7,7 +7,7 @@ from splatscore.reporting.comparisons import ablation_blocks
 from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Part, Section, by_metric, chapter_of
 from splatscore.reporting.wording import estimate, heading, joined, label, number
-from splatscore.stats.answers import Ablation
+from splatscore.results.analysis import Ablation
 
 _TONES = {"helps": "better", "synergistic": "better", "hurts": "worse", "overlapping": "worse"}
 

@@ -2,11 +2,11 @@
 
 import math
 
-from splatscore.model.audit import CrossAudit, GapAudit, MatchAudit
 from splatscore.reporting.audit import audit_blocks
 from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Section, Tile, by_metric, chapter_of
 from splatscore.reporting.wording import counted, heading, higher_is_better, joined, label, number, unit_of
+from splatscore.results.audit import CrossAudit, GapAudit, MatchAudit
 
 
 def gap_chapter(audit: GapAudit) -> Chapter:

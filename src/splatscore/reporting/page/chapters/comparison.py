@@ -10,7 +10,7 @@ from splatscore.reporting.figures import interval_heading
 from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, Tile, chapter_of
 from splatscore.reporting.wording import counted, estimate, joined, label, number, unit_of
-from splatscore.stats.answers import Comparison, Comparisons
+from splatscore.results.analysis import Comparison, Comparisons
 from splatscore.stats.trials import grouped
 
 _MOST_CANDIDATES_SHOWN = 2

@@ -6,7 +6,7 @@ from splatscore.reporting.curves import curves_blocks
 from splatscore.reporting.page.charts import Plot, Point, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, by_metric, chapter_of
 from splatscore.reporting.wording import heading, label, number
-from splatscore.stats.answers import Curve, Curves
+from splatscore.results.analysis import Curve, Curves
 
 _SCENES_IN_SIGHT = 3
 _MOST_POINTS = 400

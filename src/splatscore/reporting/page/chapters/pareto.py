@@ -4,7 +4,7 @@ from splatscore.reporting.front import front_blocks
 from splatscore.reporting.page.charts import Plot, Point, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Section, chapter_of
 from splatscore.reporting.wording import heading, joined, label, number
-from splatscore.stats.answers import Front
+from splatscore.results.analysis import Front
 from splatscore.stats.columns import is_cost
 
 _MOST_LABELS = 14

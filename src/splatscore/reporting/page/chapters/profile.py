@@ -4,11 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from splatscore.model.profile import Histogram, Profile
 from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Section, Still, Tile, chapter_of
 from splatscore.reporting.page.pictures import Layer, Panel, still
 from splatscore.reporting.profile import profile_blocks
+from splatscore.results.profile import Histogram, Profile
 
 
 def profile_chapter(answer: Profile) -> Chapter:

@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from splatscore.model.breakdown import Breakdown
+from splatscore.model.finding import Finding
 from splatscore.model.measures import label_of, region_of
-from splatscore.model.result import Finding, Result, plain
 from splatscore.protocol.axes import AXES
 from splatscore.protocol.values import format_value
 from splatscore.reporting.blocks import Table
@@ -29,7 +28,10 @@ from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import breakdown_blocks, region_blocks
 from splatscore.reporting.scores import worst_first
 from splatscore.reporting.wording import counted, heading, higher_is_better, joined, number, unit_of, views_of
-from splatscore.stats.answers import Comparisons
+from splatscore.results.analysis import Comparisons
+from splatscore.results.answer import plain
+from splatscore.results.breakdown import Breakdown
+from splatscore.results.result import Result
 
 _MOST_LEADING = 6
 _LEADING = ("psnr", "ssim", "lpips", "depth_rmse", "normal_rmse", "ms_ssim", "flip", "mse", "mae")

@@ -8,7 +8,7 @@ from splatscore.reporting.page.charts import Plot, Point, Series, principal_plan
 from splatscore.reporting.page.parts import Chapter, Charts, Section, chapter_of
 from splatscore.reporting.split import split_blocks
 from splatscore.reporting.wording import counted, heading, number
-from splatscore.stats.answers import SplitCheck
+from splatscore.results.analysis import SplitCheck
 
 
 def split_chapter(answer: SplitCheck) -> Chapter:

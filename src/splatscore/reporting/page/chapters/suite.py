@@ -1,13 +1,13 @@
 """Every method on every scene: a section for each dataset."""
 
-from splatscore.model.suite_result import DatasetSummary, SuiteResult
 from splatscore.reporting.page.chapters.ablation import effect_charts
 from splatscore.reporting.page.chapters.comparison import comparison_headline, difference_charts
 from splatscore.reporting.page.chapters.pareto import front_charts
 from splatscore.reporting.page.parts import Chapter, Part, Section, chapter_of
 from splatscore.reporting.suite import dataset_blocks, results_section
 from splatscore.reporting.wording import counted
-from splatscore.stats.answers import Ablation, Comparisons, Front
+from splatscore.results.analysis import Ablation, Comparisons, Front
+from splatscore.results.suite import DatasetSummary, SuiteResult
 
 
 def suite_chapter(answer: SuiteResult) -> Chapter:

@@ -1,0 +1,114 @@
+"""Opening one prediction under several protocols, some of which may ask for views or sizes that it lacks."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from splatscore.auditing.idle import SIZE_AXES, VIEW_AXES
+from splatscore.formats.files import PathLike, check_is_no_input
+from splatscore.formats.splats.detect import read_splats
+from splatscore.model.errors import InputError
+from splatscore.protocol.axes import Protocol
+from splatscore.scene.opening import SceneOptions, flagged_axes, inputs_of, open_scene
+from splatscore.scene.predictions import DrawnModel, SavedRenders
+from splatscore.scene.reference_model import is_model
+from splatscore.scene.run_offer import ReadModel
+from splatscore.scene.scene import Scene
+
+ProtocolName = PathLike | Protocol
+HELD_AXES = {"split": VIEW_AXES, "undistort": ("undistort",), "resolution": SIZE_AXES}
+_WHY_HELD = {
+    "split": "the views that it asks for are not there or have no renders, so the views are held fixed",
+    "undistort": "the prediction does not fit its rule for lenses, so that rule is held fixed",
+    "resolution": "the input does not come at the size that it asks for, so the size is held fixed",
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What the user asked to have audited."""
+
+    prediction: Any
+    truth: Any
+    options: SceneOptions
+    output: PathLike | None = None
+    """Where the answer will be saved, which must be none of the files that are read."""
+
+    @functools.cached_property
+    def read_model(self) -> ReadModel:
+        """Every scene of the subject shares one copy of its model."""
+        return functools.cache(read_splats)
+
+    @functools.cached_property
+    def draws_truth(self) -> bool:
+        """Whether the truth is a model, whose pictures fit only the protocol that its scene was opened under."""
+        return is_model(self.truth)
+
+    def open(self, protocol: ProtocolName, **axes: object) -> Scene:
+        """The scene, once its first saved render is known to fit. The user's own settings outrank `axes`."""
+        options = self.options.copy()
+        options["set"] = axes | flagged_axes(options)
+        scene = open_scene(self.prediction, self.truth, protocol, self.read_model, **options)
+        if self.output:
+            check_is_no_input(
+                self.output, [self.prediction, self.truth, protocol, *self.options.values(), *inputs_of(scene)]
+            )
+        if isinstance(scene.prediction, SavedRenders):
+            scene.frame(scene.views[0], scene.truth(scene.views[0]))
+        return scene
+
+
+def open_sides(subject: Subject, protocols: Sequence[ProtocolName]) -> list[tuple[Scene, dict[str, str]] | InputError]:
+    """For each protocol, its scene and the axes that had to be held at other values, with the reason; or its error."""
+    opened: list[Scene | InputError] = []
+    for protocol in protocols:
+        try:
+            opened.append(subject.open(protocol))
+        except InputError as error:
+            opened.append(error)
+    usable = next((scene.protocol for scene in opened if isinstance(scene, Scene)), Protocol())
+    sides = [
+        (scene, {}) if isinstance(scene, Scene) else _open_held(subject, protocol, usable, scene)
+        for protocol, scene in zip(protocols, opened, strict=True)
+    ]
+    if {type(side[0].prediction) for side in sides if isinstance(side, tuple)} == {DrawnModel, SavedRenders}:
+        # A run's saved renders serve only some of the protocols, and all must be given the same prediction.
+        subject.options["use"] = "checkpoint"
+        return open_sides(subject, protocols)
+    return sides
+
+
+def _open_held(
+    subject: Subject, protocol: ProtocolName, usable: Protocol, error: InputError
+) -> tuple[Scene, dict[str, str]] | InputError:
+    for held in (names for count in (1, 2, 3) for names in itertools.combinations(HELD_AXES, count)):
+        try:
+            scene = subject.open(protocol, **{axis: getattr(usable, axis) for name in held for axis in HELD_AXES[name]})
+        except InputError:
+            continue
+        return scene, {name: _WHY_HELD[name] for name in held}
+    return error
+
+
+def require_sides(subject: Subject, protocols: Sequence[ProtocolName]) -> list[tuple[Scene, dict[str, str]]]:
+    sides = open_sides(subject, protocols)
+    for side in sides:
+        if isinstance(side, InputError):
+            raise side
+    return [side for side in sides if not isinstance(side, InputError)]
+
+
+def pairing_of(scene: Scene) -> dict[tuple[str | None, str], object]:
+    """Each view's saved render. Those that go by position follow the order in which a protocol counts the views."""
+    saved = scene.prediction.pictures if isinstance(scene.prediction, SavedRenders) else {}
+    renders = {name: picture.path or position for position, (name, picture) in enumerate(saved.items())}
+    return {(view.split, view.name): renders.get(view.name) for view in scene.views}
+
+
+def views_key(scene: Scene) -> tuple[object, ...]:
+    """Equal for scenes that score the same renders, or a model in the same frame, against the same picture files."""
+    transform = scene.prediction.transform if isinstance(scene.prediction, DrawnModel) else None
+    world = None if transform is None else transform.tobytes()
+    return world, *zip(pairing_of(scene).items(), (view.picture.path for view in scene.views), strict=True)

@@ -1,1 +1,0 @@
-"""One module per command: the layer that joins formats, protocols, rendering and metrics."""

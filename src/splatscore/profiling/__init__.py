@@ -1,0 +1,1 @@
+"""Measuring what a model costs to render."""

@@ -1,0 +1,341 @@
+"""What `compare`, `ablate`, `curves`, `pareto` and `split` return. A figure that cannot be had is NaN."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from splatscore.model.finding import Finding
+from splatscore.results.answer import Answer
+
+Verdict: TypeAlias = Literal["better", "worse", "inconclusive"]
+Unit: TypeAlias = Literal["view", "scene", "seed", "none"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis(Answer):
+    format: str
+    findings: list[Finding] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+    """The files and folders that were read."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    name: str
+    scenes: list[str]
+    """Those that the mean is over. A lone scene may be called ""."""
+    runs: int
+    mean: dict[str, float]
+    """Over seeds, and then over scenes."""
+    seed_std: dict[str, float]
+    """Sample standard deviation between seeds, pooled over scenes."""
+    protocol: str
+    """A preset's name, or "unknown" for imported scores."""
+    signatures: list[str]
+
+
+@dataclass(slots=True)
+class ViewDelta:
+    """There is one for every view, metric and candidate, and a frozen one takes several times as long to make."""
+
+    name: str
+    scene: str
+    baseline: float
+    candidate: float
+    delta: float
+    """Positive favours the candidate. Infinite where only one side is."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneDelta:
+    """One scene alone, with an interval over its views and seeds."""
+
+    name: str
+    baseline: float
+    candidate: float
+    mean: float
+    low: float
+    high: float
+    unpaired: list[str] = field(default_factory=list)
+    """Views that are left out, as only some of the runs score them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """One candidate against the baseline on one metric. Positive always favours the candidate."""
+
+    candidate: str
+    metric: str
+    mean: float
+    low: float
+    high: float
+    verdict: Verdict
+    p_value: float
+    p_corrected: float
+    """By Holm's method, over the candidates."""
+    detectable: float
+    """The smallest true effect that the test would find four times in five."""
+    baseline_mean: float
+    candidate_mean: float
+    """Like `baseline_mean`, over just the views that `mean` covers."""
+    unit: Unit
+    count: int
+    """How many units the mean is over."""
+    wins: int
+    losses: int
+    ties: int
+    """Counted in scenes where there are several, and otherwise in views."""
+    top: list[str]
+    """The few views or scenes that moved most in the mean's direction."""
+    top_share: float
+    """Their part of the net change. Above 1, the rest move the other way."""
+    typical: ViewDelta | None
+    gain: ViewDelta | None
+    regression: ViewDelta | None
+    """The views at the median, and at the 90% and 10% quantiles, of Δ."""
+    views: list[ViewDelta]
+    """In capture order, scene by scene, averaged over seeds."""
+    scenes: list[SceneDelta]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    margins: dict[str, float]
+    failures: list[str]
+    passed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparisons(Analysis):
+    format: str = "splatscore-comparison/1"
+    baseline: str
+    methods: list[Method]
+    """The baseline first."""
+    directions: dict[str, int]
+    """Each metric's η: +1 where higher is better, and −1 where lower is."""
+    held_out: bool
+    """False where the scores are known to include training views."""
+    interval: str
+    confidence: float
+    resamples: int
+    seed: int
+    comparisons: list[Comparison]
+    gate: Gate | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    levels: dict[str, bool]
+    """Whether each factor is on."""
+    mean: dict[str, float]
+    runs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect:
+    """A main effect of one factor, or an interaction of several. Positive is an improvement."""
+
+    factors: list[str]
+    metric: str
+    value: float
+    low: float
+    high: float
+    p_value: float
+    reading: str
+    """helps, hurts or inconclusive; for an interaction, additive, overlapping or synergistic."""
+    given: dict[str, bool] = field(default_factory=dict)
+    """The factor that is held off or on. The effect is averaged over all others."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ablation(Analysis):
+    format: str = "splatscore-ablation/1"
+    factors: list[str]
+    levels: dict[str, tuple[str, str]]
+    """What the table calls each factor's off and on."""
+    directions: dict[str, int]
+    held_out: bool
+    scenes: list[str]
+    unit: Unit
+    interval: str
+    confidence: float
+    cells: list[Cell]
+    effects: list[Effect]
+    conditional: list[Effect]
+    """Each factor's effect with another off, and on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurveFigures:
+    final: float
+    auc: float
+    """The curve's mean height over the steps that the scene's runs share."""
+    tail_std: float
+    """Sample standard deviation of the last checkpoints."""
+    decline: float
+    """How much worse the last checkpoint is than the best."""
+    best: float
+    """Picked on the very views that it is scored on, and so optimistic."""
+    selected: float
+    """The test score of the checkpoint that was best on validation, where both were logged."""
+    steps_to_target: float
+    seconds_to_target: float
+    at_equal_steps: float
+    at_equal_time: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve(CurveFigures):
+    """One metric of one run."""
+
+    method: str
+    scene: str
+    seed: str
+    metric: str
+    split: str
+    """test, val, train, or "" where the log does not say."""
+    source: str
+    steps: list[int]
+    seconds: list[float]
+    values: list[float]
+    best_step: int
+    selected_step: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurveSummary(CurveFigures):
+    """A method's figures, averaged over seeds and then over scenes."""
+
+    method: str
+    metric: str
+    split: str
+    runs: int
+    seed_std: float
+    """Of the final score between seeds, pooled over scenes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """What the runs of one scene share."""
+
+    scene: str
+    metric: str
+    first_step: float
+    last_step: float
+    seconds: float
+    target: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flip:
+    metric: str
+    scene: str | None
+    """None for the mean over several scenes."""
+    ahead_at_equal_steps: str
+    ahead_at_equal_time: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curves(Analysis):
+    format: str = "splatscore-curves/1"
+    directions: dict[str, int]
+    scenes: list[str]
+    tail: int
+    summaries: list[CurveSummary]
+    budgets: list[Budget]
+    flips: list[Flip]
+    curves: list[Curve]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    name: str
+    values: dict[str, float]
+    """Without the objectives that are missing."""
+    missing: list[str]
+    on_front: bool | None
+    """None where a missing value leaves it open."""
+    dominates: list[str]
+    dominated_by: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Front(Analysis):
+    format: str = "splatscore-pareto/1"
+    directions: dict[str, int]
+    """The objectives, each with its η."""
+    held_out: bool
+    scenes: list[str]
+    front: list[str]
+    points: list[Point]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlacedView:
+    name: str
+    split: str
+    position: tuple[float, float, float]
+    direction: tuple[float, float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overlap:
+    kind: Literal["path", "pixels", "pose"]
+    splits: tuple[str, str]
+    views: tuple[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gap:
+    """From a test view to the training view that stands nearest."""
+
+    name: str
+    nearest: str
+    distance: float
+    angle: float
+    """Between the viewing directions, in degrees."""
+    score: float = math.nan
+
+
+@dataclass(frozen=True, kw_only=True)
+class GapBand:
+    name: str
+    views: int
+    distance: float
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class GapTrend:
+    metric: str
+    distance_correlation: float
+    angle_correlation: float
+    """Spearman's, like the above."""
+    bands: list[GapBand]
+    """The nearest, middle and farthest third of the test views."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HarderSplit:
+    test_file: str
+    train_file: str
+    test: list[str]
+    train: list[str]
+    median_distance: float
+    median_angle: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitCheck(Analysis):
+    format: str = "splatscore-split/1"
+    dataset: str
+    counts: dict[str, int]
+    overlaps: list[Overlap]
+    radius: float
+    """Root mean square distance of the cameras from their centre, as a yardstick for the gaps."""
+    median_distance: float
+    median_angle: float
+    gaps: list[Gap]
+    cameras: list[PlacedView]
+    trend: GapTrend | None = None
+    harder: HarderSplit | None = None

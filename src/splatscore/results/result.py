@@ -1,0 +1,47 @@
+"""The outcome of an evaluation. Everything that analyses scores reads this and nothing else."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from splatscore.model.decision import Decision
+from splatscore.model.finding import Finding
+from splatscore.results.answer import Answer
+
+RESULT_FORMAT = "splatscore-result/1"
+
+
+@dataclass(frozen=True)
+class ViewScores:
+    name: str
+    scores: dict[str, float]
+    pools: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """(Σ error, Σ weight) of each score whose overall value is a ratio of sums and not a mean."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Answer):
+    format: str = RESULT_FORMAT
+    name: str
+    """What was scored, as tables label it."""
+    signature: str
+    preset: str
+    protocol: dict[str, Any]
+    """Every axis, with the value that was in force."""
+    split: str
+    """The set of views that was scored: "test", "val", "train", "all" or "list"."""
+    truth_hash: str
+    """Of the views' names and their prepared truth."""
+    mean: dict[str, float]
+    views: list[ViewScores]
+    """In capture order."""
+    held_out: bool | None = None
+    """Whether the scored views were kept out of training. It is None where nothing shows it."""
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    """What was decided before scoring, such as the split and the background, with the source of each."""
+    findings: list[Finding] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    """Facts that particular scores bring, such as a trainer's recorded means or a depth alignment."""
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """Paths and hashes of what was read."""
+    provenance: dict[str, Any] = field(default_factory=dict)
+    """Versions and hardware. No bar to a comparison."""

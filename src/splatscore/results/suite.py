@@ -1,0 +1,94 @@
+"""The outcome of a suite: every cell, and what each dataset's cells add up to."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from splatscore.model.finding import Finding
+from splatscore.results.answer import Answer
+
+SUITE_FORMAT = "splatscore-suite/1"
+COSTS = ("train_seconds", "render_seconds", "fps", "bytes", "splats")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellOutcome:
+    """One method on one scene with one seed."""
+
+    method: str
+    dataset: str
+    scene: str
+    seed: int
+    status: Literal["done", "failed", "unscored"] = "unscored"
+    stages: dict[str, Literal["ran", "reused", "failed"]] = field(default_factory=dict)
+    """A stage that was skipped, or had nothing to do, is left out."""
+    error: str | None = None
+    mean: dict[str, float] = field(default_factory=dict)
+    costs: dict[str, float] = field(default_factory=dict)
+    """Those of `COSTS` that are known."""
+    signature: str | None = None
+    result: Path | None = None
+    """The file that `load_result` reads."""
+    logs: dict[str, Path] = field(default_factory=dict)
+    """By stage."""
+
+
+@dataclass(frozen=True)
+class SceneMean:
+    """The unweighted mean of scenes, with a 95% interval over scenes where there are several."""
+
+    mean: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodSummary:
+    method: str
+    scenes: dict[str, dict[str, float]]
+    """For each scene that has all its seeds, each score's and cost's mean over them."""
+    missing: list[str]
+    """The other scenes. While there are any, `mean` and `costs` are empty."""
+    apart: list[str] = field(default_factory=list)
+    """Scenes on which it is not comparable with the baseline, for another truth or other scoring axes."""
+    mean: dict[str, SceneMean]
+    costs: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetSummary:
+    name: str
+    title: str
+    """What tables call it: a benchmark's title only if `departures` is empty."""
+    benchmark: str | None
+    """The benchmark whose figures the means are, if they are."""
+    departures: list[str]
+    """How it differs from the benchmark that the suite names."""
+    scenes: list[str]
+    methods: list[MethodSummary]
+    comparison: Answer | None = None
+    ablation: Answer | None = None
+    pareto: Answer | None = None
+    """What `compare`, `ablate` and `pareto` return for the methods that have every scene."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteResult(Answer):
+    format: str = SUITE_FORMAT
+    name: str
+    protocol: str
+    metrics: list[str] = field(default_factory=list)
+    """The scores that were asked for by name. Regions and the like bring more."""
+    baseline: str
+    output: Path
+    cells: list[CellOutcome]
+    datasets: list[DatasetSummary]
+    """Empty when scoring was skipped."""
+    files: dict[str, Path] = field(default_factory=dict)
+    """The tables and the report, by kind."""
+    findings: list[Finding] = field(default_factory=list)
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def failed(self) -> list[CellOutcome]:
+        return [cell for cell in self.cells if cell.status == "failed"]

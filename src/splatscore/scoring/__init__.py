@@ -1,0 +1,1 @@
+"""The loop that scores a scene view by view, and its extensions."""

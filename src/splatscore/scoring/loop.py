@@ -1,0 +1,248 @@
+"""The loop that scores scenes view by view, and the hook through which other scores join it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from splatscore.compute.progress import track
+from splatscore.compute.threads import stream, thread_count
+from splatscore.formats.arrays import shape_of
+from splatscore.formats.files import hash_file
+from splatscore.metrics.scorer import PairScores, Scorer, summarise
+from splatscore.model.arrays import Floats, is_tensor
+from splatscore.model.dataset import View
+from splatscore.model.finding import Finding
+from splatscore.model.frame import Frame
+from splatscore.protocol.pair import Pair, corrected_pair, make_pair
+from splatscore.protocol.signature import hash_array, hash_named, make_signature
+from splatscore.protocol.truth import Truth
+from splatscore.results.answer import plain
+from splatscore.results.result import Result, ViewScores
+from splatscore.scene.predictions import CalledFunction, DrawnModel
+from splatscore.scene.scene import Scene
+from splatscore.scoring.provenance import provenance
+
+Output = TypeVar("Output")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ScoredView:
+    """Everything about one view, which lives only while the view is being scored.
+
+    The resident pictures may be tensors. `truth`, `frame` and `pair` fetch them to the host, if they are used.
+    """
+
+    scene: Scene
+    scorer: Scorer
+    view: View
+    resident_truth: Truth
+    resident_frame: Frame
+    resident_pair: Pair
+    scored: PairScores
+
+    @cached_property
+    def truth(self) -> Truth:
+        return self.resident_truth.on_host()
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self.resident_frame.on_host()
+
+    @cached_property
+    def pair(self) -> Pair:
+        return self.resident_pair.on_host()
+
+
+@dataclass(frozen=True)
+class Addition:
+    """What an extension makes of one view."""
+
+    scores: dict[str, float] = field(default_factory=dict)
+    pools: dict[str, tuple[float, float]] = field(default_factory=dict)
+    truth_digest: bytes = b""
+    """Of any further truth that it read, such as masks. It enters the signature."""
+    note: Any = None
+    """Kept for `finish`, so it must be small."""
+
+
+class Extension:
+    """Further scores or findings, from views that are already decoded and drawn."""
+
+    needs_geometry = False
+    needs_maps = False
+
+    def observe(self, item: ScoredView) -> Addition:
+        """Called for each view, from several threads and in no fixed order."""
+        raise NotImplementedError
+
+    def finish(self, result: Result, notes: Sequence[Any]) -> Result:
+        """Called once, with the notes in the order of the result's views."""
+        return result
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    scores: ViewScores
+    truth_digest: bytes
+    prediction_digest: bytes
+    notes: list[Any]
+
+
+def over_views(scene: Scene, work: Callable[[View], Output], label: str, *, heavy: bool = False) -> Iterator[Output]:
+    """`work` on each view in order, with progress, and with as many under way as memory allows.
+
+    `heavy` work, such as LPIPS, holds far more memory for each pixel.
+    """
+    camera = scene.views[0].camera
+    at_once = 1
+    if len(scene.views) > 1 and not isinstance(scene.prediction, CalledFunction):
+        height, width = (camera.height, camera.width) if camera else shape_of(scene.views[0].picture)[:2]
+        pixels = height * width / (scene.protocol.downscale**2 if heavy else 1)
+        splats = len(scene.prediction.splats) if isinstance(scene.prediction, DrawnModel) else 0
+        # A GPU needs a second view under way, to be decoded while it works.
+        least = 1 if scene.device.name == "cpu" else 2
+        at_once = max(least, int(thread_count() * min(1, (1e6 if heavy else 8e6) / pixels, 4e6 / max(splats, 1))))
+    return iter(track(stream(work, scene.views, at_once=at_once), len(scene.views), label))
+
+
+def truth_digest(truth: Truth, mask: Floats | None) -> bytes:
+    return hash_array(truth.image) + (b"" if mask is None else hash_array(mask))
+
+
+def score_scene(scene: Scene, scorer: Scorer, extensions: Sequence[Extension] = ()) -> Result:
+    return score_scenes([scene], scorer, [extensions])[0]
+
+
+def score_scenes(scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[Sequence[Extension]]) -> list[Result]:
+    """Score scenes that differ only in their prediction, with the truth prepared once. Each has its extensions."""
+    first = scenes[0]
+
+    def score_view(view: View) -> list[_Outcome]:
+        truth = first.truth(view, resident=True)
+        mask = first.mask(view, truth)
+        digest = truth_digest(truth, mask)
+        frames = [
+            scene.frame(view, truth, geometry=any(extension.needs_geometry for extension in added), resident=True)
+            for scene, added in zip(scenes, extensions, strict=True)
+        ]
+        with first.device.handling(truth.image, *(frame.colour for frame in frames)):
+            pairs = [make_pair(frame, truth, scene.protocol, mask) for scene, frame in zip(scenes, frames, strict=True)]
+        keep_maps = any(extension.needs_maps for added in extensions for extension in added)
+        scored = scorer.score_together(pairs, keep_maps=keep_maps)
+        if first.protocol.colour_correction != "none":
+            corrected = [
+                corrected_pair(frame, truth, scene.protocol, mask) for scene, frame in zip(scenes, frames, strict=True)
+            ]
+            for raw, fitted in zip(scored, scorer.score_together(corrected), strict=True):
+                raw.scores |= {f"cc/{name}": value for name, value in fitted.scores.items()}
+                raw.pools |= {f"cc/{name}": pool for name, pool in fitted.pools.items()}
+        return [
+            _extend(
+                ScoredView(
+                    scene=scene,
+                    scorer=scorer,
+                    view=view,
+                    resident_truth=truth,
+                    resident_frame=frame,
+                    resident_pair=pair,
+                    scored=scores,
+                ),
+                added,
+                digest,
+            )
+            for scene, frame, pair, scores, added in zip(scenes, frames, pairs, scored, extensions, strict=True)
+        ]
+
+    by_view = list(over_views(first, score_view, "Scoring", heavy="lpips" in scorer.metrics))
+    return [
+        _assemble(scene, outcomes, added)
+        for scene, outcomes, added in zip(scenes, zip(*by_view, strict=True), extensions, strict=True)
+    ]
+
+
+def _extend(item: ScoredView, extensions: Sequence[Extension], digest: bytes) -> _Outcome:
+    scores, pools = dict(item.scored.scores), dict(item.scored.pools)
+    additions = [extension.observe(item) for extension in extensions]
+    for addition in additions:
+        scores |= addition.scores
+        pools |= addition.pools
+        digest += addition.truth_digest
+    colour = item.resident_frame.colour
+    unhashed = isinstance(item.scene.prediction, DrawnModel) or is_tensor(colour)
+    notes = [addition.note for addition in additions]
+    return _Outcome(ViewScores(item.view.name, scores, pools), digest, b"" if unhashed else hash_array(colour), notes)
+
+
+def _assemble(scene: Scene, outcomes: Sequence[_Outcome], extensions: Sequence[Extension]) -> Result:
+    views = [outcome.scores for outcome in outcomes]
+    truth_hash = hash_named((outcome.scores.name, outcome.truth_digest) for outcome in outcomes)
+    result = Result(
+        name=scene.name,
+        signature=make_signature(
+            scene.preset,
+            scene.protocol,
+            split=scene.split,
+            views=len(views),
+            missing=len(scene.missing),
+            truth_hash=truth_hash,
+        ),
+        preset=scene.preset.name,
+        protocol=plain(scene.protocol),
+        split=scene.split,
+        truth_hash=truth_hash,
+        mean=summarise(views, scene.protocol),
+        views=views,
+        held_out=scene.held_out,
+        decisions=scene.decisions,
+        findings=list(scene.findings),
+        details=plain(scene.details),
+        inputs=plain(
+            {"prediction": _describe_prediction(scene, outcomes), "truth": _describe_truth(scene, truth_hash)}
+        ),
+        provenance=provenance(scene.device),
+    )
+    for index, extension in enumerate(extensions):
+        result = extension.finish(result, [outcome.notes[index] for outcome in outcomes])
+    return _with_infinite_scores_named(result)
+
+
+def _with_infinite_scores_named(result: Result) -> Result:
+    named = {name for finding in result.findings if finding.code == "identical" for name in finding.evidence["views"]}
+    infinite = [view.name for view in result.views if any(map(math.isinf, view.scores.values()))]
+    if named.issuperset(infinite):
+        return result
+    message = f"A PSNR is infinite, for want of any error, in {len(infinite)} views: {', '.join(infinite[:5])}."
+    return replace(
+        result, findings=[*result.findings, Finding("infinite-score", "warning", message, {"views": infinite})]
+    )
+
+
+def _describe_prediction(scene: Scene, outcomes: Sequence[_Outcome]) -> dict[str, Any]:
+    prediction, run = scene.prediction, scene.run
+    described: dict[str, Any] = {"path": prediction.path and prediction.path.absolute()}
+    if run:
+        described |= {"run": run.path.absolute(), "trainer": run.trainer, "iteration": run.iteration}
+    if not isinstance(prediction, DrawnModel):
+        described["kind"] = "renders"
+        if all(outcome.prediction_digest for outcome in outcomes):
+            described["hash"] = hash_named((o.scores.name, o.prediction_digest) for o in outcomes)
+        return described
+    splats, file = prediction.splats, prediction.path
+    if file and file.is_file():
+        described |= {"hash": hash_file(file), "bytes": file.stat().st_size}
+    else:
+        parts = {name: getattr(splats, name) for name in ("means", "scales", "quats", "opacities", "sh")}
+        described["hash"] = hash_named((name, hash_array(values)) for name, values in parts.items())
+    return {**described, "kind": "splats", "splats": len(splats), "sh_degree": splats.sh_degree}
+
+
+def _describe_truth(scene: Scene, truth_hash: str) -> dict[str, Any]:
+    dataset = scene.dataset
+    return {
+        "path": dataset.path and dataset.path.absolute(),
+        "kind": dataset.kind,
+        "prepared": dataset.prepared,
+        "hash": truth_hash,
+    }

@@ -1,0 +1,133 @@
+"""Image scores within regions, and on the bounding boxes of components."""
+
+import copy
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Literal
+
+import numpy as np
+
+from splatscore.metrics.lpips.networks import NETWORKS
+from splatscore.metrics.pixel_error import PixelError
+from splatscore.metrics.regions import bounding_box, error_maps
+from splatscore.metrics.scorer import PairScores, psnr, weighted_mean, weights_under
+from splatscore.metrics.ssim import TAPS
+from splatscore.model.arrays import Floats
+from splatscore.model.errors import InputError
+from splatscore.model.finding import Finding
+from splatscore.protocol.pair import Pair
+from splatscore.protocol.signature import hash_array, hash_named
+from splatscore.results.result import Result
+from splatscore.scoring.loop import Addition, ScoredView
+from splatscore.scoring.region_masks import Region, Regions
+
+_FAINTEST_MASK = 0.25
+"""Masks that seldom reach this weight are label maps, whose small ids have been read as levels of grey."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """How one region appears in one view."""
+
+    outcome: Literal["scored", "hidden", "too_small"]
+    weight: float
+    pixels: int
+    peak: float
+
+
+def score_regions(item: ScoredView, regions: Regions) -> tuple[Addition, dict[str, Floats]]:
+    """The view's region scores, and the weights of the regions that it shows well enough to be scored."""
+    if not regions.listed:
+        return Addition(), {}
+    masks, pair = regions.masks(item.view, item.truth), item.pair
+    # Set by the protocol and not by the metrics asked for, so that a part's PSNR always covers the same views.
+    least_side = NETWORKS[item.scene.protocol.lpips_net].least_side
+    wants_errors = {"psnr", "mse", "mae"} & {*item.scorer.metrics} and not all(
+        region.boxed for region in regions.listed
+    )
+    errors = error_maps(pair.render, pair.truth) if wants_errors else {}
+    together, sightings, shown, digests = PairScores(), {}, {}, []
+    for region in regions.listed:
+        mask = masks[region.name]
+        weights = (mask >= 0.5).astype(np.float32) if region.boxed else mask
+        digests.append((region.name + f"/box-{least_side}" * region.boxed, hash_array(weights)))
+        if pair.weights is not None:
+            weights = weights * pair.weights
+        total = float(weights.sum(dtype=np.float64))
+        scored = None
+        if total:
+            scored = _in_box(item, weights, least_side) if region.boxed else _under_mask(item, weights, total, errors)
+        outcome: Literal["scored", "hidden", "too_small"] = "scored" if scored else "too_small" if total else "hidden"
+        sightings[region.name] = Sighting(outcome, total, mask.size, float(mask.max()))
+        if scored:
+            shown[region.name] = weights
+            together.scores |= {f"{region.name}/{name}": value for name, value in scored.scores.items()}
+            together.pools |= {f"{region.name}/{name}": pool for name, pool in scored.pools.items()}
+    return Addition(together.scores, together.pools, hash_named(digests).encode(), sightings), shown
+
+
+def _under_mask(item: ScoredView, weights: Floats, total: float, errors: Mapping[str, Floats]) -> PairScores:
+    """Every score pools over views by the mask's weight, so that a glimpse counts for less than a full sight."""
+    out = PairScores()
+    means = {
+        name: float(np.einsum("yx,yx->", values, weights, dtype=np.float64)) / total for name, values in errors.items()
+    }
+    for name in item.scorer.metrics:
+        if name == "psnr":
+            out.scores[name] = psnr(PixelError(np.array([means["mse"]]), np.array([means["mae"]])), item.scene.protocol)
+            out.pools[name] = means["mse"] * total, total
+            continue
+        maps = item.scored.maps.get(name)
+        if maps and (name == "lpips" or weights_under(name, maps[0].shape, weights).any()):
+            means[name] = weighted_mean(name, maps, weights)
+        if name in means:
+            out.scores[name], out.pools[name] = means[name], (means[name] * total, total)
+    return out
+
+
+def _in_box(item: ScoredView, weights: Floats, least_side: int) -> PairScores | None:
+    box, pair, margin = bounding_box(weights), item.pair, TAPS // 2
+    kept = None if pair.weights is None else pair.weights[box]
+    if min(weights[box].shape) < least_side or (kept is not None and not kept[margin:-margin, margin:-margin].any()):
+        return None
+    scorer = copy.copy(item.scorer)
+    # Five scales of MS-SSIM need more pixels than most parts have.
+    scorer.metrics = tuple(name for name in scorer.metrics if name != "ms_ssim")
+    return scorer.score(Pair(np.ascontiguousarray(pair.render[box]), np.ascontiguousarray(pair.truth[box]), kept))
+
+
+def finish_regions(result: Result, regions: Regions, notes: Sequence[Mapping[str, Sighting]]) -> Result:
+    described, findings = {}, list(result.findings)
+    for region in regions.listed:
+        seen = [note[region.name] for note in notes]
+        _check_weights(region, seen)
+        counts = Counter(sighting.outcome for sighting in seen)
+        described[region.name] = {
+            "source": region.source,
+            "scored_on": "box" if region.boxed else "mask",
+            "share": sum(sighting.weight for sighting in seen) / sum(sighting.pixels for sighting in seen),
+            **{outcome: counts[outcome] for outcome in ("scored", "hidden", "too_small")},
+            "view_shares": {view.name: s.weight / s.pixels for view, s in zip(result.views, seen, strict=True)},
+        }
+        if not counts["scored"]:
+            cause = f"is empty in {counts['hidden']} views" + f" and too small in {counts['too_small']}" * region.boxed
+            message = f"The region {region.name} has no scores, as it {cause}."
+            findings.append(Finding("empty-region", "warning", message, {"region": region.name}))
+    given = [region.name for region in regions.listed if region.source != "derived"]
+    if given and all(note[name].outcome == "hidden" for note in notes for name in given):
+        raise InputError(
+            f"No pixel of any view lies in {', '.join(given)}. "
+            "Check that the masks are not blank, and that the name table has the values that the maps hold."
+        )
+    return replace(result, details=result.details | {"regions": described}, findings=findings)
+
+
+def _check_weights(region: Region, seen: Sequence[Sighting]) -> None:
+    peaks = [sighting.peak for sighting in seen if sighting.peak]
+    if region.source == "mask" and peaks and (peak := median(peaks)) < _FAINTEST_MASK:
+        raise InputError(
+            f"The masks of {region.name} mostly weigh no more than {peak:.3g}, so they look like label maps. "
+            "Give them with --labels and --label-names, or scale the weights so that full is 1 or white."
+        )

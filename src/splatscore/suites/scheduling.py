@@ -1,0 +1,107 @@
+"""Where cells run: here, one after another, or on a Dask cluster."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from splatscore.compute.progress import track
+from splatscore.compute.threads import spans
+from splatscore.model.errors import InputError, import_extra
+from splatscore.results.suite import CellOutcome
+from splatscore.suites.cell import Cell, Setting, failed, outcome_of
+from splatscore.suites.commands import run_commands
+from splatscore.suites.finishing import finish_cells
+
+CELLS_AT_ONCE = 6
+"""Each cell that is scored against one decoded truth holds a frame, and its LPIPS features, for every thread."""
+_CONNECT_SECONDS = 10
+
+Finished = Iterator[tuple[int, CellOutcome]]
+
+
+def run_cells(cells: Sequence[Cell], setting: Setting, scheduler: Any) -> list[CellOutcome]:
+    finished = _here(cells, setting) if scheduler is None else _on_cluster(cells, setting, scheduler)
+    outcomes = dict(finished)
+    return [outcomes[index] for index in range(len(cells))]
+
+
+def _batches(cells: Sequence[Cell]) -> Iterator[list[int]]:
+    for _, group in groupby(range(len(cells)), lambda index: (cells[index].dataset, cells[index].scene)):
+        indices = list(group)
+        yield from (indices[start:stop] for start, stop in spans(len(indices), CELLS_AT_ONCE))
+
+
+def _here(cells: Sequence[Cell], setting: Setting) -> Finished:
+    for batch in _batches(cells):
+        chosen = [cells[index] for index in batch]
+        outcomes = finish_cells(chosen, [run_commands(cell, setting) for cell in chosen], setting)
+        yield from zip(batch, outcomes, strict=True)
+
+
+def _on_cluster(cells: Sequence[Cell], setting: Setting, scheduler: Any) -> Finished:
+    """Dask places the tasks, and repeats those of a worker that died. Only outcomes travel; files are shared."""
+    distributed = import_extra("distributed", extra="dask", purpose="--scheduler")
+    try:
+        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{scheduler}: no Dask scheduler answers ({error}). Check the address, or start one."
+        ) from error
+    with client:
+        if not client.nthreads():
+            logging.getLogger("splatscore").warning("The cluster has no workers yet. Waiting for them.")
+        submission = _Submission(client, distributed.as_completed(loop=client.loop), cells, setting)
+        yield from track(submission.outcomes(), len(cells), "Cells")
+
+
+class _Submission:
+    """A task for each cell's commands, and then one for each batch, so that a crash fails no cell but its own."""
+
+    def __init__(self, client: Any, completed: Any, cells: Sequence[Cell], setting: Setting) -> None:
+        self.client, self.completed, self.cells, self.setting = client, completed, cells, setting
+        self.ready = {index: outcome_of(cell) for index, cell in enumerate(cells) if not cell.commands}
+        self.commanding: dict[Any, tuple[int, list[int]]] = {}
+        self.finishing: dict[Any, list[int]] = {}
+
+    def outcomes(self) -> Finished:
+        for batch in _batches(self.cells):
+            for index in batch:
+                if index not in self.ready:
+                    self.commanding[self._submit(run_commands, self.cells[index])] = index, batch
+            self._finish_if_ready(batch)
+        for future in self.completed:
+            if future.cancelled():
+                raise InputError("The Dask cluster has gone. Finished cells are kept, so run the suite again.")
+            if future in self.commanding:
+                index, batch = self.commanding.pop(future)
+                try:
+                    self.ready[index] = future.result()
+                except Exception as error:  # Dask raises whatever ended the task, or that its workers kept dying.
+                    self.ready[index] = failed(
+                        outcome_of(self.cells[index]), next(iter(self.cells[index].commands)), error
+                    )
+                self._finish_if_ready(batch)
+            else:
+                yield from self._collect(future, self.finishing.pop(future))
+
+    def _collect(self, future: Any, batch: list[int]) -> Finished:
+        try:
+            outcomes = future.result()
+        except Exception as error:
+            if len(batch) > 1:
+                for index in batch:
+                    self._finish_if_ready([index])
+                return
+            outcomes = [failed(self.ready[batch[0]], "score", error)]
+        yield from zip(batch, outcomes, strict=True)
+
+    def _finish_if_ready(self, batch: list[int]) -> None:
+        if all(index in self.ready for index in batch):
+            cells, outcomes = [self.cells[index] for index in batch], [self.ready[index] for index in batch]
+            self.finishing[self._submit(finish_cells, cells, outcomes)] = batch
+
+    def _submit(self, task: Any, *arguments: Any) -> Any:
+        future = self.client.submit(task, *arguments, self.setting, pure=False)
+        self.completed.add(future)
+        return future

@@ -1,0 +1,258 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from splatscore import InputError, compare, evaluate, report
+from splatscore.formats.images import read_image, write_png
+from splatscore.metrics.operations import Operations
+from splatscore.model.errors import UnavailableError
+from splatscore.scene.opening import open_scene
+from tests.support.reports import layer_of, pixels, scored_methods, viewed
+from tests.support.scenes import noisy, textured, write_blender_scene, write_folder
+
+
+@pytest.fixture
+def page(tmp_path):
+    return tmp_path / "page.html"
+
+
+def labels(layer):
+    return [panel["label"] for panel in layer["panels"]]
+
+
+def test_one_result_pictures_its_worst_median_and_best_views_exactly(tmp_path, page):
+    (result,) = scored_methods(tmp_path, {"ours": 3}, views=9)
+    made = report(tmp_path / "0.json", output=page)
+    assert made.headline.startswith(f"ours scores {result.mean['psnr']:.3f} dB PSNR")
+    assert made.bytes == page.stat().st_size
+    views = viewed(page)
+    assert [(view["name"], view["role"]) for view in views[:3]] == [("v8", "Worst"), ("v0", "Best"), ("v4", "Median")]
+    for panel, folder in zip(layer_of(views[0], "Render")["panels"], ["truth", "renders0"], strict=True):
+        assert np.array_equal(pixels(panel), read_image(tmp_path / folder / "v8.png"))
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_few_views_are_each_pictured_once(tmp_path, page, count):
+    made = report(*scored_methods(tmp_path, {"ours": 3}, views=count), output=page)
+    assert sorted(made.pictured) == [f"v{k}" for k in range(count)]
+    assert viewed(page)[0]["role"] == "Worst"
+
+
+def test_comparable_results_show_the_views_that_compare_fixed(tmp_path, page):
+    results = scored_methods(tmp_path, {"A": 12, "B": 4}, views=11)
+    fixed = compare(*results).comparisons[0]
+    made = report(results, output=page)
+    assert made.headline.startswith(f"B is better than A by {fixed.mean:.3f} dB PSNR over 11 views")
+    roles = {view["role"]: view["name"] for view in viewed(page)}
+    assert [roles[role] for role in ("Typical", "Gain", "Regression")] == [
+        view.name for view in (fixed.typical, fixed.gain, fixed.regression)
+    ]
+
+
+def test_a_saved_comparison_finds_its_results_and_keeps_its_baseline(tmp_path, page):
+    results = scored_methods(tmp_path, {"A": 12, "B": 4})
+    comparison = compare(tmp_path / "1.json", tmp_path / "0.json", names=["new", "old"], confidence=0.9)
+    for items in [comparison], [*results, comparison]:
+        assert report(*items, output=page).headline.startswith("old is worse than new")
+        assert labels(layer_of(viewed(page)[0], "Render")) == ["Truth", "new", "old"]
+        assert page.read_text(encoding="utf-8").count("<article") == 1
+        assert "90% interval" in page.read_text(encoding="utf-8")
+    (tmp_path / "0.json").unlink()
+    assert report(comparison, output=page).headline.startswith("old is worse than new")
+    assert "The named views have no pictures" in page.read_text(encoding="utf-8")
+
+
+def test_results_of_different_protocols_are_never_set_side_by_side(tmp_path, page):
+    (first,) = scored_methods(tmp_path, {"A": 4})
+    other = evaluate(tmp_path / "renders0", tmp_path / "truth", metrics="psnr,ssim", set={"ssim_border": "zero"})
+    (finding,) = report(first, other, output=page).findings
+    assert (finding.code, finding.severity) == ("not-comparable", "warning")
+    assert "ssim_border" in finding.message
+    assert {len(layer_of(view, "Render")["panels"]) for view in viewed(page)} == {2}
+
+
+def test_results_of_one_name_are_told_apart(tmp_path, page):
+    first, second = scored_methods(tmp_path, {"A": 12, "B": 4})
+    twin = evaluate(tmp_path / "renders1", tmp_path / "truth", metrics="psnr,ssim", name="A")
+    report(first, twin, second, output=page)
+    assert labels(layer_of(viewed(page)[0], "Render")) == ["Truth", "renders0", "renders1", "B"]
+
+
+def test_moved_renders_leave_the_numbers_and_no_paths(tmp_path, page):
+    results = scored_methods(tmp_path, {"A": 12, "B": 4})
+    before = report(*results, output=page)
+    shutil.move(tmp_path / "renders0", tmp_path / "elsewhere")
+    after = report(*results, output=page)
+    text = page.read_text(encoding="utf-8")
+    assert after.headline == before.headline
+    assert f"{results[0].views[0].scores['psnr']:.3f}" in text
+    assert [(absent.result, absent.view) for absent in after.missing] == [("A", name) for name in before.pictured]
+    assert "The pictures of A are missing" in text
+    assert tmp_path.name in after.findings[0].message
+    assert tmp_path.name not in text
+    assert [layer["label"] for layer in viewed(page)[0]["layers"]] == ["Render", "Error", "SSIM"]
+
+
+@pytest.mark.parametrize("damage", ["changed", "deleted", "truncated", "resized"])
+@pytest.mark.parametrize("folder", ["renders0", "truth"])
+def test_a_picture_that_is_not_the_one_scored_is_left_out(tmp_path, page, folder, damage):
+    results = scored_methods(tmp_path, {"A": 3}, views=4)
+    file = tmp_path / folder / "v3.png"
+    if damage in {"changed", "resized"}:
+        write_png(file, noisy(read_image(file), 0, 1)[: 40 if damage == "resized" else None])
+    elif damage == "truncated":
+        file.write_bytes(file.read_bytes()[:99])
+    else:
+        file.unlink()
+    made = report(*results, output=page)
+    assert [absent.view for absent in made.missing] == ["v3"]
+    assert sorted(made.pictured) == ["v0", "v1", "v2"]
+
+
+def test_arrays_in_memory_are_pictured_from_their_open_scene(page):
+    truth = [textured(seed) for seed in range(3)]
+    renders = [noisy(image, 0) for image in truth]
+    result = evaluate(renders, truth, metrics="psnr")
+    assert "in memory" in report(result, output=page).missing[0].reason
+    assert len(report(result, output=page, scenes=[open_scene(renders, truth)]).pictured) == 3
+    assert not report(result, output=page, scenes=[open_scene([noisy(each, 1) for each in renders], truth)]).pictured
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"protocol": "inria-2023", "split": "train"},
+        {"protocol": "brush", "resolution": 2},
+        {"background": "#336699", "set": {"crop_border": 3, "colour_correction": "affine", "colour_space": "linear"}},
+        {"set": {"alpha_channel": True, "mask": "weighted"}, "regions": "edges"},
+        {"transform": np.diag([1.1, 1.1, 1.1, 1.0])},
+    ],
+    ids=["train", "resized", "cropped", "masked", "moved"],
+)
+def test_a_checkpoint_is_drawn_again_as_it_was_scored(tmp_path, page, options):
+    model = write_blender_scene(tmp_path / "scene")
+    evaluate(model, model.parent, metrics="psnr,ssim", output=tmp_path / "result.json", **options)
+    made = report(tmp_path / "result.json", output=page)
+    assert made.pictured
+    assert not made.findings
+
+
+def test_one_model_against_another_is_pictured(tmp_path, page):
+    model = write_blender_scene(tmp_path / "scene")
+    made = report(evaluate(model, model, cameras=model.parent, metrics="psnr"), output=page)
+    assert len(made.pictured) == 4
+    assert "∞ dB" in made.headline
+
+
+def test_masks_and_depth_errors_are_shown_only_while_they_match_the_scores(tmp_path, page):
+    model = write_blender_scene(tmp_path / "scene", test_views=1)
+    mask = np.zeros((48, 64), np.uint8)
+    mask[:, :16] = 255
+    write_folder(tmp_path / "left", {"r_0": mask})
+    (tmp_path / "depth").mkdir()
+    np.save(tmp_path / "depth/r_0.npy", np.full((48, 64), 4, np.float32))
+    result = evaluate(model, model.parent, metrics="psnr", masks=tmp_path / "left", truth_depth=tmp_path / "depth")
+    assert not report(result, output=page).findings
+    (view,) = viewed(page)
+    assert [layer["label"] for layer in view["layers"]] == ["Render", "Error", "Depth", "Normals", "Regions"]
+    shown = pixels(layer_of(view, "Regions")["panels"][0]).mean(axis=2)
+    assert shown[:, :12].min() > 200 > 30 > shown[:, 20:].max()
+
+    write_folder(tmp_path / "left", {"r_0": 255 - mask})
+    np.save(tmp_path / "depth/r_0.npy", np.full((48, 64), 5, np.float32))
+    assert [finding.code for finding in report(result, output=page).findings] == ["maps-missing"]
+    assert not {"Depth", "Regions"} & {layer["label"] for layer in viewed(page)[0]["layers"]}
+
+
+def test_lpips_maps_need_only_the_weights(tmp_path, page, vgg_file, monkeypatch):
+    scored_methods(tmp_path, {"A": 9}, views=1)
+    result = evaluate(tmp_path / "renders0", tmp_path / "truth")
+    report(result, output=page)
+    assert pixels(layer_of(viewed(page)[0], "LPIPS")["panels"][0]).shape == (48, 64, 3)
+
+    def offline(*_):
+        raise UnavailableError("No weights.")
+
+    monkeypatch.setattr(Operations, "lpips_network", offline)
+    made = report(result, output=page)
+    assert (made.pictured, [finding.code for finding in made.findings]) == (["v0"], ["maps-missing"])
+
+
+def test_the_page_keeps_to_its_size_whatever_the_pictures(tmp_path, page, monkeypatch):
+    monkeypatch.setattr("splatscore.reporting.assembly.report.PAGE_BYTES", 400_000)
+    monkeypatch.setattr("splatscore.reporting.assembly.report._LEAST_PICTURE_BYTES", 0)
+    results = scored_methods(tmp_path, {"A": 40, "B": 30, "C": 20}, views=4, size=(160, 200))
+    made = report(*results, output=page)
+    assert 200_000 < made.bytes <= 400_000
+    assert "WebP quality" in layer_of(viewed(page)[0], "Render")["caption"]
+
+
+def test_the_command_writes_named_views_and_their_figures(tmp_path, page, cli):
+    scored_methods(tmp_path, {"A": 12, "B": 4})
+    saved = [tmp_path / "0.json", tmp_path / "1.json"]
+    made = cli("report", *saved, "-o", page, "--view", "v2", "--figures", tmp_path / "f", "--zoom", "5,6,10", "--json")
+    (figure,) = made.json["figures"]
+    assert made.json["pictured"] == ["v2"]
+    assert figure["boxes"] == [{"x": 5, "y": 6, "side": 10}]
+    assert sorted(file.name for file in (tmp_path / "f").iterdir()) == ["figure-1-v2.pdf", "figure-1-v2.png"]
+    assert "not by rule" in page.read_text(encoding="utf-8")
+
+    assert cli("report", *saved, "-o", page, "--no-pictures").status == 0
+    assert "data:image" not in page.read_text(encoding="utf-8")
+
+
+def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, page, cli):
+    scored_methods(tmp_path, {"A": 3}, views=2)
+    saved = tmp_path / "0.json"
+    stored = json.loads(original := saved.read_text())
+    faults = {
+        "Upgrade": stored | {"format": "splatscore-result/9"},
+        "cannot show": [1],
+        "splatscore did not write it": {"ours_30000": {"PSNR": 27.0}},
+        "no scores": stored | {"views": []},
+        "cannot be read as a saved answer": stored | {"inputs": {"prediction": 3}},
+        "$.mean": stored | {"mean": 3},
+    }
+    for words, content in faults.items():
+        (tmp_path / "bad.json").write_text(json.dumps(content))
+        outcome = cli("report", tmp_path / "bad.json", "-o", page)
+        assert (outcome.status, words in outcome.err) == (2, True)
+    for words, arguments in {
+        "End its name in .html": ["-o", saved],
+        "No result has a view 'v9'": ["-o", page, "--view", "v9"],
+        "--figures": ["-o", page, "--zoom", "1,2,8"],
+        "is no zoom box": ["-o", page, "--figures", tmp_path / "f", "--zoom", "1,2"],
+        "leaves view": ["-o", page, "--figures", tmp_path / "f", "--zoom", "60,2,8"],
+        "Run eval with -o": [tmp_path / "truth", "-o", page],
+    }.items():
+        outcome = cli("report", saved, *arguments)
+        assert (outcome.status, words in outcome.err) == (2, True)
+    with pytest.raises(InputError, match="nothing to report"):
+        report(output=page)
+    assert saved.read_text() == original
+    assert not page.exists()
+
+
+@pytest.mark.parametrize("run", ["chair-3dgs", "book-gsplat", "kitchen-corgs/kitchen_7"])
+def test_a_real_run_is_opened_again(data, page, run):
+    result = evaluate(data / "runs" / run, metrics="psnr")
+    assert report(result, output=page, views=result.views[1].name).pictured == [result.views[1].name]
+
+
+def test_the_headline_names_a_region_that_the_mean_hides(tmp_path, page):
+    truth = [textured(seed) for seed in range(8)]
+    corner = np.zeros((48, 64), np.float32)
+    corner[:6, :6] = 1
+    even = [noisy(image, seed, 12) for seed, image in enumerate(truth)]
+    uneven = [
+        np.where(corner[..., None], noisy(image, seed, 40), noisy(image, seed, 3)) for seed, image in enumerate(truth)
+    ]
+    results = [
+        evaluate(renders, truth, metrics="psnr", masks={"corner": [corner] * 8}, name=name)
+        for name, renders in (("A", even), ("B", uneven))
+    ]
+    headline = report(*results, output=page).headline
+    assert headline.startswith("B is better than A")
+    assert headline.endswith("But B is worse on PSNR (corner).")

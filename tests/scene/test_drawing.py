@@ -1,0 +1,159 @@
+"""How a model is drawn where its file does not say: frame, antialiasing and background."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from splatscore import InputError, Protocol
+from splatscore.formats.images import write_png
+from splatscore.formats.splats.inria_ply import write_inria_ply
+from splatscore.formats.splats.motion import moved
+from splatscore.model.arrays import as_bytes
+from splatscore.rendering.rasteriser import rasterise
+from splatscore.scene.opening import open_scene
+from tests.support import runs
+from tests.support.checkpoints import spz_bytes
+from tests.support.runs import GOOD_DB, codes
+from tests.support.scenes import random_splats, textured
+
+SIGNS = [(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
+
+
+@pytest.fixture
+def expected(capture, score):
+    result = score(capture.splats, capture.path)
+    assert result.mean["psnr"] > GOOD_DB and "world_frame" not in result.details
+    return pytest.approx(result.mean["psnr"], abs=0.01)
+
+
+def nerfstudio_matrix(capture):
+    rigid, scale = runs.nerfstudio_transform(capture)
+    return np.diag([scale, scale, scale, 1]) @ rigid
+
+
+@pytest.mark.parametrize("signs", SIGNS)
+def test_gsplats_frame_is_recovered_whatever_the_signs_of_its_axes(tmp_path, capture, score, expected, signs):
+    run = runs.write_gsplat_run(tmp_path / "run", capture, signs=signs)
+    bare = shutil.copy(run / "ply/point_cloud_6999.ply", tmp_path / "exported.ply")
+    for result in score(run), score(bare, capture.path), score(bare, capture.path, transform="gsplat"):
+        assert result.mean["psnr"] == expected
+        assert result.details["world_frame"]["name"] == "gsplat"
+        np.testing.assert_allclose(
+            result.details["world_frame"]["matrix"], runs.gsplat_transform(capture, signs), atol=1e-5
+        )
+    assert score(bare, capture.path, transform="none").mean["psnr"] < 20
+
+
+@pytest.mark.parametrize("layout", ["colmap", "transforms", "scaled"])
+def test_nerfstudios_frame_is_recovered(tmp_path, capture, score, expected, layout):
+    scale = 0.5 if layout == "scaled" else 1
+    dataset = capture.path if layout == "colmap" else runs.write_transforms(capture, tmp_path / "data", scale)
+    run = runs.write_nerfstudio_run(tmp_path / "run", capture, dataset, eval_mode="interval")
+    bare = shutil.copy(run / "exports/splat.ply", tmp_path / "splat.ply")
+    given = score(bare, dataset, transform=run / "dataparser_transforms.json")
+    assert [result.mean["psnr"] for result in (score(run), score(bare, dataset), given)] == [expected] * 3
+
+
+def test_a_model_of_colmaps_world_fits_nerfstudios_dataset(tmp_path, capture, score, expected):
+    dataset, run = runs.write_transforms(capture, tmp_path / "data"), runs.write_inria_run(tmp_path / "run", capture)
+    assert score(capture.splats, dataset).mean["psnr"] == expected
+    assert score(run, dataset).mean["psnr"] > GOOD_DB
+
+
+def test_spz_in_its_own_axes(tmp_path, capture, score):
+    (tmp_path / "model.spz").write_bytes(spz_bytes(moved(capture.splats, np.diag([1.0, -1, -1, 1])), 3))
+    result = score(tmp_path / "model.spz", capture.path)
+    assert (result.details["world_frame"]["name"], result.mean["psnr"] > 30) == ("dataset, in SPZ's axes", True)
+
+
+def test_a_transform_is_taken_in_every_form(tmp_path, capture, score, expected):
+    matrix = runs.similarity(np.eye(3)[[1, 2, 0]], [5, 6, 7], 3)
+    model = moved(capture.splats, matrix)
+    np.save(tmp_path / "t.npy", matrix)
+    np.savetxt(tmp_path / "t.txt", matrix[:3], delimiter=", ")
+    (tmp_path / "t.json").write_text(json.dumps(score(model, capture.path, transform=matrix).details["world_frame"]))
+    (tmp_path / "flat.json").write_text(json.dumps(matrix.ravel().tolist()), encoding="utf-8-sig")
+    for name in "t.npy", "t.txt", "t.json", "flat.json":
+        assert score(model, capture.path, transform=tmp_path / name).mean["psnr"] == expected
+    assert "world-frame-unknown" in codes(score(model, capture.path))
+    for wrong in matrix.T, np.diag([1, 2, 1, 1]), np.diag([-1, 1, 1, 1]), [1, 2, 3], "gsplatt":
+        with pytest.raises(InputError, match=r"(?i)transform"):
+            score(model, capture.path, transform=wrong)
+
+
+def test_test_views_never_choose_the_frame(tmp_path, capture, score):
+    dataset = shutil.copytree(capture.path, tmp_path / "garden")
+    for name in capture.trained:
+        (dataset / "images" / name).unlink()
+    model = replace(moved(capture.splats, nerfstudio_matrix(capture)), trainer="splatfacto")
+    result = score(model, dataset)
+    assert result.mean["psnr"] < 20 and "world-frame-unchecked" in codes(result)
+
+
+def test_depth_stays_in_the_datasets_units(capture):
+    scenes = [
+        open_scene(model, capture.path) for model in (capture.splats, moved(capture.splats, nerfstudio_matrix(capture)))
+    ]
+    assert scenes[1].details["world_frame"]["scale"] < 0.5
+    plain, normalised = (scene.frame(scene.views[0], scene.truth(scene.views[0]), geometry=True) for scene in scenes)
+    for name in "depth_sum", "median_depth", "inverse_depth":
+        assert (
+            np.quantile(np.abs(getattr(plain, name) - getattr(normalised, name)), 0.99)
+            < 1e-3
+            < getattr(plain, name).mean()
+        )
+
+
+@pytest.mark.parametrize("mode", ["on", "off"])
+def test_antialiasing_is_tried_on_training_views_only(tmp_path, score, mode):
+    capture = runs.write_capture(tmp_path / "data", protocol=Protocol(antialiasing=mode), size=0.05)
+    other = Protocol(antialiasing="off" if mode == "on" else "on")
+    recorded = runs.write_gsplat_run(tmp_path / "gsplat", capture, antialiased=mode == "off")
+    assert score(recorded).protocol["antialiasing"] == other.antialiasing
+    for name in capture.held_out:
+        write_png(capture.path / "images" / name, capture.render(name, other))
+    run = runs.write_inria_run(tmp_path / "run", capture, depths="")
+    for result in score(run), score(capture.splats, capture.path), score(capture.splats, capture.path, resolution=4):
+        assert (result.protocol["antialiasing"], "antialiasing" in codes(result)) == (mode, mode == "on")
+    assert score(run, set={"antialiasing": other.antialiasing}).protocol["antialiasing"] == other.antialiasing
+    for name in capture.trained:
+        (capture.path / "images" / name).unlink()
+    assert score(run).protocol["antialiasing"] == "off"
+
+
+@pytest.mark.parametrize("preset", ["multinerf", "splatfacto"])
+@pytest.mark.parametrize("mode", ["on", "off"])
+def test_a_presets_way_of_resizing_does_not_decide_antialiasing(tmp_path, preset, mode):
+    capture = runs.write_capture(tmp_path, protocol=Protocol(antialiasing=mode))
+    assert open_scene(capture.splats, capture.path, preset, resolution=3).protocol.antialiasing == mode
+
+
+def test_training_photos_smaller_than_the_model_was_trained_on_do_not_turn_antialiasing_on(data):
+    lego = data / "checkpoints/lego-gsplat"
+    assert open_scene(lego / "lego.ply", lego).protocol.antialiasing == "off"
+    assert open_scene(lego / "lego.ply", lego, "multinerf", resolution=7).protocol.antialiasing == "off"
+
+
+def test_photos_flattened_on_white_are_drawn_on_white(tmp_path, capture, score):
+    dataset = shutil.copytree(capture.path, tmp_path / "garden")
+    for name, camera in capture.cameras.items():
+        frame = rasterise(capture.splats, camera, Protocol())
+        write_png(dataset / "images" / name, as_bytes(frame.colour + 0.99 * (1 - frame.alpha[..., None])))
+    assert score(capture.splats, dataset).mean["psnr"] > GOOD_DB
+
+
+def test_an_unreadable_training_photo_does_not_stop_scoring(tmp_path, capture, score, expected):
+    dataset = shutil.copytree(capture.path, tmp_path / "garden")
+    write_png(dataset / "images/IMG_001.png", textured(0, 9, 99))
+    assert score(capture.splats, dataset).mean["psnr"] == expected
+
+
+def test_dropped_splats_are_counted_in_a_finding(tmp_path, capture, score):
+    splats = random_splats(20)
+    splats.means[3, 0], splats.quats[5] = np.nan, 0
+    write_inria_ply(tmp_path / "model.ply", splats)
+    findings = {finding.code: finding for finding in score(tmp_path / "model.ply", capture.path).findings}
+    assert findings["dropped-splats"].evidence == {"dropped": 2, "total": 20}

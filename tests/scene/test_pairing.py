@@ -1,0 +1,116 @@
+"""Renders and truth as people really name and save them."""
+
+import shutil
+import unicodedata
+
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+import pytest
+
+from splatscore import InputError
+from splatscore.formats.images import write_png
+from splatscore.formats.orientation import read_orientation, upright
+from splatscore.scene.opening import open_scene
+from tests.support import runs
+from tests.support.runs import GOOD_DB, codes, names_of
+from tests.support.scenes import noisy, textured, write_blender_scene, write_folder
+
+
+def save(path, image, orientation=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    exif = PIL.Image.Exif()
+    exif.update({0x0112: orientation} if orientation else {})
+    PIL.Image.fromarray(image).save(path, exif=exif, quality=98, subsampling=0)
+    return path
+
+
+def test_names_pair_by_stem_in_natural_order(tmp_path, score):
+    decomposed = unicodedata.normalize("NFD", "café 1.png")
+    files = [("a.JPG", "a.png"), ("café 1.png", decomposed), ("r_2.png", "r_2.PNG"), ("r_10.png", "deep/r_10.png")]
+    files += [("x/v.png", "x/v.png"), ("y/v.png", "y/v.png")]
+    for seed, (truth, render) in enumerate(files):
+        save(tmp_path / "truth" / truth, textured(seed))
+        save(tmp_path / "renders" / render, noisy(textured(seed), seed, 2))
+    save(tmp_path / "truth/r_2_depth_0001.png", textured(99))
+    result = score(tmp_path / "renders", tmp_path / "truth")
+    assert [view.name for view in result.views] == ["a", "café 1", "r_2", "r_10", "x/v", "y/v"]
+    assert min(view.scores["psnr"] for view in result.views) > GOOD_DB
+
+
+@pytest.mark.parametrize("names", [("a.png", "a.jpg"), ("7000/a.png", "30000/a.png")])
+def test_two_candidates_are_both_named(tmp_path, score, names):
+    for path in tmp_path / "truth/a.png", *(tmp_path / "renders" / name for name in names):
+        save(path, textured(0))
+    with pytest.raises(InputError, match="could each be the view a") as error:
+        score(tmp_path / "renders", tmp_path / "truth")
+    assert all(str(tmp_path / "renders" / name) in str(error.value) for name in names)
+
+
+def test_renders_of_another_split_are_not_taken_for_test_views(tmp_path, score):
+    dataset = write_blender_scene(tmp_path / "lego", test_views=3).parent
+    shutil.copytree(dataset / "train", tmp_path / "renders/train")
+    with pytest.raises(InputError, match="no render for 3 of the 3"):
+        score(tmp_path / "renders", dataset)
+
+
+def test_numbered_renders_follow_the_protocols_order(tmp_path, capture, score):
+    write_folder(tmp_path, {f"{k:05d}": capture.render(name) for k, name in enumerate(capture.held_out)})
+    result = score(tmp_path, capture.path)
+    assert names_of(result) == capture.held_out and result.mean["psnr"] > GOOD_DB
+    assert score(tmp_path, capture.path, set="holdout_order=id").mean["psnr"] < 30
+    (tmp_path / "00001.png").unlink()
+    with pytest.raises(InputError, match=r"2 renders are numbered by position.* 3 views"):
+        score(tmp_path, capture.path, allow_missing=True)
+
+
+def test_photos_that_are_themselves_numbered(tmp_path, score):
+    truth = write_folder(tmp_path / "truth", {f"{k:05d}": textured(k) for k in range(9)})
+    named = write_folder(tmp_path / "named", {f"{k:05d}": noisy(textured(k), k, 2) for k in (0, 4, 8)})
+    counted = write_folder(tmp_path / "counted", {f"{k // 4:05d}": noisy(textured(k), k, 2) for k in (0, 4, 8)})
+    assert score(named, truth, split="every-4").mean == score(counted, truth, split="every-4").mean
+
+
+def test_one_pixel_off_names_both_sizes_and_the_rule(tmp_path, score):
+    truth = write_folder(tmp_path / "truth", {"a": textured(0, 48, 62)})
+    renders = write_folder(tmp_path / "renders", {"a": textured(0, 12, 15)})
+    with pytest.raises(InputError, match=r"is 15×12.* is 16×12.*--set size_rounding=floor"):
+        score(renders, truth, resolution=4)
+    assert score(renders, truth, resolution=4, set="size_rounding=floor").views
+    with pytest.raises(InputError, match=r"is 15×12.* is 16×12.*floor"):
+        score(renders, write_folder(tmp_path / "small", {"a": textured(0, 12, 16)}))
+
+
+@pytest.mark.parametrize("shape", [(48, 64), (48, 48)])
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_tag_on_one_side_only(tmp_path, score, shape, orientation):
+    stored = textured(0, *shape)
+    tagged = save(tmp_path / "tagged/a.jpg", stored, orientation)
+    shown = np.asarray(PIL.ImageOps.exif_transpose(PIL.Image.open(tagged)))
+    assert np.array_equal(upright(np.asarray(PIL.Image.open(tagged)), read_orientation(tagged)), shown)
+    turned = save(tmp_path / "turned/a.png", noisy(shown, 0))
+    for pair in (turned.parent, tagged.parent), (tagged.parent, turned.parent):
+        with pytest.raises(InputError, match=f"a.jpg: it has EXIF orientation {orientation}"):
+            score(*pair)
+    assert score(save(tmp_path / "stored/a.png", stored).parent, tagged.parent).mean["psnr"] > GOOD_DB
+
+
+@pytest.mark.parametrize("behind", [(255, 255, 255), (0, 0, 0), (38, 42, 55)])
+def test_the_background_of_flattened_renders_is_read_from_their_pixels(tmp_path, score, behind):
+    rgba = np.dstack([textured(0), np.where(textured(1)[..., 0] > 128, 255, 0).astype(np.uint8)])
+    flat = np.where(rgba[..., 3:], noisy(rgba[..., :3], 0, 3), behind).astype(np.uint8)
+    transparent, flattened = write_folder(tmp_path / "a", {"v": rgba}), write_folder(tmp_path / "b", {"v": flat})
+    assert min(score(flattened, transparent).mean["psnr"], score(transparent, flattened).mean["psnr"]) > GOOD_DB
+
+
+@pytest.mark.parametrize("rule", ["none", "crop", "gsplat"])
+def test_renders_of_distorted_photos_are_scored_through_their_own_lens(tmp_path, score, rule):
+    capture = runs.write_capture(tmp_path / "data", 9, lens="SIMPLE_RADIAL 64 48 76.8 32 24 0.3")
+    scene = open_scene(capture.splats, capture.path, set={"undistort": rule}, transform="none")
+    write_folder(tmp_path / "renders", {view.name: noisy(scene.truth(view).image, 0, 1) for view in scene.views})
+    result = score(tmp_path / "renders", capture.path)
+    assert (result.protocol["undistort"], "render-lens" in codes(result)) == (rule, rule != "crop")
+    assert result.mean["psnr"] > 45
+    write_png(tmp_path / "renders/IMG_000.png", textured(0, 20, 20))
+    with pytest.raises(InputError, match="the render is 20×20"):
+        score(tmp_path / "renders", capture.path)
