@@ -1,4 +1,4 @@
-"""Check a GPU against the golden values and the CPU, and race it against the usual way. See docs/gpu.md.
+"""Check a GPU against the golden values and the CPU, and race it against the usual way.
 
 It uses no network. The exit status is 1 if a check fails or a speed target is missed.
 """

@@ -1,4 +1,4 @@
-"""Bring the tables of docs/protocols.md up to date with the presets and axes."""
+"""Bring the tables of docs/reference/protocols.md up to date with the presets and axes."""
 
 import re
 from pathlib import Path
@@ -16,5 +16,5 @@ def with_current_tables(page: str) -> str:
 
 
 if __name__ == "__main__":
-    path = Path(__file__).parents[1] / "docs/protocols.md"
+    path = Path(__file__).parents[1] / "docs/reference/protocols.md"
     path.write_text(with_current_tables(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -31,6 +31,12 @@ def golden(data):
 
 
 @pytest.fixture(scope="session")
+def cases(data):
+    """Small inputs that are easy to score wrongly, each with its right result."""
+    return SHARED / "cases"
+
+
+@pytest.fixture(scope="session")
 def vgg_file():
     from splatscore.metrics.lpips.weights import locate_weights
 

@@ -92,6 +92,6 @@ def test_the_command_lists_shows_and_diffs(cli):
 def test_the_manuals_tables_are_the_generated_ones():
     from scripts.write_protocol_tables import with_current_tables
 
-    page = (Path(__file__).parents[2] / "docs/protocols.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/protocols.md").read_text(encoding="utf-8")
     assert "| splat-rs |" in page
     assert with_current_tables(page) == page, "run python scripts/write_protocol_tables.py"

@@ -9,7 +9,7 @@ from splatscore.model.errors import UnavailableError, import_extra, unknown_name
 DEVICES = ("auto", "cpu", "cuda", "cuda:N", "mps")
 
 VERIFIED: tuple[str, ...] = ()
-"""The GPU paths that `auto` may take: those that have passed scripts/check_gpu.py on hardware. See docs/gpu.md."""
+"""The GPU paths that `auto` may take: those that have passed scripts/check_gpu.py on hardware."""
 
 
 def choose_device(name: object = "auto") -> Device:

@@ -29,7 +29,7 @@ def hash_named(digests: Iterable[tuple[str, bytes]]) -> str:
 
 
 def make_signature(preset: Preset, protocol: Protocol, *, split: str, views: int, missing: int, truth_hash: str) -> str:
-    """Such as `standard|background=white|split:test|views:200|truth:5f0c6a1e|v0.1.0`.
+    """Such as `standard|background=white|split:test|views:200|truth:5f0c6a1e|v0.2.0`.
 
     Each AXIS=VALUE is a departure from the preset, in the form that `--set` takes.
     """

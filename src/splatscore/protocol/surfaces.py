@@ -78,7 +78,7 @@ def _thresholds(given: Any) -> tuple[float, ...]:
 
 
 def surface_signature(protocol: SurfaceProtocol, facts: Mapping[str, object], truth_hash: str) -> str:
-    """Such as `dtu|scan:24|chamfer:mean|threshold:1|truth:5f0c6a1e|v0.1.0`. A CHOICE=VALUE is a departure."""
+    """Such as `dtu|scan:24|chamfer:mean|threshold:1|truth:5f0c6a1e|v0.2.0`. A CHOICE=VALUE is a departure."""
     changed = [
         f"{choice}={getattr(protocol, choice)}"
         for choice in ("mesh_points", "samples", "seed")
