@@ -43,7 +43,8 @@ class View:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:
-    kind: Literal["blender", "colmap", "nerfstudio", "instant-ngp", "llff", "dtu", "cameras", "images"]
+    kind: str
+    """The format, such as "blender" or "colmap", as results record it. Code asks the properties below instead."""
     views: Sequence[View]
     """Every view of every split, in the order of the dataset's files."""
     path: Path | None = None
@@ -56,7 +57,42 @@ class Dataset:
     findings: Sequence[Finding] = ()
 
     def __str__(self) -> str:
-        return str(self.path) if self.path else "the truth"
+        return str(self.path) if self.path else "the ground truth"
+
+    @property
+    def has_cameras(self) -> bool:
+        """It is false for a plain folder of images, and for arrays in memory."""
+        return self.kind != "images"
+
+    @property
+    def has_split_files(self) -> bool:
+        """Each split has its own camera file, in capture order, as in the Blender format."""
+        return self.kind == "blender"
+
+    @property
+    def holds_photos(self) -> bool:
+        """It is a capture with cameras, which trainers load by other rules than the Blender format."""
+        return self.has_cameras and not self.has_split_files
+
+    @property
+    def can_be_split(self) -> bool:
+        """It holds training views as well, so a protocol has to choose the test views."""
+        return self.has_cameras and not self.prepared
+
+    @property
+    def is_colmap_model(self) -> bool:
+        """Its cameras are in COLMAP's own world, and its views have COLMAP's image ids."""
+        return self.kind == "colmap"
+
+    @property
+    def is_transforms_json(self) -> bool:
+        """Its cameras come from a transforms.json, in any dialect."""
+        return self.kind in {"blender", "nerfstudio", "instant-ngp"}
+
+    @property
+    def is_nerfstudio_format(self) -> bool:
+        """It follows nerfstudio's rules: depth files hold millimetres, and the importer may have moved the world."""
+        return self.kind == "nerfstudio"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

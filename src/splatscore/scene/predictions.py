@@ -1,7 +1,9 @@
-"""The kinds of thing that predict a view: a splat model, saved renders, or a caller's function."""
+"""The one interface for anything that predicts a view: a splat model, saved renders, or a caller's function."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +21,37 @@ from splatscore.model.splats import Splats
 from splatscore.protocol.axes import BLACK, Protocol
 
 
+class Prediction:
+    """Gives the render of a view. Callers ask its properties, and never test its type."""
+
+    path: Path | None
+    uses_cameras = True
+    """It renders from the view's camera when asked. Saved renders do not."""
+    is_thread_safe = True
+    """Several views may be asked for at the same time."""
+
+    @property
+    def model(self) -> "SplatModel | None":
+        """The splat model, if splatscore itself renders the views."""
+        return None
+
+    @property
+    def saved(self) -> Mapping[str, Picture]:
+        """The saved renders by view name. It is empty for a model or a function."""
+        return {}
+
+    def frame(
+        self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False, on: Device = HOST
+    ) -> Frame:
+        """Render or read one view.
+
+        `camera` is in the dataset's world, and depths are in its units. The pixels may stay on the device `on`.
+        """
+        raise NotImplementedError
+
+
 @dataclass(frozen=True, eq=False)
-class DrawnModel:
+class SplatModel(Prediction):
     splats: Splats
     device: Device
     path: Path | None = None
@@ -28,8 +59,12 @@ class DrawnModel:
     """(4, 4) from the dataset's world to the model's, where they differ."""
     exposures: Mapping[str, Doubles] = field(default_factory=dict)
 
+    @property
+    def model(self) -> "SplatModel":
+        return self
+
     def in_model_frame(self, camera: Camera) -> Camera:
-        """Moving the splats instead would also mean turning their colours and scaling the near plane."""
+        """Move a camera into the model's world. Moving the splats would also need their colours to be rotated."""
         if self.transform is None:
             return camera
         pose = camera.world_to_camera @ np.linalg.inv(self.transform)
@@ -39,21 +74,25 @@ class DrawnModel:
     def frame(
         self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False, on: Device = HOST
     ) -> Frame:
-        """`camera` is in the dataset's world, and depths come back in its units. The frame may be resident `on`."""
-        moved = self.in_model_frame(_pinhole(view, camera))
+        moved = self.in_model_frame(_require_pinhole(view, camera))
         if on is self.device and not geometry and view.name not in self.exposures:
             return on.resident_frame(self.splats, moved, protocol)
         frame = self.device.rasterise(self.splats, moved, protocol, geometry=geometry)
         if self.transform is not None:
             frame = _with_depths_divided(frame, scale_of(self.transform))
-        return _exposed(frame, self.exposures[view.name], protocol) if view.name in self.exposures else frame
+        return _apply_exposure(frame, self.exposures[view.name], protocol) if view.name in self.exposures else frame
 
 
 @dataclass(frozen=True, eq=False)
-class SavedRenders:
+class SavedRenders(Prediction):
     pictures: Mapping[str, Picture]
     """By view name."""
     path: Path | None = None
+    uses_cameras = False
+
+    @property
+    def saved(self) -> Mapping[str, Picture]:
+        return self.pictures
 
     def frame(
         self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False, on: Device = HOST
@@ -62,23 +101,43 @@ class SavedRenders:
 
 
 @dataclass(frozen=True, eq=False)
-class CalledFunction:
-    draw: Callable[[Camera], Any]
-    path: None = None
+class RenderFunction(Prediction):
+    """A caller's function from a camera to an image. It also gets `name` and `time` if it has such parameters."""
+
+    function: Callable[..., Any]
+    path: Path | None = None
+    is_thread_safe = False
+
+    @cached_property
+    def _view_parameters(self) -> dict[str, inspect.Parameter]:
+        # A PyTorch module takes any arguments, and passes them on to `forward`.
+        function = getattr(self.function, "forward", self.function)
+        try:
+            after_camera = list(inspect.signature(function).parameters.values())[1:]
+        except ValueError:  # Compiled functions may have no signature.
+            return {}
+        return {parameter.name: parameter for parameter in after_camera if parameter.name in {"name", "time"}}
 
     def frame(
         self, view: View, camera: Camera | None, protocol: Protocol, *, geometry: bool = False, on: Device = HOST
     ) -> Frame:
-        image = self.draw(_posed(view, camera))
+        arguments = {key: value for key in self._view_parameters if (value := getattr(view, key)) is not None}
+        for key, parameter in self._view_parameters.items():
+            if key not in arguments and parameter.default is parameter.empty:
+                raise InputError(
+                    f"The render function asks for `{key}`, but the dataset gives none for view {view.name}. "
+                    "Give that parameter a default value, or use `name` to look the value up."
+                )
+        image = self.function(_require_camera(view, camera), **arguments)
         await_pending_work([image])
         return _frame_on(on, on.take(image, f"The render of view {view.name}"))
 
 
-Prediction = DrawnModel | SavedRenders | CalledFunction
+DrawnModel, CalledFunction = SplatModel, RenderFunction
 
 
 def frame_of(image: Image) -> Frame:
-    """An RGB picture, or an RGBA one with straight alpha."""
+    """Make a frame from an RGB image, or from an RGBA image with straight alpha."""
     if image.shape[2] == 3:
         return Frame(colour=image)
     alpha = as_floats(image[..., 3])
@@ -98,8 +157,8 @@ def _with_depths_divided(frame: Frame, scale: float) -> Frame:
     return replace(frame, **{name: depth * scale ** powers[name] for name, depth in maps.items() if depth is not None})
 
 
-def _exposed(frame: Frame, exposure: Doubles, protocol: Protocol) -> Frame:
-    """Inria's exposure acts on the picture with its background, which a later step will add again."""
+def _apply_exposure(frame: Frame, exposure: Doubles, protocol: Protocol) -> Frame:
+    """Apply a learned exposure. Inria applies it after adding the background, which a later step adds again."""
     assert frame.alpha is not None
     background = BLACK if isinstance(protocol.render_background, str) else protocol.render_background
     behind = (1 - frame.alpha)[..., None] * np.array(background, np.float32)
@@ -107,19 +166,19 @@ def _exposed(frame: Frame, exposure: Doubles, protocol: Protocol) -> Frame:
     return replace(frame, colour=(frame.colour + behind) @ matrix[:, :3] + matrix[:, 3] - behind)
 
 
-def _posed(view: View, camera: Camera | None) -> Camera:
+def _require_camera(view: View, camera: Camera | None) -> Camera:
     if camera is None:
         raise InputError(
-            f"{view.picture}: this picture has no camera to draw from. Give a dataset with cameras as the truth."
+            f"{view.picture}: this image has no camera to render from. Give a dataset with cameras as the ground truth."
         )
     return camera
 
 
-def _pinhole(view: View, camera: Camera | None) -> Camera:
-    camera = _posed(view, camera)
+def _require_pinhole(view: View, camera: Camera | None) -> Camera:
+    camera = _require_camera(view, camera)
     if camera.lens and camera.lens.model == PANORAMA:
         raise InputError(
-            f"{view.picture}: this is a panorama, which splatscore cannot draw. Score saved renders of it."
+            f"{view.picture}: this is a panorama, which splatscore cannot render. Score saved renders of it."
         )
     if camera.lens:
         raise InputError(
