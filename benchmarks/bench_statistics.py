@@ -9,9 +9,9 @@ import scipy.stats
 from benchmarks.harness import Row, race
 from splatscore import compare
 from splatscore.results.result import ViewScores
-from splatscore.stats.contrasts import Contrast, make_panels
+from splatscore.stats.contrasts import Contrast, pair_by_scene
 from splatscore.stats.resampling import IntervalRule, find_intervals
-from splatscore.stats.trials import Trial
+from splatscore.stats.run_scores import RunScores
 from tests.support.results import drifting, result_of
 
 CASES = [(5, 0), (9, 0), (25, 0), (60, 0), (200, 0), (40, 0.5), (200, 0.8)]
@@ -43,14 +43,14 @@ def _contrast(deltas):
     sides = [
         {
             "": [
-                Trial(
+                RunScores(
                     source="", mean={"psnr": 0}, views=[ViewScores(str(k), {"psnr": v}) for k, v in enumerate(values)]
                 )
             ]
         }
         for values in (np.zeros(len(deltas)), deltas)
     ]
-    return Contrast(make_panels("psnr", sides), (-1, 1))
+    return Contrast(pair_by_scene("psnr", sides), (-1, 1))
 
 
 def _covered(ends):

@@ -6,7 +6,7 @@ import scipy.stats
 from scipy.signal import lfilter
 
 from splatscore import compare
-from splatscore.stats.contrasts import Contrast, Panel
+from splatscore.stats.contrasts import Contrast, PairedScores
 from splatscore.stats.intervals import half_width, holm, of_independent, of_sequence
 from splatscore.stats.resampling import resampled_sums
 from splatscore.stats.viewpoints import rank_correlation
@@ -48,7 +48,7 @@ def test_training_noise_is_covered(scenes, seeds):
     def is_covered():
         methods = np.repeat([0, 1], seeds)
         scores = random.normal(size=(scenes, len(methods), 1)) + random.normal(0, 0.2, (scenes, len(methods), 6))
-        contrast = Contrast([Panel("", list("abcdef"), methods, own, None, float) for own in scores], (-1, 1))
+        contrast = Contrast([PairedScores("", list("abcdef"), methods, own, None, float) for own in scores], (-1, 1))
         return abs(contrast.mean) <= half_width(contrast.rivals, 0.95)
 
     assert np.mean([is_covered() for _ in range(2000)]) >= 0.93

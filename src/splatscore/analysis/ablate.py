@@ -13,18 +13,18 @@ from typing_extensions import Unpack
 from splatscore.analysis import checks
 from splatscore.analysis.rows import Where
 from splatscore.analysis.saving import file_writer
-from splatscore.analysis.sources import Reader, ScoringOptions
+from splatscore.analysis.sources import ScoreReader, ScoringOptions
 from splatscore.api.page_option import page_writer
 from splatscore.formats.files import PathLike
 from splatscore.formats.training_record import read_training_record
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.results.analysis import Ablation, Cell, Effect, Unit
+from splatscore.results.analysis import Ablation, Combination, Effect, Unit
 from splatscore.stats.columns import Metrics, column_key, listed
-from splatscore.stats.contrasts import Contrast, make_panels
+from splatscore.stats.contrasts import Contrast, pair_by_scene
 from splatscore.stats.factorial import Levels, effect_weights, find_effects
 from splatscore.stats.resampling import IntervalRule
-from splatscore.stats.trials import ByScene, Trial
+from splatscore.stats.run_scores import ByScene, RunScores
 
 MAX_FACTORS = 8
 _TICKS = {"x", "✓", "✔", "√", "✅", "\\checkmark", "\\cmark"}
@@ -80,14 +80,14 @@ def ablate(
     keys = [column_key(name) for name in names]
     if not 1 <= len(set(keys)) == len(keys) <= MAX_FACTORS:
         raise InputError(f"Give 1 to {MAX_FACTORS} different factors, as in --factors a,b.")
-    reader = Reader(metrics, where, scoring)
+    reader = ScoreReader(metrics, where, scoring)
     findings = reader.findings
     trials = _read_cells(reader, table, keys)
     levels = {
         name: _levels(name, [trial.facts.get(key, "") for trial in trials], findings)
         for name, key in zip(names, keys, strict=True)
     }
-    cells: dict[Levels, list[Trial]] = {cell[::-1]: [] for cell in product((False, True), repeat=len(keys))}
+    cells: dict[Levels, list[RunScores]] = {cell[::-1]: [] for cell in product((False, True), repeat=len(keys))}
     for trial in trials:
         cells[tuple(levels[name][trial.facts.get(key, "")] for name, key in zip(names, keys, strict=True))].append(
             trial
@@ -113,7 +113,7 @@ def ablate(
     effects: list[Effect] = []
     units: list[Unit] = []
     for metric, sign in directions.items():
-        if panels := make_panels(metric, list(methods.values())):
+        if panels := pair_by_scene(metric, list(methods.values())):
             effects += find_effects(names, list(cells), metric, sign, panels, rule)
             units.append(Contrast(panels, effect_weights(list(cells), [0], {})).unit)
             perfect = [
@@ -135,7 +135,7 @@ def ablate(
         interval=interval,
         confidence=confidence,
         cells=[
-            Cell(levels=dict(zip(names, cell, strict=True)), mean=method.mean, runs=method.runs)
+            Combination(levels=dict(zip(names, cell, strict=True)), mean=method.mean, runs=method.runs)
             for cell, method in zip(cells, described, strict=True)
         ],
         effects=[effect for effect in effects if not effect.given],
@@ -148,7 +148,7 @@ def ablate(
     return answer
 
 
-def _read_cells(reader: Reader, table: Any, keys: Sequence[str]) -> list[Trial]:
+def _read_cells(reader: ScoreReader, table: Any, keys: Sequence[str]) -> list[RunScores]:
     if not isinstance(table, Mapping):
         return reader.table(table, keys)
     trials = []
@@ -157,11 +157,11 @@ def _read_cells(reader: Reader, table: Any, keys: Sequence[str]) -> list[Trial]:
         if len(levels) != len(keys):
             raise InputError(f"The cell {cell!r} does not have one level for each of {', '.join(keys)}. Give a tuple.")
         switches = dict(zip(keys, map(str, levels), strict=True))
-        trials += [replace(trial, facts={**trial.facts, **switches}) for trial in reader.trials(source)]
+        trials += [replace(trial, facts={**trial.facts, **switches}) for trial in reader.read(source)]
     return trials
 
 
-def _require_one_method(cells: Sequence[Sequence[Trial]]) -> None:
+def _require_one_method(cells: Sequence[Sequence[RunScores]]) -> None:
     """A method column may label the cells. If it crosses them, its methods would be mistaken for seeds."""
     first, second = ({trial.facts["method"] for trial in cell if "method" in trial.facts} for cell in cells[:2])
     if len(crossing := sorted(first & second)) > 1:

@@ -10,7 +10,7 @@ from splatscore.model.finding import Finding
 from splatscore.protocol.signature import incomparable
 from splatscore.results.analysis import Method
 from splatscore.stats.columns import Metrics, asked_directions, asked_names, direction_of, headline, is_cost, is_fit
-from splatscore.stats.trials import ByScene, Trial, by_scene, grouped, mean_over_scenes, pooled_variance
+from splatscore.stats.run_scores import ByScene, RunScores, by_scene, grouped, mean_over_scenes, pooled_variance
 
 _AUDIT = "Score both under one protocol. `splatscore audit` shows what each difference is worth."
 _MUST_AGREE = ("protocol", "lpips_net", "surface_protocol", "surface_truth")
@@ -21,7 +21,7 @@ def some(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(held[:most]) + (f" and {len(held) - most} more" if len(held) > most else "")
 
 
-def on_same_scenes(methods: Mapping[str, Sequence[Trial]]) -> dict[str, ByScene]:
+def on_same_scenes(methods: Mapping[str, Sequence[RunScores]]) -> dict[str, ByScene]:
     """Each method's runs by scene. A mean over other scenes is another quantity, so unequal sets are refused."""
     runs = {name: by_scene(trials) for name, trials in methods.items()}
     # Only a table names a scene with authority. A name taken from a path need not match where each side has one.
@@ -111,7 +111,7 @@ def check_comparable(methods: Mapping[str, ByScene], metrics: Sequence[str], fin
         )
 
 
-def _check_pooling(runs: Sequence[Trial], metrics: Sequence[str]) -> None:
+def _check_pooling(runs: Sequence[RunScores], metrics: Sequence[str]) -> None:
     for metric in metrics:
         kinds = {metric in view.pools: run for run in runs for view in run.views if metric in view.scores}
         if len(kinds) > 1 and kinds[False].result:
@@ -128,7 +128,7 @@ def _remedy(reasons: Sequence[str]) -> str:
     return _AUDIT
 
 
-def _differences(a: Trial, b: Trial, metrics: Sequence[str]) -> list[str]:
+def _differences(a: RunScores, b: RunScores, metrics: Sequence[str]) -> list[str]:
     reasons = [
         f"{fact} ({a.facts[fact]} against {b.facts[fact]})"
         for fact in _MUST_AGREE

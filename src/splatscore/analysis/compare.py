@@ -11,7 +11,7 @@ from splatscore.analysis import checks
 from splatscore.analysis.paths import distinct_names
 from splatscore.analysis.rows import Where
 from splatscore.analysis.saving import file_writer
-from splatscore.analysis.sources import Reader, ScoringOptions, is_table, split_name
+from splatscore.analysis.sources import ScoreReader, ScoringOptions, is_table, split_name
 from splatscore.api.page_option import page_writer
 from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError, unknown_name
@@ -20,7 +20,7 @@ from splatscore.results.analysis import Comparison, Comparisons, Gate
 from splatscore.stats.columns import Metrics, PerMetric, column_label, format_value, is_cost, listed, per_metric
 from splatscore.stats.paired import compare_methods
 from splatscore.stats.resampling import IntervalRule
-from splatscore.stats.trials import Trial, grouped
+from splatscore.stats.run_scores import RunScores, grouped
 
 
 def compare(
@@ -73,7 +73,7 @@ def compare(
         raise unknown_name("gate", str(fail_if), ["worse"])
     if margin is not None and not fail_if:
         raise InputError("A margin belongs to a gate. Add --fail-if worse.")
-    reader = Reader(metrics, where, scoring)
+    reader = ScoreReader(metrics, where, scoring)
     methods = checks.on_same_scenes(_read_sides(reader, sides, listed(names or ()), baseline))
     findings = reader.findings
     directions = checks.choose_metrics(methods, metrics, findings)
@@ -110,15 +110,15 @@ def compare(
 
 
 def _read_sides(
-    reader: Reader, sides: Sequence[Any], names: Sequence[str], baseline: str | None
-) -> dict[str, list[Trial]]:
+    reader: ScoreReader, sides: Sequence[Any], names: Sequence[str], baseline: str | None
+) -> dict[str, list[RunScores]]:
     wishes: list[str] = []
     sources: list[Any] = []
-    runs: list[list[Trial]] = []
+    runs: list[list[RunScores]] = []
     waiting = list(sides)
     while waiting:
         name, source = split_name(waiting.pop(0))
-        trials = reader.trials(source)
+        trials = reader.read(source)
         methods = grouped(trials, lambda trial: trial.method)
         if is_table(source) and len(methods) > 1:
             chosen = []

@@ -9,11 +9,11 @@ import numpy as np
 from typing_extensions import Unpack
 
 from splatscore.analysis import checks
-from splatscore.analysis.imports import trial_of_result, with_signature
+from splatscore.analysis.imports import scores_of_result, with_signature
 from splatscore.analysis.logs import SOURCES, Log, read_logs
 from splatscore.analysis.rows import Where
 from splatscore.analysis.saving import file_writer
-from splatscore.analysis.sources import Reader, ScoringOptions
+from splatscore.analysis.sources import ScoreReader, ScoringOptions
 from splatscore.api.page_option import page_writer
 from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError, unknown_name
@@ -21,7 +21,7 @@ from splatscore.model.finding import Finding
 from splatscore.results.analysis import Budget, Curve, Curves, CurveSummary, Flip
 from splatscore.stats.columns import Metrics, PerMetric, asked_directions, column_label, direction_of, per_metric
 from splatscore.stats.learning import History, find_flips, measure_curve, shared_budget, summarise_curves
-from splatscore.stats.trials import Trial, grouped
+from splatscore.stats.run_scores import RunScores, grouped
 
 _SPLITS = ("test", "", "val", "list", "all", "train")
 """In the order in which they are reported."""
@@ -64,7 +64,7 @@ def curves(
         raise unknown_name("source", source, SOURCES)
     if tail < 2 or not runs:
         raise InputError("Give at least one run, and a tail of two checkpoints or more.")
-    reader = Reader(metrics, where, scoring)
+    reader = ScoreReader(metrics, where, scoring)
     findings = reader.findings
     logs = _on_same_scenes(read_logs(reader, runs, source))
     directions = _choose_metrics(logs, metrics, split)
@@ -115,12 +115,12 @@ def _on_same_scenes(logs: list[Log]) -> list[Log]:
 
 
 def _check_protocols(logs: Sequence[Log], metrics: Sequence[str], findings: list[Finding]) -> None:
-    methods: dict[str, dict[str, list[Trial]]] = {}
+    methods: dict[str, dict[str, list[RunScores]]] = {}
     for log in logs:
         if log.result:
-            trial = trial_of_result(log.result, log.source)
+            trial = scores_of_result(log.result, log.source)
         else:
-            trial = with_signature(Trial(source=log.source, mean={}, facts=log.facts))
+            trial = with_signature(RunScores(source=log.source, mean={}, facts=log.facts))
         methods.setdefault(log.method, {}).setdefault(log.scene, []).append(trial)
     if len(methods) > 1:
         checks.check_comparable(methods, metrics, findings)

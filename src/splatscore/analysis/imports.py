@@ -24,10 +24,10 @@ from splatscore.results.answer import plain
 from splatscore.results.profile import PROFILE_FORMAT
 from splatscore.results.result import Result, ViewScores
 from splatscore.stats.columns import column_key
-from splatscore.stats.trials import Trial, average
+from splatscore.stats.run_scores import RunScores, average
 
 
-def trial_of_result(result: Result, source: str | None = None) -> Trial:
+def scores_of_result(result: Result, source: str | None = None) -> RunScores:
     prediction, truth = result.inputs.get("prediction", {}), result.inputs.get("truth", {})
     costs = {name: prediction[name] for name in ("splats", "bytes") if prediction.get(name)}
     facts = {
@@ -37,7 +37,7 @@ def trial_of_result(result: Result, source: str | None = None) -> Trial:
         "run": prediction.get("run"),
         "step": prediction.get("iteration"),
     }
-    return Trial(
+    return RunScores(
         method=result.name,
         source=source or result.name,
         mean=dict(result.mean) | costs,
@@ -49,7 +49,7 @@ def trial_of_result(result: Result, source: str | None = None) -> Trial:
     )
 
 
-def trial_of_answer(stored: Any, source: str) -> Trial:
+def scores_of_answer(stored: Any, source: str) -> RunScores:
     """From the dict of `eval`, `profile` or `geometry`."""
     kind = stored.get("format")
     with reading(source, "an answer of splatscore"):
@@ -74,17 +74,17 @@ def trial_of_answer(stored: Any, source: str) -> Trial:
             rule = ", ".join(f"{axis}={value}" for axis, value in stored["protocol"].items())
             facts = {"surface_protocol": rule, "surface_truth": stored["truth_hash"]}
         else:
-            return trial_of_result(result_from_dict(stored, source), source)
-        return Trial(method=str(stored["name"]), source=source, mean=mean, facts=_known(facts))
+            return scores_of_result(result_from_dict(stored, source), source)
+        return RunScores(method=str(stored["name"]), source=source, mean=mean, facts=_known(facts))
 
 
-def read_scores(path: Path, iteration: int | None, findings: list[Finding]) -> Trial:
+def read_scores(path: Path, iteration: int | None, findings: list[Finding]) -> RunScores:
     """A JSON file of splatscore's, Inria's per_view.json or results.json, or the means of gsplat or ns-eval."""
     stored = read_json(path)
     if isinstance(stored, dict) and "format" in stored:
-        return trial_of_answer(stored, str(path))
+        return scores_of_answer(stored, str(path))
     if isinstance(stored, dict) and (mean := _plain_means(stored.get("results", stored))):
-        return Trial(source=str(path), mean=mean, split="train" * path.name.startswith("train_step"))
+        return RunScores(source=str(path), mean=mean, split="train" * path.name.startswith("train_step"))
     if not (
         isinstance(stored, dict) and stored and all(isinstance(entry, dict) and entry for entry in stored.values())
     ):
@@ -101,9 +101,9 @@ def read_scores(path: Path, iteration: int | None, findings: list[Finding]) -> T
     folder, step = path.absolute().parent, "".join(re.findall(r"(?<=^ours_)\d+$", method))
     facts = _known({"run": folder, "step": step, "trained_on": dataset_of(folder)})
     if not any(isinstance(entry, dict) for entry in stored[method].values()):
-        return Trial(source=str(path), mean=_present(read_means(path)[method]), facts=facts)
+        return RunScores(source=str(path), mean=_present(read_means(path)[method]), facts=facts)
     views = [ViewScores(name, _present(scores)) for name, scores in read_per_view(path)[method].items()]
-    return Trial(source=str(path), mean=_means(views), views=views, facts=facts)
+    return RunScores(source=str(path), mean=_means(views), views=views, facts=facts)
 
 
 def _plain_means(stored: Any) -> dict[str, float]:
@@ -121,7 +121,7 @@ def dataset_of(folder: Path) -> str:
     return ""
 
 
-def trial_of_rows(rows: Sequence[Row], findings: list[Finding]) -> Trial:
+def scores_of_rows(rows: Sequence[Row], findings: list[Finding]) -> RunScores:
     """The rows of one run: one for the whole, or one for each view, or either split up by metric."""
     labels = rows[0].labels
     if len(steps := {row.numbers["step"] for row in rows if "step" in row.numbers}) > 1:
@@ -144,7 +144,7 @@ def trial_of_rows(rows: Sequence[Row], findings: list[Finding]) -> Trial:
     # splatscore's own rows, which have a signature, are in capture order.
     names = list(views) if "signature" in labels else sorted(views, key=natural_key)
     listed = [_view_of_row(name, views[name]) for name in names]
-    trial = Trial(
+    trial = RunScores(
         source=rows[0].place, mean=_means(listed) | whole, views=listed, split=labels.get("split", ""), facts=labels
     )
     trial = with_signature(trial)
@@ -153,7 +153,7 @@ def trial_of_rows(rows: Sequence[Row], findings: list[Finding]) -> Trial:
     return replace(trial, mean=mean, result=trial.result and replace(trial.result, mean=mean))
 
 
-def _pooled_mean(trial: Trial, score: str) -> float:
+def _pooled_mean(trial: RunScores, score: str) -> float:
     pools = [view.pools[score] for view in trial.views if score in view.pools]
     error, weight = map(math.fsum, zip(*pools, strict=True))
     if not weight > 0:
@@ -168,7 +168,7 @@ def _view_of_row(name: str, numbers: dict[str, float]) -> ViewScores:
     return ViewScores(name, scores, {score: (numbers[score + error], numbers[score + weight]) for score in pooled})
 
 
-def with_signature(trial: Trial) -> Trial:
+def with_signature(trial: RunScores) -> RunScores:
     """With the result that its table's signature stands for. That holds all that decides what is comparable."""
     if not (signature := trial.facts.get("signature")):
         return trial
@@ -204,3 +204,6 @@ def _means(views: Iterable[ViewScores]) -> dict[str, float]:
         for name, value in view.scores.items():
             scores.setdefault(name, []).append(value)
     return {name: average(values) for name, values in scores.items()}
+
+
+trial_of_result, trial_of_answer = scores_of_result, scores_of_answer

@@ -12,7 +12,7 @@ from typing import Any
 from splatscore.analysis.imports import dataset_of
 from splatscore.analysis.paths import distinct_names, distinct_parts, scenes_of
 from splatscore.analysis.rows import Row
-from splatscore.analysis.sources import Reader, expand, is_table, split_name
+from splatscore.analysis.sources import ScoreReader, expand, is_table, split_name
 from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.inria_scores import read_means
 from splatscore.formats.training_logs import (
@@ -27,7 +27,7 @@ from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.results.result import Result
 from splatscore.stats.columns import asked_names, direction_of, is_cost, is_fit
-from splatscore.stats.trials import grouped
+from splatscore.stats.run_scores import grouped
 
 SOURCES = ("auto", "tensorboard", "stats", "checkpoints")
 _CLOCK = re.compile(r"(?:(?:train|training|elapsed|wall|wall_clock)_?)?(?:time_?)?(s|sec|seconds|min|minutes|h|hours)?")
@@ -54,7 +54,7 @@ class Log:
     """A table's labels, which may name the protocol."""
 
 
-def read_logs(reader: Reader, runs: Sequence[Any], kind: str) -> list[Log]:
+def read_logs(reader: ScoreReader, runs: Sequence[Any], kind: str) -> list[Log]:
     """Each of `runs` is one method, or a table of several."""
     named = [split_name(run) for run in runs]
     fallbacks = distinct_names([name for name, _ in named], [source for _, source in named])
@@ -81,7 +81,7 @@ def read_logs(reader: Reader, runs: Sequence[Any], kind: str) -> list[Log]:
     return logs
 
 
-def _joined(reader: Reader, source: str, sessions: Sequence[Sequence[Entry]]) -> list[Entry]:
+def _joined(reader: ScoreReader, source: str, sessions: Sequence[Sequence[Entry]]) -> list[Entry]:
     entries, replaced = join_sessions(sessions)
     if replaced:
         message = (
@@ -92,7 +92,7 @@ def _joined(reader: Reader, source: str, sessions: Sequence[Sequence[Entry]]) ->
     return entries
 
 
-def _of_table(reader: Reader, table: Any) -> list[Log]:
+def _of_table(reader: ScoreReader, table: Any) -> list[Log]:
     logs = []
     runs = grouped(
         [run for row in reader.rows(table, numeric=_NUMERIC) for run in _runs_in(row)],
@@ -150,7 +150,7 @@ def _seconds(row: Row) -> float:
     return math.nan
 
 
-def _of_path(reader: Reader, source: Any, kind: str) -> Log:
+def _of_path(reader: ScoreReader, source: Any, kind: str) -> Log:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"{source!r:.80} is no training log. Give a run folder, a TensorBoard file, a CSV or rows.")
     path = Path(source)
@@ -181,7 +181,7 @@ def _of_path(reader: Reader, source: Any, kind: str) -> Log:
     raise InputError(f"{path}: there is no training log here. Give a run folder, a TensorBoard file or a CSV table.")
 
 
-def _of_checkpoints(reader: Reader, path: Path) -> Log:
+def _of_checkpoints(reader: ScoreReader, path: Path) -> Log:
     run = find_run(path)
     if not (steps := sorted({*run.checkpoints, *run.rendered}) if run else []):
         raise InputError(f"{path}: there are no checkpoints or saved renders to score. Give a trainer's run folder.")

@@ -11,7 +11,7 @@ from splatscore.analysis import checks
 from splatscore.analysis.paths import distinct_names
 from splatscore.analysis.rows import Where
 from splatscore.analysis.saving import file_writer
-from splatscore.analysis.sources import Reader, ScoringOptions, is_table, split_name
+from splatscore.analysis.sources import ScoreReader, ScoringOptions, is_table, split_name
 from splatscore.api.page_option import page_writer
 from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError
@@ -19,7 +19,7 @@ from splatscore.model.finding import Finding
 from splatscore.results.analysis import Front
 from splatscore.stats.columns import Metrics, asked_directions, direction_of, headline, is_cost, is_fit
 from splatscore.stats.dominance import rank_points
-from splatscore.stats.trials import ByScene, Trial, grouped, mean_over_scenes
+from splatscore.stats.run_scores import ByScene, RunScores, grouped, mean_over_scenes
 
 _HARDWARE = ("hardware", "gpu", "device")
 _PICTURE = ("resolution", "width", "height")
@@ -54,7 +54,7 @@ def pareto(
         InputError: If the sources cannot be read or are not comparable.
     """
     save, write_page = file_writer(output, format), page_writer(report)
-    reader = Reader(metrics, where, scoring, uses_costs=True)
+    reader = ScoreReader(metrics, where, scoring, uses_costs=True)
     findings = reader.findings
     if len(sources) == 1 and isinstance(sources[0], list | tuple) and not is_table(sources[0]) and not names:
         sources = tuple(sources[0])
@@ -82,11 +82,13 @@ def pareto(
     return answer
 
 
-def _read_methods(reader: Reader, sources: Sequence[Any], names: Sequence[str] | None) -> dict[str, list[Trial]]:
+def _read_methods(
+    reader: ScoreReader, sources: Sequence[Any], names: Sequence[str] | None
+) -> dict[str, list[RunScores]]:
     if not sources or (names and len(names) != len(sources)):
         raise InputError("Give a table, or results, and if they are named then one name for each.")
     named = list(zip(names, sources, strict=True)) if names else [split_name(source) for source in sources]
-    read = [reader.trials(source) for _, source in named]
+    read = [reader.read(source) for _, source in named]
     fallbacks = distinct_names([""] * len(named), [source for _, source in named])
     # Every Inria model is a point_cloud.ply. Results that share a name and a score are different methods.
     lone = [trials[0] for trials in read if len(trials) == 1]
@@ -109,7 +111,7 @@ def _read_methods(reader: Reader, sources: Sequence[Any], names: Sequence[str] |
     return grouped(trials, lambda trial: trial.method)
 
 
-def _with_shared_costs(methods: Mapping[str, Sequence[Trial]]) -> dict[str, ByScene]:
+def _with_shared_costs(methods: Mapping[str, Sequence[RunScores]]) -> dict[str, ByScene]:
     """A cost that names no scene, such as a table's FPS for a method, holds for all of that method's scenes."""
     spread = {}
     for name, trials in methods.items():

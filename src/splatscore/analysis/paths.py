@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from splatscore.stats.trials import grouped
+from splatscore.stats.run_scores import grouped
 
 # A lone digit is taken for a seed, but 24 could be one of DTU's scans.
 _SEED = re.compile(r"(?:^|[_\-. ])(?:(?:seed|run|rep)[_\-= ]?|s)\d+(?=$|[_\-. ])|^\d$", re.IGNORECASE)

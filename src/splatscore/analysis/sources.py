@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict
 
-from splatscore.analysis.imports import read_scores, trial_of_answer, trial_of_result, trial_of_rows
+from splatscore.analysis.imports import read_scores, scores_of_answer, scores_of_result, scores_of_rows
 from splatscore.analysis.paths import distinct_parts, scenes_of
 from splatscore.analysis.rows import Row, Where, is_rows, read_rows
 from splatscore.formats.files import PathLike
@@ -23,7 +23,7 @@ from splatscore.protocol.values import Settings
 from splatscore.results.answer import Answer
 from splatscore.results.result import Result
 from splatscore.stats.columns import Metrics, asked_names, directed_names, direction_of, is_cost
-from splatscore.stats.trials import Trial, grouped
+from splatscore.stats.run_scores import RunScores, grouped
 
 
 class ScoringOptions(TypedDict, total=False):
@@ -38,7 +38,7 @@ class ScoringOptions(TypedDict, total=False):
 
 
 @dataclass
-class Reader:
+class ScoreReader:
     """Reads any number of sources, and keeps what came up on the way."""
 
     metrics: Metrics = None
@@ -53,27 +53,27 @@ class Reader:
         if unknown := self.scoring.keys() - ScoringOptions.__annotations__.keys():
             raise unknown_name("option", min(unknown), ScoringOptions.__annotations__)
 
-    def trials(self, source: Any) -> list[Trial]:
+    def read(self, source: Any) -> list[RunScores]:
         """The runs of a result, a path, a pattern, rows, a list of any of these, or a mapping from scenes to them."""
-        if isinstance(source, Trial):
+        if isinstance(source, RunScores):
             return [source]
         if isinstance(source, Result):
-            return [trial_of_result(source)]
+            return [scores_of_result(source)]
         if isinstance(source, Answer) or (isinstance(source, Mapping) and "format" in source):
             stored = source.to_dict() if isinstance(source, Answer) else source
-            return [trial_of_answer(stored, str(stored.get("name", "An answer in memory")))]
+            return [scores_of_answer(stored, str(stored.get("name", "An answer in memory")))]
         if isinstance(source, Mapping) and source:
             return [
                 replace(trial, scene=str(scene), facts={**trial.facts, "scene": str(scene)})
                 for scene, seeds in source.items()
-                for trial in self.trials(_seeds_of(seeds))
+                for trial in self.read(_seeds_of(seeds))
             ]
         if is_table(source):
             return self.table(source)
         if isinstance(source, str | os.PathLike):
             return self._at(os.fspath(source))
         if isinstance(source, list | tuple) and source:
-            return self._tell_scenes_apart([trial for item in source for trial in self.trials(item)])
+            return self._tell_scenes_apart([trial for item in source for trial in self.read(item)])
         raise InputError(f"{source!r:.80} holds no scores. Give a result, a path, rows, or a list or dict of them.")
 
     def rows(self, source: Any, factors: Collection[str] = (), numeric: re.Pattern[str] | None = None) -> list[Row]:
@@ -88,7 +88,7 @@ class Reader:
         self.inputs += [] if is_rows(source) else [str(source)]
         return read_rows(source, needed, self.findings, self.where, factors, directed_names(self.metrics))
 
-    def table(self, source: Any, factors: Collection[str] = ()) -> list[Trial]:
+    def table(self, source: Any, factors: Collection[str] = ()) -> list[RunScores]:
         rows = self.rows(source, factors)
         if len(splits := {row.labels.get("split", "") for row in rows}) > 1:
             kept = next((split for split in ("test", "val") if split in splits), None)
@@ -100,9 +100,9 @@ class Reader:
         runs = grouped(rows, lambda row: repr([*map(row.labels.get, keys), id(row) if row.result else 0]))
         trials = []
         for run in runs.values():
-            own = trial_of_rows(run, self.findings)
+            own = scores_of_rows(run, self.findings)
             named = {role: run[0].labels[role] for role in keys[:3] if role in run[0].labels}
-            for base in self.trials(run[0].result) if run[0].result else [own]:
+            for base in self.read(run[0].result) if run[0].result else [own]:
                 trials.append(
                     replace(
                         base,
@@ -115,10 +115,10 @@ class Reader:
                 )
         return trials
 
-    def _at(self, text: str) -> list[Trial]:
+    def _at(self, text: str) -> list[RunScores]:
         paths = expand(text)
         if len(paths) > 1 or is_table(paths[0]):
-            return self.trials(paths)
+            return self.read(paths)
         path = paths[0]
         self.inputs.append(str(path))
         iteration = self.scoring.get("iteration")
@@ -129,10 +129,10 @@ class Reader:
             if (path / "per_view.json").is_file() and not (run and (run.renders or run.checkpoint)):
                 return self._at(str(path / "per_view.json"))
             if not run and (found := _scores_below(path)):
-                return self.trials(found)
+                return self.read(found)
             if not run and "truth" not in self.scoring:
                 raise InputError(f"{path}: it holds no results or runs. For a folder of renders, give --truth.")
-        return [trial_of_result(self.score(path), str(path))]
+        return [scores_of_result(self.score(path), str(path))]
 
     def score(self, prediction: Path, **changes: Any) -> Result:
         from splatscore.scoring.evaluation import evaluate
@@ -142,7 +142,7 @@ class Reader:
             options["metrics"] = asked
         return evaluate(prediction, **options)
 
-    def _tell_scenes_apart(self, trials: list[Trial]) -> list[Trial]:
+    def _tell_scenes_apart(self, trials: list[RunScores]) -> list[RunScores]:
         """Runs on the same truth are seeds of one scene. Where the truth is unknown, the paths have to say."""
         named = []
         truths = [trial.facts.get("truth") or trial.facts.get("surface_truth") for trial in trials]

@@ -12,7 +12,7 @@ import numpy as np
 from splatscore.analysis.checks import some
 from splatscore.analysis.roster import Roster
 from splatscore.analysis.saving import file_writer
-from splatscore.analysis.sources import Reader
+from splatscore.analysis.sources import ScoreReader
 from splatscore.api.page_option import page_writer
 from splatscore.formats.datasets.detect import read_dataset
 from splatscore.formats.files import PathLike, check_is_no_input, check_writable, write_atomically
@@ -68,7 +68,7 @@ def split(
     wishes = Wishes(*find_protocol(protocol), parse_settings({"split": split} if split else None) | parse_settings(set))
     settled = wishes.protocol()
     opened = dataset if isinstance(dataset, Dataset) else read_dataset(dataset, settled)
-    reader = Reader(inputs=[str(path) for path in (opened.path, settled.split) if path and Path(path).exists()])
+    reader = ScoreReader(inputs=[str(path) for path in (opened.path, settled.split) if path and Path(path).exists()])
     tested, sets = _divide(opened, settled, wishes)
     roster = Roster(sets)
     findings = list(opened.findings)
@@ -157,9 +157,9 @@ def _note_overlaps(overlaps: Sequence[Overlap], roster: Roster) -> list[Finding]
 
 
 def _scores_of(
-    reader: Reader, result: Any, metric: str | None, tested: str, views: Sequence[View], findings: list[Finding]
+    reader: ScoreReader, result: Any, metric: str | None, tested: str, views: Sequence[View], findings: list[Finding]
 ) -> tuple[str, dict[View, float]]:
-    trial, *others = reader.trials(result)
+    trial, *others = reader.read(result)
     if others or not trial.views:
         raise InputError(f"{trial.source}: this is not one run's per-view scores. Give a result or a per_view.json.")
     if trial.split in {"train", "val", "test"} and trial.split != tested and (trial.result or trial.split == "train"):

@@ -1,4 +1,4 @@
-"""What `compare`, `ablate`, `curves`, `pareto` and `split` return. A figure that cannot be had is NaN."""
+"""What `compare`, `ablate`, `curves`, `pareto` and `split` return. A number that cannot be computed is NaN."""
 
 import math
 from dataclasses import dataclass, field
@@ -92,17 +92,22 @@ class Comparison:
     typical: ViewDelta | None
     gain: ViewDelta | None
     regression: ViewDelta | None
-    """The views at the median, and at the 90% and 10% quantiles, of Δ."""
+    """The views at the median, and the 90% and 10% quantiles, of Δ. A gain has Δ > 0, and a regression Δ < 0."""
     views: list[ViewDelta]
     """In capture order, scene by scene, averaged over seeds."""
     scenes: list[SceneDelta]
+    comparable: bool = True
+    """False where the sides may have computed this metric in different ways. There is then no test."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Gate:
     margins: dict[str, float]
+    """The largest mean loss that each metric may have. It is 0 where only the verdict counts."""
     failures: list[str]
     passed: bool
+    by_verdict: list[str] = field(default_factory=list)
+    """The metrics for which no margin was given. A `worse` verdict fails on these, however small the loss."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,18 +118,20 @@ class Comparisons(Analysis):
     """The baseline first."""
     directions: dict[str, int]
     """Each metric's η: +1 where higher is better, and −1 where lower is."""
-    held_out: bool
-    """False where the scores are known to include training views."""
+    held_out: bool | None
+    """True if every run shows that its views were held out, False if one scores training views, and otherwise None."""
     interval: str
     confidence: float
     resamples: int
     seed: int
     comparisons: list[Comparison]
     gate: Gate | None = None
+    summary: str = ""
+    """The outcome in one sentence that can go into a paper."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cell:
+class Combination:
     levels: dict[str, bool]
     """Whether each factor is on."""
     mean: dict[str, float]
@@ -154,12 +161,12 @@ class Ablation(Analysis):
     levels: dict[str, tuple[str, str]]
     """What the table calls each factor's off and on."""
     directions: dict[str, int]
-    held_out: bool
+    held_out: bool | None
     scenes: list[str]
     unit: Unit
     interval: str
     confidence: float
-    cells: list[Cell]
+    cells: list[Combination]
     effects: list[Effect]
     conditional: list[Effect]
     """Each factor's effect with another off, and on."""
@@ -257,6 +264,38 @@ class Point:
     """None where a missing value leaves it open."""
     dominates: list[str]
     dominated_by: list[str]
+    method: str = ""
+    """The method that this point is a setting of. It is "" for a method that has only one point."""
+    setting: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RateCurve:
+    """One quality metric against size, for the settings of one method. The lists are in order of rising size."""
+
+    method: str
+    metric: str
+    points: list[str]
+    """The name of each setting's `Point`."""
+    rates: list[float]
+    values: list[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BjontegaardDelta:
+    """The mean distance between a candidate's rate-distortion curve and the baseline's."""
+
+    candidate: str
+    metric: str
+    rate_percent: float
+    """BD-rate: the change of size at equal quality. Negative favours the candidate."""
+    gain: float
+    """BD-PSNR, or the same for another metric: the change of quality at equal size. Positive favours the candidate."""
+    quality_overlap: float
+    rate_overlap: float
+    """The range that both curves cover, as a share of the range that either covers: in quality, and in log size."""
+    note: str = ""
+    """Why `rate_percent` or `gain` is NaN."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -264,10 +303,15 @@ class Front(Analysis):
     format: str = "splatscore-pareto/1"
     directions: dict[str, int]
     """The objectives, each with its η."""
-    held_out: bool
+    held_out: bool | None
     scenes: list[str]
     front: list[str]
     points: list[Point]
+    rate: str = ""
+    """The column that holds the size, where there are rate-distortion curves."""
+    curves: list[RateCurve] = field(default_factory=list)
+    baseline: str = ""
+    bd: list[BjontegaardDelta] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,14 +11,14 @@ from splatscore.model.arrays import Array, Doubles
 from splatscore.protocol.splits import natural_key
 from splatscore.results.analysis import Unit
 from splatscore.stats.intervals import Uncertainty, combined, of_independent, of_sequence
-from splatscore.stats.trials import ByScene, Trial, average, pooled_variance
+from splatscore.stats.run_scores import ByScene, RunScores, average, pooled_variance
 
 # Far above the rounding of a float64 mean, and far below any score's last digit.
 _ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class PairedScores:
     """One metric on one scene: a row for each run of each method, and a column for each view that all have."""
 
     scene: str
@@ -54,7 +54,7 @@ class Panel:
         return [values[self.methods == index] for index in range(self.methods[-1] + 1)]
 
 
-def make_panel(scene: str, metric: str, methods: Sequence[Sequence[Trial]]) -> Panel | None:
+def pair_scores(scene: str, metric: str, methods: Sequence[Sequence[RunScores]]) -> PairedScores | None:
     """None where some method lacks the metric on this scene, or no view has it throughout."""
     having = [[run for run in runs if metric in run.mean] for runs in methods]
     if not all(having):
@@ -64,7 +64,7 @@ def make_panel(scene: str, metric: str, methods: Sequence[Sequence[Trial]]) -> P
     tables = [{view.name: view for view in run.views if metric in view.scores} for run in runs]
     leader = next((run for run in runs if run.result), runs[0])
     if not all(tables):
-        return Panel(scene, [], indices, np.array([[run.mean[metric]] for run in runs]), None, float)
+        return PairedScores(scene, [], indices, np.array([[run.mean[metric]] for run in runs]), None, float)
     shared = set(tables[0]).intersection(*tables)
     if not shared:
         return None
@@ -79,18 +79,18 @@ def make_panel(scene: str, metric: str, methods: Sequence[Sequence[Trial]]) -> P
     if all(metric in table[name].pools for table in tables for name in names):
         pools = np.moveaxis(np.array([[table[name].pools[metric] for name in names] for table in tables]), 2, 0)
     unpaired = sorted(set[str]().union(*tables) - shared)
-    return Panel(scene, names, indices, scores, pools, leader.from_pooled(metric), unpaired)
+    return PairedScores(scene, names, indices, scores, pools, leader.from_pooled(metric), unpaired)
 
 
-def make_panels(metric: str, methods: Sequence[ByScene]) -> list[Panel]:
-    panels = (make_panel(scene, metric, [method[scene] for method in methods]) for scene in methods[0])
+def pair_by_scene(metric: str, methods: Sequence[ByScene]) -> list[PairedScores]:
+    panels = (pair_scores(scene, metric, [method[scene] for method in methods]) for scene in methods[0])
     return [panel for panel in panels if panel]
 
 
 class SceneContrast:
     """`weights` has one for each method, and they add up to zero."""
 
-    def __init__(self, panel: Panel, weights: Sequence[float]) -> None:
+    def __init__(self, panel: PairedScores, weights: Sequence[float]) -> None:
         self.panel, self.weights = panel, weights
         self.run_weights = (np.asarray(weights) / np.bincount(panel.methods))[panel.methods]
         self.mean = float(self.apply(panel.run_scores[:, None])[0])
@@ -151,7 +151,7 @@ class SceneContrast:
 class Contrast:
     """Over all scenes. With several, the scene is the unit."""
 
-    def __init__(self, panels: Sequence[Panel], weights: Sequence[float]) -> None:
+    def __init__(self, panels: Sequence[PairedScores], weights: Sequence[float]) -> None:
         self.scenes = [SceneContrast(panel, weights) for panel in panels]
         self.counted = [scene for scene in self.scenes if np.isfinite(scene.panel.run_scores).all()] or self.scenes
         self.mean = average(scene.mean for scene in self.counted)

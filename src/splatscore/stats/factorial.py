@@ -6,7 +6,7 @@ from itertools import combinations, permutations
 from typing import TypeAlias
 
 from splatscore.results.analysis import Effect
-from splatscore.stats.contrasts import Contrast, Panel
+from splatscore.stats.contrasts import Contrast, PairedScores
 from splatscore.stats.intervals import p_value
 from splatscore.stats.resampling import IntervalRule, find_intervals
 
@@ -26,7 +26,12 @@ def effect_weights(cells: Sequence[Levels], varied: Sequence[int], held: Mapping
 
 
 def find_effects(
-    factors: Sequence[str], cells: Sequence[Levels], metric: str, sign: int, panels: Sequence[Panel], rule: IntervalRule
+    factors: Sequence[str],
+    cells: Sequence[Levels],
+    metric: str,
+    sign: int,
+    panels: Sequence[PairedScores],
+    rule: IntervalRule,
 ) -> list[Effect]:
     """Main effects, interactions of every order, and each factor's effect with each other off and on."""
     indices = range(len(factors))

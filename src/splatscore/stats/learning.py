@@ -9,7 +9,7 @@ import numpy as np
 
 from splatscore.model.arrays import Doubles
 from splatscore.results.analysis import Budget, Curve, CurveFigures, CurveSummary, Flip
-from splatscore.stats.trials import average, grouped, pooled_variance
+from splatscore.stats.run_scores import average, grouped, pooled_variance
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -8,10 +8,10 @@ from operator import attrgetter
 import numpy as np
 
 from splatscore.results.analysis import Comparison, SceneDelta, Verdict, ViewDelta
-from splatscore.stats.contrasts import Contrast, SceneContrast, make_panels
+from splatscore.stats.contrasts import Contrast, SceneContrast, pair_by_scene
 from splatscore.stats.intervals import detectable, half_width, holm, p_value
 from splatscore.stats.resampling import IntervalRule, find_intervals
-from splatscore.stats.trials import ByScene, average
+from splatscore.stats.run_scores import ByScene, average
 
 TOP_FEW = 3
 NAMED_QUANTILE = 0.1
@@ -25,7 +25,7 @@ def compare_methods(
         (metric, name): Contrast(panels, (-sign, sign))
         for metric, sign in directions.items()
         for name, candidate in candidates.items()
-        if (panels := make_panels(metric, [baseline, candidate]))
+        if (panels := pair_by_scene(metric, [baseline, candidate]))
     }
     intervals = dict(zip(contrasts, find_intervals(list(contrasts.values()), rule), strict=True))
     comparisons = []
