@@ -4,9 +4,11 @@ from .analysis.compare import compare as compare
 from .analysis.curves import curves as curves
 from .analysis.pareto import pareto as pareto
 from .analysis.split import split as split
+from .api.evaluate import evaluate as evaluate
 from .api.inria import inria as inria
 from .api.protocols import protocols as protocols
 from .api.render import render as render
+from .api.saving import save as save
 from .auditing.audit import audit as audit
 from .formats.datasets.detect import read_dataset as read_dataset
 from .formats.results import load_result as load_result
@@ -20,7 +22,6 @@ from .protocol.axes import Protocol as Protocol
 from .reporting.assembly.report import report as report
 from .results.result import Finding as Finding
 from .results.result import Result as Result
-from .scoring.evaluation import evaluate as evaluate
 from .showcase.tour import demo as demo
 from .suites.run import suite as suite
 from .surfaces.geometry import geometry as geometry

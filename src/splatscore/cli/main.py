@@ -1,40 +1,25 @@
 """The `splatscore` command. Exit status: 0 done, 1 a gate or a cell of a suite failed, 2 bad input."""
 
-import argparse
+import contextlib
 import gc
 import io
 import logging
 import os
 import sys
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
+from splatscore.cli.parsers import COMMANDS, call, command_parser, overview_parser
 from splatscore.model.errors import InputError, unknown_name
-from splatscore.version import __version__
 
-COMMANDS = {
-    "eval": "how good is a checkpoint, a folder of renders or a run?",
-    "render": "what does a model look like?",
-    "audit": "why do two numbers differ?",
-    "compare": "is B really better than A?",
-    "ablate": "which module did it?",
-    "curves": "how fast and how steadily did it train?",
-    "pareto": "what does the quality cost?",
-    "split": "is the test set leaking, or too easy?",
-    "breakdown": "which parts fail, and with how many training views?",
-    "geometry": "is the surface right?",
-    "profile": "what does a model cost to draw?",
-    "report": "show results as one HTML page",
-    "suite": "every method on every scene",
-    "inria": "Inria's render, metrics and full_eval, with their flags and files",
-    "protocols": "list, show or diff the presets",
-    "demo": "try it all on a generated scene",
-}
-_WITH_REPORT = {"eval", "audit", "compare", "ablate", "curves", "pareto", "split", "geometry", "profile"}
+_BROKEN_PIPE = 141
+"""The status that a shell reports for a program whose reader has gone, as with `| head`."""
 
 
 def run_program() -> int:
-    """`main`, as a whole process. Collecting among the libraries' long-lived objects would cost a short run a fifth."""
+    """Run `main` as a whole process."""
+    # Garbage collection among the libraries' long-lived objects would add a fifth to a short run.
     gc.set_threshold(50_000)
     status = main()
     gc.freeze()
@@ -42,8 +27,12 @@ def run_program() -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
+    for name in "stdout", "stderr":
+        stream = getattr(sys, name)
+        if stream is None:
+            # The caller closed this stream, and may want only the output file or the exit status.
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         status = _run(list(sys.argv[1:] if argv is None else argv))
@@ -56,9 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("Interrupted.", file=sys.stderr)
         return 130
     except BrokenPipeError:
-        # The reader has gone, as with `| head`. Python would complain again as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        # Python would fail again when it flushes the streams at exit.
+        for stream in sys.stdout, sys.stderr:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return _BROKEN_PIPE
     except OSError as error:
         return _fail(f"{error.filename or 'Output'}: {error.strerror or error}.")
     return status
@@ -67,59 +57,75 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _fail(message: str) -> int:
     from splatscore.cli.terminal import print_notice
 
-    print_notice("error:", message, "bold red")
+    with contextlib.suppress(OSError):
+        print_notice("error:", message, "bold red")
     return 2
 
 
 def _run(argv: list[str]) -> int:
     if not argv or argv[0].startswith("-"):
-        overview = _overview()
-        overview.parse_args(argv)
-        overview.print_help()
+        overview = overview_parser()
+        if shell := overview.parse_args(argv).completion:
+            from splatscore.cli.completion import completion_script
+
+            print(completion_script(shell))
+        else:
+            overview.print_help()
         return 0
     if argv[0] not in COMMANDS:
         raise unknown_name("command", argv[0], COMMANDS)
-    command = import_module(f"splatscore.cli.commands.{argv[0]}")
-    parser = argparse.ArgumentParser(prog=f"splatscore {argv[0]}", description=command.__doc__)
-    command.configure(parser)
-    general = parser.add_argument_group("general")
-    general.add_argument(
-        "--json", action="store_true", help="print the answer as JSON, and nothing else, on standard output"
-    )
-    general.add_argument("--quiet", "-q", action="store_true", help="no progress and no notes; warnings remain")
-    if argv[0] in _WITH_REPORT:
-        general.add_argument("--report", metavar="FILE.html", help="also write the answer as a self-contained page")
-    general.add_argument("--threads", metavar="N", help="default: every core that this process may use")
-    args = parser.parse_args(argv[1:])
+    if (Path(__file__).parent / "commands" / f"{argv[0]}.py").exists():
+        from splatscore.cli import legacy
 
+        return legacy.run(argv)
+    options = vars(command_parser(argv[0]).parse_args(argv[1:]))
+    function, is_quiet = options.pop("function"), options.pop("quiet", False)
+    # With no output file, --format is the format of standard output.
+    printed = "terminal" if "output" in options else options.pop("format", "terminal")
+    if printed != "terminal":
+        from splatscore.model.option import parameters_of
+
+        parameters_of(function)["format"].check(printed)
+    if options.pop("json", False):
+        printed = "json"
+    if threads := options.pop("threads", None):
+        from splatscore.compute.threads import THREADS_VARIABLE
+
+        os.environ[THREADS_VARIABLE] = threads
+    with _showing_progress(is_quiet):
+        answer = call(function, options)
+    _show(answer, printed, is_quiet)
+    return int(answer.exit_status)
+
+
+@contextlib.contextmanager
+def _showing_progress(is_quiet: bool) -> Iterator[None]:
     import PIL.Image
 
     from splatscore.cli.terminal import progress_bar
     from splatscore.compute.progress import watched_by
-    from splatscore.compute.threads import THREADS_VARIABLE
 
     # Pillow holds JPEG files to its own limit, which is lower than ours. The library leaves that to its host.
     PIL.Image.MAX_IMAGE_PIXELS = None
-    if args.threads:
-        os.environ[THREADS_VARIABLE] = args.threads
     log, handler = logging.getLogger("splatscore"), logging.StreamHandler()
-    log.setLevel(logging.WARNING if args.quiet else logging.INFO)
+    log.setLevel(logging.WARNING if is_quiet else logging.INFO)
     log.addHandler(handler)
     try:
-        with watched_by(progress_bar if sys.stderr.isatty() and not args.quiet else None):
-            return int(command.run(args))
+        with watched_by(progress_bar if sys.stderr.isatty() and not is_quiet else None):
+            yield
     finally:
         log.removeHandler(handler)
 
 
-def _overview() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="splatscore",
-        usage="splatscore COMMAND [OPTIONS]",
-        description="Exact, fast and comparable scores for radiance fields.\n\ncommands:\n"
-        + "\n".join(f"  {name:<11}{question}" for name, question in COMMANDS.items()),
-        epilog="`splatscore COMMAND --help` lists a command's options.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("--version", action="version", version=f"splatscore {__version__}")
-    return parser
+def _show(answer: Any, printed: str, is_quiet: bool) -> None:
+    """Print the findings on standard error, and then the answer on standard output."""
+    from splatscore.cli.terminal import print_blocks, print_findings
+    from splatscore.reporting.exports import exported
+    from splatscore.reporting.kinds import blocks_of
+
+    findings = getattr(answer, "findings", ())
+    print_findings(finding for finding in findings if not is_quiet or finding.severity != "info")
+    if printed == "terminal":
+        print_blocks(blocks_of(answer))
+    else:
+        sys.stdout.write(exported(answer, printed))

@@ -30,13 +30,14 @@ def keywords(args: Namespace, *without: str) -> dict[str, Any]:
 
 
 def show_analysis(args: Namespace, answer: Answer) -> None:
-    from splatscore.reporting.exports import LAYOUTS, exported
+    from splatscore.reporting.exports import exported
+    from splatscore.reporting.kinds import blocks_of
 
     if (form := _asked_format(args)) and not (args.output or args.json):
         _show_findings(args, answer)
         sys.stdout.write(exported(answer, form))
     else:
-        show(args, answer, LAYOUTS[type(answer)].blocks(answer))
+        show(args, answer, blocks_of(answer))
 
 
 def show(args: Namespace, answer: Answer, blocks: Iterable[Block]) -> None:

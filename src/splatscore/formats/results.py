@@ -36,12 +36,15 @@ def result_from_dict(stored: Any, source: PathLike) -> Result:
 
 def save_result(result: Result, path: PathLike) -> None:
     """JSON, or a row for each view where the name ends in .csv."""
-    if Path(path).suffix.lower() != ".csv":
-        write_atomically(path, json_text(result.to_dict()))
-        return
+    is_table = Path(path).suffix.lower() == ".csv"
+    write_atomically(path, csv_text(result_rows(result)) if is_table else json_text(result.to_dict()))
+
+
+def result_rows(result: Result) -> list[list[object]]:
+    """The result's CSV table, with a row for each view."""
     pooled = [score for score in result.mean if any(score in view.pools for view in result.views)]
     headings = ["view", *result.mean, "signature", *(score + ending for score in pooled for ending in POOL_ENDINGS)]
-    rows = [
+    rows: list[list[object]] = [
         [
             view.name,
             *(view.scores.get(score) for score in result.mean),
@@ -50,7 +53,7 @@ def save_result(result: Result, path: PathLike) -> None:
         ]
         for view in result.views
     ]
-    write_atomically(path, csv_text([headings, *rows]))
+    return [[*headings], *rows]
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:

@@ -1,42 +1,53 @@
-"""The answers of the statistics commands as JSON, CSV, Markdown and LaTeX."""
+"""Any answer as JSON, CSV, Markdown, LaTeX, plain text, a notebook's tables or a pandas table."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+import io
+from typing import Any
 
 from splatscore.formats.files import json_text
 from splatscore.formats.results import csv_text
-from splatscore.reporting.blocks import Block
-from splatscore.reporting.comparisons import ablation_blocks, ablation_rows, comparison_blocks, comparison_rows
-from splatscore.reporting.curves import curves_blocks, curves_rows
+from splatscore.model.errors import import_extra
 from splatscore.reporting.documents import latex, markdown, warning_blocks
-from splatscore.reporting.front import front_blocks, front_rows
-from splatscore.reporting.regions import breakdown_blocks, breakdown_rows
-from splatscore.reporting.split import split_blocks, split_rows
-from splatscore.results.analysis import Ablation, Comparisons, Curves, Front, SplitCheck
+from splatscore.reporting.kinds import blocks_of, kind_of, rows_of
 from splatscore.results.answer import Answer
-from splatscore.results.breakdown import Breakdown
 
 
-class Layout(NamedTuple):
-    blocks: Callable[[Any], Iterable[Block]]
-    rows: Callable[[Any], Sequence[Sequence[object]]]
-    """One tidy table with every digit, which serves CSV better than the printed ones."""
-
-
-LAYOUTS: dict[type[Answer], Layout] = {
-    Comparisons: Layout(comparison_blocks, comparison_rows),
-    Ablation: Layout(ablation_blocks, ablation_rows),
-    Curves: Layout(curves_blocks, curves_rows),
-    Front: Layout(front_blocks, front_rows),
-    SplitCheck: Layout(split_blocks, split_rows),
-    Breakdown: Layout(breakdown_blocks, breakdown_rows),
-}
-
-
-def exported(answer: Any, form: str) -> str:
-    layout = LAYOUTS[type(answer)]
+def exported(answer: Answer, form: str) -> str:
+    """The text of a file in the format json, csv, markdown or latex."""
     if form == "json":
         return json_text(answer.to_dict())
     if form == "csv":
-        return csv_text(layout.rows(answer))
-    return (markdown if form == "markdown" else latex)([*layout.blocks(answer), *warning_blocks(answer.findings)])
+        return csv_text(rows_of(answer))
+    kind = kind_of(answer)
+    blocks = kind.function("document")(answer) if kind.document else [*blocks_of(answer), *_warnings(answer)]
+    return markdown(blocks) if form == "markdown" else latex(blocks)
+
+
+def plain_text(answer: Answer) -> str:
+    from rich.console import Console
+
+    from splatscore.reporting.text import write_blocks
+
+    text = io.StringIO()
+    write_blocks([*blocks_of(answer), *_warnings(answer)], Console(file=text, width=120, force_jupyter=False))
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines() if line.strip())
+
+
+def notebook_tables(answer: Answer) -> str:
+    from splatscore.reporting.page.html import notebook_html
+
+    findings = [
+        f"{finding.severity.capitalize()} [{finding.code}]: {finding.message}"
+        + (f" Fix: {finding.fix}" if finding.fix else "")
+        for finding in getattr(answer, "findings", ())
+    ]
+    return notebook_html([*blocks_of(answer), *findings])
+
+
+def data_frame(answer: Answer) -> Any:
+    pandas = import_extra("pandas", extra="pandas", purpose="to_pandas()")
+    headings, *rows = rows_of(answer)
+    return pandas.DataFrame(rows, columns=headings)
+
+
+def _warnings(answer: Answer) -> list[Any]:
+    return warning_blocks(getattr(answer, "findings", ()))

@@ -1,10 +1,15 @@
 """A result as tables."""
 
+from typing import Any
+
+from splatscore.formats.results import result_rows as result_rows
 from splatscore.model.measures import IMAGE_MEASURES, format_score, label_of, measure_of, region_of
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import region_blocks
 from splatscore.results.result import Result, ViewScores
+
+_DECISION_LABELS = {"split": "Views"}
 
 
 def worst_first(result: Result) -> list[ViewScores]:
@@ -34,8 +39,26 @@ def result_blocks(result: Result) -> list[Block]:
         *region_blocks(result),
         *size_blocks(result),
         *recorded_blocks(result),
+        *decision_lines(result),
         f"Signature: {result.signature}",
     ]
+
+
+def decision_lines(result: Result) -> list[str]:
+    """A line for each decision that has a text, such as "Background    white, assumed"."""
+    texts = {
+        _DECISION_LABELS.get(name, name.replace("_", " ").capitalize()): decision.text
+        for name, decision in result.decisions.items()
+        if decision.text
+    }
+    width = max(map(len, texts), default=0)
+    return [f"{label:<{width}}  {text}" for label, text in texts.items()]
+
+
+def result_chapter(result: Result) -> Any:
+    from splatscore.reporting.page.chapters.results import results_chapter
+
+    return results_chapter([result], None, [])
 
 
 def _is_of_whole_images(score: str) -> bool:

@@ -25,14 +25,33 @@ def plain(value: Any) -> Any:
 
 
 class Answer:
-    """Base of the dataclasses that commands return."""
+    """Base of the dataclasses that commands return.
+
+    Python, pandas and Jupyter ask the answer itself how it looks. That is why these methods import from `reporting`,
+    against the order of the layers.
+    """
+
+    @property
+    def exit_status(self) -> int:
+        """The command line's exit status. It is 1 where a gate or a cell of a suite failed."""
+        return 0
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """The answer as `--json` prints it."""
         return dict(plain(self))
 
-    def _repr_html_(self) -> str | None:
-        """What Jupyter shows. It asks the value itself, hence this one import against the layers."""
-        from splatscore.reporting.page.answers import html_tables
+    def to_pandas(self) -> Any:
+        """The answer's main table as a pandas `DataFrame`, with every digit."""
+        from splatscore.reporting.exports import data_frame
 
-        return html_tables(self)
+        return data_frame(self)
+
+    def __str__(self) -> str:
+        from splatscore.reporting.exports import plain_text
+
+        return plain_text(self)
+
+    def _repr_html_(self) -> str | None:
+        from splatscore.reporting.exports import notebook_tables
+
+        return notebook_tables(self)

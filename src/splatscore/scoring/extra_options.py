@@ -3,75 +3,123 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypedDict, cast, get_args
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict, cast
 
-from splatscore.formats.depth import MapFormat
 from splatscore.formats.files import PathLike
-from splatscore.formats.maps import MapSource
 from splatscore.metrics.depth import Alignment, RenderedDepth
-from splatscore.metrics.normals import NormalAxes
-from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.errors import InputError
+from splatscore.model.option import Option, parameters_of
 
 DepthKind: TypeAlias = Literal["z", "ray"]
+MapSource: TypeAlias = Any
+"""A folder of files named after the views, a pattern with {name}, {number} or {split}, or arrays in memory."""
+
+_REGIONS, _DEPTH = "regions", "depth and normals"
+_PATH = "PATH is a folder of files named after the views, or a pattern with {name}, {number} or {split}."
 
 
 class RegionOptions(TypedDict, total=False):
-    regions: str | Iterable[str] | None
-    """Derived from the truth: foreground, weak_texture, edges, highlights."""
-    masks: Mapping[str, MapSource] | Iterable[PathLike] | PathLike | None
-    """Binary masks or soft weights, by the region's name or as `NAME=PATH`."""
-    labels: MapSource
-    """Label maps or colour maps."""
-    label_names: PathLike | Mapping[Any, Any] | None
-    components: bool
-    """Score `masks` and `labels` on their bounding boxes, as CarPatch does."""
+    regions: Annotated[
+        str | Iterable[str] | None,
+        Option(
+            "Also score regions that are derived from the ground truth: foreground, weak_texture, edges, highlights.",
+            "LIST",
+            group=_REGIONS,
+        ),
+    ]
+    masks: Annotated[
+        Mapping[str, MapSource] | Iterable[PathLike] | PathLike | None,
+        Option(
+            f"Also score a region that binary masks or soft weights mark. {_PATH}",
+            "NAME=PATH",
+            flags=("--mask",),
+            repeat=True,
+            group=_REGIONS,
+        ),
+    ]
+    labels: Annotated[MapSource, Option("Also score each part of these label or colour maps.", "PATH", group=_REGIONS)]
+    label_names: Annotated[
+        PathLike | Mapping[Any, Any] | None,
+        Option("A JSON, TOML or CSV file that names the ids or colours of the labels.", "FILE", group=_REGIONS),
+    ]
+    components: Annotated[
+        bool, Option("Score masks and labels on their bounding boxes, as CarPatch does.", group=_REGIONS)
+    ]
 
 
 class RenderedDepthOptions(TypedDict, total=False):
     """How depth and normals are taken from a splat model."""
 
-    rendered_depth: RenderedDepth | None
-    opacity_threshold: float | None
-    """Below it, a pixel has no depth."""
-    rendered_normals: Literal["depth", "surfels"] | None
+    rendered_depth: Annotated[
+        RenderedDepth | None, Option("The form of a splat model's depth. Default: expected.", group=_DEPTH)
+    ]
+    opacity_threshold: Annotated[
+        float | None,
+        Option("A rendered pixel with less opacity has no depth. Default: 0.5.", "T", within=(0, 1), group=_DEPTH),
+    ]
+    rendered_normals: Annotated[
+        Literal["depth", "surfels"] | None,
+        Option("Take a model's normals from its rendered depth (the default), or from its surfels.", group=_DEPTH),
+    ]
+
+
+DepthScale: TypeAlias = Annotated[
+    float | None,
+    Option(
+        "One stored step of depth in the dataset's units, such as 0.001 for millimetres in a scene of metres.",
+        "STEP",
+        within=(1e-12, 1e12),
+        group=_DEPTH,
+    ),
+]
+_DepthKind: TypeAlias = Annotated[
+    DepthKind | None, Option("Whether the maps hold z-depth (the default) or the length of the ray.", group=_DEPTH)
+]
+_Normals: TypeAlias = Annotated[
+    MapSource, Option("Normal maps. By default, normals are computed from the depth.", "PATH", group=_DEPTH)
+]
+_NormalAxes: TypeAlias = Annotated[
+    Literal["opencv", "opengl", "world"] | None, Option("The axes of the normal maps.", group=_DEPTH)
+]
 
 
 class GeometryOptions(RenderedDepthOptions, total=False):
-    depth: bool
-    """Score depth and normals. Any of the options below implies it, but `truth_normals` alone scores only normals."""
-    truth_depth: MapSource
-    predicted_depth: MapSource
-    truth_depth_scale: float | None
-    """What one step of the stored values is in the dataset's units: 0.001 for millimetres in a scene of metres."""
-    predicted_depth_scale: float | None
-    truth_depth_kind: DepthKind | None
-    predicted_depth_kind: DepthKind | None
-    align_depth: Alignment | None
-    truth_normals: MapSource
-    predicted_normals: MapSource
-    truth_normal_axes: NormalAxes | None
-    predicted_normal_axes: NormalAxes | None
+    depth: Annotated[
+        bool,
+        Option(
+            "Score depth and normals, against the dataset's own depth if none is given. The other depth options "
+            "imply this, but ground-truth normals alone give only normal scores.",
+            group=_DEPTH,
+        ),
+    ]
+    truth_depth: Annotated[MapSource, Option("Ground-truth depth: PNG, EXR, TIFF, NPY or PFM.", "PATH", group=_DEPTH)]
+    predicted_depth: Annotated[MapSource, Option("Predicted depth, in the same formats.", "PATH", group=_DEPTH)]
+    truth_depth_scale: DepthScale
+    predicted_depth_scale: DepthScale
+    truth_depth_kind: _DepthKind
+    predicted_depth_kind: _DepthKind
+    align_depth: Annotated[
+        Alignment | None, Option("Fit each view's depth to the ground truth. Default: none.", group=_DEPTH)
+    ]
+    truth_normals: _Normals
+    predicted_normals: _Normals
+    truth_normal_axes: _NormalAxes
+    predicted_normal_axes: _NormalAxes
 
 
 class ExtraOptions(RegionOptions, GeometryOptions, total=False):
-    training_views: int | None
-    """How many views the model was trained on, where that is not the dataset's training split."""
+    training_views: Annotated[
+        int | None,
+        Option(
+            "How many views the model was trained on. Default: the size of the dataset's training split.",
+            "N",
+            within=(1, 1e9),
+            group=_REGIONS,
+        ),
+    ]
 
 
 _SOURCES = ("labels", "truth_depth", "predicted_depth", "truth_normals", "predicted_normals")
-_CHOICES = {
-    "rendered_depth": get_args(RenderedDepth),
-    "rendered_normals": ("depth", "surfels"),
-    "depth_format": get_args(MapFormat),
-    "align_depth": get_args(Alignment),
-    **dict.fromkeys(("truth_depth_kind", "predicted_depth_kind"), get_args(DepthKind)),
-    **dict.fromkeys(("truth_normal_axes", "predicted_normal_axes"), get_args(NormalAxes)),
-}
-_RANGES = {
-    "opacity_threshold": (0, 1),
-    "training_views": (1, 1e9),
-    **dict.fromkeys(("truth_depth_scale", "predicted_depth_scale", "depth_scale"), (1e-12, 1e12)),
-}
 
 
 def flag(option: str) -> str:
@@ -87,16 +135,8 @@ def split_options(options: Mapping[str, Any]) -> tuple[ExtraOptions, dict[str, A
 def checked(options: Mapping[str, Any]) -> ExtraOptions:
     """Only the options that were given, with `regions` as a list and `masks` as a dict."""
     given = {name: value for name, value in options.items() if value is not None and value is not False}
-    for name, value in given.items():
-        if name in _CHOICES and value not in _CHOICES[name]:
-            raise unknown_name(f"value of {flag(name)}", str(value), _CHOICES[name])
-        if name in _RANGES:
-            low, high = _RANGES[name]
-            whole = name == "training_views"
-            if not (isinstance(value, int if whole else int | float) and low <= value <= high):
-                raise InputError(
-                    f"{flag(name)} is {value!r}. Give a {'whole ' * whole}number from {low:g} to {high:g}."
-                )
+    for name, parameter in parameters_of(ExtraOptions).items():
+        parameter.check(given.get(name))
     if "regions" in given:
         listed = given["regions"].split(",") if isinstance(given["regions"], str) else given["regions"]
         given["regions"] = list(dict.fromkeys(str(name).strip().lower().replace("-", "_") for name in listed if name))

@@ -6,9 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from splatscore.analysis.ablate import ablate
-from splatscore.analysis.compare import compare
-from splatscore.auditing.audit import audit
+from splatscore import ablate, audit, compare, evaluate, report
 from splatscore.compute.progress import track
 from splatscore.compute.threads import stream
 from splatscore.formats.files import PathLike, json_text, write_atomically
@@ -18,12 +16,10 @@ from splatscore.metrics.operations import Operations
 from splatscore.model.camera import Camera, look_at
 from splatscore.model.errors import InputError, UnavailableError
 from splatscore.model.finding import Finding
-from splatscore.reporting.assembly.report import report
 from splatscore.results.analysis import Ablation, Comparisons
 from splatscore.results.answer import Answer
 from splatscore.results.audit import Audit
 from splatscore.results.result import Result
-from splatscore.scoring.evaluation import evaluate
 from splatscore.showcase.models import make_model
 from splatscore.showcase.still_life import PARTS, trace
 

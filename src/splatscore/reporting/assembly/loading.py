@@ -1,5 +1,6 @@
 """Answers from the JSON that they were saved as."""
 
+import contextlib
 import functools
 import keyword
 import math
@@ -14,13 +15,13 @@ import msgspec
 
 from splatscore.formats.files import PathLike, read_json, reading
 from splatscore.model.errors import InputError
-from splatscore.reporting.page.answers import KINDS
+from splatscore.reporting.kinds import KINDS, chapter_of, kind_of
 from splatscore.results.answer import Answer
 from splatscore.results.result import Result
 
 
 def load_answer(item: Answer | PathLike) -> Answer:
-    if isinstance(item, Answer) and type(item) in KINDS:
+    if isinstance(item, Answer) and kind_of(item).chapter:
         return item
     if not isinstance(item, str | os.PathLike):
         raise InputError(f"A report cannot show a {type(item).__name__}. Give a command's answer, or its saved JSON.")
@@ -33,13 +34,13 @@ def load_answer(item: Answer | PathLike) -> Answer:
         raise InputError(f"{item}: this result holds no scores. Run eval again.")
     # Free-form parts, such as `inputs`, have no type to be checked against, so they are tried.
     with reading(item, "a saved answer"):
-        KINDS[type(answer)].chapter(answer)
+        chapter_of(answer)
     return answer
 
 
 def _converted(stored: Any, source: PathLike) -> Answer:
     found = stored.get("format") if isinstance(stored, dict) else None
-    kinds = {vars(kind)["format"]: kind for kind in KINDS if "format" in vars(kind)}
+    kinds = _types_by_format()
     if not isinstance(found, str) or found not in kinds:
         newer = str(found).partition("/")[0] in {name.partition("/")[0] for name in kinds}
         fix = "Upgrade splatscore." if newer else "Give the JSON that eval, compare or another command saved."
@@ -54,6 +55,15 @@ def _converted(stored: Any, source: PathLike) -> Answer:
     with reading(source, "a saved answer"):
         # Lenient conversion reads the strings that stand for infinities.
         return msgspec.convert(_with_nans(stored, kinds[found]), kinds[found], strict=False, dec_hook=custom)
+
+
+@functools.cache
+def _types_by_format() -> dict[str, type[Answer]]:
+    found = []
+    for kind in KINDS:
+        with contextlib.suppress(ImportError, AttributeError):  # TEMPORARY
+            found += [kind.type] if kind.chapter else []
+    return {vars(answer)["format"]: answer for answer in found}
 
 
 _fields_of = functools.cache(typing.get_type_hints)

@@ -1,0 +1,79 @@
+"""The one way in which a command saves its answer."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from splatscore.formats.files import PathLike, check_writable
+from splatscore.model.errors import InputError
+from splatscore.results.answer import Answer
+
+_FORMATS = {
+    ".json": "json",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".tex": "latex",
+    ".html": "html",
+    ".htm": "html",
+}
+
+
+class Outputs:
+    """The files that the options `output`, `format` and `report` ask for.
+
+    Make it before the work, so that a name that cannot be written is refused at once.
+    """
+
+    def __init__(self, output: PathLike | None, format: str | None = None, report: PathLike | None = None) -> None:
+        format = None if format == "terminal" else format
+        if format and not output:
+            raise InputError("A format belongs to a file. Name one with output=.")
+        self._files = [(output, format or _format_of(output))] if output else []
+        if report:
+            if _FORMATS.get(Path(report).suffix.lower()) != "html":
+                raise InputError(f"{report}: a report is an HTML page. End its name in .html.")
+            self._files.append((report, "html"))
+        for path, _ in self._files:
+            check_writable(path)
+        self._inputs: list[object] = []
+
+    def protect(self, *inputs: object) -> None:
+        """Name paths that the command reads, and refuse now if an output would replace a protected file."""
+        self._inputs += inputs
+        for path, _ in self._files:
+            self._protection().check(path)
+
+    def save(self, answer: Answer, *, page: Iterable[Answer] | None = None, **page_options: Any) -> None:
+        """Write the files. An HTML page shows the answers in `page`, if given, and takes the options of `report`."""
+        self.protect()
+        for path, format in self._files:
+            if format == "html":
+                from splatscore import report
+
+                report(*(page or [answer]), output=path, **page_options)
+            else:
+                from splatscore.reporting.exports import exported
+
+                self._protection().write(path, exported(answer, format))
+
+    def _protection(self) -> Any:
+        from splatscore.formats.protection import Protection
+
+        return Protection(self._inputs)
+
+
+def save(answer: Answer, output: PathLike, format: str | None = None) -> None:
+    """Save any answer as .json, .csv, .md, .tex or .html. The suffix chooses the format, unless `format` does."""
+    Outputs(output, format).save(answer)
+
+
+def _format_of(output: PathLike) -> str:
+    path = Path(output)
+    if format := _FORMATS.get(path.suffix.lower()):
+        return format
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        # A device or a pipe, such as /dev/stdout, has no suffix.
+        return "json"
+    check_writable(path)
+    raise InputError(f"{output}: the name does not say which format. End it in .json, .csv, .md, .tex or .html.")

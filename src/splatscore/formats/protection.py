@@ -1,0 +1,106 @@
+"""Keeping outputs from replacing an input, or any file that belongs to a dataset or a run."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import platformdirs
+import xxhash
+
+from splatscore.formats.files import PathLike, check_writable, hash_file, reading, write_atomically
+from splatscore.formats.runs.detect import is_run
+from splatscore.model.errors import InputError
+
+_DATASET_MARKERS = (
+    *("transforms.json", "transforms_train.json", "transforms_val.json", "transforms_test.json"),
+    *("sparse/0", "sparse/cameras.bin", "sparse/cameras.txt", "cameras.bin", "cameras.txt", "colmap/sparse"),
+    *("dense/sparse", "poses_bounds.npy", "cameras.npz", "cameras_sphere.npz", "cameras.json", "scene.json"),
+)
+_DOCUMENT_SUFFIXES = {".md", ".markdown", ".tex", ".html", ".htm", ".pdf"}
+_DATASET_DOCUMENTS = ("readme", "license", "licence")
+
+
+class Protection:
+    """Decides which files a command may replace.
+
+    A file is protected if it is an input, or lies in an input's folder, in a dataset or in a run. The last two are
+    found from the file itself, so it does not matter how the user named the input. What splatscore wrote earlier may
+    be replaced, unless it is an input.
+    """
+
+    def __init__(self, inputs: Iterable[object] = ()) -> None:
+        """Inputs that are not paths, such as arrays, are ignored."""
+        paths = (Path(given) for given in inputs if isinstance(given, str | os.PathLike))
+        self._inputs = {path.resolve() for path in paths if os.path.exists(path)}  # noqa: PTH110
+        self._owners: dict[Path, Path | None] = {}
+
+    def check(self, output: PathLike) -> None:
+        """Refuse an output that cannot be written, or that would replace a protected file."""
+        check_writable(output)
+        target = Path(output)
+        if not (target.is_file() and target.stat().st_size):
+            return
+        if any(target.samefile(given) for given in self._inputs):
+            raise InputError(f"{output}: this is one of the inputs, which are never overwritten. Choose another name.")
+        if (owner := self._owner_of(target)) and not self._is_earlier_output(target):
+            raise InputError(
+                f"{output}: this file belongs to {owner}. Inputs, datasets and runs are never overwritten. "
+                "Choose another name."
+            )
+
+    def write(self, output: PathLike, content: bytes | str) -> None:
+        self.check(output)
+        write_atomically(output, content)
+        self.remember(output)
+
+    def remember(self, output: PathLike) -> None:
+        """Record that splatscore wrote this file, so that a rerun may replace it even in a protected folder."""
+        target = Path(output)
+        if target.is_file() and self._owner_of(target):
+            # Without the record, a rerun asks for another name. That is no reason to fail now.
+            with contextlib.suppress(OSError):
+                _record_file().parent.mkdir(parents=True, exist_ok=True)
+                with _record_file().open("a") as record:
+                    record.write(_record_key(target) + "\n")
+
+    def _owner_of(self, target: Path) -> Path | None:
+        """The input folder, dataset or run that holds the file.
+
+        Either path may pass through a link: from a run to its dataset, or from a dataset's image to another disk.
+        """
+        folders = (*Path(os.path.normpath(target.absolute())).parents, *target.resolve().parents)
+        for folder in folders:
+            if folder not in self._owners:
+                self._owners[folder] = folder if folder.resolve() in self._inputs or _holds_data(folder) else None
+            if self._owners[folder]:
+                return folder
+        return None
+
+    def _is_earlier_output(self, file: Path) -> bool:
+        if file.suffix.lower() in _DOCUMENT_SUFFIXES and not file.name.lower().startswith(_DATASET_DOCUMENTS):
+            return True
+        with reading(file, "a file"), file.open("rb") as opened:
+            start = opened.read(1 << 16)
+        is_result_table = start.startswith(b"view,") and b",signature" in start.partition(b"\n")[0]
+        return is_result_table or b'"format": "splatscore-' in start or _record_key(file) in self._recorded
+
+    @functools.cached_property
+    def _recorded(self) -> set[str]:
+        return set(_record_file().read_text().split()) if _record_file().is_file() else set()
+
+
+def _holds_data(folder: Path) -> bool:
+    with contextlib.suppress(OSError, InputError):
+        return any((folder / marker).exists() for marker in _DATASET_MARKERS) or is_run(folder)
+    return False
+
+
+def _record_file() -> Path:
+    return platformdirs.user_cache_path("splatscore") / "outputs.txt"
+
+
+def _record_key(file: Path) -> str:
+    """The place counts as well as the content, since a render that is copied into a dataset belongs to it."""
+    return xxhash.xxh3_64_hexdigest(os.fsencode(file.resolve()) + hash_file(file).encode())
