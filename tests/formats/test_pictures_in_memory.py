@@ -38,18 +38,45 @@ def test_an_unclamped_render_is_kept():
     np.testing.assert_array_equal(image_from(render, "It"), render)
 
 
+@pytest.mark.parametrize("background", [FLOATS, np.zeros_like(FLOATS)], ids=["textured", "black"])
+@pytest.mark.parametrize("peak", [20, 255, 1e6])
+def test_one_very_bright_pixel_does_not_change_the_scale(background, peak):
+    render = background.copy()
+    render[3, 4] = peak
+    np.testing.assert_array_equal(image_from(render, "It"), render)
+
+
+@pytest.mark.parametrize("background", [0, 1])
+def test_four_grey_images_are_not_read_as_rgba(background):
+    greys = np.stack([textured(seed, 12, 20)[..., 0] / 255 for seed in range(4)])
+    greys[:, :8] = background
+    with pytest.raises(InputError, match=r"four grey images or one RGBA.*\(4, 1, H, W\)"):
+        pictures_in_memory(greys, "prediction")
+    assert [image.read().shape for image in pictures_in_memory(greys[:, None], "prediction").values()] == [
+        (12, 20, 3)
+    ] * 4
+
+
+def test_rgba_with_its_channels_first_is_one_image():
+    rgba = np.dstack([FLOATS, np.clip(np.arange(20) / 2 - 4, 0, 1) * np.ones((12, 1))]).astype(np.float32)
+    np.testing.assert_array_equal(pictures_in_memory(rgba.transpose(2, 0, 1), "prediction")["0"].read(), rgba)
+
+
 @pytest.mark.parametrize(
     ("image", "cause"),
     [
         (BYTES.astype(float), "Divide by 255"),
         ((BYTES > 200) * 9.0, "Divide by 255"),
+        (np.pad(FLOATS[:3, :3] * 254.5, [(0, 40), (0, 40), (0, 0)]), "Divide by 255"),
+        (np.dstack([FLOATS, 3 + FLOATS[..., 0]]), "not alpha.*depth"),
+        (np.dstack([FLOATS, 1.3 * (FLOATS[..., 0] > 0.4)]).transpose(2, 0, 1), "not alpha.*depth"),
         (2 * FLOATS - 1, r"\[-1, 1\]"),
         (np.where(BYTES > 200, np.nan, FLOATS), "NaN"),
         (FLOATS.astype(float) * 1e300, "infinite"),
         (BYTES.astype(np.int64), "int64"),
         (BYTES.astype(np.uint32), "uint32"),
         (np.zeros((9, 9, 9)), r"\(9, 9, 9\)"),
-        (np.zeros((0, 9, 3)), "no grey"),
+        (np.zeros((0, 9, 3)), "not a grey"),
         ([[1, 2], [3]], "cannot be made an array"),
         (None, "object"),
     ],

@@ -84,7 +84,7 @@ def test_first_byte_of_data_may_be_a_line_feed(read, ending):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"", "no PLY file"),
+        (b"", "not a PLY file"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (HEADER[:-11], "no end_header"),
         (HEADER.replace(b"float", b"quad"), "property quad x"),

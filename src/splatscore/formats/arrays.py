@@ -1,4 +1,4 @@
-"""Pictures that a caller holds in memory: arrays, tensors or Pillow images, alone or in batches."""
+"""Read images that a caller holds in memory: arrays, tensors or Pillow images, alone or in batches."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ import numpy as np
 import PIL.Image
 
 from splatscore.formats.codecs.common import pillow_samples
-from splatscore.formats.images import BRIGHTEST, as_colour
+from splatscore.formats.images import as_colour, check_alpha, is_byte_scaled, value_range
 from splatscore.model.arrays import Image, as_floats, contiguous, holds_bytes, is_tensor, namespace, to_numpy
 from splatscore.model.dataset import Picture
 from splatscore.model.errors import InputError
@@ -18,19 +18,20 @@ from splatscore.model.errors import InputError
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TensorPicture(Picture):
-    """`read` copies it to the host, which a job on its device can do without."""
+    """An image held as a tensor. `read` copies it to NumPy, and code on the tensor's device can use it directly."""
 
     tensor: Any
     source: str
 
 
 def pictures_in_memory(images: Any, role: str) -> dict[str, Picture]:
-    """One image, a batch, a list or a mapping by name. Unnamed images are called "0", "1" and so on."""
+    """Name the images of a batch, list or mapping, or a single image. Unnamed images are called "0", "1" and so on."""
     if isinstance(images, Mapping):
         named = {str(name): image for name, image in images.items()}
     elif isinstance(images, list | tuple) or getattr(images, "ndim", None) == 4:
         named = {str(index): image for index, image in enumerate(images)}
     elif hasattr(images, "ndim") or isinstance(images, PIL.Image.Image):
+        _check_is_one_image(images, role)
         named = {"0": images}
     else:
         raise InputError(
@@ -40,20 +41,35 @@ def pictures_in_memory(images: Any, role: str) -> dict[str, Picture]:
     return {name: _picture(image, f"The {role} of view {name}") for name, image in named.items()}
 
 
+def _check_is_one_image(image: Any, role: str) -> None:
+    """Refuse a (4, H, W) array unless its last plane looks like alpha. It could also be four grey images."""
+    if getattr(image, "ndim", 0) != 3 or not image.shape[0] == 4 < image.shape[2]:
+        return
+    planes = image_from(image, f"The {role}")
+    planes = as_floats(planes[:: 1 + len(planes) // 128, :: 1 + planes.shape[1] // 128])
+    # Alpha is nearly 0 or 1 in far more pixels than the colour channels are. A fourth grey image is like the others.
+    mid_tones = ((planes > 0.1) & (planes < 0.9)).mean(axis=(0, 1))
+    if not (mid_tones[3] < mid_tones[:3].mean() / 2 or planes[..., 3].min() > 0.99):
+        raise InputError(
+            f"The {role} has the shape {tuple(image.shape)}, which could be four grey images or one RGBA image. "
+            "Give grey images as (4, 1, H, W), or an RGBA image as (1, 4, H, W) or (H, W, 4)."
+        )
+
+
 def _picture(image: Any, source: str) -> Picture:
     read = partial(image_from, image, source)
     return TensorPicture(read, tensor=image, source=source) if is_tensor(image) else Picture(read)
 
 
 def shape_of(picture: Picture) -> tuple[int, ...]:
-    """Of what `read` gives, without fetching a tensor to find out."""
+    """Return the shape of the image, without copying a tensor from its device."""
     if isinstance(picture, TensorPicture) and is_colour_tensor(picture.tensor):
         return tuple(_channels_last(picture.tensor).shape)
     return picture.read().shape
 
 
 def await_pending_work(images: Iterable[Any]) -> None:
-    """These will be read on CUDA's default stream, which does not wait for one that the caller chose."""
+    """Wait for the caller's CUDA stream. The images will be read on the default stream, which does not wait for it."""
     for device in {image.device for image in images if getattr(image, "is_cuda", False)}:
         import torch
 
@@ -61,7 +77,7 @@ def await_pending_work(images: Iterable[Any]) -> None:
 
 
 def is_colour_tensor(image: Any) -> bool:
-    """RGB or RGBA, in floats or bytes."""
+    """Return whether the image is an RGB or RGBA tensor of floats or bytes."""
     if not (is_tensor(image) and (image.is_floating_point() or holds_bytes(image))):
         return False
     shape = _channels_last(image).shape
@@ -69,19 +85,16 @@ def is_colour_tensor(image: Any) -> bool:
 
 
 def resident_image(tensor: Any, source: str) -> Image:
-    """As `image_from` for a colour tensor, which stays where it is."""
+    """Check a colour tensor as `image_from` does, and leave it on its device."""
     colour = _channels_last(tensor.detach())
     if not holds_bytes(colour):
         colour = as_floats(colour)
-        if not namespace(colour).isfinite(colour).all():
-            # The host's check words the refusal.
-            return image_from(tensor, source)
         _check_scale(colour, source)
     return contiguous(colour)
 
 
 def image_from(image: Any, source: str) -> Image:
-    """One image, with its channels first or last."""
+    """Check one image, with its channels first or last, and convert it to (H, W, 3) or (H, W, 4)."""
     try:
         samples = pillow_samples(image) if isinstance(image, PIL.Image.Image) else to_numpy(image)
     except (ValueError, TypeError, OSError) as error:
@@ -104,12 +117,14 @@ def _channels_last(samples: Image) -> Image:
 
 
 def _check_scale(colour: Image, source: str) -> None:
-    """An unclamped render strays a little outside [0, 1], which must not be taken for another scale."""
-    peak = colour.max()
-    if peak > 1 and (peak > BRIGHTEST or colour.mean() > 1.5 or (colour == colour.round()).all()):
-        raise InputError(f"{source} has floats up to {peak:.0f}, where white is 1. Divide by 255, or give uint8.")
-    if colour.min() < -0.25 and int((colour < -0.25).sum()) / math.prod(colour.shape) > 0.05:
+    """Refuse floats that are not on the scale [0, 1]. An unclamped render may go outside it in some pixels."""
+    low, high = value_range(colour, source)
+    if high > 1:
+        if is_byte_scaled(colour):
+            raise InputError(f"{source} has floats up to {high:.0f}, where white is 1. Divide by 255, or give uint8.")
+        check_alpha(colour, source)
+    if low < -0.25 and int((colour < -0.25).sum()) / math.prod(colour.shape) > 0.05:
         raise InputError(
-            f"{source} has floats down to {colour.min():.2g}, where black is 0. Undo its normalisation: "
+            f"{source} has floats down to {low:.2g}, where black is 0. Undo its normalisation: "
             "from [-1, 1], that is (x + 1) / 2."
         )

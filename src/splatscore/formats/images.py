@@ -1,6 +1,7 @@
-"""Picture files, at their full depth and in their stored pixel order."""
+"""Read image files at their full bit depth and in their stored pixel order."""
 
 import io
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -15,10 +16,12 @@ from splatscore.model.arrays import Array, Image, as_floats
 from splatscore.model.errors import InputError
 from splatscore.model.limits import check_size as check_size
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".exr", ".ppm")
+OFTEN_MAP_SUFFIXES = (".pfm", ".pgm")
+"""Formats that usually hold depth or masks when they lie beside images in another format."""
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".exr", ".ppm", *OFTEN_MAP_SUFFIXES)
 
-BRIGHTEST = 16
-"""An unclamped render overshoots 1, but floats that go past this are on the scale of bytes."""
+_BYTE_SCALE = 16
+"""An unclamped render overshoots 1, but many values above this mean that white is 255."""
 
 
 class _Codec(NamedTuple):
@@ -40,37 +43,74 @@ _CODECS = {
 
 
 def read_image(path: Path) -> Image:
-    """(H, W, 3), or (H, W, 4) with straight alpha. Anything deeper than 8 bits becomes float32."""
-    with reading(path, "a picture"):
+    """Read (H, W, 3), or (H, W, 4) with straight alpha. Anything deeper than 8 bits becomes float32."""
+    with reading(path, "an image"):
         samples = decode(path.read_bytes(), path)
     colour = as_colour(samples, path)
-    # Light of a high dynamic range has no such ceiling as 255.
-    if samples.dtype.kind == "f" and BRIGHTEST < colour.max() <= 256 and np.median(colour[colour > 0]) > BRIGHTEST / 2:
-        raise InputError(f"{path}: it has floats up to {colour.max():.0f}, where white is 1. Divide them by 255.")
+    if samples.dtype.kind == "f" and (peak := value_range(colour, path)[1]) > 1:
+        # An HDR image may be as bright as this, but it does not stop at 255.
+        if _BYTE_SCALE < peak <= 256 and np.median(colour[colour > 0]) > _BYTE_SCALE / 2 and is_byte_scaled(colour):
+            raise InputError(f"{path}: it has floats up to {peak:.0f}, where white is 1. Divide them by 255.")
+        check_alpha(colour, path)
     return colour
 
 
 def as_colour(samples: Array, source: object) -> Image:
-    """Grey or colour samples, with or without alpha, as RGB or RGBA."""
-    is_picture = samples.ndim == 2 or (samples.ndim == 3 and samples.shape[2] <= 4)
-    if not (is_picture and samples.size and (samples.dtype.kind == "f" or samples.dtype.name in ("uint8", "uint16"))):
+    """Convert grey or colour samples, with or without alpha, to contiguous RGB or RGBA."""
+    is_image = samples.ndim == 2 or (samples.ndim == 3 and samples.shape[2] <= 4)
+    if not (is_image and samples.size and (samples.dtype.kind == "f" or samples.dtype.name in ("uint8", "uint16"))):
         raise InputError(
-            f"{source}: {samples.dtype} samples of shape {samples.shape} are no grey, RGB or RGBA picture. "
+            f"{source}: {samples.dtype} samples of shape {samples.shape} are not a grey, RGB or RGBA image. "
             "Give one of uint8, uint16, or floats in [0, 1]."
         )
-    with np.errstate(over="ignore"):
-        pixels = np.atleast_3d(samples if samples.dtype == np.uint8 else as_floats(samples))
-    if samples.dtype.kind == "f" and not np.isfinite(pixels).all():
+    if samples.dtype not in (np.uint8, np.float32):
+        with np.errstate(over="ignore"):
+            samples = as_floats(samples)
+    pixels = samples if samples.ndim == 3 else samples[..., None]
+    if pixels.shape[2] >= 3 and pixels.flags.c_contiguous:
+        return pixels
+    channels = [0, 0, 0, 1][: pixels.shape[2] + 2] if pixels.shape[2] < 3 else range(pixels.shape[2])
+    # NumPy copies one channel at a time several times faster than it transposes.
+    colour = np.empty((*pixels.shape[:2], len(channels)), pixels.dtype)
+    for target, channel in enumerate(channels):
+        colour[..., target] = pixels[..., channel]
+    return colour
+
+
+def value_range(colour: Image, source: object) -> tuple[float, float]:
+    """Return the least and greatest value of a float image, and refuse it if they are not finite."""
+    low, high = float(colour.min()), float(colour.max())
+    if not math.isfinite(high - low):
         raise InputError(
             f"{source}: some pixels are NaN or infinite, which no metric can score. Fix what produced them."
         )
-    if pixels.shape[2] < 3:
-        pixels = pixels[..., [0, 0, 0, 1][: pixels.shape[2] + 2]]
-    return np.ascontiguousarray(pixels)
+    return low, high
+
+
+def is_byte_scaled(colour: Image) -> bool:
+    """Return whether a float image as a whole has white at 255. A few very bright pixels do not count."""
+    rgb = colour[..., :3]
+    too_bright = int((rgb > 1.5).sum())
+    if too_bright <= 12:
+        return False
+    not_black, far_too_bright = int((rgb > 0.05).sum()), int((rgb > _BYTE_SCALE).sum())
+    return too_bright > not_black / 2 or far_too_bright > max(12, math.prod(rgb.shape) / 50)
+
+
+def check_alpha(colour: Image, source: object) -> None:
+    """Refuse a float image whose fourth channel cannot be alpha. Resampling may overshoot 1 a little at edges."""
+    if colour.shape[2] < 4:
+        return
+    fourth = colour[..., 3]
+    if (peak := float(fourth.max())) > 1.5 or int((fourth > 1.05).sum()) > math.prod(fourth.shape) / 10:
+        raise InputError(
+            f"{source}: its fourth channel goes up to {peak:.3g}, so it is not alpha. If it is depth, as in gsplat's "
+            "RGB+D mode, give only the first three channels as the image."
+        )
 
 
 def decode(data: bytes, source: object, *, depth: bool = False) -> Array:
-    """The samples as stored, finite or not: (H, W) or (H, W, C), with a palette looked up and straight alpha.
+    """Return the samples as stored, finite or not: (H, W) or (H, W, C), with a palette looked up and straight alpha.
 
     With `depth`, an EXR file that has both colour and a depth channel gives the depth.
     """
@@ -83,8 +123,8 @@ def decode(data: bytes, source: object, *, depth: bool = False) -> Array:
 
 
 def image_size(path: Path) -> tuple[int, int]:
-    """(W, H), from the header alone."""
-    with reading(path, "a picture"), path.open("rb") as file:
+    """Read (W, H) from the header alone."""
+    with reading(path, "an image"), path.open("rb") as file:
         codec = _CODECS[_identify(file.read(32), path)]
         file.seek(0)
         width, height = codec.size(file)
@@ -97,13 +137,13 @@ def _identify(start: bytes, source: object) -> str:
         if re.match(codec.signature, start, re.DOTALL):
             return name
     if start.startswith(b"version https://git-lfs"):
-        raise InputError(f"{source}: it is a Git LFS pointer, not the picture itself. Run git lfs pull.")
+        raise InputError(f"{source}: it is a Git LFS pointer, not the image itself. Run git lfs pull.")
     cause = f"it is none of {', '.join(_CODECS)}" if start else "the file is empty"
-    raise InputError(f"{source}: cannot be read as a picture, as {cause}. Save it again as PNG.")
+    raise InputError(f"{source}: cannot be read as an image, because {cause}. Save it again as PNG.")
 
 
 def write_png(path: PathLike, samples: Array) -> None:
-    """8-bit or 16-bit samples. Light compression is several times as fast as the usual, and a tenth larger."""
+    """Write 8-bit or 16-bit samples. Light compression is several times faster, and the file is a tenth larger."""
     write_atomically(
         path, bytes(imagecodecs.png_encode(np.ascontiguousarray(samples), level=1, filter=imagecodecs.PNG.FILTER.SUB))
     )

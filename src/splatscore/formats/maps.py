@@ -24,7 +24,7 @@ MapKind: TypeAlias = Literal["mask", "labels", "depth", "normals"]
 MapSource: TypeAlias = Any
 """A folder; a pattern with {name}, {number} or {split}; a file; or arrays, by view name."""
 
-_SUFFIXES = tuple({*IMAGE_SUFFIXES, ".npy", ".pfm", ".pgm"})
+_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
 _TAGS = {"mask": "masks?", "labels": "labels?|seg|segmentation|masks?", "depth": "depths?", "normals": "normals?"}
 _FIELD = re.compile(r"\{(name|split|number)(?::(0\dd))?\}")
 _SPLITS = frozenset({"train", "val", "test"})

@@ -1,4 +1,4 @@
-"""The EXIF tag that tells a viewer to turn a picture. Scoring never obeys it, and reads it only to explain."""
+"""Read the EXIF tag that tells a viewer to rotate an image. Scoring ignores it, and uses it only in messages."""
 
 from pathlib import Path
 
@@ -13,10 +13,10 @@ _MIRRORED_AND_TURNS = {1: (0, 0), 2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6:
 
 
 def read_orientation(path: Path) -> int:
-    """From 1, which is upright or untagged, to 8."""
+    """Return the tag, from 1 to 8. An upright or untagged image gives 1."""
     try:
         with PIL.Image.open(path) as image:
-            # PNG's own method decodes the whole picture, in case the tag comes last.
+            # PNG's own method decodes the whole image, in case the tag comes last.
             tag = PIL.Image.Image.getexif(image).get(_TAG)
     except Exception:  # Whatever Pillow cannot parse has no tag that a viewer would obey.
         return 1
@@ -24,6 +24,6 @@ def read_orientation(path: Path) -> int:
 
 
 def upright(image: Image, orientation: int) -> Image:
-    """The picture as a viewer shows it."""
+    """Rotate and mirror the image as a viewer would."""
     mirrored, turns = _MIRRORED_AND_TURNS[orientation]
     return np.rot90(image[:, ::-1] if mirrored else image, turns)

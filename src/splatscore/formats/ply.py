@@ -1,4 +1,4 @@
-"""The PLY container, in ASCII or binary of either byte order. List properties, such as faces, are passed over."""
+"""Read the PLY container, in ASCII or binary of either byte order. List properties, such as faces, are skipped."""
 
 import os
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _LONGEST_HEADER = 1 << 20
 
 @dataclass(frozen=True)
 class StoredRows:
-    """A binary element left on disk. A slice of it is read, not mapped, so it leaves memory once it is used."""
+    """A binary element that stays on disk. Slices are read instead of memory-mapped, so they are freed after use."""
 
     path: Path
     offset: int
@@ -49,7 +49,7 @@ class _Property(NamedTuple):
     name: str
     type: np.dtype[Any]
     length_type: np.dtype[Any] | None
-    """Set for a list."""
+    """The type of a list's length, or None if the property is not a list."""
 
 
 @dataclass
@@ -74,11 +74,11 @@ def read_ply(path: Path) -> Ply:
 
 
 def open_ply(path: Path) -> Ply:
-    """Like `read_ply`, but what can be read in slices is left on disk."""
+    """Open a PLY file. Unlike `read_ply`, this leaves elements on disk if they can be read in slices."""
     with reading(path, "PLY"), path.open("rb") as file:
         comments, is_text, layout = _read_header(file, path)
         size = os.fstat(file.fileno()).st_size
-        # Faces and the like need walking only if something wanted lies beyond them.
+        # Elements with lists are slow to parse, so those at the end of the file are skipped.
         while layout and layout[-1].has_lists and layout[-1].name != "vertex":
             layout.pop()
         elements: dict[str, Any] = {}
@@ -101,7 +101,7 @@ def _header_lines(file: BinaryIO, path: Path) -> Iterator[list[str]]:
     if first.startswith("version https://git-lfs"):
         raise InputError(f"{path}: it is a Git LFS pointer, not the file itself. Run git lfs pull.")
     if first.lower() != "ply":
-        raise InputError(f"{path}: it is no PLY file, as its first line is not 'ply'. Check that it is the right file.")
+        raise InputError(f"{path}: it is not a PLY file: its first line is not 'ply'. Check that it is the right file.")
     while line := file.readline(_LONGEST_HEADER - file.tell()):
         words = line.decode(errors="replace").split()
         if words == ["end_header"]:

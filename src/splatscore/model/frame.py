@@ -1,4 +1,4 @@
-"""One predicted picture, before a protocol puts it on a background."""
+"""One render, before a protocol puts it on a background."""
 
 from dataclasses import dataclass, replace
 
@@ -7,12 +7,14 @@ from splatscore.model.arrays import Floats, Image, to_numpy
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Frame:
-    """The maps after `alpha` are (H, W), and are filled only when geometry was asked of a renderer."""
+    """The maps after `alpha` are (H, W). The renderer fills them only when it is asked for geometry."""
 
     colour: Image
     """(H, W, 3), unclamped, and premultiplied where there is an alpha."""
     alpha: Floats | None = None
-    """(H, W). None for a picture that is already flattened onto its background."""
+    """(H, W). None for an image that already includes its background."""
+    depth: Floats | None = None
+    """Finished z-depth that a user's render function returned, with 0 where there is none."""
     depth_sum: Floats | None = None
     """Σ w·z over the blended splats. Divided by alpha, it is the expected depth."""
     inverse_depth: Floats | None = None
@@ -25,5 +27,5 @@ class Frame:
     """(H, W, 3) Σ w·n in camera axes, for surfels."""
 
     def on_host(self) -> "Frame":
-        """The geometry maps are never anywhere else."""
+        """Copy colour and alpha to NumPy. The geometry maps are always NumPy arrays already."""
         return replace(self, colour=to_numpy(self.colour), alpha=None if self.alpha is None else to_numpy(self.alpha))

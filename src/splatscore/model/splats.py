@@ -15,7 +15,7 @@ SH_COEFFICIENTS = (1, 4, 9, 16, 25)
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Splats:
-    """Activated float32 parameters, which must not change once the model has been drawn."""
+    """Activated float32 parameters, which must not change once the model has been rendered."""
 
     means: Floats
     """(N, 3)."""
@@ -34,9 +34,9 @@ class Splats:
     dropped: int = 0
     """How many of the file's splats were left out as not finite or without a rotation."""
     may_be_upside_down: bool = False
-    """The format's writers differ by a half turn about x, and the file does not say which wrote it."""
+    """Writers of this format differ by a 180° rotation about x, and the file does not name its writer."""
     findings: tuple[Finding, ...] = ()
-    """What reading the file had to approximate."""
+    """What the reader had to infer or approximate."""
 
     def __len__(self) -> int:
         return len(self.means)

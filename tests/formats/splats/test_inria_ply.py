@@ -46,12 +46,12 @@ def test_round_trip_and_memory(tmp_path, monkeypatch):
     model = read_splats(tmp_path / "a.ply")
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    sound = np.isfinite(splats.means[:, 0])
-    assert_same_splats(model, replace(splats, **{name: getattr(splats, name)[sound] for name in FIELDS}))
+    valid = np.isfinite(splats.means[:, 0])
+    assert_same_splats(model, replace(splats, **{name: getattr(splats, name)[valid] for name in FIELDS}))
     assert peak < 1.5 * (tmp_path / "a.ply").stat().st_size
 
 
-def test_splats_that_cannot_be_drawn_are_dropped_and_counted(read):
+def test_splats_that_cannot_be_rendered_are_dropped_and_counted(read):
     columns = inria_columns(SPLATS)
     faults = [
         ("x", np.nan),
@@ -60,6 +60,7 @@ def test_splats_that_cannot_be_drawn_are_dropped_and_counted(read):
         ("opacity", np.nan),
         ("f_rest_8", -np.inf),
         ("rot_2", np.inf),
+        ("scale_0", -np.inf),
     ]
     for row, (name, value) in enumerate(faults):
         columns[name][2 * row] = value
@@ -67,8 +68,8 @@ def test_splats_that_cannot_be_drawn_are_dropped_and_counted(read):
         columns[f"rot_{k}"][19] = 0
         columns[f"rot_{k}"][17] *= 1e-30
     model = read("a.ply", ply_of(**columns))
-    kept = np.delete(np.arange(20), [0, 2, 4, 6, 8, 10, 19])
-    assert model.dropped == 7
+    kept = np.delete(np.arange(20), [0, 2, 4, 6, 8, 10, 12, 19])
+    assert model.dropped == 8
     assert_same_splats(model, replace(SPLATS, **{name: getattr(SPLATS, name)[kept] for name in FIELDS}))
 
 

@@ -118,7 +118,7 @@ def test_a_pickled_call_is_never_made(load, tmp_path):
         (lambda: {"splats": {"means": torch.zeros(1, 3), "features": torch.zeros(1, 32)}}, "appearance network"),
         (lambda: {"pipeline": {"_model.field.weight": torch.zeros(3)}}, "such as a NeRF"),
         (lambda: inria_state(extra=[torch.zeros(30, 8)]), "fork"),
-        (lambda: {"weight": torch.zeros(3)}, "no splat checkpoint"),
+        (lambda: {"weight": torch.zeros(3)}, "not a splat checkpoint"),
     ],
 )
 def test_refusals_name_the_cause(load, state, cause):

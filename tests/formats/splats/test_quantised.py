@@ -122,11 +122,11 @@ def sog_with(**changes):
         ("a.spz", spz_bytes(SPLATS, 3)[:-8] + bytes(8), "CRC"),
         ("a.spz", spz_bytes(SPLATS, 5), "version 5"),
         ("a.sog", sog_with(count=1_000_000), "promises 1,000,000 splats"),
-        ("a.sog", sog_with(version=3), "version 3"),
+        ("a.sog", sog_with(version=4), "version 4"),
         ("a.sog", sog_with(quats={"files": ["../quats.webp"]}), "not beside it"),
         ("a.sog", sog_with(means={"shape": [20, 3]}), "gsplat's PNG compression"),
         ("a.splat", dot_splat_bytes(SPLATS)[:-5], "27 left over"),
-        ("a.splat", b"0.25,0.5," * 320, "no .splat file"),
+        ("a.splat", b"0.25,0.5," * 320, "not a .splat file"),
     ],
     ids=range(12),
 )

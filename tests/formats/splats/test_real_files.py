@@ -1,7 +1,9 @@
 """Published checkpoints, and PlayCanvas's own converter as a second decoder."""
 
+import json
 import shutil
 import subprocess
+import zipfile
 
 import numpy as np
 import pytest
@@ -84,7 +86,7 @@ def test_spz_of_either_convention_is_laid_on_its_original(data):
 def test_folder_of_renders_with_a_meta_json_is_no_checkpoint(tmp_path):
     (tmp_path / "meta.json").write_text('{"method": "ours"}')
     assert not is_checkpoint(tmp_path)
-    with pytest.raises(InputError, match="no splat model"):
+    with pytest.raises(InputError, match="not a splat model"):
         read_splats(tmp_path)
 
 
@@ -105,3 +107,16 @@ def test_degree_3_files_decode_as_splat_transform_decodes_them(convert, read, tm
 def test_glb_from_splat_transform_returns_to_the_plys_frame(convert, read, tmp_path):
     original = read("a.ply", ENCODERS["binary.ply"](random_splats(300, degree=3)))
     assert_same_splats(read_splats(convert(tmp_path / "a.ply", "a.glb")), original)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("degree", "axes"), [(0, 2), (3, 3), (4, 3)])
+def test_sog_version_3_decodes_as_splat_transform_decodes_it(convert, read, tmp_path, degree, axes):
+    original = read("a.ply", ENCODERS["binary.ply"](random_splats(300, degree=degree, axes=axes)))
+    sog = convert(tmp_path / "a.ply", "a.sog")
+    assert json.loads(zipfile.ZipFile(sog).read("meta.json"))["version"] == 3
+    ours = read_splats(sog)
+    assert_same_splats(ours, read_splats(convert(sog)))
+    nearest = KDTree(original.means).query(ours.means)[1]
+    assert np.abs(ours.opacities - original.opacities[nearest]).max() < 0.005
+    assert np.abs((ours.quats * original.quats[nearest]).sum(axis=1)).min() > 0.9999

@@ -1,4 +1,4 @@
-"""PNG, JPEG, WebP and BMP.
+"""Decode PNG, JPEG, WebP and BMP.
 
 Pillow's classes are used without `PIL.Image.open`, whose limit on pixels is lower than ours and belongs to the host
 program, and which would hand an EPS file to Ghostscript. Pillow 13.1 applies that limit to JPEG in any case.
@@ -18,7 +18,7 @@ from splatscore.model.arrays import Array, as_floats
 from splatscore.model.limits import DEFLATE_RATIO, check_held
 
 _PNG_CHANNELS = {2: 3, 4: 2, 6: 4}
-_JPEG_PIXELS_A_BYTE = 2048
+_JPEG_PIXELS_PER_BYTE = 2048
 """Each 8×8 block takes at least a bit, even in a subsampled channel."""
 
 
@@ -31,7 +31,7 @@ def pillow_samples(image: PIL.Image.Image) -> Array:
 
 
 def unpremultiplied(samples: Array) -> Array:
-    """Colour or grey that was multiplied by the last channel, with straight alpha."""
+    """Convert premultiplied colour or grey to straight alpha. Alpha is the last channel."""
     straight = as_floats(samples).copy()
     with np.errstate(all="ignore"):
         np.divide(straight[..., :-1], straight[..., -1:], out=straight[..., :-1], where=straight[..., -1:] > 0)
@@ -59,11 +59,11 @@ def jpeg_size(file: BinaryIO) -> tuple[int, int]:
 
 
 def jpeg_samples(data: bytes, source: object) -> Array:
-    """By Pillow, since decoders differ by a level here and there, and the trainers use this one."""
+    """Decode with Pillow, as the trainers do. Other decoders differ from it by one level in some pixels."""
     file = io.BytesIO(data)
     image = JpegImageFile(file)
     check_held(
-        image.width * image.height, len(data) * _JPEG_PIXELS_A_BYTE, f"{image.width}×{image.height} pixels", source
+        image.width * image.height, len(data) * _JPEG_PIXELS_PER_BYTE, f"{image.width}×{image.height} pixels", source
     )
     # Training code often sets LOAD_TRUNCATED_IMAGES, under which Pillow would fill the rest with grey.
     if data.find(b"\xff\xd9", file.tell()) < 0:

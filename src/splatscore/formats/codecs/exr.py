@@ -1,4 +1,4 @@
-"""OpenEXR, from a plain RGB file to Blender's layers."""
+"""Decode OpenEXR, from a plain RGB file to Blender's layers."""
 
 import io
 from typing import Any, BinaryIO
@@ -10,7 +10,7 @@ from splatscore.model.arrays import Array
 from splatscore.model.limits import check_held, check_size, check_unpacked
 
 _DENSEST = 1 << 18
-"""Past what DWAB, the strongest of its compressions, makes of a blank frame."""
+"""More than DWAB, the strongest EXR compression, reaches on a blank image."""
 
 
 def _open(file: BinaryIO, *, header_only: bool) -> Any:
@@ -29,7 +29,7 @@ def exr_size(file: BinaryIO) -> tuple[int, int]:
 
 
 def exr_samples(data: bytes, source: object, *, depth: bool = False) -> Array:
-    """Colour with straight alpha, or else one channel. With `depth`, a depth channel outranks colour."""
+    """Return colour with straight alpha, or else one channel. With `depth`, a depth channel is preferred to colour."""
     headers = [part.header for part in _open(io.BytesIO(data), header_only=True).parts]
     unpacked = 0
     for header in headers:
@@ -67,7 +67,7 @@ def _choose(names: list[str], *, depth: bool) -> list[str]:
 
 
 def _displayed(pixels: Array, header: Any) -> Array:
-    """Renderers may store less than the frame, where the rest is empty, or more than it."""
+    """Crop or pad the stored pixels to the frame. A renderer may store less than the frame, or more."""
     (width, height), stored = _extent(header["displayWindow"]), _extent(header["dataWindow"])
     if pixels.shape != stored[::-1] or pixels.dtype.kind not in "fu":
         raise ValueError("it is deep or subsampled")

@@ -1,4 +1,4 @@
-"""Binary PGM and PPM, and PFM. Pillow cuts 16-bit colour to 8 bits, and has no colour PFM."""
+"""Decode binary PGM and PPM, and PFM. Pillow cuts 16-bit colour to 8 bits, and has no colour PFM."""
 
 import re
 from typing import BinaryIO
@@ -8,17 +8,19 @@ import numpy as np
 from splatscore.model.arrays import Array
 from splatscore.model.limits import check_held
 
-_HEADER = re.compile(rb"P([56fF])" + rb"(?:\s|#[^\r\n]*+)++(\d+)" * 2 + rb"(?:\s|#[^\r\n]*+)++(\S+)\s")
+_LONGEST_HEADER = 1 << 16
+_GAP = rb"(?:\s|#[^\r\n]*[\r\n])+"
+_HEADER = re.compile(rb"P([56fF])" + _GAP + rb"(\d+)" + _GAP + rb"(\d+)" + _GAP + rb"([^\s#]+)\s")
 
 
 def _header(data: bytes) -> re.Match[bytes]:
-    if not (header := _HEADER.match(data)):
+    if not (header := _HEADER.match(data, 0, _LONGEST_HEADER)):
         raise ValueError("the header is damaged")
     return header
 
 
 def netpbm_size(file: BinaryIO) -> tuple[int, int]:
-    header = _header(file.read(1 << 16))
+    header = _header(file.read(_LONGEST_HEADER))
     return int(header[2]), int(header[3])
 
 

@@ -1,4 +1,4 @@
-"""The first page of a TIFF file. libtiff gives the samples as stored, and the tags say what they mean."""
+"""Decode the first page of a TIFF file. libtiff gives the samples as stored, and the tags say what they mean."""
 
 import io
 from typing import Any, BinaryIO
@@ -18,7 +18,7 @@ _SEPARATE_PLANES, _PREMULTIPLIED = 2, 1
 
 
 def _tags(file: BinaryIO) -> dict[str, Any]:
-    """By name. Pillow reads the tags of any TIFF, though not the samples of a deep colour one."""
+    """Read the tags by name. Pillow can do that for any TIFF, although it cannot read deep colour samples."""
     header = file.read(8)
     directory = ImageFileDirectory_v2(header + file.read(8) if header[2] == ord("+") else header)
     if directory.next >= file.seek(0, io.SEEK_END):

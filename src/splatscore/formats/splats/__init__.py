@@ -1,1 +1,1 @@
-"""Splat checkpoints."""
+"""Readers of splat checkpoints."""

@@ -1,4 +1,4 @@
-"""PlayCanvas's compressed PLY: four words a splat, scaled by the bounds of its chunk."""
+"""Read PlayCanvas's compressed PLY: four 32-bit words per splat, scaled by the bounds of its group of 256."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from splatscore.formats.ply import Ply
-from splatscore.formats.splats.assembly import Span, assemble, bit_fields, lerp, rebuild_quats, sh_of_colour
+from splatscore.formats.splats.assembly import Chunk, assemble, bit_fields, lerp, rebuild_quats, sh_of_colour
 from splatscore.formats.splats.inria_ply import rest_names
 from splatscore.model.arrays import Array
 from splatscore.model.limits import check_held
@@ -22,7 +22,7 @@ def decode_compressed_ply(ply: Ply, path: Path) -> Splats:
     check_held(len(vertices), _CHUNK * len(chunks), f"chunks for {len(vertices):,} splats", path)
     names = [] if higher is None else rest_names(higher.dtype.names, path)
 
-    def decode(rows: slice) -> Span:
+    def decode(rows: slice) -> Chunk:
         words, bounds = vertices[rows], chunks[np.arange(rows.start, rows.stop) // _CHUNK]
 
         def within(axes: Sequence[str], fractions: Array) -> Array:
@@ -37,7 +37,7 @@ def decode_compressed_ply(ply: Ply, path: Path) -> Splats:
         if higher is not None and names:
             rest = _SH_OF_BYTE[structured_to_unstructured(higher[rows][names])]
             sh = np.hstack([sh, rest.reshape(len(words), -1, 3)], dtype=np.float32)
-        return Span(means, np.exp(log_scales), rebuild_quats(three, words["packed_rotation"] >> 30), rgba[:, 3], sh)
+        return Chunk(means, np.exp(log_scales), rebuild_quats(three, words["packed_rotation"] >> 30), rgba[:, 3], sh)
 
     return assemble(len(vertices), decode, path)
 

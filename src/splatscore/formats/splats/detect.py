@@ -1,4 +1,4 @@
-"""Choosing the reader for a checkpoint. To add a format, add its suffix here."""
+"""Choose the reader for a checkpoint. To add a format, add its suffix here."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -41,7 +41,7 @@ def _kind(path: Path) -> str:
 
 
 def is_checkpoint(path: Path) -> bool:
-    """Whether the path is meant as a splat model, readable or not."""
+    """Return whether the path is meant as a splat model, even one in a format that cannot be read."""
     return _kind(path) in _READERS.keys() | _REFUSALS.keys()
 
 
@@ -52,13 +52,13 @@ def read_splats(path: PathLike) -> Splats:
         raise InputError(f"{path}: no such file or folder. Check the path.")
     kind = _kind(path)
     if kind not in _READERS:
-        raise InputError(f"{path}: {_REFUSALS.get(kind, f'it is no splat model. Give one of {_KINDS}.')}")
+        raise InputError(f"{path}: {_REFUSALS.get(kind, f'it is not a splat model. Give one of {_KINDS}.')}")
     name, read = _READERS[kind]
     with reading(path, name):
         return read(path / META if path.is_dir() else path)
 
 
 def checkpoint_files(path: Path) -> list[Path]:
-    """Every file that the model is read from, for its size or its hash."""
+    """List every file that the model is read from, so that its size or hash can be computed."""
     with reading(path, "a splat model"):
         return loose_sog_files(path / META if path.is_dir() else path) if _kind(path) == META else rank_files(path)

@@ -1,4 +1,4 @@
-"""Binary glTF with the `KHR_gaussian_splatting` extension."""
+"""Read binary glTF with the `KHR_gaussian_splatting` extension."""
 
 import json
 import struct
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.formats.splats.assembly import Span, assemble, joined, sh_of_colour
+from splatscore.formats.splats.assembly import Chunk, assemble, joined, sh_of_colour
 from splatscore.formats.splats.motion import moved
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.errors import InputError
@@ -25,8 +25,8 @@ _HARMONICS = [f"{_EXTENSION}:SH_DEGREE_{band}_COEF_{n}" for band in range(5) for
 _LINEAR_COLOURS = Finding(
     "linear-splats",
     "warning",
-    "The model's colours are in linear light. Each splat's was converted to sRGB before blending, not after, "
-    "so scores are approximate. For exact ones, score renders from its own renderer.",
+    "The model's colours are in linear light. They were converted to sRGB before blending instead of after it, "
+    "so the scores are approximate. For exact scores, give renders from the model's own renderer.",
 )
 
 
@@ -43,11 +43,11 @@ def read_glb(path: Path) -> Splats:
         )
     if not placed:
         raise InputError(f"{path}: it is a glb with no {_EXTENSION} splats. Score a mesh with the geometry command.")
-    # Nodes can share one mesh, so the file's size does not bound the whole.
+    # Nodes can share one mesh, so the file's size does not limit the number of splats.
     counts = [document["accessors"][primitive["attributes"]["POSITION"]]["count"] for primitive, _ in placed]
     widest = max(len(primitive["attributes"].keys() & _HARMONICS) for primitive, _ in placed)
     check_splat_count(sum(map(abs, counts)), widest, path)
-    # That converter turns a PLY half-way round z, and turning it back returns the model to its cameras' frame.
+    # splat-transform rotates a PLY by 180° about z. Undoing that returns the model to its cameras' frame.
     was_turned = document.get("asset", {}).get("generator", "").startswith("splat-transform")
     back = np.diag([-1.0, -1, 1, 1]) if was_turned else np.eye(4)
     models = [moved(_decode(primitive, document, buffer, path), back @ matrix) for primitive, matrix in placed]
@@ -64,7 +64,7 @@ def _chunks(path: Path) -> tuple[Any, memoryview]:
 
 
 def _primitives(document: Any) -> Iterator[tuple[Any, Doubles]]:
-    """The scene's primitives of splats, each with its node's global matrix."""
+    """Yield each primitive that holds splats, with its node's global matrix."""
     nodes = document.get("nodes", [])
     if "scenes" in document:
         roots = document["scenes"][document.get("scene", 0)].get("nodes", [])
@@ -118,9 +118,9 @@ def _decode(primitive: Any, document: Any, buffer: memoryview, path: Path) -> Sp
     # Writers that followed a draft of the extension stored logarithms, and a length is never negative.
     are_logarithms = (scales < 0).any()
 
-    def decode(rows: slice) -> Span:
+    def decode(rows: slice) -> Chunk:
         sh = np.stack([coefficient[rows] for coefficient in harmonics], axis=1)
-        return Span(
+        return Chunk(
             means=means[rows],
             scales=np.exp(scales[rows]) if are_logarithms else scales[rows],
             quats=np.roll(xyzw[rows], 1, axis=1),
@@ -139,7 +139,7 @@ def _accessor(accessor: Any, width: int, document: Any, buffer: memoryview, path
     row, offset = width * dtype.itemsize, accessor.get("byteOffset", 0)
     stride = view.get("byteStride", row)
     if accessor["type"] != ("SCALAR" if width == 1 else f"VEC{width}") or stride < row:
-        raise ValueError(f"an accessor does not hold {width} numbers a splat")
+        raise ValueError(f"an accessor does not hold {width} numbers per splat")
     stored = buffer[view.get("byteOffset", 0) :][: view["byteLength"]]
     check_held(offset + (count - 1) * stride + row, len(stored), f"{count:,} splats", path)
     values: Array = np.ndarray((count, width), dtype, stored, offset, (stride, dtype.itemsize))
@@ -149,7 +149,7 @@ def _accessor(accessor: Any, width: int, document: Any, buffer: memoryview, path
 
 
 def _in_srgb(sh: Array) -> Array:
-    """The base colour is encoded, and the higher bands follow the curve's slope there."""
+    """Convert the base colour to sRGB, and scale the higher bands by the slope of the sRGB curve at that colour."""
     step = np.float32(1e-3)
     linear = np.maximum(0.5 + SH_C0 * sh[:, 0], 0)
     encoded = to_srgb(linear)

@@ -1,4 +1,4 @@
-"""Splats in Inria's PLY layout, with properties found by name."""
+"""Read and write splats in Inria's PLY layout. Properties are found by name, in any order."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,8 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from splatscore.formats.files import write_atomically
 from splatscore.formats.ply import StoredRows
-from splatscore.formats.splats.assembly import Span, assemble, sh_of_colour, sigmoid
+from splatscore.formats.splats.activations import StoredValues, infer_activations
+from splatscore.formats.splats.assembly import Chunk, assemble, sh_of_colour, with_opacities_clamped
 from splatscore.model.arrays import Array
 from splatscore.model.errors import InputError
 from splatscore.model.splats import SH_COEFFICIENTS, Splats
@@ -22,7 +23,7 @@ _NEEDS_OWN_RENDERER = {
 
 
 def rest_names(names: tuple[str, ...], path: Path) -> list[str]:
-    """The higher coefficients' properties in our order. The file has all of red first."""
+    """List the f_rest properties by coefficient, then channel. The file stores all the red ones first."""
     count = sum(name.startswith("f_rest_") for name in names)
     if count % 3 or count // 3 + 1 not in SH_COEFFICIENTS:
         raise InputError(
@@ -35,48 +36,65 @@ def rest_names(names: tuple[str, ...], path: Path) -> list[str]:
 def decode_inria_ply(vertices: Array | StoredRows, path: Path) -> Splats:
     names = vertices.dtype.names or ()
     has_sh = "f_dc_0" in names or "red" not in names
+    # splat-transform writes this in place of the logit, or beside it, when opacities may exceed 1.
+    is_linear = "opacity_linear" in names
     groups = [
         [*"xyz"],
         [f"scale_{axis}" for axis in range(3 if "scale_2" in names else 2)],
         [f"rot_{k}" for k in range(4)],
-        ["opacity"],
+        ["opacity_linear" if is_linear else "opacity"],
         ["f_dc_0", "f_dc_1", "f_dc_2", *rest_names(names, path)] if has_sh else _COLOURS,
+        ["filter_3D"] if "filter_3D" in names else [],
     ]
     _check_properties(names, [name for group in groups for name in group], path)
-    columns = [[names.index(name) for name in group] for group in groups]
+    columns = [np.array([names.index(name) for name in group], np.intp) for group in groups]
     white = 255 if not has_sh and vertices.dtype["red"].kind != "f" else 1
 
-    def decode(rows: slice) -> Span:
+    def read(rows: slice) -> list[Array]:
         table = structured_to_unstructured(vertices[rows], np.dtype(np.float32))
         # No index is out of range, and clipping is quicker than checking.
-        means, log_scales, quats, logits, colours = (table.take(indices, axis=1, mode="clip") for indices in columns)
-        scales, opacities = np.exp(log_scales), sigmoid(logits[:, 0])
-        if "filter_3D" in names:
-            widened = np.hypot(scales, table[:, [names.index("filter_3D")]])
+        return [table.take(indices, axis=1, mode="clip") for indices in columns]
+
+    def read_stored(rows: slice) -> StoredValues:
+        means, scales, _, opacities, *_ = read(rows)
+        return StoredValues(means, scales, opacities[:, 0])
+
+    with np.errstate(all="ignore"):
+        activations = infer_activations(len(vertices), read_stored)
+    if is_linear:
+        activations = replace(activations, plain_opacities=False)
+
+    def decode(rows: slice) -> Chunk:
+        means, stored_scales, quats, stored_opacities, colours, filter_3d = read(rows)
+        scales = activations.scales(stored_scales)
+        opacities = stored_opacities[:, 0] if is_linear else activations.opacities(stored_opacities[:, 0])
+        if filter_3d.size:
+            widened = np.hypot(scales, filter_3d)
             opacities *= np.where(widened == 0, 1, scales / widened).prod(axis=1)
             scales = widened
-        sh = colours.reshape(len(table), -1, 3) if has_sh else sh_of_colour(colours / white)
-        return Span(means, scales, quats, opacities, sh)
+        sh = colours.reshape(len(means), -1, 3) if has_sh else sh_of_colour(colours / white)
+        return Chunk(means, scales, quats, opacities, sh)
 
-    splats = assemble(len(vertices), decode, path)
+    splats = replace(assemble(len(vertices), decode, path), findings=activations.findings)
+    splats = with_opacities_clamped(splats) if is_linear else splats
     if "filter_3D" in names:
-        # The width of its 2D filter is not in the file, so that is left to the run's record or the preset.
+        # The file does not hold the width of the 2D filter, so the run's record or the preset supplies it.
         drawing = {"antialiasing": "on", "compensation": "mip-splatting"}
         return replace(splats, trainer="mip-splatting", drawing=drawing)
     return splats
 
 
 def _check_properties(names: tuple[str, ...], needed: list[str], path: Path) -> None:
-    for telltale, kind in _NEEDS_OWN_RENDERER.items():
-        if telltale in names:
+    for marker, kind in _NEEDS_OWN_RENDERER.items():
+        if marker in names:
             raise InputError(f"{path}: it holds {kind}. Render the views with its own code, and score that folder.")
     if not {"opacity", "scale_0", "rot_0", "f_dc_0"} & {*names}:
         raise InputError(
             f"{path}: it is a plain point cloud or mesh, with no scales, rotations or opacities. Give the trained "
             "splats (such as point_cloud/iteration_N/point_cloud.ply), or score its shape with the geometry command."
         )
-    if lacking := [name for name in needed if name not in names]:
-        raise InputError(f"{path}: its splats lack {', '.join(lacking)}. Export the model as standard splats.")
+    if missing := [name for name in needed if name not in names]:
+        raise InputError(f"{path}: its splats lack {', '.join(missing)}. Export the model as standard splats.")
 
 
 def write_inria_ply(path: Path, splats: Splats) -> None:

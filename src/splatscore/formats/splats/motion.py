@@ -1,4 +1,4 @@
-"""Moving a model, for the formats that store it in one frame and say that it belongs in another."""
+"""Transform a model, for formats that store it together with a transform."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from splatscore.model.splats import Splats
 
 
 def moved(splats: Splats, matrix: Doubles) -> Splats:
-    """The Gaussians under a 4×4 affine map. Their colours turn with them."""
+    """Apply a 4×4 affine transform to the Gaussians. Their view-dependent colours rotate with them."""
     if np.array_equal(matrix, np.eye(4)):
         return splats
     from scipy.spatial.transform import Rotation
@@ -29,7 +29,7 @@ def moved(splats: Splats, matrix: Doubles) -> Splats:
             "means": splats.means @ linear.T + matrix[:3, 3],
             "scales": scales,
             "quats": rotations.as_quat(scalar_first=True),
-            "sh": _sh_mixing(turn, splats.sh_degree).astype(np.float32) @ splats.sh,
+            "sh": _sh_rotation(turn, splats.sh_degree).astype(np.float32) @ splats.sh,
         }
         parts = {name: np.ascontiguousarray(part, np.float32) for name, part in parts.items()}
     if not all(np.isfinite(part).all() for part in parts.values()):
@@ -38,13 +38,13 @@ def moved(splats: Splats, matrix: Doubles) -> Splats:
 
 
 def _proper(axes: Array) -> Array:
-    """A Gaussian is symmetric about its centre, so a mirror can be traded for a rotation."""
+    """Replace a reflection with a rotation, which changes nothing because a Gaussian is symmetric."""
     return np.asarray(axes * np.sign(np.linalg.det(axes))[..., None, None])
 
 
-def _sh_mixing(turn: Doubles, degree: int) -> Array:
-    """Each band is closed under rotation, so fitting it at enough directions is exact."""
+def _sh_rotation(turn: Doubles, degree: int) -> Array:
+    """Fit the matrix that rotates spherical harmonics. The fit is exact because each band is closed under rotation."""
     directions = np.random.default_rng(0).normal(size=(100, 3))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     turned, plain = (np.column_stack(harmonics(*d.T)[: (degree + 1) ** 2]) for d in (directions @ turn.T, directions))
-    return np.asarray(np.linalg.lstsq(turned, plain)[0])
+    return np.asarray(np.linalg.lstsq(turned, plain, rcond=None)[0])

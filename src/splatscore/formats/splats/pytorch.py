@@ -1,4 +1,4 @@
-"""The training checkpoints of gsplat, nerfstudio and Inria. Only tensors and plain values are ever unpickled."""
+"""Read the training checkpoints of gsplat, nerfstudio and Inria. Only tensors and plain values are ever unpickled."""
 
 import pickle
 import re
@@ -21,19 +21,19 @@ _RANK = re.compile(r"(.*_rank)(\d+)\.pt")
 _GSPLAT = "means", "scales", "quats", "opacities", "sh0", "shN"
 _SPLATFACTO = "means", "scales", "quats", "opacities", "features_dc", "features_rest"
 _SCORE_RENDERS = "Render the views with its own code, and score that folder."
-_allowing = threading.Lock()
+_safe_globals_lock = threading.Lock()
 """torch keeps one list of allowed types for the whole process."""
 
 
 def rank_files(path: Path) -> list[Path]:
-    """All the files of a checkpoint, of which gsplat writes one for each GPU."""
+    """List all the files of a checkpoint. gsplat writes one for each GPU."""
     if not (given := _RANK.fullmatch(path.name)):
         return [path]
     matches = (_RANK.fullmatch(file.name) for file in path.parent.iterdir())
     ranks = {int(match[2]): path.with_name(match[0]) for match in matches if match and match[1] == given[1]}
-    if lacking := {*range(len(ranks))} - ranks.keys():
+    if missing := {*range(len(ranks))} - ranks.keys():
         raise InputError(
-            f"{path}: it is one part of a model trained on several GPUs, and {given[1]}{min(lacking)}.pt is missing. "
+            f"{path}: it is one part of a model trained on several GPUs, and {given[1]}{min(missing)}.pt is missing. "
             "Put every rank's file in that folder."
         )
     return [ranks[rank] for rank in sorted(ranks)] or [path]
@@ -51,11 +51,11 @@ def _load(path: Path) -> Any:
     scalar = np.float64(0).__reduce__()[0]
     allowed: list[Any] = [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
     allowed += [np.dtype, *(type(np.dtype(code)) for code in ("f8", "f4", "i8", "i4", "?"))]
-    with _allowing:
+    with _safe_globals_lock:
         added = [item for item in allowed if item not in torch.serialization.get_safe_globals()]
         try:
             with torch.serialization.safe_globals(added):
-                # Mapped, so that the optimiser's state, which is twice the model's size, is never read.
+                # With mmap, the optimiser's state, which is twice the model's size, is never read.
                 return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
         except pickle.UnpicklingError as error:
             named = re.search(r"GLOBAL (\S+)", str(error))
@@ -78,7 +78,7 @@ def _find_splats(saved: Any, path: Path) -> Splats:
                 raise InputError(f"{path}: it is from a fork of Inria's code that keeps other state. Give its PLY.")
             splats = activate([means, log_scales, quats, logits, base, rest], path)
             return replace(splats, trainer=splats.trainer or "inria-2024")
-    raise InputError(f"{path}: it is no splat checkpoint of gsplat, nerfstudio or Inria. {_SCORE_RENDERS}")
+    raise InputError(f"{path}: it is not a splat checkpoint of gsplat, nerfstudio or Inria. {_SCORE_RENDERS}")
 
 
 def _splatfacto(pipeline: Mapping[str, Any], path: Path) -> Splats:

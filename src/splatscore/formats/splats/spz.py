@@ -1,4 +1,4 @@
-"""Niantic's SPZ: one gzip stream up to version 3, and a Zstandard frame for each array in version 4."""
+"""Read Niantic's SPZ: one gzip stream up to version 3, and a Zstandard frame for each array in version 4."""
 
 import gzip
 import io
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import imagecodecs
 import numpy as np
 
-from splatscore.formats.splats.assembly import Span, assemble, bit_fields, in_mode, rebuild_quats
+from splatscore.formats.splats.assembly import Chunk, assemble, bit_fields, in_mode, rebuild_quats
 from splatscore.formats.splats.motion import moved
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.errors import InputError
@@ -36,7 +36,7 @@ class _Header(NamedTuple):
 
     @property
     def widths(self) -> list[int]:
-        """Bytes a splat of position, opacity, colour, scale, rotation and higher harmonics."""
+        """The bytes per splat for position, opacity, colour, scale, rotation and higher harmonics."""
         return [9, 1, 3, 3, 3 if self.version == 2 else 4, 3 * (SH_COEFFICIENTS[self.degree] - 1)]
 
 
@@ -64,7 +64,7 @@ def read_spz(path: Path) -> Splats:
     frame = _stated_frame(extensions) if header.flags & _HAS_EXTENSIONS else ""
     # The specification has y up, but the common converters store a PLY's coordinates as they are.
     splats = moved(splats, _to_ply_frame(frame)) if frame else replace(splats, may_be_upside_down=True)
-    # Converters leave the flag clear when they do not know, so only a set one says anything.
+    # Converters leave the flag clear when they do not know, so only a set flag is evidence.
     return in_mode(splats, "antialiased" if header.flags & _ANTIALIASED else None)
 
 
@@ -84,7 +84,7 @@ def _zstd_arrays(data: bytes, sizes: list[int], what: str, path: Path) -> tuple[
 
 def _decode(
     header: _Header, positions: Array, alphas: Array, colours: Array, scales: Array, rotations: Array, *higher: Array
-) -> Span:
+) -> Chunk:
     digits = positions.reshape(-1, 3, 3)
     fixed_point = digits[..., 0] + 256.0 * digits[..., 1] + 65536.0 * digits[..., 2].view(np.int8)
     if header.version == 2:
@@ -93,7 +93,7 @@ def _decode(
         fields = bit_fields(rotations.view("<u4")[:, 0], (2, 1, 9, 1, 9, 1, 9))
         xyzw = rebuild_quats((1 - 2 * fields[:, 1::2]) * fields[:, 2::2] / (511 * np.sqrt(2)), fields[:, 0])
     sh = np.hstack([(colours / 255 - 0.5) / 0.15, *(rest / np.float32(128) - 1 for rest in higher)], dtype=np.float32)
-    return Span(
+    return Chunk(
         means=fixed_point / 2.0**header.fractional_bits,
         scales=np.exp(scales / 16 - 10),
         quats=np.roll(xyzw, 1, axis=1),

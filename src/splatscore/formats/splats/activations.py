@@ -1,0 +1,102 @@
+"""Find out how a model stores its scales and opacities.
+
+Most trainers store log-scales and opacity logits. Some forks and exporters store the plain values under the same
+names, and only the values themselves show it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from splatscore.compute.threads import spans
+from splatscore.formats.splats.assembly import SPLATS_PER_CHUNK, sigmoid
+from splatscore.model.arrays import Array
+from splatscore.model.finding import Finding
+
+_MIN_SPLATS = 32
+"""In a smaller model, ordinary logits or log-scales may all fall into the plain range by chance."""
+
+
+class StoredValues(NamedTuple):
+    """The parameters of some splats, before any activation."""
+
+    means: Array
+    scales: Array
+    opacities: Array
+
+
+@dataclass(frozen=True)
+class Activations:
+    """The functions that turn stored values into scales and opacities."""
+
+    plain_scales: bool
+    plain_opacities: bool
+    flat_axes: Array
+    """For each axis, whether every splat has a log-scale of −inf there, as converters write for surfels."""
+
+    def scales(self, stored: Array) -> Array:
+        if self.plain_scales:
+            return stored
+        scales: Array = np.exp(stored)
+        if not scales.all():
+            # NaN marks the splat as broken, so that it is dropped and counted like any other infinite value.
+            scales[np.isneginf(stored) & ~self.flat_axes] = np.nan
+        return scales
+
+    def opacities(self, stored: Array) -> Array:
+        return stored if self.plain_opacities else sigmoid(stored)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        found = []
+        if self.plain_scales:
+            message = (
+                "The model's scales were read as plain lengths. None is negative, and they are not plausible as "
+                "logarithms."
+            )
+            found.append(Finding("plain-scales", "info", message))
+        if self.plain_opacities:
+            message = "The model's opacities were read as plain values, not as logits, because all lie in [0, 1]."
+            found.append(Finding("plain-opacity", "info", message))
+        return tuple(found)
+
+
+def infer_activations(count: int, read: Callable[[slice], StoredValues]) -> Activations:
+    """Decide from the stored values. For an ordinary model, the first chunk of splats is enough."""
+    maybe_plain_scales = maybe_plain_opacities = count >= _MIN_SPLATS
+    flat_axes, samples = np.array(True), []
+    for start, stop in spans(count, SPLATS_PER_CHUNK):
+        stored = read(slice(start, stop))
+        maybe_plain_scales &= not (stored.scales < 0).any()
+        maybe_plain_opacities &= not ((stored.opacities < 0) | (stored.opacities > 1)).any()
+        flat_axes = flat_axes & np.isneginf(stored.scales).all(axis=0)
+        if not (maybe_plain_scales or maybe_plain_opacities or flat_axes.any()):
+            return Activations(False, False, flat_axes)
+        samples.append([np.array(values[:: 1 + count // 50_000], np.float64) for values in stored])
+    if not samples:
+        return Activations(False, False, flat_axes)
+    means, scales, opacities = (np.concatenate(values) for values in zip(*samples, strict=True))
+    return Activations(
+        plain_scales=maybe_plain_scales and _varies(scales) and _implausible_as_logarithms(scales, means),
+        plain_opacities=maybe_plain_opacities and _varies(opacities),
+        flat_axes=flat_axes,
+    )
+
+
+def _varies(values: Array) -> bool:
+    """One constant, as in a model that was only initialised, is no evidence against the usual form."""
+    finite = values[np.isfinite(values)]
+    return bool(finite.size and finite.min() < finite.max())
+
+
+def _implausible_as_logarithms(scales: Array, means: Array) -> bool:
+    """Judge scales that are never negative. Log-scales can be like that too, in a scene measured in millimetres."""
+    scales, means = scales[np.isfinite(scales)], means[np.isfinite(means).all(axis=1)]
+    typical = np.median(scales)
+    # Lengths crowd just above zero. Logarithms have no reason to stop there.
+    if typical < max(0.5, 1.5 * scales.std()):
+        return True
+    extent = np.linalg.norm(np.ptp(means, axis=0)) if len(means) else 0.0
+    return bool(np.log1p(extent / 4) < typical < extent / 4)

@@ -1,0 +1,97 @@
+"""Models that store plain scales or opacities where most trainers store logarithms and logits."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import splatscore
+from tests.support.checkpoints import assert_same_splats, inria_columns, ply_bytes, raw_parameters
+from tests.support.scenes import random_splats
+
+SPLATS = random_splats(200)
+
+
+def ply_of(splats=SPLATS, comments=(), **changed):
+    return ply_bytes({"vertex": inria_columns(splats) | changed}, comments=comments)
+
+
+def codes(model):
+    return [finding.code for finding in model.findings]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("case", "inputs", "psnr"),
+    [
+        ("plain-opacity", ["run", "data"], 40.105),
+        ("plain-scales", ["model.ply", "data"], 39.359),
+        ("antialiasing-comment", ["model.ply", "data"], 42.622),
+    ],
+)
+def test_the_cases_get_their_right_scores(cases, case, inputs, psnr):
+    result = splatscore.evaluate(*(cases / case / name for name in inputs), metrics="psnr")
+    assert result.mean["psnr"] == pytest.approx(psnr, abs=0.002)
+
+
+@pytest.mark.parametrize("unit", [0.01, 1, 30, 1000])
+def test_plain_values_are_recognised_in_any_unit(read, unit):
+    splats = replace(SPLATS, means=SPLATS.means * unit, scales=SPLATS.scales * unit)
+    plain = {f"scale_{axis}": splats.scales[:, axis] for axis in range(3)}
+    model = read("a.ply", ply_of(splats, opacity=splats.opacities, **plain))
+    assert_same_splats(model, splats)
+    assert codes(model) == ["plain-scales", "plain-opacity"]
+
+
+@pytest.mark.parametrize("unit", [100, 1000])
+def test_log_scales_that_are_all_positive_stay_logarithms(read, unit):
+    splats = replace(SPLATS, means=SPLATS.means * unit, scales=SPLATS.scales * unit)
+    assert splats.scales.min() > 1
+    model = read("a.ply", ply_of(splats))
+    assert_same_splats(model, splats)
+    assert not model.findings
+
+
+def test_one_constant_logit_stays_a_logit(read):
+    assert (read("a.ply", ply_of(opacity=np.zeros(200))).opacities == 0.5).all()
+
+
+def test_a_logit_late_in_a_large_file_is_noticed(read):
+    logits = np.linspace(0, 1, 20_000)
+    logits[-1] = -2
+    assert not read("a.ply", ply_of(random_splats(20_000, degree=0), opacity=logits)).findings
+
+
+def test_a_flat_axis_in_every_splat_is_kept(read):
+    model = read("a.ply", ply_of(scale_2=np.full(200, -np.inf)))
+    assert (model.dropped, model.scales[:, 2].max()) == (0, 0)
+
+
+def test_declared_parameters_are_read_as_declared_with_a_warning():
+    means, log_scales, quats, _, sh, _ = raw_parameters(SPLATS)
+    log_scales[5, 1] = -np.inf
+    model = splatscore.splats_from_parameters(
+        means=means, log_scales=log_scales, quats=quats, opacity_logits=SPLATS.opacities, sh=sh
+    )
+    assert model.opacities.min() >= 0.5 and model.dropped == 1
+    assert [(finding.code, finding.severity) for finding in model.findings] == [("plain-opacity", "warning")]
+
+
+@pytest.mark.parametrize(
+    ("comment", "setting"),
+    [
+        ("postshot.anti_aliasing=1", "on"),
+        ("postshot.anti_aliasing=0", "off"),
+        ("Antialiasing: true", "on"),
+        ("antialiased 0", "off"),
+        ("antialiased 12 views", None),
+    ],
+)
+def test_comments_record_antialiasing(read, comment, setting):
+    assert read("a.ply", ply_of(comments=[comment])).drawing.get("antialiasing") == setting
+
+
+def test_a_linear_opacity_above_one_is_clamped_with_a_warning(read):
+    model = read("a.ply", ply_of(opacity_linear=SPLATS.opacities * 1.5))
+    np.testing.assert_allclose(model.opacities, np.minimum(SPLATS.opacities * 1.5, 1), rtol=1e-6)
+    assert codes(model) == ["opacity-above-one"]
