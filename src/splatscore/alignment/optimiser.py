@@ -1,0 +1,226 @@
+"""Moving cameras until their renders fit the ground truth images, with the model frozen.
+
+The unknown is one similarity of the world, which moves all given cameras together. For one view, that is the view's
+camera pose. The fit has two stages:
+
+1. The search renders each view, and then aligns that render to the ground truth by warping it, from a small size up.
+   It allows for exposure and gives little weight to outliers. It renders again until the cameras stop moving.
+2. The polish takes plain least-squares steps at full size, because PSNR is the plain squared error. It stays within a
+   pixel of the search's result, so an occluder or an exposure difference cannot pull a camera away.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from splatscore.alignment.normal_equations import Appearance, NormalEquations, normal_equations
+from splatscore.alignment.pyramids import INVERSE_DEPTH, WEIGHT, Pyramid, mean_squared_error, render_pyramid
+from splatscore.alignment.similarity import rotations_from_quaternions, scale_of
+from splatscore.model.arrays import Doubles
+from splatscore.model.camera import Camera
+from splatscore.model.frame import Frame
+from splatscore.protocol.axes import Colour
+
+_SMALLEST_SIDE = 12
+_SEARCH_RENDERS = 6
+_POLISH_RENDERS = 6
+_STEPS_PER_LEVEL = 12
+_CONVERGED_PIXELS = 0.5
+_POLISH_PIXELS = 1.0
+_LEAST_GAIN_DB = 0.002
+_LEAST_CORRELATION = 0.7
+
+
+@dataclass(frozen=True)
+class Target:
+    """One view to fit."""
+
+    camera: Camera
+    render: Callable[[Camera], Frame]
+    """Renders colour, alpha and inverse depth from any camera."""
+    truth: Pyramid
+    background: Colour
+    """The colour behind the render."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    similarity: Doubles
+    """(4, 4). Pass it to `move_camera`. It is the identity if the fit failed or found nothing better."""
+    errors_before: list[float]
+    errors_after: list[float]
+    """The MSE of each view on the pixels that were fitted."""
+    pixels: float
+    """How far the image content moved, as a root mean square in pixels."""
+    renders: int
+    """How many times each view was rendered."""
+    failure: str | None = None
+    """Why the fit failed."""
+
+    @property
+    def gain_db(self) -> float:
+        return _mean_psnr(self.errors_after) - _mean_psnr(self.errors_before)
+
+
+def move_camera(camera: Camera, similarity: Doubles) -> Camera:
+    """Return the camera that sees the world as `camera` sees the world after the similarity."""
+    pose = camera.world_to_camera @ similarity
+    pose[:3] /= scale_of(similarity)
+    return replace(camera, world_to_camera=pose)
+
+
+def fit_cameras(targets: Sequence[Target]) -> Fit:
+    """Find the similarity with which the renders fit their ground truth best. The mean PSNR never falls."""
+    start = current = Renders(targets, np.eye(4))
+    renders, pixels, correlation = 1, math.inf, 0.0
+    while start.shows_model and renders <= _SEARCH_RENDERS and pixels > _CONVERGED_PIXELS:
+        step, correlation = current.align(pixels, finest_level=max(0, min(3 - renders, current.levels - 3)))
+        pixels = current.pixels_moved(step) if renders > 1 else max(current.pixels_moved(step), 1)
+        current, renders = Renders(targets, current.similarity @ step), renders + 1
+
+    failure = None
+    if not (start.shows_model and current.shows_model):
+        failure = "the camera does not see the model"
+    elif correlation < _LEAST_CORRELATION:
+        failure = f"the best render still does not resemble the ground truth (correlation {correlation:.2f})"
+    elif pixels > 0.01 * targets[0].camera.width + _CONVERGED_PIXELS:
+        failure = "the camera did not converge"
+    else:
+        current, polished = _polish(current)
+        renders += polished
+    best = start if failure or current.psnr <= start.psnr else current
+    return Fit(best.similarity, start.errors, best.errors, start.pixels_moved(best.similarity), renders, failure)
+
+
+def _polish(found: "Renders") -> tuple["Renders", int]:
+    """Return the best renders near those that the search found, and how many times it rendered."""
+    best, length = found, 1.0
+    step, expected_db = best.least_squares_step()
+    for renders in range(_POLISH_RENDERS):
+        if length * expected_db < _LEAST_GAIN_DB:
+            return best, renders
+        similarity = best.similarity @ best.similarity_of(length * step)
+        is_near = found.pixels_moved(np.linalg.solve(found.similarity, similarity)) < _POLISH_PIXELS
+        if is_near and (tried := Renders(found.targets, similarity)).psnr > best.psnr:
+            best = tried
+            step, expected_db = best.least_squares_step()
+        else:
+            length /= 2
+    return best, _POLISH_RENDERS
+
+
+def _mean_psnr(errors: Sequence[float]) -> float:
+    return float(-10 * np.log10(np.maximum(errors, 1e-12)).mean())
+
+
+class Renders:
+    """The targets, rendered with one similarity applied. Its methods find a further similarity, called a step."""
+
+    def __init__(self, targets: Sequence[Target], similarity: Doubles) -> None:
+        self.targets, self.similarity = targets, similarity
+        self.cameras = [move_camera(target.camera, similarity) for target in targets]
+        self.images = [
+            render_pyramid(target.render(camera), target.background)
+            for target, camera in zip(targets, self.cameras, strict=True)
+        ]
+        self.errors = [mean_squared_error(i[0], t.truth[0]) for i, t in zip(self.images, targets, strict=True)]
+        self.psnr = _mean_psnr(self.errors)
+        shortest = min(min(camera.width, camera.height) for camera in self.cameras)
+        self.levels = max(1, (shortest // _SMALLEST_SIDE).bit_length())
+
+        self._poses = np.array([camera.world_to_camera for camera in self.cameras])
+        self._inverse_poses = np.linalg.inv(self._poses)
+        self._intrinsics = np.array([[camera.fx, camera.fy, camera.cx, camera.cy] for camera in self.cameras])
+        self._points = [self._visible_points(view) for view in range(len(targets))]
+        world = np.hstack([pose @ points for pose, points in zip(self._inverse_poses, self._points, strict=True)])
+        self.shows_model = world.size > 0
+        # Steps rotate and scale about the middle of the visible scene, and translate in units of its depth. So all
+        # seven unknowns move the image by similar amounts, whatever the units of the world are.
+        self._pivot = np.median(world[:3], axis=1) if self.shows_model else np.zeros(3)
+        self._depth = float(np.median(np.hstack(self._points)[2])) if self.shows_model else 1.0
+        # A single view cannot tell a change of scale from a move of the camera.
+        self._to_camera = [self._step_to_camera(pose)[:, : 6 if len(targets) == 1 else 7] for pose in self._poses]
+
+    def align(self, expected_pixels: float, finest_level: int) -> tuple[Doubles, float]:
+        """Warp the renders onto the ground truth. Returns the step and the correlation after it."""
+        step, appearances = np.eye(4), [Appearance()] * len(self.targets)
+        coarsest = int(min(self.levels - 1, max(finest_level + 1, math.log2(expected_pixels))))
+        for level in range(coarsest, finest_level - 1, -1):
+            for _ in range(_STEPS_PER_LEVEL if level > finest_level or self.levels < 4 else 3):
+                equations = self._equations(level, step, appearances)
+                appearances = [each.appearance for each in equations]
+                update = self.similarity_of(self._solve(equations, damping=1e-3 if level else 1e-5)[0])
+                step = step @ update
+                if self.pixels_moved(update) < 0.03 * 2**level:
+                    break
+        return step, float(np.median([each.correlation for each in equations]))
+
+    def least_squares_step(self) -> tuple[Doubles, float]:
+        """Return the unknowns of one plain Gauss-Newton step at full size, and the PSNR that it should gain."""
+        unknowns, reduction = self._solve(self._equations(0, np.eye(4), [Appearance()] * len(self.targets)), 1e-6)
+        total = sum(3 * error * c.width * c.height for error, c in zip(self.errors, self.cameras, strict=True))
+        return unknowns, 10 / math.log(10) * reduction / max(total, 1e-12)
+
+    def similarity_of(self, unknowns: Doubles) -> Doubles:
+        """Turn a translation, a rotation vector and, for several views, a log scale into a similarity."""
+        linear = rotations_from_quaternions(np.array([1, *(unknowns[3:6] / 2)])) * np.exp(unknowns[6:].sum())
+        similarity = np.eye(4)
+        similarity[:3, :3], similarity[:3, 3] = linear, self._pivot - linear @ self._pivot + self._depth * unknowns[:3]
+        return similarity
+
+    def pixels_moved(self, step: Doubles) -> float:
+        """How far a step moves the image content, as a root mean square in pixels."""
+        squares, count = 0.0, 0
+        for view, points in enumerate(self._points):
+            moved = self._motion(view, step) @ points
+            flow = self._intrinsics[view, :2, None] * (moved[:2] / moved[2] - points[:2] / points[2])
+            squares, count = squares + float(np.vdot(flow, flow)), count + points.shape[1]
+        return math.sqrt(squares / max(count, 1))
+
+    def _motion(self, view: int, step: Doubles) -> Doubles:
+        return np.asarray(self._poses[view] @ step @ self._inverse_poses[view])
+
+    def _equations(self, level: int, step: Doubles, appearances: Sequence[Appearance]) -> list[NormalEquations]:
+        return [
+            normal_equations(
+                self.images[view][level],
+                target.truth[level],
+                self._intrinsics[view] / 2**level,
+                self._motion(view, step),
+                appearances[view],
+            )
+            for view, target in enumerate(self.targets)
+        ]
+
+    def _solve(self, equations: Sequence[NormalEquations], damping: float) -> tuple[Doubles, float]:
+        """Return the unknowns, and by how much they should reduce the sum of squared errors."""
+        pairs = list(zip(self._to_camera, equations, strict=True))
+        hessian = np.sum([basis.T @ each.hessian @ basis for basis, each in pairs], axis=0)
+        gradient = np.sum([basis.T @ each.gradient for basis, each in pairs], axis=0)
+        damped = hessian + (damping * np.trace(hessian) / len(hessian) + 1e-12) * np.eye(len(hessian))
+        solution = np.linalg.solve(damped, gradient)
+        # The equations move the render towards the ground truth's sample positions, so the cameras move the other
+        # way. A step of over 0.1 radians is far outside the range in which they hold.
+        return -solution * min(1, 0.1 / max(abs(solution).max(), 1e-30)), float(solution @ gradient)
+
+    def _visible_points(self, view: int) -> Doubles:
+        """Return a few hundred surface points as (4, N) homogeneous camera coordinates."""
+        image = self.images[view][0]
+        stride = max(1, int(math.sqrt(image.shape[0] * image.shape[1] / 600)))
+        grid = image[::stride, ::stride]
+        rows, columns = np.nonzero((grid[..., WEIGHT] > 0.2) & (grid[..., INVERSE_DEPTH] > 0))
+        depths = grid[rows, columns, WEIGHT] / grid[rows, columns, INVERSE_DEPTH]
+        fx, fy, cx, cy = self._intrinsics[view]
+        rays = (columns * stride + 0.5 - cx) / fx, (rows * stride + 0.5 - cy) / fy
+        return np.array([rays[0] * depths, rays[1] * depths, depths, np.ones(len(depths))])
+
+    def _step_to_camera(self, pose: Doubles) -> Doubles:
+        """Return the (6, 7) matrix from the unknowns to a translation and a rotation in one camera's axes."""
+        rotation, pivot = pose[:3, :3] / scale_of(pose), pose[:3, :3] @ self._pivot + pose[:3, 3]
+        basis = np.zeros((6, 7))
+        basis[:3, :3] = self._depth * pose[:3, :3]
+        basis[:3, 3:6], basis[3:, 3:6] = np.cross(pivot, rotation.T).T, rotation
+        basis[:3, 6] = -pivot
+        return basis

@@ -1,0 +1,92 @@
+"""The images that the optimiser compares, each at full size and at every half of that size."""
+
+import numpy as np
+
+from splatscore.compute.kernels import kernel
+from splatscore.model.arrays import Floats, Image, as_floats
+from splatscore.model.frame import Frame
+from splatscore.protocol.axes import Colour
+
+F = np.float32
+WEIGHT = 3
+"""The channel after red, green and blue. It holds a render's alpha, or the weight of a ground truth pixel."""
+INVERSE_DEPTH = 4
+"""The last channel of a render. It is premultiplied by alpha."""
+
+
+class Pyramid:
+    """Level k is 2^k times smaller than the image. A level is computed when it is first used."""
+
+    def __init__(self, image: Floats) -> None:
+        self._levels = [image]
+
+    def __getitem__(self, level: int) -> Floats:
+        while len(self._levels) <= level:
+            larger = self._levels[-1]
+            smaller = np.empty((larger.shape[0] // 2, larger.shape[1] // 2, larger.shape[2]), F)
+            _halve(larger, smaller)
+            self._levels.append(smaller)
+        return self._levels[level]
+
+
+def truth_pyramid(image: Image, weights: Floats | None = None) -> Pyramid:
+    """The colours are premultiplied by the weights, so a pixel of weight 0 has no effect on any level."""
+    pixels = np.empty((*image.shape[:2], 4), F)
+    weights = np.ones(image.shape[:2], F) if weights is None else weights
+    _pack_truth(*(np.require(part, F, "CW") for part in (as_floats(image), weights)), pixels)
+    return Pyramid(pixels)
+
+
+def render_pyramid(frame: Frame, background: Colour) -> Pyramid:
+    """A frame without alpha and depth, such as a saved render, is treated as an opaque plane at distance 1."""
+    size = frame.colour.shape[:2]
+    maps = [np.ones(size, F) if part is None else part for part in (frame.alpha, frame.inverse_depth)]
+    pixels = np.empty((*size, 5), F)
+    _pack_render(*(np.require(part, F, "CW") for part in (as_floats(frame.colour), *maps, background)), pixels)
+    return Pyramid(pixels)
+
+
+@kernel
+def _pack_truth(colour: Floats, weights: Floats, out: Floats) -> None:
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            for channel in range(3):
+                out[y, x, channel] = colour[y, x, channel] * weights[y, x]
+            out[y, x, WEIGHT] = weights[y, x]
+
+
+@kernel
+def _pack_render(colour: Floats, alpha: Floats, inverse_depth: Floats, background: Floats, out: Floats) -> None:
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            for channel in range(3):
+                flattened = colour[y, x, channel] + (F(1) - alpha[y, x]) * background[channel]
+                out[y, x, channel] = min(max(flattened, F(0)), F(1))
+            out[y, x, WEIGHT] = alpha[y, x]
+            out[y, x, INVERSE_DEPTH] = inverse_depth[y, x]
+
+
+@kernel
+def _halve(image: Floats, out: Floats) -> None:
+    for y in range(out.shape[0]):
+        upper, lower = image[2 * y], image[2 * y + 1]
+        for x in range(out.shape[1]):
+            for channel in range(out.shape[2]):
+                left = upper[2 * x, channel] + lower[2 * x, channel]
+                out[y, x, channel] = F(0.25) * (left + upper[2 * x + 1, channel] + lower[2 * x + 1, channel])
+
+
+@kernel
+def mean_squared_error(render: Floats, truth: Floats) -> float:
+    """The weighted MSE between one level of a render and the same level of its ground truth."""
+    error, total = 0.0, 1e-30
+    for y in range(truth.shape[0]):
+        for x in range(truth.shape[1]):
+            weight, squared = truth[y, x, WEIGHT], F(0)
+            if weight > 0:
+                for channel in range(3):
+                    difference = weight * render[y, x, channel] - truth[y, x, channel]
+                    squared += difference * difference
+                error += squared / weight
+                total += 3 * weight
+    return error / total
