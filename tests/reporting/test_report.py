@@ -56,7 +56,7 @@ def test_a_saved_comparison_finds_its_results_and_keeps_its_baseline(tmp_path, p
     comparison = compare(tmp_path / "1.json", tmp_path / "0.json", names=["new", "old"], confidence=0.9)
     for items in [comparison], [*results, comparison]:
         assert report(*items, output=page).headline.startswith("old is worse than new")
-        assert labels(layer_of(viewed(page)[0], "Render")) == ["Truth", "new", "old"]
+        assert labels(layer_of(viewed(page)[0], "Render")) == ["Ground truth", "new", "old"]
         assert page.read_text(encoding="utf-8").count("<article") == 1
         assert "90% interval" in page.read_text(encoding="utf-8")
     (tmp_path / "0.json").unlink()
@@ -77,7 +77,7 @@ def test_results_of_one_name_are_told_apart(tmp_path, page):
     first, second = scored_methods(tmp_path, {"A": 12, "B": 4})
     twin = evaluate(tmp_path / "renders1", tmp_path / "truth", metrics="psnr,ssim", name="A")
     report(first, twin, second, output=page)
-    assert labels(layer_of(viewed(page)[0], "Render")) == ["Truth", "renders0", "renders1", "B"]
+    assert labels(layer_of(viewed(page)[0], "Render")) == ["Ground truth", "renders0", "renders1", "B"]
 
 
 def test_moved_renders_leave_the_numbers_and_no_paths(tmp_path, page):
@@ -223,7 +223,7 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, page, cli):
         "End its name in .html": ["-o", saved],
         "No result has a view 'v9'": ["-o", page, "--view", "v9"],
         "--figures": ["-o", page, "--zoom", "1,2,8"],
-        "is no zoom box": ["-o", page, "--figures", tmp_path / "f", "--zoom", "1,2"],
+        "is not a zoom box": ["-o", page, "--figures", tmp_path / "f", "--zoom", "1,2"],
         "leaves view": ["-o", page, "--figures", tmp_path / "f", "--zoom", "60,2,8"],
         "Run eval with -o": [tmp_path / "truth", "-o", page],
     }.items():

@@ -46,7 +46,7 @@ def test_each_page_leads_with_its_answer(answers, tmp_path):
 
 def test_the_waterfall_runs_from_one_score_to_the_other(answers):
     audit = answers["gap"]
-    start, *bars, end = charts_of(audit)[0].rungs
+    start, *bars, end = charts_of(audit)[0].rows
     assert (start.point, end.point) == (audit.from_.mean["psnr"], audit.to.mean["psnr"])
     assert [bar.low for bar in bars] == [start.point, *(bar.high for bar in bars[:-1])]
     assert bars[-1].high == pytest.approx(end.point, abs=0.005)

@@ -74,14 +74,14 @@ def test_the_table_starts_worst_first_and_sorts(visit, compared):
 def test_views_and_layers_can_be_chosen(visit, compared):
     page = visit(compared.path)
     captions = page.locator(".stage figcaption b")
-    assert captions.all_inner_texts() == ["Truth", "A", "B", "C"]
+    assert captions.all_inner_texts() == ["Ground truth", "A", "B", "C"]
     assert not page.locator(".viewer .scale").is_visible()
     press(page, "Improvement")
-    assert captions.all_inner_texts() == ["Truth", "B", "C"]
+    assert captions.all_inner_texts() == ["Ground truth", "B", "C"]
     assert "better" in page.locator(".viewer .ends").inner_text()
     page.locator(".sortable").get_by_role("button", name=compared.pictured[1], exact=True).click()
     assert page.locator(".stage img").last.get_attribute("alt") == f"C, {compared.pictured[1]}"
-    assert captions.all_inner_texts() == ["Truth", "B", "C"]
+    assert captions.all_inner_texts() == ["Ground truth", "B", "C"]
 
 
 def test_zoom_and_pan_move_every_panel_alike(visit, compared):
@@ -115,7 +115,7 @@ def test_zoom_and_pan_move_every_panel_alike(visit, compared):
 def test_flip_and_slider_show_the_two_chosen_pictures(visit, compared):
     page = visit(compared.path)
     press(page, "Flip")
-    page.get_by_label("Second picture").select_option("Truth")
+    page.get_by_label("Second picture").select_option("Ground truth")
     frame = page.locator(".frame")
     first = seen(frame)
     frame.click()

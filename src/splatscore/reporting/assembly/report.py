@@ -8,16 +8,16 @@ from typing import Any
 from splatscore.formats.files import PathLike, check_writable, write_atomically
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.reporting.assembly.album import Album, PaperFigure
 from splatscore.reporting.assembly.grouping import Group, arrange, pictured_views
 from splatscore.reporting.assembly.loading import load_answer
-from splatscore.reporting.assembly.shots import Missing, Studio
+from splatscore.reporting.assembly.report_images import PaperFigure, ReportImages
+from splatscore.reporting.assembly.view_loader import MissingImage, ViewLoader
 from splatscore.reporting.methods import methods_paragraph
 from splatscore.reporting.page.answers import KINDS
 from splatscore.reporting.page.chapters.results import results_chapter
-from splatscore.reporting.page.figures import parse_boxes
 from splatscore.reporting.page.html import page_html
 from splatscore.reporting.page.parts import Chapter, Part
+from splatscore.reporting.paper.zoom_boxes import parse_boxes
 from splatscore.reporting.wording import joined
 from splatscore.results.answer import Answer
 from splatscore.scene.scene import Scene
@@ -37,7 +37,7 @@ class Report(Answer):
     methods: list[str]
     """The paragraph of each set of comparable results."""
     pictured: list[str]
-    missing: list[Missing]
+    missing: list[MissingImage]
     figures: list[PaperFigure]
     findings: list[Finding] = field(default_factory=list)
     """About the page itself. The answers' own are on it."""
@@ -95,9 +95,9 @@ def report(
     # The pictures get whatever room the rest of the page leaves, less the third that base64 adds.
     room = max(PAGE_BYTES - len(page_html(_chapters(entries, {})).encode(errors="replace")), _LEAST_PICTURE_BYTES)
     waiting = sum(len(roles) for _, roles, _ in chosen)
-    album = Album(budget=0 if no_pictures else room * 3 // 4, waiting=waiting, folder=figures, boxes=boxes)
+    album = ReportImages(budget=0 if no_pictures else room * 3 // 4, waiting=waiting, folder=figures, boxes=boxes)
     pictures = {
-        id(group): album.add(Studio(group.results, group.scenes, device, weights), roles, rule)
+        id(group): album.add(ViewLoader(group.results, group.scenes, device, weights), roles, rule)
         for group, roles, rule in chosen
     }
     for group in groups[MOST_VIEWS:] if chosen and not views else ():

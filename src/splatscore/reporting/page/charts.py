@@ -1,17 +1,22 @@
-"""Two kinds of chart, laid out in percentages so that the page can stretch them without stretching their text."""
+"""The descriptions of charts. The page's templates and the PDF writer both draw from them.
+
+Positions are percentages of the plot area, so that the page can stretch a chart without stretching its text.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from splatscore.model.arrays import Doubles
+from splatscore.model.arrays import Array, Doubles
 
 MOST_DOTS = 300
-"""A longer line is drawn without a dot for each point."""
+"""A line with more points is drawn without a dot for each point."""
+_LETTER_WIDTH, _LINE_HEIGHT = 1.9, 5.2
+"""The size of a label's letter, in percent of a plot that is as narrow as a paper's column."""
 
 
 @dataclass(frozen=True)
@@ -19,14 +24,16 @@ class Axis:
     low: float
     high: float
     ticks: Sequence[tuple[float, str]]
+    log: bool = False
 
     def place(self, value: float) -> float:
-        """From 0 to 100."""
-        return round(100 * (value - self.low) / (self.high - self.low), 2)
+        """Return the position of a value, from 0 at the low end to 100 at the high end."""
+        low, high, value = map(math.log if self.log else float, (self.low, self.high, value))
+        return round(100 * (value - low) / (high - low), 2)
 
 
 def axis_over(values: Iterable[float], *, whole: bool = False, pad: float = 0.06) -> Axis:
-    """An axis with a few round ticks, which are whole numbers if asked."""
+    """Make an axis that holds the values and has a few round ticks. With `whole`, the ticks are integers."""
     finite = [value for value in values if math.isfinite(value)] or [0.0]
     low, high = min(finite), max(finite)
     flat = math.isclose(low, high, abs_tol=1e-12)
@@ -38,8 +45,19 @@ def axis_over(values: Iterable[float], *, whole: bool = False, pad: float = 0.06
     return Axis(low, high, [(tick, _tick_text(tick, step)) for tick in ticks])
 
 
+def _log_axis_over(values: Sequence[float], pad: float) -> Axis:
+    margin = (max(values) / min(values)) ** pad
+    low, high = min(values) / margin, max(values) * margin
+    powers = [10.0**power for power in range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)]
+    for steps in (1, 2, 5), (1, 3), (1,):
+        ticks = [step * power for power in powers for step in steps if low <= step * power <= high]
+        if len(ticks) <= 7:
+            break
+    return Axis(low, high, [(tick, _tick_text(tick, tick)) for tick in ticks[:: 1 + len(ticks) // 8]], log=True)
+
+
 def round_up(value: float, steps: Sequence[float] = (1, 2, 5, 10)) -> float:
-    """The least of the steps, times a power of ten, that reaches a positive value."""
+    """Round a positive value up to one of the steps times a power of ten."""
     power = 10.0 ** math.floor(math.log10(value))
     return next(step * power for step in steps if step * power >= value * (1 - 1e-9))
 
@@ -51,7 +69,7 @@ def _tick_text(tick: float, step: float) -> str:
 
 
 def principal_plane(points: Doubles) -> tuple[Doubles, Doubles]:
-    """The centre of (N, 3) points, and the (3, 2) axes along which they spread most."""
+    """Return the centre of (N, 3) points, and the (3, 2) axes along which they spread most."""
     centre = points.mean(axis=0)
     return centre, np.linalg.eigh((points - centre).T @ (points - centre)).eigenvectors[:, :0:-1]
 
@@ -61,19 +79,20 @@ class Point:
     x: float
     y: float
     tip: str = ""
+    """The text that the page shows when the mouse is over the point."""
     label: str = ""
-    """Written beside the point."""
+    """The text that is written beside the point."""
 
 
 @dataclass(frozen=True)
 class Series:
     label: str
-    """For the legend, which leaves out a series without one."""
+    """The name in the legend. A series without a name is left out of the legend."""
     points: Sequence[Point]
     style: Literal["line", "curve", "guide", "dots", "rings", "specks", "stems", "segments"] = "line"
-    """A line has dots, a curve has none and a guide is faint. Stems rise from zero; segments join points in pairs."""
+    """A line has dots, a curve has none and a guide is faint. Stems rise from zero. Segments join points in pairs."""
     colour: int | str = 0
-    """A place in the palette, or "better", "worse" or "muted"."""
+    """An index into the palette, or "better", "worse" or "muted"."""
 
     @cached_property
     def drawn(self) -> list[Point]:
@@ -86,19 +105,42 @@ class Series:
         return self.style in {"dots", "rings"} or len(self.drawn) <= MOST_DOTS
 
 
+@dataclass(frozen=True)
+class PlacedLabel:
+    """A point's label. The point is at (x, point_y) and the text at (x, y), in percent from the top left."""
+
+    text: str
+    x: float
+    y: float
+    point_y: float
+    on_left: bool
+
+    @property
+    def span(self) -> tuple[float, float]:
+        width = 2.5 + _LETTER_WIDTH * len(self.text)
+        return (self.x - width, self.x) if self.on_left else (self.x, self.x + width)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plot:
+    """Series of points on two axes."""
+
     title: str
     series: Sequence[Series]
     x_label: str = ""
+    y_label: str = ""
+    """The name of the y axis in a PDF. The page has no room for it, so the title must say it too."""
     caption: str = ""
     categories: Sequence[str] = ()
-    """Names for x = 0, 1, …, in place of numbers."""
+    """Names for x = 0, 1, …, which replace the numbers."""
     band: tuple[float, float, float] | None = None
-    """An estimate across the plot, as (low, value, high)."""
+    """An estimate that is drawn across the plot, as (low, value, high)."""
     zero: bool = False
+    """Whether the y axis includes zero."""
     square: bool = False
-    """Equal units on both axes, as a map needs."""
+    """Whether both axes have the same scale, as a map needs."""
+    log_x: bool = False
+    """Whether the x axis is logarithmic. It stays linear unless the values are positive and span a factor of 5."""
 
     @cached_property
     def axes(self) -> tuple[Axis, Axis]:
@@ -108,12 +150,20 @@ class Plot:
         if self.square and points:
             reach = max(max(xs) - min(xs), max(ys) - min(ys)) / 2 or 1
             xs, ys = ([(max(side) + min(side)) / 2 + sign * reach for sign in (-1, 1)] for side in (xs, ys))
+        pad = 0.06 if self.square or self.has_labels else 0.03
         if self.categories:
             x = Axis(-0.4, len(self.categories) - 0.6, list(enumerate(self.categories)))
+        elif self.log_x and xs and 0 < 5 * min(xs) <= max(xs):
+            x = _log_axis_over(xs, pad)
         else:
-            whole = not self.square and all(float(value).is_integer() for value in xs)
-            x = axis_over(xs, whole=whole, pad=0.06 if self.square or self.has_labels else 0.03)
+            x = axis_over(xs, whole=not self.square and all(float(value).is_integer() for value in xs), pad=pad)
         return x, axis_over(ys, pad=0.06 if self.square else 0.1)
+
+    @property
+    def legend(self) -> list[Series]:
+        """The named series, if there is more than one to tell apart."""
+        named = [series for series in self.series if series.label]
+        return named if len(named) > 1 else []
 
     @property
     def has_labels(self) -> bool:
@@ -121,39 +171,64 @@ class Plot:
 
     @cached_property
     def is_crowded(self) -> bool:
-        """Then every series has small dots, so that a short one does not stand out."""
+        """Whether there are so many dots that all of them are drawn small."""
         return len({point.x for series in self.series if series.has_dots for point in series.drawn}) > 50
 
-    def spot(self, point: Point) -> tuple[float, float]:
-        """Percentages from the top left."""
+    def position(self, point: Point) -> tuple[float, float]:
+        """Return where a point is drawn, in percent from the top left."""
         x, y = self.axes
         return x.place(point.x), round(100 - y.place(point.y), 2)
 
-    def path(self, series: Series) -> str:
-        spots = list(map(self.spot, series.drawn))
+    def strokes(self, series: Series) -> list[list[tuple[float, float]]]:
+        """Return the lines that draw a series, each as a list of positions. A speck is a line of length zero."""
+        positions = list(map(self.position, series.drawn))
         if series.style == "specks":
-            return "".join(f"M{x:.1f} {y:.1f}h0" for x, y in spots)
+            return [[position] * 2 for position in positions]
         if series.style == "segments":
-            return "".join(f"{'ML'[index % 2]}{x:g} {y:g}" for index, (x, y) in enumerate(spots))
+            return [positions[index : index + 2] for index in range(0, len(positions), 2)]
         if series.style == "stems":
-            return "".join(f"M{x:g} {y:g}V{self.spot(Point(0, 0))[1]:g}" for x, y in spots)
-        return "M" + " ".join(f"{x:g},{y:g}" for x, y in spots)
+            return [[(x, y), (x, 100 - self.axes[1].place(0))] for x, y in positions]
+        return [] if series.style in {"dots", "rings"} or not positions else [positions]
 
-    def labels(self) -> list[tuple[float, float, str]]:
-        """Where to write each point's label: beside it, or as much lower as keeps it off the others."""
-        placed: list[tuple[float, float, str]] = []
-        wanted = [(*self.spot(point), point.label) for series in self.series for point in series.drawn if point.label]
-        for x, y, text in sorted(wanted, key=lambda label: label[1]):
-            for other_x, other_y, _ in placed:
-                if abs(x - other_x) < 25 and abs(y - other_y) < 5.5:
-                    y = other_y + 5.5
-            placed.append((x, y, text))
+    def labels(self) -> list[PlacedLabel]:
+        """Place each label once, as near to its point as the other labels and points allow."""
+        points = {(*self.position(point), point.label): None for line in self.series for point in line.drawn}
+        placed: list[PlacedLabel] = []
+
+        def collisions(label: PlacedLabel) -> float:
+            left, right = label.span
+            on_labels = sum(
+                left < other.span[1] and other.span[0] < right and abs(label.y - other.y) < _LINE_HEIGHT - 0.1
+                for other in placed
+            )
+            on_points = sum(left + 1 < x < right - 1 and abs(label.y - y) < _LINE_HEIGHT / 2 for x, y, _ in points)
+            outside = max(0, -left, right - 100, -label.y, label.y - 98)
+            return 10 * on_labels + 2 * on_points + outside + 0.2 * abs(label.y - label.point_y)
+
+        for x, y, text in sorted((point for point in points if point[2]), key=lambda point: point[1]):
+            choices = [
+                PlacedLabel(text, x, round(y + lines * _LINE_HEIGHT, 2), y, on_left)
+                for lines in range(-4, 7)
+                for on_left in (x > 55, x <= 55)
+            ]
+            placed.append(min(choices, key=collisions))
         return placed
 
 
+def histogram(title: str, x_label: str, noun: str, samples: Sequence[tuple[str, Sequence[float]]]) -> Plot:
+    """Describe how the values of each named sample are spread. Use it where there are too many to draw each."""
+    finite = [np.array([value for value in values if math.isfinite(value)]) for _, values in samples]
+    edges = np.histogram_bin_edges(np.concatenate(finite), 40)
+    series = []
+    for colour, ((name, _), values) in enumerate(zip(samples, finite, strict=True)):
+        heights = np.pad(np.histogram(values, edges)[0].repeat(2), 1)
+        series.append(Series(name, list(map(Point, edges.repeat(2).tolist(), heights.tolist())), "curve", colour))
+    return Plot(title=title, series=series, x_label=x_label, y_label=f"Number of {noun}", zero=True)
+
+
 @dataclass(frozen=True)
-class Rung:
-    """A bar from `low` to `high`, or, with a `point`, an interval around it."""
+class ChartRow:
+    """A bar from `low` to `high`. With a `point`, it is an interval around that point."""
 
     label: str
     low: float
@@ -165,27 +240,64 @@ class Rung:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ladder:
+class RowChart:
     """Labelled rows on one horizontal axis: a forest plot, a waterfall or a bar chart."""
 
     title: str
-    rungs: Sequence[Rung]
+    rows: Sequence[ChartRow]
     x_label: str = ""
     caption: str = ""
     zero: bool = True
+    """Whether the axis includes zero."""
     wide: bool = True
-    """Whether it takes a whole row of the page."""
+    """Whether the chart takes the whole width of the page."""
 
     @cached_property
     def axis(self) -> Axis:
-        values = [value for rung in self.rungs for value in (rung.low, rung.high, rung.point) if value is not None]
+        values = [value for row in self.rows for value in (row.low, row.high, row.point) if value is not None]
         return axis_over([*values, *([0.0] if self.zero else [])])
 
-    def extent(self, rung: Rung) -> tuple[float, float] | None:
-        """(left, width) in percent. An unbounded interval runs to the edge, and an unknown one is not drawn."""
-        if math.isnan(rung.low) or math.isnan(rung.high):
+    def extent(self, row: ChartRow) -> tuple[float, float] | None:
+        """Return (left, width) in percent, or None for an unknown interval. An unbounded one runs to the edge."""
+        if math.isnan(row.low) or math.isnan(row.high):
             return None
         left, right = sorted(
-            self.axis.place(min(max(end, self.axis.low), self.axis.high)) for end in (rung.low, rung.high)
+            self.axis.place(min(max(end, self.axis.low), self.axis.high)) for end in (row.low, row.high)
         )
         return left, round(right - left, 2)
+
+    def dot(self, row: ChartRow) -> float | None:
+        """Return the position of a row's point, or None if it has no finite one."""
+        return self.axis.place(row.point) if row.point is not None and math.isfinite(row.point) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    label: str
+    values: Array
+    """An (H, W, 3) image, or an (H, W) map that is NaN where it has no value."""
+    detail: str = ""
+    shading: Array | None = None
+    """(H, W) factors from 0 to 1 that darken a map's colours, so that the shape of a surface shows."""
+
+
+@dataclass(frozen=True, eq=False)
+class HeatMap:
+    """Maps of one quantity that share a colour scale."""
+
+    title: str
+    caption: str
+    panels: Sequence[Panel]
+    ends: tuple[str, str] | None = None
+    """What negative and positive values mean, for a scale that has zero in its middle."""
+    limit: float | None = None
+    """The end of the scale. By default it is a round number above 99% of the values."""
+
+
+Chart = Plot | RowChart | HeatMap
+
+Rung = ChartRow
+
+
+def Ladder(*, rungs: Sequence[ChartRow], **fields: Any) -> RowChart:
+    return RowChart(rows=rungs, **fields)

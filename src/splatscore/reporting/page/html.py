@@ -10,6 +10,8 @@ from typing import Any
 import jinja2
 
 from splatscore.reporting.blocks import Block
+from splatscore.reporting.page.colours import SERIES_COLOURS, colour_key
+from splatscore.reporting.page.images import encode_chart
 from splatscore.reporting.page.parts import Chapter
 from splatscore.version import __version__
 
@@ -39,6 +41,8 @@ def _templates() -> jinja2.Environment:
         finalize=_visible,
     )
     environment.filters["kind"] = lambda part: type(part).__name__
+    environment.filters["encoded"] = encode_chart
+    environment.filters["colour_key"] = colour_key
     environment.filters["private"] = _without_folders
     return environment
 
@@ -58,6 +62,7 @@ def page_html(chapters: Sequence[Chapter], title: str | None = None) -> str:
         .render(
             chapters=chapters,
             title=title,
+            colours=SERIES_COLOURS,
             style=_asset("page.css") + _asset("charts.css") + _asset("viewer.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

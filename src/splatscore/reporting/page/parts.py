@@ -1,13 +1,13 @@
 """What a page is made of. All text is plain: only the templates write markup, and they escape it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from splatscore.model.finding import Finding
 from splatscore.reporting.blocks import Block
 from splatscore.reporting.documents import latex
-from splatscore.reporting.page.charts import Ladder, Plot
+from splatscore.reporting.page.charts import Chart
 from splatscore.reporting.wording import label
 from splatscore.results.answer import Answer
 
@@ -51,12 +51,6 @@ class Viewer:
 
 
 @dataclass(frozen=True)
-class Still:
-    layer: dict[str, Any]
-    """As `pictures.still` gives it."""
-
-
-@dataclass(frozen=True)
 class Passage:
     """Text to be copied into a paper."""
 
@@ -72,7 +66,7 @@ class Passage:
 class Charts:
     """Charts that sit side by side where there is room."""
 
-    items: Sequence[Plot | Ladder | Still]
+    items: Sequence[Chart]
 
 
 @dataclass(frozen=True)
@@ -108,6 +102,10 @@ class Chapter:
     folded: bool = False
     """Only the headline and its figures are in sight, as suits one scene among many."""
 
+    def charts(self) -> list[Chart]:
+        """Return every chart in the chapter, in order, including the folded ones."""
+        return [chart for section in self.sections for chart in _charts_in(section.parts)]
+
     def split_findings(self) -> tuple[list[tuple[str, Finding]], list[tuple[str, Finding]]]:
         """Those in sight and those folded. Warnings come first, but neither repeats nor notes may bury the scores."""
         ranked = sorted(self.findings, key=lambda item: item[1].severity != "warning")
@@ -117,6 +115,14 @@ class Chapter:
         warnings = sum(finding.severity == "warning" for _, finding in firsts.values())
         in_sight = list(firsts.values())[: min(max(warnings, 0 if self.folded else 2), 5)]
         return in_sight, [item for item in ranked if item not in in_sight]
+
+
+def _charts_in(parts: Sequence[Part]) -> Iterator[Chart]:
+    for part in parts:
+        if isinstance(part, Charts):
+            yield from part.items
+        elif isinstance(part, Folded):
+            yield from _charts_in(part.parts)
 
 
 def chapter_of(answer: Answer, *, sections: Sequence[Section], **fields: Any) -> Chapter:

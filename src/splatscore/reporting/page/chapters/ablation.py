@@ -4,7 +4,7 @@ from itertools import combinations
 from statistics import fmean
 
 from splatscore.reporting.comparisons import ablation_blocks
-from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
+from splatscore.reporting.page.charts import ChartRow, Plot, Point, RowChart, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Part, Section, by_metric, chapter_of
 from splatscore.reporting.wording import estimate, heading, joined, label, number
 from splatscore.results.analysis import Ablation
@@ -44,9 +44,9 @@ def _headline(answer: Ablation, metric: str) -> str:
     return sentence
 
 
-def _effects(answer: Ablation, metric: str) -> Ladder:
+def _effects(answer: Ablation, metric: str) -> RowChart:
     rungs = [
-        Rung(
+        ChartRow(
             f"{' × '.join(effect.factors)} ({effect.reading})",
             effect.low,
             effect.high,
@@ -57,9 +57,9 @@ def _effects(answer: Ablation, metric: str) -> Ladder:
         for effect in answer.effects
         if effect.metric == metric
     ]
-    return Ladder(
+    return RowChart(
         title=f"Effects on {label(metric)}",
-        rungs=rungs,
+        rows=rungs,
         x_label="Positive is an improvement",
         wide=len(answer.factors) != 2,
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from splatscore.model.measures import region_of
 from splatscore.reporting.comparisons import comparison_blocks
 from splatscore.reporting.figures import interval_heading
-from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
+from splatscore.reporting.page.charts import ChartRow, Plot, Point, RowChart, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, Tile, chapter_of
 from splatscore.reporting.wording import counted, estimate, joined, label, number, unit_of
 from splatscore.results.analysis import Comparison, Comparisons
@@ -62,7 +62,7 @@ def difference_charts(answer: Comparisons) -> list[Part]:
         rungs = [
             _rung(region_of(row.metric) + f" · {row.candidate}" * (len(by_candidate) > 1), row) for row in regional
         ]
-        parts.append(Charts([Ladder(title=f"{_gain(rows[0], answer)} by region", rungs=rungs)]))
+        parts.append(Charts([RowChart(title=f"{_gain(rows[0], answer)} by region", rows=rungs)]))
     for place, (candidate, own) in enumerate(by_candidate.items()):
         charts = _differences(own, answer)
         folded = charts and place >= _MOST_CANDIDATES_SHOWN
@@ -122,14 +122,16 @@ def _tile(row: Comparison, answer: Comparisons) -> Tile:
     )
 
 
-def _rung(name: str, row: Comparison, *, strong: bool = False) -> Rung:
+def _rung(name: str, row: Comparison, *, strong: bool = False) -> ChartRow:
     colour = "muted" if row.verdict == "inconclusive" else row.verdict
-    return Rung(name, row.low, row.high, estimate(row.metric, row.mean, row.low, row.high), row.mean, colour, strong)
+    return ChartRow(
+        name, row.low, row.high, estimate(row.metric, row.mean, row.low, row.high), row.mean, colour, strong
+    )
 
 
-def _overview(rows: Sequence[Comparison], answer: Comparisons) -> Ladder:
+def _overview(rows: Sequence[Comparison], answer: Comparisons) -> RowChart:
     title = f"{_gain(rows[0], answer)} from {answer.baseline}"
-    return Ladder(title=title, rungs=[_rung(row.candidate, row) for row in rows], wide=False)
+    return RowChart(title=title, rows=[_rung(row.candidate, row) for row in rows], wide=False)
 
 
 def _differences(rows: Sequence[Comparison], answer: Comparisons) -> list[Part]:
@@ -164,9 +166,9 @@ def _paired(row: Comparison, answer: Comparisons) -> Plot:
     )
 
 
-def _forest(row: Comparison, answer: Comparisons) -> Ladder:
+def _forest(row: Comparison, answer: Comparisons) -> RowChart:
     rungs = [
-        Rung(
+        ChartRow(
             scene.name,
             scene.low,
             scene.high,
@@ -176,8 +178,8 @@ def _forest(row: Comparison, answer: Comparisons) -> Ladder:
         )
         for scene in row.scenes
     ]
-    return Ladder(
+    return RowChart(
         title=f"{_gain(row, answer)} of {row.candidate}, scene by scene",
-        rungs=[*rungs, _rung(f"All {len(row.scenes)} scenes", row, strong=True)],
+        rows=[*rungs, _rung(f"All {len(row.scenes)} scenes", row, strong=True)],
         x_label=f"Right of zero, {row.candidate} beats {answer.baseline}",
     )

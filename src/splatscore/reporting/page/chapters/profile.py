@@ -4,9 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
-from splatscore.reporting.page.parts import Chapter, Charts, Section, Still, Tile, chapter_of
-from splatscore.reporting.page.pictures import Layer, Panel, still
+from splatscore.reporting.page.charts import ChartRow, HeatMap, Panel, Plot, Point, RowChart, Series
+from splatscore.reporting.page.parts import Chapter, Charts, Section, Tile, chapter_of
 from splatscore.reporting.profile import profile_blocks
 from splatscore.results.profile import Histogram, Profile
 
@@ -28,7 +27,9 @@ def profile_chapter(answer: Profile) -> Chapter:
         for title, values in by_view.items()
     ]
     overdraw = Panel("Overdraw", np.array(answer.overdraw_map, np.float32))
-    heat = Layer("Overdraw", f"Splats blended in each pixel of {answer.overdraw_view}, the costliest view.", [overdraw])
+    heat = HeatMap(
+        "Overdraw", f"Splats blended in each pixel of {answer.overdraw_view}, the costliest view.", [overdraw]
+    )
     histograms = [
         _bars("Pixels in a splat's box", answer.footprint_histogram),
         _bars("Tiles of a splat", answer.tiles_histogram),
@@ -45,16 +46,16 @@ def profile_chapter(answer: Profile) -> Chapter:
         ],
         sections=[
             Section("Cost", [Charts(plots), *profile_blocks(answer)]),
-            Section("Where it goes", [Charts([Still(still(heat)), *histograms])]),
+            Section("Where it goes", [Charts([heat, *histograms])]),
         ],
     )
 
 
-def _bars(title: str, histogram: Histogram) -> Ladder:
+def _bars(title: str, histogram: Histogram) -> RowChart:
     total = max(1, sum(histogram.counts))
     rungs = [
-        Rung(f"{low:,.0f} to {high:,.0f}", 0, 100 * count / total, f"{count / total:.1%}", colour=0)
+        ChartRow(f"{low:,.0f} to {high:,.0f}", 0, 100 * count / total, f"{count / total:.1%}", colour=0)
         for (low, high), count in zip(pairwise(histogram.edges), histogram.counts, strict=True)
         if count
     ]
-    return Ladder(title=title, rungs=rungs, x_label="Per cent of splats in view", wide=False)
+    return RowChart(title=title, rows=rungs, x_label="Per cent of splats in view", wide=False)

@@ -11,7 +11,7 @@ from splatscore.protocol.values import format_value
 from splatscore.reporting.blocks import Table
 from splatscore.reporting.methods import methods_paragraph
 from splatscore.reporting.page.chapters.comparison import comparison_chapter
-from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
+from splatscore.reporting.page.charts import ChartRow, Plot, Point, RowChart, Series
 from splatscore.reporting.page.parts import (
     Cell,
     Chapter,
@@ -160,16 +160,16 @@ def _further_tables(results: Sequence[Result]) -> list[Part]:
     return parts
 
 
-def _region_ladder(regions: Sequence[str], results: Sequence[Result]) -> Ladder:
+def _region_ladder(regions: Sequence[str], results: Sequence[Result]) -> RowChart:
     """How far each region falls below the whole image, or rises above it."""
     rungs = []
     for region in ["", *regions]:
         for colour, result in enumerate(results):
             whole, own = (result.mean.get(score, math.nan) for score in ("psnr", f"{region}/psnr".lstrip("/")))
             name = (region or "Whole image") + f" · {result.name}" * (len(results) > 1)
-            rungs.append(Rung(name, whole, own, number("psnr", own), own, colour, strong=not region))
+            rungs.append(ChartRow(name, whole, own, number("psnr", own), own, colour, strong=not region))
     caption = "Each line runs from the whole image's score to the region's. It is not an interval."
-    return Ladder(title=f"{heading('psnr')} by region", rungs=rungs, caption=caption, zero=False)
+    return RowChart(title=f"{heading('psnr')} by region", rows=rungs, caption=caption, zero=False)
 
 
 def _record(results: Sequence[Result]) -> Folded:

@@ -13,14 +13,15 @@ from splatscore.model.measures import IMAGE_MEASURES
 from splatscore.protocol.pair import Pair
 from splatscore.protocol.signature import hash_array
 from splatscore.reporting.assembly.reopening import AbsentError, matching_maps, pair_again, reopen
-from splatscore.reporting.page.layers import Seen, compose
-from splatscore.reporting.page.pictures import Shot
+from splatscore.reporting.page.charts import Panel
+from splatscore.reporting.page.images import ViewImages
+from splatscore.reporting.page.maps import ScoredRender, compose, score_text
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingImage:
     """Pictures that a page lacks."""
 
     result: str
@@ -42,7 +43,7 @@ class _Found:
 
 
 @dataclass
-class Studio:
+class ViewLoader:
     """Makes the shots of comparable results, of which the first is the baseline."""
 
     results: Sequence[Result]
@@ -50,13 +51,14 @@ class Studio:
     """Those that are open already."""
     device: str
     weights: PathLike | None
-    missing: list[Missing] = field(default_factory=list)
+    with_maps: bool = True
+    missing: list[MissingImage] = field(default_factory=list)
     omissions: dict[str, str] = field(default_factory=dict)
     """A sentence on each kind of map that cannot be made, with the details of why."""
     _opened: dict[int, Scene | AbsentError] = field(default_factory=dict)
     _scorer: Scorer | None = None
 
-    def shot(self, name: str, role: str) -> Shot | None:
+    def load(self, name: str) -> ViewImages | None:
         """None if no result's picture of the view can be had."""
         found = self._verified(name)
         if not found:
@@ -68,8 +70,20 @@ class Studio:
             own_masks, errors = self._recorded_maps(item)
             masks |= own_masks
             render, maps = item.pair.render[..., :3], item.scored.maps
-            methods.append(Seen(name=item.result.name, render=render, scores=item.scores, maps=maps, errors=errors))
-        return compose(name, role, truth, methods, masks, self.results[0].name)
+            methods.append(
+                ScoredRender(name=item.result.name, render=render, scores=item.scores, maps=maps, errors=errors)
+            )
+        return compose(name, truth, methods, masks, self.results[0].name)
+
+    def load_renders(self, name: str) -> ViewImages | None:
+        """Load a view without maps. Each render carries only the loader's first score."""
+        if not (found := self._verified(name)):
+            return None
+        score = next(iter(found[0].scored.scores))
+        renders = [
+            Panel(item.result.name, item.pair.render[..., :3], score_text(item.scores, [score])) for item in found
+        ]
+        return ViewImages(name=name, truth=found[0].pair.truth[..., :3], renders=renders)
 
     def _recorded_maps(self, item: _Found) -> tuple[dict[str, Floats], dict[str, Floats]]:
         result = item.result
@@ -104,6 +118,7 @@ class Studio:
         if not self._scorer:
             shared = [metric for metric in IMAGE_MEASURES if all(metric in result.mean for result in self.results)]
             metrics = [metric for metric in shared if metric in {"psnr", "ssim", "lpips"}] or shared
+            metrics = metrics if self.with_maps else metrics[:1]
             try:
                 self._scorer = Scorer(scene.protocol, metrics, weights=self.weights, operations=scene.device.operations)
             except UnavailableError as error:
@@ -119,7 +134,7 @@ class Studio:
                 scene = self._scene(index)
                 view, pair = pair_again(result, scene, name)
             except AbsentError as absent:
-                self.missing.append(Missing(result.name, name, *absent.args))
+                self.missing.append(MissingImage(result.name, name, *absent.args))
                 continue
             scorer = self._scorer_for(scene)
             by_truth.setdefault(hash_array(pair.truth), []).append((result, scene, view, pair))
@@ -129,13 +144,15 @@ class Studio:
             for (result, scene, view, pair), scored in zip(group, rescored, strict=True):
                 scores = next(each.scores for each in result.views if each.name == name)
                 if not scored.scores:
-                    self.missing.append(Missing(result.name, name, "they cannot be checked against the scores"))
+                    self.missing.append(MissingImage(result.name, name, "they cannot be checked against the scores"))
                 elif all(
                     _agree(metric, value, scores.get(metric, math.nan)) for metric, value in scored.scores.items()
                 ):
                     found.append(_Found(result, scene, view, pair, scored, scores))
                 else:
-                    self.missing.append(Missing(result.name, name, "the pixels have changed since they were scored"))
+                    self.missing.append(
+                        MissingImage(result.name, name, "the pixels have changed since they were scored")
+                    )
         return found
 
 

@@ -8,14 +8,15 @@ import numpy as np
 import PIL.Image
 
 from splatscore.model.arrays import Array, Floats, Image, as_floats
-from splatscore.reporting.page.pictures import Layer, Panel, Shot
+from splatscore.reporting.page.charts import HeatMap, Panel
+from splatscore.reporting.page.images import ViewImages
 from splatscore.reporting.wording import label, number
 
 _MOST_REGIONS = 11
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Seen:
+class ScoredRender:
     """One method's render of a view, and what the metrics made of it."""
 
     name: str
@@ -33,14 +34,16 @@ def error_map(render: Image, truth: Image) -> Floats:
 
 
 def compose(
-    name: str, role: str, truth: Image, methods: Sequence[Seen], masks: Mapping[str, Floats], baseline: str
-) -> Shot:
+    name: str, truth: Image, methods: Sequence[ScoredRender], masks: Mapping[str, Floats], baseline: str
+) -> ViewImages:
     """Improvement is measured from `baseline`, and so is left out if that method's picture is missing."""
     errors = {method: error_map(method.render, truth) for method in methods}
 
-    def layer(title: str, score: str, caption: str, make: Callable[[Seen], Array | None]) -> Layer:
+    def layer(title: str, score: str, caption: str, make: Callable[[ScoredRender], Array | None]) -> HeatMap:
         maps = {method: values for method in methods if (values := make(method)) is not None}
-        return Layer(title, caption, [Panel(m.name, values, _scores(m.scores, score)) for m, values in maps.items()])
+        return HeatMap(
+            title, caption, [Panel(m.name, values, score_text(m.scores, [score])) for m, values in maps.items()]
+        )
 
     layers = [
         _improvement(errors if methods[0].name == baseline else {}),
@@ -61,19 +64,21 @@ def compose(
         ),
         _regions(masks),
     ]
-    renders = [Panel(method.name, method.render, _scores(method.scores, "psnr", "ssim", "lpips")) for method in methods]
-    return Shot(name=name, role=role, truth=truth, renders=renders, layers=[each for each in layers if each.panels])
+    renders = [
+        Panel(method.name, method.render, score_text(method.scores, ["psnr", "ssim", "lpips"])) for method in methods
+    ]
+    return ViewImages(name=name, truth=truth, renders=renders, maps=[each for each in layers if each.panels])
 
 
-def _scores(scores: Mapping[str, float], *names: str) -> str:
+def score_text(scores: Mapping[str, float], names: Sequence[str]) -> str:
     return " · ".join(
         f"{label(name)} " * (name != "psnr") + number(name, scores[name], unit=True) for name in names if name in scores
     )
 
 
-def _improvement(errors: Mapping[Seen, Floats]) -> Layer:
+def _improvement(errors: Mapping[ScoredRender, Floats]) -> HeatMap:
     if not errors:
-        return Layer("", "", [])
+        return HeatMap("", "", [])
     baseline, *candidates = errors
     panels = []
     for method in candidates:
@@ -81,10 +86,10 @@ def _improvement(errors: Mapping[Seen, Floats]) -> Layer:
         detail = "" if math.isnan(gain) else f"{number('psnr', gain, signed=True, unit=True)} against {baseline.name}"
         panels.append(Panel(method.name, errors[baseline] - errors[method], detail))
     caption = f"G = ‖A − truth‖₁ − ‖B − truth‖₁, where A is {baseline.name}. Blue is where B is closer to the truth."
-    return Layer("Improvement", caption, panels, ends=("worse", "better"))
+    return HeatMap("Improvement", caption, panels, ends=("worse", "better"))
 
 
-def _dissimilarity(method: Seen) -> Floats | None:
+def _dissimilarity(method: ScoredRender) -> Floats | None:
     if "ssim" not in method.maps:
         return None
     values = 1 - method.maps["ssim"][0]
@@ -92,7 +97,7 @@ def _dissimilarity(method: Seen) -> Floats | None:
     return np.pad(values, (len(method.render) - len(values)) // 2, constant_values=np.nan)
 
 
-def _distance(method: Seen) -> Floats | None:
+def _distance(method: ScoredRender) -> Floats | None:
     if "lpips" not in method.maps:
         return None
     size, stages = method.render.shape[1::-1], map(PIL.Image.fromarray, method.maps["lpips"])
@@ -101,8 +106,8 @@ def _distance(method: Seen) -> Floats | None:
     )
 
 
-def _regions(masks: Mapping[str, Floats]) -> Layer:
+def _regions(masks: Mapping[str, Floats]) -> HeatMap:
     shown = [(name, mask) for name, mask in masks.items() if mask.any()]
     panels = [Panel(name, mask, f"{mask.mean():.1%} of the pixels") for name, mask in shown[:_MOST_REGIONS]]
     rest = f" Not shown: {len(shown) - len(panels)} more." * (len(shown) > len(panels))
-    return Layer("Regions", f"Each region's weight, which is the same for every method.{rest}", panels, limit=1)
+    return HeatMap("Regions", f"Each region's weight, which is the same for every method.{rest}", panels, limit=1)

@@ -8,10 +8,11 @@ from pathlib import Path
 from splatscore.compute.progress import track
 from splatscore.formats.files import PathLike, write_atomically
 from splatscore.model.finding import Finding
-from splatscore.reporting.assembly.shots import Missing, Studio
-from splatscore.reporting.page.figures import BOX_RULE, Box, paper_figure, place_boxes
+from splatscore.reporting.assembly.view_loader import MissingImage, ViewLoader
+from splatscore.reporting.page.images import ViewImages, encode_view
 from splatscore.reporting.page.parts import Part, Viewer
-from splatscore.reporting.page.pictures import Shot, packed
+from splatscore.reporting.paper.image_grid import GridRow, grid_pdf, grid_png
+from splatscore.reporting.paper.zoom_boxes import BOX_RULE, Box, choose_boxes
 from splatscore.reporting.wording import joined
 
 
@@ -24,7 +25,7 @@ class PaperFigure:
 
 
 @dataclass(kw_only=True)
-class Album:
+class ReportImages:
     budget: int
     """Bytes left for pictures, or 0 to keep them off the page."""
     waiting: int
@@ -33,30 +34,30 @@ class Album:
     """For paper figures."""
     boxes: Sequence[Box]
     pictured: list[str] = field(default_factory=list)
-    missing: list[Missing] = field(default_factory=list)
+    missing: list[MissingImage] = field(default_factory=list)
     figures: list[PaperFigure] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
-    def add(self, studio: Studio, roles: Mapping[str, str], rule: str) -> list[Part]:
+    def add(self, loader: ViewLoader, roles: Mapping[str, str], rule: str) -> list[Part]:
         """The pictures section of one set of results."""
         views = []
         for name, role in track(roles.items(), len(roles), "Picturing"):
-            if shot := studio.shot(name, role):
+            if shot := loader.load(name):
                 if self.folder:
-                    self._write_figure(shot, Path(self.folder), rule)
+                    self._write_figure(shot, Path(self.folder), role, rule)
                 if self.budget:
-                    views.append(packed(shot, self.budget // self.waiting))
+                    views.append(encode_view(shot, self.budget // self.waiting) | {"role": role})
                     self.pictured.append(name)
             self.budget -= self.budget // self.waiting if shot else 0
             self.waiting -= 1
-        self.missing += studio.missing
-        notes = self._explain(studio)
+        self.missing += loader.missing
+        notes = self._explain(loader)
         return [rule, Viewer(views), *notes] if views else [*notes]
 
-    def _explain(self, studio: Studio) -> list[str]:
+    def _explain(self, loader: ViewLoader) -> list[str]:
         """What is missing. The page gets no paths, and the findings do."""
-        by_cause: dict[tuple[str, str], list[Missing]] = {}
-        for absent in studio.missing:
+        by_cause: dict[tuple[str, str], list[MissingImage]] = {}
+        for absent in loader.missing:
             by_cause.setdefault((absent.result, absent.reason), []).append(absent)
         notes = []
         for (result, reason), absences in by_cause.items():
@@ -67,19 +68,20 @@ class Album:
             message = f"{notes[-1]} {absences[0].detail}".strip()
             fix = "Put the files back, or run eval again with --report."
             self.findings.append(Finding("pictures-missing", "warning", message, {"views": names}, fix=fix))
-        for note, detail in studio.omissions.items():
+        for note, detail in loader.omissions.items():
             notes.append(note)
             self.findings.append(Finding("maps-missing", "info", f"{note} {detail}"))
         return notes
 
-    def _write_figure(self, shot: Shot, folder: Path, rule: str) -> None:
-        boxes = list(self.boxes) or place_boxes(shot)
+    def _write_figure(self, shot: ViewImages, folder: Path, role: str, rule: str) -> None:
+        boxes = list(self.boxes) or choose_boxes(shot.truth, [panel.values for panel in shot.renders])
+        row, methods = GridRow(shot, boxes), [panel.label for panel in shot.renders]
         # Only characters that are safe in any file system and in \includegraphics, and a number to keep names apart.
         stem = f"figure-{len(self.figures) + 1}-{re.sub(r'[^A-Za-z0-9_-]+', '-', shot.name)[:80]}"
         files = []
-        for suffix, content in paper_figure(shot, boxes).items():
+        for suffix, content in ("pdf", grid_pdf([row], methods)), ("png", grid_png(row, methods)):
             files.append(folder / f"{stem}.{suffix}")
             write_atomically(files[-1], content)
         placing = "The boxes were placed by the author." if self.boxes else BOX_RULE
-        caption = f"View {shot.name} ({shot.role}). {rule} {placing}"
+        caption = f"View {shot.name} ({role}). {rule} {placing}"
         self.figures.append(PaperFigure(shot.name, boxes, files, caption))

@@ -1,0 +1,69 @@
+"""Wording that the tables of the statistics share."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from splatscore.stats.columns import column_label, format_value
+
+TRAINING_FIT = "Fit to training views, not test quality"
+_BOOTSTRAPS = {
+    "percentile": "percentile bootstrap over views",
+    "block": "block bootstrap over consecutive views",
+    "scenes": "bootstrap over scenes",
+    "nested": "bootstrap over scenes and seeds",
+}
+
+
+def heading(column: str, sign: int) -> str:
+    return f"{column_label(column)} {'↑' if sign > 0 else '↓'}"
+
+
+def signed(metric: str, value: float) -> str:
+    return format_value(metric, value, signed=True)
+
+
+def interval_text(metric: str, low: float, high: float) -> str:
+    return "n/a" if math.isnan(low) else f"[{signed(metric, low)}, {signed(metric, high)}]"
+
+
+def interval_heading(confidence: float) -> str:
+    return f"{confidence * 100:g}% interval"
+
+
+def interval_note(kind: str) -> list[str]:
+    if kind not in _BOOTSTRAPS:
+        return []
+    return [
+        f"The intervals are a {_BOOTSTRAPS[kind]}, which is too narrow for few or correlated units. "
+        "The p-values and verdicts stay those of the calibrated test."
+    ]
+
+
+def p_text(p: float) -> str:
+    return "n/a" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def scenes_note(scenes: Sequence[str]) -> list[str]:
+    return [f"Means are over {len(scenes)} scenes: {', '.join(scenes)}."] if len(scenes) > 1 else []
+
+
+def titled(title: str, held_out: bool | None) -> str:
+    return f"{title} ({TRAINING_FIT.lower()})" if held_out is False else title
+
+
+def best_cells(
+    rows: Sequence[Mapping[str, float]], directions: Mapping[str, int], first_column: int
+) -> frozenset[tuple[int, int]]:
+    """The (row, column) of each best value, and of those that print the same."""
+    cells = set()
+    for x, (column, sign) in enumerate(directions.items(), first_column):
+        values = {y: row[column] for y, row in enumerate(rows) if not math.isnan(row.get(column, math.nan))}
+        if len(values) > 1:
+            best = format_value(column, (max if sign > 0 else min)(values.values()))
+            cells |= {(y, x) for y, value in values.items() if format_value(column, value) == best}
+    return frozenset(cells)
+
+
+def blank_if_missing(rows: Sequence[Sequence[object]]) -> list[list[object]]:
+    """For CSV, where a missing value is an empty cell."""
+    return [[None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row] for row in rows]
