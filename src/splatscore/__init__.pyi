@@ -14,6 +14,7 @@ from .formats.datasets.detect import read_dataset as read_dataset
 from .formats.results import load_result as load_result
 from .formats.splats.detect import read_splats as read_splats
 from .formats.splats.parameters import splats_from_parameters as splats_from_parameters
+from .metrics.metric import Metric as Metric
 from .model.camera import Camera as Camera
 from .model.errors import InputError as InputError
 from .model.splats import Splats as Splats

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from splatscore.formats.files import PathLike, json_text, read_json, reading, write_atomically
+from splatscore.metrics.registry import learn_metrics
 from splatscore.model.errors import InputError
 from splatscore.results.result import RESULT_FORMAT, Result
 
@@ -31,7 +32,9 @@ def result_from_dict(stored: Any, source: PathLike) -> Result:
         raise InputError(f"{source}: {cause}. {fix}")
     with reading(source, "a result"):
         # Lenient conversion reads the strings that stand for infinities.
-        return msgspec.convert(stored, Result, strict=False)
+        result = msgspec.convert(stored, Result, strict=False)
+    learn_metrics(result.metrics)
+    return result
 
 
 def save_result(result: Result, path: PathLike) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from splatscore.formats.results import result_rows as result_rows
-from splatscore.model.measures import IMAGE_MEASURES, format_score, label_of, measure_of, region_of
+from splatscore.metrics.registry import format_score, known_metrics, label_of, metric_of, region_of
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import region_blocks
@@ -15,9 +15,9 @@ _DECISION_LABELS = {"split": "Views"}
 def worst_first(result: Result) -> list[ViewScores]:
     """The views, by the first of the result's scores."""
     score = next(iter(result.mean))
-    measure = measure_of(score)
+    metric = metric_of(score)
     views = [view for view in result.views if score in view.scores]
-    return sorted(views, key=lambda view: view.scores[score], reverse=bool(measure and not measure.higher_is_better))
+    return sorted(views, key=lambda view: view.scores[score], reverse=bool(metric and not metric.higher_is_better))
 
 
 def result_blocks(result: Result) -> list[Block]:
@@ -62,4 +62,4 @@ def result_chapter(result: Result) -> Any:
 
 
 def _is_of_whole_images(score: str) -> bool:
-    return not region_of(score) and score.rpartition("/")[2] in IMAGE_MEASURES
+    return not region_of(score) and score.rpartition("/")[2] in known_metrics("image")

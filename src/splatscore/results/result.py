@@ -5,6 +5,7 @@ from typing import Any
 
 from splatscore.model.decision import Decision
 from splatscore.model.finding import Finding
+from splatscore.model.metric import MetricDescription
 from splatscore.results.answer import Answer
 
 RESULT_FORMAT = "splatscore-result/1"
@@ -34,6 +35,8 @@ class Result(Answer):
     mean: dict[str, float]
     views: list[ViewScores]
     """In capture order."""
+    metrics: dict[str, MetricDescription] = field(default_factory=dict)
+    """The label, direction and range of each metric that is not built in."""
     held_out: bool | None = None
     """Whether the scored views were kept out of training. It is None where nothing shows it."""
     decisions: dict[str, Decision] = field(default_factory=dict)

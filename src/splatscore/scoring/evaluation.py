@@ -6,7 +6,8 @@ from typing import Any
 from typing_extensions import Unpack
 
 from splatscore.formats.files import PathLike
-from splatscore.metrics.scorer import DEFAULT_METRICS, Scorer, parse_metrics
+from splatscore.metrics.registry import DEFAULT_METRICS, resolve_metrics
+from splatscore.metrics.scorer import Scorer
 from splatscore.protocol.axes import Protocol
 from splatscore.results.result import Result
 from splatscore.scene.opening import inputs_of, open_scene
@@ -32,7 +33,7 @@ class Evaluation:
         weights: PathLike | None = None,
         **options: Unpack[EvaluateOptions],
     ) -> None:
-        self.metrics, self.weights = parse_metrics(DEFAULT_METRICS if metrics is None else metrics), weights
+        self.metrics, self.weights = resolve_metrics(DEFAULT_METRICS if metrics is None else metrics), weights
         self.extra_options, scene_options = split_options(options)
         self.diagnose = not scene_options.pop("no_diagnosis", False)
         self.scene = open_scene(prediction, truth, protocol, **scene_options)

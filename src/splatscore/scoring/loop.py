@@ -10,6 +10,7 @@ from splatscore.compute.progress import track
 from splatscore.compute.threads import stream, thread_count
 from splatscore.formats.arrays import shape_of
 from splatscore.formats.files import hash_file
+from splatscore.metrics.registry import user_descriptions
 from splatscore.metrics.scorer import PairScores, Scorer, summarise
 from splatscore.model.arrays import Floats, is_tensor
 from splatscore.model.dataset import View
@@ -194,6 +195,7 @@ def _assemble(scene: Scene, outcomes: Sequence[_Outcome], extensions: Sequence[E
         truth_hash=truth_hash,
         mean=summarise(views, scene.protocol),
         views=views,
+        metrics=user_descriptions(views[0].scores),
         held_out=scene.held_out,
         decisions=scene.decisions,
         findings=list(scene.findings),

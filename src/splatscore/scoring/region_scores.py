@@ -1,6 +1,5 @@
 """Image scores within regions, and on the bounding boxes of components."""
 
-import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +9,8 @@ from typing import Literal
 import numpy as np
 
 from splatscore.metrics.lpips.networks import NETWORKS
-from splatscore.metrics.pixel_error import PixelError
-from splatscore.metrics.regions import bounding_box, error_maps
-from splatscore.metrics.scorer import PairScores, psnr, weighted_mean, weights_under
+from splatscore.metrics.regions import bounding_box
+from splatscore.metrics.scorer import PairScores
 from splatscore.metrics.ssim import TAPS
 from splatscore.model.arrays import Floats
 from splatscore.model.errors import InputError
@@ -44,10 +42,6 @@ def score_regions(item: ScoredView, regions: Regions) -> tuple[Addition, dict[st
     masks, pair = regions.masks(item.view, item.truth), item.pair
     # Set by the protocol and not by the metrics asked for, so that a part's PSNR always covers the same views.
     least_side = NETWORKS[item.scene.protocol.lpips_net].least_side
-    wants_errors = {"psnr", "mse", "mae"} & {*item.scorer.metrics} and not all(
-        region.boxed for region in regions.listed
-    )
-    errors = error_maps(pair.render, pair.truth) if wants_errors else {}
     together, sightings, shown, digests = PairScores(), {}, {}, []
     for region in regions.listed:
         mask = masks[region.name]
@@ -58,7 +52,7 @@ def score_regions(item: ScoredView, regions: Regions) -> tuple[Addition, dict[st
         total = float(weights.sum(dtype=np.float64))
         scored = None
         if total:
-            scored = _in_box(item, weights, least_side) if region.boxed else _under_mask(item, weights, total, errors)
+            scored = _in_box(item, weights, least_side) if region.boxed else _under_mask(item, weights, total)
         outcome: Literal["scored", "hidden", "too_small"] = "scored" if scored else "too_small" if total else "hidden"
         sightings[region.name] = Sighting(outcome, total, mask.size, float(mask.max()))
         if scored:
@@ -68,22 +62,14 @@ def score_regions(item: ScoredView, regions: Regions) -> tuple[Addition, dict[st
     return Addition(together.scores, together.pools, hash_named(digests).encode(), sightings), shown
 
 
-def _under_mask(item: ScoredView, weights: Floats, total: float, errors: Mapping[str, Floats]) -> PairScores:
+def _under_mask(item: ScoredView, weights: Floats, total: float) -> PairScores:
     """Every score pools over views by the mask's weight, so that a glimpse counts for less than a full sight."""
+    assert item.scored.input
     out = PairScores()
-    means = {
-        name: float(np.einsum("yx,yx->", values, weights, dtype=np.float64)) / total for name, values in errors.items()
-    }
-    for name in item.scorer.metrics:
-        if name == "psnr":
-            out.scores[name] = psnr(PixelError(np.array([means["mse"]]), np.array([means["mae"]])), item.scene.protocol)
-            out.pools[name] = means["mse"] * total, total
-            continue
-        maps = item.scored.maps.get(name)
-        if maps and (name == "lpips" or weights_under(name, maps[0].shape, weights).any()):
-            means[name] = weighted_mean(name, maps, weights)
-        if name in means:
-            out.scores[name], out.pools[name] = means[name], (means[name] * total, total)
+    for metric in item.scorer.for_regions().definitions:
+        if score := metric.score_region(item.scored.input, weights):
+            error = score.value if score.error is None else score.error
+            out.scores[metric.name], out.pools[metric.name] = score.value, (error * total, total)
     return out
 
 
@@ -92,9 +78,7 @@ def _in_box(item: ScoredView, weights: Floats, least_side: int) -> PairScores | 
     kept = None if pair.weights is None else pair.weights[box]
     if min(weights[box].shape) < least_side or (kept is not None and not kept[margin:-margin, margin:-margin].any()):
         return None
-    scorer = copy.copy(item.scorer)
-    # Five scales of MS-SSIM need more pixels than most parts have.
-    scorer.metrics = tuple(name for name in scorer.metrics if name != "ms_ssim")
+    scorer = item.scorer.for_regions()
     return scorer.score(Pair(np.ascontiguousarray(pair.render[box]), np.ascontiguousarray(pair.truth[box]), kept))
 
 

@@ -1,6 +1,6 @@
 """The demo as the terminal tells it."""
 
-from splatscore.model.measures import format_score, label_of
+from splatscore.metrics.registry import format_score, label_of
 from splatscore.reporting.audit import audit_blocks
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.comparisons import ablation_blocks, comparison_blocks

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from splatscore.formats.files import PathLike, read_json, reading
+from splatscore.formats.results import result_from_dict
 from splatscore.model.errors import InputError
 from splatscore.reporting.kinds import KINDS, chapter_of, kind_of
 from splatscore.results.answer import Answer
@@ -46,6 +47,9 @@ def _converted(stored: Any, source: PathLike) -> Answer:
         fix = "Upgrade splatscore." if newer else "Give the JSON that eval, compare or another command saved."
         cause = "splatscore did not write it" if found is None else f"its format is {found!r}"
         raise InputError(f"{source}: {cause}, so a report cannot show it. {fix}")
+
+    if kinds[found] is Result:
+        return result_from_dict(stored, source)
 
     def custom(kind: type, value: Any) -> Any:
         return _converted(value, source) if kind is Answer else kind(value)
