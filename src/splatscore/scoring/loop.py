@@ -84,7 +84,9 @@ class Extension:
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class ViewOutcome:
+    """What is kept of a scored view. It holds no image."""
+
     scores: ViewScores
     truth_digest: bytes
     prediction_digest: bytes
@@ -118,9 +120,17 @@ def score_scene(scene: Scene, scorer: Scorer, extensions: Sequence[Extension] = 
 
 def score_scenes(scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[Sequence[Extension]]) -> list[Result]:
     """Score scenes that differ only in their prediction, with the truth prepared once. Each has its extensions."""
+    by_scene = zip(scenes, score_views(scenes, scorer, extensions), extensions, strict=True)
+    return [assemble_result(scene, outcomes, added) for scene, outcomes, added in by_scene]
+
+
+def score_views(
+    scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[Sequence[Extension]]
+) -> list[Sequence[ViewOutcome]]:
+    """For each scene, the outcome of each view."""
     first = scenes[0]
 
-    def score_view(view: View) -> list[_Outcome]:
+    def score_view(view: View) -> list[ViewOutcome]:
         truth = first.truth(view, resident=True)
         mask = first.mask(view, truth)
         digest = truth_digest(truth, mask)
@@ -156,14 +166,10 @@ def score_scenes(scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[S
             for scene, frame, pair, scores, added in zip(scenes, frames, pairs, scored, extensions, strict=True)
         ]
 
-    by_view = list(over_views(first, score_view, "Scoring", heavy="lpips" in scorer.metrics))
-    return [
-        _assemble(scene, outcomes, added)
-        for scene, outcomes, added in zip(scenes, zip(*by_view, strict=True), extensions, strict=True)
-    ]
+    return list(zip(*over_views(first, score_view, "Scoring", heavy="lpips" in scorer.metrics), strict=True))
 
 
-def _extend(item: ScoredView, extensions: Sequence[Extension], digest: bytes) -> _Outcome:
+def _extend(item: ScoredView, extensions: Sequence[Extension], digest: bytes) -> ViewOutcome:
     scores, pools = dict(item.scored.scores), dict(item.scored.pools)
     additions = [extension.observe(item) for extension in extensions]
     for addition in additions:
@@ -173,10 +179,12 @@ def _extend(item: ScoredView, extensions: Sequence[Extension], digest: bytes) ->
     colour = item.resident_frame.colour
     unhashed = isinstance(item.scene.prediction, DrawnModel) or is_tensor(colour)
     notes = [addition.note for addition in additions]
-    return _Outcome(ViewScores(item.view.name, scores, pools), digest, b"" if unhashed else hash_array(colour), notes)
+    return ViewOutcome(
+        ViewScores(item.view.name, scores, pools), digest, b"" if unhashed else hash_array(colour), notes
+    )
 
 
-def _assemble(scene: Scene, outcomes: Sequence[_Outcome], extensions: Sequence[Extension]) -> Result:
+def assemble_result(scene: Scene, outcomes: Sequence[ViewOutcome], extensions: Sequence[Extension]) -> Result:
     views = [outcome.scores for outcome in outcomes]
     truth_hash = hash_named((outcome.scores.name, outcome.truth_digest) for outcome in outcomes)
     result = Result(
@@ -221,7 +229,7 @@ def _with_infinite_scores_named(result: Result) -> Result:
     )
 
 
-def _describe_prediction(scene: Scene, outcomes: Sequence[_Outcome]) -> dict[str, Any]:
+def _describe_prediction(scene: Scene, outcomes: Sequence[ViewOutcome]) -> dict[str, Any]:
     prediction, run = scene.prediction, scene.run
     described: dict[str, Any] = {"path": prediction.path and prediction.path.absolute()}
     if run:
