@@ -19,7 +19,7 @@ class ViewScores:
     """(Σ error, Σ weight) of each score whose overall value is a ratio of sums and not a mean."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Result(Answer):
     format: str = RESULT_FORMAT
     name: str
@@ -47,4 +47,21 @@ class Result(Answer):
     inputs: dict[str, Any] = field(default_factory=dict)
     """Paths and hashes of what was read."""
     provenance: dict[str, Any] = field(default_factory=dict)
-    """Versions and hardware. No bar to a comparison."""
+    """Versions and hardware. They do not bar a comparison."""
+
+    def __getitem__(self, score: str) -> float:
+        """The mean of a score, as in `result["psnr"]`."""
+        if score not in self.mean:
+            raise KeyError(f"This result has no {score!r}. It has: {', '.join(self.mean)}.")
+        return self.mean[score]
+
+    def __contains__(self, score: object) -> bool:
+        return score in self.mean
+
+    def __repr__(self) -> str:
+        means = ", ".join(f"{score}={value:.6g}" for score, value in list(self.mean.items())[:8])
+        return f"Result({self.name!r}, {means}, signature={self.signature!r})"
+
+    def to_pandas(self) -> Any:
+        """A pandas `DataFrame` with a row for each view, indexed by its name, and a column for each score."""
+        return super().to_pandas().set_index("view")[list(self.mean)].astype(float)
