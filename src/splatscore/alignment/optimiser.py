@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from splatscore.alignment.normal_equations import Appearance, NormalEquations, normal_equations
-from splatscore.alignment.pyramids import INVERSE_DEPTH, WEIGHT, Pyramid, mean_squared_error, render_pyramid
+from splatscore.alignment.pyramids import INVERSE_DEPTH, WEIGHT, Pyramid, mean_squared_error, render_pyramid, shift_correlations
 from splatscore.alignment.similarity import rotations_from_quaternions, scale_of
 from splatscore.model.arrays import Doubles
 from splatscore.model.camera import Camera
@@ -31,6 +31,7 @@ _CONVERGED_PIXELS = 0.5
 _POLISH_PIXELS = 1.0
 _LEAST_GAIN_DB = 0.002
 _LEAST_CORRELATION = 0.7
+_TYPICAL_STEP = 0.007
 
 
 @dataclass(frozen=True)
@@ -78,15 +79,16 @@ def fit_cameras(targets: Sequence[Target]) -> Fit:
     while start.shows_model and renders <= _SEARCH_RENDERS and pixels > _CONVERGED_PIXELS:
         step, correlation = current.align(pixels, finest_level=max(0, min(3 - renders, current.levels - 3)))
         pixels = current.pixels_moved(step) if renders > 1 else max(current.pixels_moved(step), 1)
-        current, renders = Renders(targets, current.similarity @ step), renders + 1
+        tried, renders = Renders(targets, current.similarity @ step), renders + 1
+        if not tried.shows_model or (renders > 2 and tried.psnr <= current.psnr):
+            break
+        current = tried
 
     failure = None
-    if not (start.shows_model and current.shows_model):
+    if not start.shows_model:
         failure = "the camera does not see the model"
     elif correlation < _LEAST_CORRELATION:
         failure = f"the best render still does not resemble the ground truth (correlation {correlation:.2f})"
-    elif pixels > 0.01 * targets[0].camera.width + _CONVERGED_PIXELS:
-        failure = "the camera did not converge"
     else:
         current, polished = _polish(current)
         renders += polished
@@ -145,13 +147,14 @@ class Renders:
 
     def align(self, expected_pixels: float, finest_level: int) -> tuple[Doubles, float]:
         """Warp the renders onto the ground truth. Returns the step and the correlation after it."""
-        step, appearances = np.eye(4), [Appearance()] * len(self.targets)
+        step = self._best_shift() if math.isinf(expected_pixels) and len(self.targets) == 1 else np.eye(4)
+        appearances = [Appearance()] * len(self.targets)
         coarsest = int(min(self.levels - 1, max(finest_level + 1, math.log2(expected_pixels))))
         for level in range(coarsest, finest_level - 1, -1):
             for _ in range(_STEPS_PER_LEVEL if level > finest_level or self.levels < 4 else 3):
                 equations = self._equations(level, step, appearances)
                 appearances = [each.appearance for each in equations]
-                update = self.similarity_of(self._solve(equations, damping=1e-3 if level else 1e-5)[0])
+                update = self.similarity_of(self._solve(equations)[0])
                 step = step @ update
                 if self.pixels_moved(update) < 0.03 * 2**level:
                     break
@@ -159,7 +162,7 @@ class Renders:
 
     def least_squares_step(self) -> tuple[Doubles, float]:
         """Return the unknowns of one plain Gauss-Newton step at full size, and the PSNR that it should gain."""
-        unknowns, reduction = self._solve(self._equations(0, np.eye(4), [Appearance()] * len(self.targets)), 1e-6)
+        unknowns, reduction = self._solve(self._equations(0, np.eye(4), [Appearance()] * len(self.targets)))
         total = sum(3 * error * c.width * c.height for error, c in zip(self.errors, self.cameras, strict=True))
         return unknowns, 10 / math.log(10) * reduction / max(total, 1e-12)
 
@@ -179,6 +182,20 @@ class Renders:
             squares, count = squares + float(np.vdot(flow, flow)), count + points.shape[1]
         return math.sqrt(squares / max(count, 1))
 
+    def _best_shift(self) -> Doubles:
+        """Try every shift of the smallest render, because Gauss-Newton only finds a match within a pixel or two."""
+        level = self.levels - 1
+        render, focal = self.images[0][level], self._intrinsics[0, :2] / 2**level
+        reach = int(min(0.35 * min(render.shape[:2]), 0.2 * focal.max()))
+        correlations = np.empty((2 * reach + 1, 2 * reach + 1), np.float32)
+        shift_correlations(render, self.targets[0].truth[level], correlations)
+        # The penalty prefers the smaller of two shifts that fit about equally well.
+        shifts = np.indices(correlations.shape).reshape(2, -1)[::-1].T - reach
+        right, down = shifts[np.argmax(correlations.ravel() - 0.05 * np.hypot(*shifts.T) / max(reach, 1))] / focal
+        turn = np.eye(4)
+        turn[:3, :3] = rotations_from_quaternions(np.array([1, -down / 2, right / 2, 0]))
+        return np.asarray(self._inverse_poses[0] @ turn @ self._poses[0])
+
     def _motion(self, view: int, step: Doubles) -> Doubles:
         return np.asarray(self._poses[view] @ step @ self._inverse_poses[view])
 
@@ -194,13 +211,14 @@ class Renders:
             for view, target in enumerate(self.targets)
         ]
 
-    def _solve(self, equations: Sequence[NormalEquations], damping: float) -> tuple[Doubles, float]:
+    def _solve(self, equations: Sequence[NormalEquations]) -> tuple[Doubles, float]:
         """Return the unknowns, and by how much they should reduce the sum of squared errors."""
         pairs = list(zip(self._to_camera, equations, strict=True))
         hessian = np.sum([basis.T @ each.hessian @ basis for basis, each in pairs], axis=0)
         gradient = np.sum([basis.T @ each.gradient for basis, each in pairs], axis=0)
-        damped = hessian + (damping * np.trace(hessian) / len(hessian) + 1e-12) * np.eye(len(hessian))
-        solution = np.linalg.solve(damped, gradient)
+        # The damping is a prior on the step. It matters only where few pixels, or badly fitting ones, determine it.
+        damping = sum(min(each.appearance.squared_error, 1) for each in equations) / _TYPICAL_STEP**2
+        solution = np.linalg.solve(hessian + damping * np.eye(len(hessian)), gradient)
         # The equations move the render towards the ground truth's sample positions, so the cameras move the other
         # way. A step of over 0.1 radians is far outside the range in which they hold.
         return -solution * min(1, 0.1 / max(abs(solution).max(), 1e-30)), float(solution @ gradient)

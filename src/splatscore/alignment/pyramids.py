@@ -90,3 +90,25 @@ def mean_squared_error(render: Floats, truth: Floats) -> float:
                 error += squared / weight
                 total += 3 * weight
     return error / total
+
+
+@kernel
+def shift_correlations(render: Floats, truth: Floats, out: Floats) -> None:
+    """Correlate small images at every whole-pixel shift of the render. The middle of `out` is no shift."""
+    height, width, reach = truth.shape[0], truth.shape[1], len(out) // 2
+    for down in range(-reach, reach + 1):
+        for right in range(-reach, reach + 1):
+            covariance = render_variance = truth_variance = 0.0
+            for channel in range(3):
+                total = ours = theirs = 1e-12
+                for y in range(max(down, 0), min(height + down, height)):
+                    for x in range(max(right, 0), min(width + right, width)):
+                        weight, value = truth[y, x, WEIGHT], render[y - down, x - right, channel]
+                        total, ours, theirs = total + weight, ours + weight * value, theirs + truth[y, x, channel]
+                        covariance += value * truth[y, x, channel]
+                        render_variance += weight * value * value
+                        truth_variance += truth[y, x, channel] ** 2 / max(weight, F(1e-12))
+                covariance -= ours * theirs / total
+                render_variance -= ours * ours / total
+                truth_variance -= theirs * theirs / total
+            out[down + reach, right + reach] = covariance / np.sqrt(max(render_variance * truth_variance, 1e-6))
