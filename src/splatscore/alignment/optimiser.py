@@ -16,11 +16,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from splatscore.alignment.normal_equations import Appearance, NormalEquations, normal_equations
-from splatscore.alignment.pyramids import INVERSE_DEPTH, WEIGHT, Pyramid, mean_squared_error, render_pyramid, shift_correlations
-from splatscore.alignment.similarity import rotations_from_quaternions, scale_of
+from splatscore.alignment.pyramids import (
+    INVERSE_DEPTH,
+    WEIGHT,
+    Pyramid,
+    mean_squared_error,
+    render_pyramid,
+    shift_correlations,
+)
 from splatscore.model.arrays import Doubles
 from splatscore.model.camera import Camera
 from splatscore.model.frame import Frame
+from splatscore.model.similarity import rotations_from_quaternions, scale_of
 from splatscore.protocol.axes import Colour
 
 _SMALLEST_SIDE = 12

@@ -1,0 +1,164 @@
+"""World frames that are fitted: to the cameras that a method estimated, or to the training images."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from splatscore.alignment.conventions import better_conventions, spread_of, stays_in_place
+from splatscore.alignment.pairing import pair_poses
+from splatscore.formats.files import read_json, read_text
+from splatscore.formats.trajectories import read_trajectory, trajectory_of_dataset
+from splatscore.model.arrays import Doubles
+from splatscore.model.dataset import Dataset, View
+from splatscore.model.decision import Decision
+from splatscore.model.errors import InputError
+from splatscore.model.finding import Finding
+from splatscore.model.similarity import align_poses, move_poses, rotation_angles, scale_of
+from splatscore.model.trajectory import CONVENTIONS
+from splatscore.protocol.axes import BLACK, WHITE, Protocol
+from splatscore.protocol.truth import Truth, prepare_truth
+from splatscore.scene.predictions import SplatModel
+
+_MOST_VIEWS = 8
+_LARGEST_SIDE = 1600
+_MATRIX_NUMBERS = 16
+_POOR_ALIGNMENT_DEGREES = 5
+_POOR_ALIGNMENT_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class FittedFrame:
+    matrix: Doubles
+    """(4, 4) from the dataset's world to the model's."""
+    decision: Decision
+    findings: tuple[Finding, ...] = ()
+
+
+def holds_cameras(given: Any) -> bool:
+    """Whether the value of `--transform` is a set of cameras. Otherwise it is a name or a single matrix."""
+    if isinstance(given, Mapping):
+        return "frames" in given or not given.keys() & {"matrix", "transform"}
+    if not isinstance(given, str | os.PathLike):
+        with contextlib.suppress(TypeError, ValueError):
+            return np.asarray(given, np.float64).size > _MATRIX_NUMBERS
+        return True
+    path = Path(given)
+    # A folder may have the name of a keyword, such as the clone of gsplat next to a user's script.
+    if given in {"auto", "none", "fit", "gsplat", "nerfstudio"} or not path.exists():
+        return False
+    suffix = path.suffix.lower()
+    if path.is_dir() or suffix in {".bin", ".npz"} or path.name == "cameras.txt":
+        return True
+    if suffix == ".json":
+        return holds_cameras(read_json(path))
+    if suffix == ".npy":
+        with contextlib.suppress(OSError, ValueError, EOFError):
+            return bool(np.load(path, mmap_mode="r", allow_pickle=False).size > _MATRIX_NUMBERS)
+        return False
+    text = read_text(path)
+    words = [word for line in text.splitlines() for word in line.partition("#")[0].replace(",", " ").split()]
+    return len(words) > _MATRIX_NUMBERS and not text.lstrip().startswith(("{", "["))
+
+
+def frame_from_cameras(given: Any, dataset: Dataset) -> FittedFrame:
+    """Align the dataset's cameras to the cameras that a method estimated for the same images. No image is read."""
+    estimate = read_trajectory(given, "The cameras of --transform")
+    truth = trajectory_of_dataset(dataset)
+    if not estimate.names and len(estimate) != len(truth):
+        raise InputError(
+            f"{estimate.label}: its {len(estimate)} poses have no image names, and {dataset} has {len(truth)} views. "
+            "Give one pose for each view, or cameras with names, such as a COLMAP model or a transforms.json."
+        )
+    pairs = pair_poses(estimate, truth)
+    ours, theirs, findings = pairs.estimate, pairs.truth, []
+    if len(ours) < 2:
+        raise InputError(
+            f"{estimate.label}: only {len(ours)} of its cameras is in {dataset}, and a similarity needs two. "
+            "Give the cameras of all training views."
+        )
+    if better := better_conventions(ours, theirs, check=(True, False)):
+        # The model was trained with the cameras as they really are, so there is one right reading.
+        ours = ours.read_as(better[0].estimate)
+        message = f"{estimate.label} was read as {CONVENTIONS[ours.convention]}, because only that fits the dataset."
+        findings.append(Finding("camera-convention", "info", message, {"convention": ours.convention}))
+    for each in ours, theirs:
+        if stays_in_place(each.poses):
+            raise InputError(
+                f"{each.label}: all paired cameras have the same position, so they do not determine the scale. "
+                "Pass --transform with a matrix."
+            )
+    matrix = align_poses(theirs.poses, ours.poses, with_scale=True)
+    if scale_of(matrix) <= 0:
+        raise InputError(f"{estimate.label}: no similarity takes {dataset} to these cameras. Check that it is theirs.")
+    moved = move_poses(matrix, theirs.poses)
+    degrees = float(np.median(rotation_angles(moved[:, :3, :3].transpose(0, 2, 1) @ ours.poses[:, :3, :3])))
+    share = spread_of(moved - ours.poses) / spread_of(ours.poses)
+    remaining = f"{degrees:.2f}° and {share:.1%} of their spread"
+    if degrees > _POOR_ALIGNMENT_DEGREES or share > _POOR_ALIGNMENT_SHARE:
+        message = f"After the best similarity, the cameras in {estimate.label} and the dataset differ by {remaining}."
+        fix = "Check the cameras with `splatscore poses`. To refine each test camera, pass --fit-poses."
+        findings.append(Finding("cameras-disagree", "warning", message, {"degrees": degrees, "share": share}, fix=fix))
+    text = (
+        f"aligned to {len(ours)} estimated cameras by {pairs.paired_by} "
+        f"(scale {scale_of(matrix):.4g}; they still differ by {remaining})"
+    )
+    return FittedFrame(matrix, Decision("cameras", "flag", text), tuple(findings))
+
+
+def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], protocol: Protocol) -> FittedFrame:
+    """Refine the model's world frame on up to eight training views. No test image is read."""
+    from splatscore.alignment.optimiser import Target, fit_cameras
+    from splatscore.alignment.pyramids import mean_squared_error, render_pyramid, truth_pyramid
+
+    behind_truth = BLACK if protocol.truth_background == "auto" else protocol.truth_background
+    protocol = replace(
+        protocol,
+        truth_alpha="float",
+        photo_alpha="same",
+        truth_background=behind_truth,
+        render_background=BLACK,
+        antialiasing="off" if protocol.antialiasing == "auto" else protocol.antialiasing,
+    )
+    targets = []
+    for view, truth in _training_images(dataset, training, protocol):
+        assert truth.camera
+        render = partial(model.frame, view, protocol=protocol, geometry=True)
+        pixels, frame = truth_pyramid(truth.image, truth.valid), render(truth.camera)
+        # The background of the scored views is decided later, so each view takes the colour that fits it best.
+        colours = {BLACK, WHITE, behind_truth}
+        errors = {colour: mean_squared_error(render_pyramid(frame, colour)[0], pixels[0]) for colour in sorted(colours)}
+        targets.append(Target(truth.camera, render, pixels, min(errors, key=errors.__getitem__)))
+    if len(targets) < 2:
+        raise InputError(
+            f"{dataset}: --transform fit needs two training views with images, and there are {len(targets)}. "
+            "Add them, or pass --fit-poses to refine each scored camera on its own image."
+        )
+    fit = fit_cameras(targets)
+    if fit.failure:
+        raise InputError(
+            f"{model.path or 'The model'}: --transform fit failed, because {fit.failure}. It only corrects a few "
+            "degrees. For a model in another world frame, pass --transform with the cameras that it was trained on."
+        )
+    degrees = float(rotation_angles(fit.similarity[:3, :3] / scale_of(fit.similarity)))
+    text = (
+        f"fitted on {len(targets)} training views (rotation {degrees:.2f}°, scale {scale_of(fit.similarity):.4f}; "
+        f"their PSNR rose by {fit.gain_db:.2f} dB)"
+    )
+    matrix = fit.similarity if model.transform is None else model.transform @ fit.similarity
+    return FittedFrame(matrix, Decision("fit", "measured", text))
+
+
+def _training_images(dataset: Dataset, training: Sequence[View], protocol: Protocol) -> Iterator[tuple[View, Truth]]:
+    present = [view for view in training if view.camera and (not view.picture.path or view.picture.path.is_file())]
+    for index in np.unique(np.linspace(0, len(present) - 1, min(_MOST_VIEWS, len(present))).astype(int)):
+        view = present[index]
+        stored = view.picture.read()
+        # Eight views are held in memory at once, so very large photos are made smaller.
+        downscale = max(protocol.downscale, dataset.stored_downscale * -(-max(stored.shape[:2]) // _LARGEST_SIDE))
+        yield view, prepare_truth(stored, view.camera, dataset, replace(protocol, downscale=downscale))
