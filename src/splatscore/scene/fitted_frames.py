@@ -145,12 +145,14 @@ def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], 
             f"{model.path or 'The model'}: --transform fit failed, because {fit.failure}. It only corrects a few "
             "degrees. For a model in another world frame, pass --transform with the cameras that it was trained on."
         )
-    degrees = float(rotation_angles(fit.similarity[:3, :3] / scale_of(fit.similarity)))
+    # The fit moves the model into the dataset's world, and a world frame points the other way.
+    correction = np.asarray(np.linalg.inv(fit.similarity), np.float64)
+    degrees = float(rotation_angles(correction[:3, :3] / scale_of(correction)))
     text = (
-        f"fitted on {len(targets)} training views (rotation {degrees:.2f}°, scale {scale_of(fit.similarity):.4f}; "
+        f"fitted on {len(targets)} training views (rotation {degrees:.2f}°, scale {scale_of(correction):.4f}; "
         f"their PSNR rose by {fit.gain_db:.2f} dB)"
     )
-    matrix = fit.similarity if model.transform is None else model.transform @ fit.similarity
+    matrix = correction if model.transform is None else model.transform @ correction
     return FittedFrame(matrix, Decision("fit", "measured", text))
 
 
