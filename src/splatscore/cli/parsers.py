@@ -101,6 +101,7 @@ def _add_parameter(group: Any, parameter: Parameter) -> None:
     if parameter.kind is inspect.Parameter.KEYWORD_ONLY or option.flags:
         # The function checks the choices, so that Python and the command line give the same message.
         settings["metavar"] = option.metavar or "|".join(map(str, parameter.choices)) or None
+        settings["const"] = True if option.count == "?" else None
         action = "append" if option.repeat else "store"
         is_required = parameter.default is REQUIRED
         group.add_argument(

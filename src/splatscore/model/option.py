@@ -30,7 +30,7 @@ class Option:
     repeat: bool = False
     """Whether the flag may be repeated, which gives a list."""
     count: int | str | None = None
-    """How many values follow the flag: a number, or "+" for one or more."""
+    """How many values follow the flag: a number, "+" for one or more, or "?" where the flag alone means True."""
     parse: Callable[[str], Any] | None = None
     """Converts the text, where the type does not say how."""
     within: tuple[float, float] | None = None
