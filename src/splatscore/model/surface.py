@@ -38,26 +38,35 @@ class Surface:
     """(N, 3), of any length. A zero normal is unknown."""
     labels: Array | None = None
     """(N,) whole numbers, each naming a region."""
+    colours: Array | None = None
+    """(N, 3) uint8."""
 
     def __len__(self) -> int:
         return len(self.points)
 
     def select(self, chosen: Array) -> "Surface":
-        """The cloud of the points that a mask or a list of indices picks."""
+        """Return the cloud of the points that a mask or a list of indices picks."""
         # Taking rows by number is several times as fast as indexing by a mask.
         rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        normals, labels = (None if values is None else values.take(rows, 0) for values in (self.normals, self.labels))
-        return Surface(self.points.take(rows, 0), normals=normals, labels=labels)
+        per_point = self.normals, self.labels, self.colours
+        return Surface(self.points.take(rows, 0), None, *(None if v is None else v.take(rows, 0) for v in per_point))
 
     def without(self, removed: Array) -> "Surface":
-        """The surface less the points that a mask marks, and less the faces that use them."""
+        """Remove the points that a mask marks, and the faces that use them."""
         kept = self.select(~removed)
         if self.faces is None:
             return kept
         return replace(kept, faces=(np.cumsum(~removed) - 1)[self.faces[~removed[self.faces].any(axis=1)]])
 
+    def with_faces(self, chosen: Array) -> "Surface":
+        """Keep the faces that a mask marks, and only the points that they use."""
+        assert self.faces is not None
+        faces, is_used = np.compress(chosen, self.faces, axis=0), np.zeros(len(self), np.bool_)
+        is_used[faces] = True
+        return replace(self.select(is_used), faces=(np.cumsum(is_used, dtype=faces.dtype) - 1)[faces])
+
     def moved(self, matrix: Doubles) -> "Surface":
-        """The surface under a (4, 4) affine map."""
+        """Apply a (4, 4) affine transform."""
         normals = None if self.normals is None else self.normals @ np.linalg.inv(matrix[:3, :3])
         return replace(self, points=self.points @ matrix[:3, :3].T + matrix[:3, 3], normals=normals)
 
