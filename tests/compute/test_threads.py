@@ -1,3 +1,4 @@
+import os
 import threading
 import weakref
 
@@ -49,13 +50,11 @@ def test_finished_work_is_not_kept_alive(monkeypatch):
     assert alive() is None
 
 
-@pytest.mark.parametrize(
-    "files", [{"cpu.max": "50000 100000"}, {"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"}]
-)
-def test_a_containers_quota_is_respected(tmp_path, monkeypatch, files):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text + "\n")
-    assert usable_cores(tmp_path) == 1
-    assert usable_cores(tmp_path / "cpu") == 64
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs affinity masks")
+def test_the_affinity_mask_limits_the_threads():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert usable_cores.__wrapped__() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)

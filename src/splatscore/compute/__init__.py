@@ -1,1 +1,1 @@
-"""What fast code stands on: compiled kernels, vector arithmetic and threads."""
+"""Tools for fast code: compiled kernels, vector arithmetic and threads."""

@@ -1,96 +1,68 @@
-"""Decorators that compile Python to machine code with Numba, once per machine."""
+"""Decorators that compile Python to machine code with Numba, once for each machine."""
 
-import contextlib
 import functools
 import inspect
-import logging
-import pickle
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import CodeType
 from typing import Any, TypeVar, cast
 
-import numba
+import numpy as np
 import platformdirs
 import xxhash
-from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.codegen import get_host_cpu_features
-from numba.core.runtime import rtsys
-from numba.extending import register_jitable
 
+from splatscore.compute import numba_internals
 from splatscore.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Fused multiply-adds only: the other fast-math liberties would break the tests for NaN and infinity.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+_COMPILER_FILES = [str(Path(__file__).with_name(name)) for name in ("numba_internals.py", "simd.py")]
+"""Every kernel depends on these: the compiler's options, and the meaning of operators on vectors."""
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It releases the interpreter lock and is cached on disk."""
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    with cache_folder(function):
-        compiled._cache = _KernelCache(function)
-    return cast(Function, compiled)
-
-
-@contextlib.contextmanager
-def cache_folder(*functions: Callable[..., Any]) -> Iterator[None]:
-    """A cache that is opened within lasts until a kernel changes in the folder of one of the functions."""
-    configured = numba.config.CACHE_DIR
-    root = Path(configured) if configured else platformdirs.user_cache_path("splatscore") / "kernels"
-    numba.config.CACHE_DIR = str(
-        root / "-".join(_fingerprint(Path(inspect.getfile(each)).parent) for each in functions)
-    )
-    # Numba raises when it finds no folder to write to, and the kernel then compiles in every process.
-    with contextlib.suppress(RuntimeError):
-        yield
-    numba.config.CACHE_DIR = configured
+    """Compile a function that Python calls. It releases the interpreter lock, and is cached on disk."""
+    return cast(Function, numba_internals.compile_on_first_call(function, functools.partial(cache_folder, function)))
 
 
 def inline(function: Function) -> Function:
     """Let kernels call a function at no cost. It also stays an ordinary Python function."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    numba_internals.compile_into_callers(function)
+    return function
+
+
+def cache_folder(function: Callable[..., Any]) -> Path:
+    """The folder for a kernel's machine code. Its name changes when any code or constant in the kernel changes."""
+    digest = xxhash.xxh3_64(b"".join([__version__.encode(), *map(_file_hash, _COMPILER_FILES)]))
+    for part in _dependencies(function, set()):
+        digest.update(part)
+    root = numba_internals.configured_cache_folder() or platformdirs.user_cache_path("splatscore") / "kernels"
+    return root / f"{function.__name__}-{digest.hexdigest()}"
+
+
+def _dependencies(value: Any, seen: set[Any]) -> Iterator[bytes]:
+    """The source files of a function and of all that it calls, and the constants that they read."""
+    value = inspect.unwrap(value)
+    if isinstance(value, int | float | str | np.generic | np.ndarray):
+        yield value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _dependencies(item, seen)
+    elif inspect.isfunction(value) and value not in seen and not value.__module__.startswith(("numba", "numpy")):
+        seen.add(value)
+        yield _file_hash(value.__code__.co_filename) + value.__qualname__.encode()
+        names = _names_in(value.__code__)
+        used = [value.__globals__.get(name) for name in names]
+        modules = [each for each in used if inspect.ismodule(each) and each.__name__.startswith("splatscore")]
+        used += [vars(module).get(name) for module in modules for name in names]
+        yield from _dependencies((*used, *(cell.cell_contents for cell in value.__closure__ or ())), seen)
+
+
+def _names_in(code: CodeType) -> list[str]:
+    nested = [name for constant in code.co_consts if inspect.iscode(constant) for name in _names_in(constant)]
+    return [*code.co_names, *nested]
 
 
 @functools.cache
-def _fingerprint(folder: Path) -> str:
-    """Numba watches only a kernel's own file, yet kernels take in code from their neighbours and from here.
-
-    The processor counts too, so that the unlike machines of a cluster, which share a home, write different files.
-    """
-    sources = (source.read_bytes() for source in sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")}))
-    kernels = b"".join(text for text in sources if b"compute.kernels" in text or b"llvmlite" in text)
-    return xxhash.xxh3_64_hexdigest(kernels + f"{__version__} {get_host_cpu_features()}".encode())
-
-
-class _KernelCache(FunctionCache):  # type: ignore[misc]
-    def load_overload(self, argument_types: Any, context: Any) -> Any:
-        # Numba would first import its whole compiler, and SciPy with it, which doubles a short run.
-        rtsys.initialize(context)
-        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-            found = self._load_overload(argument_types, context)
-            # Two processes that compile at once for different types can each overwrite the other's file.
-            if found and tuple(found.signature.args) == tuple(argument_types):
-                return found
-        return None
-
-    def save_overload(self, argument_types: Any, compiled: Any) -> None:
-        """A full disk or a damaged index costs a compilation next time, and nothing now."""
-        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-            super().save_overload(argument_types, compiled)
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    given = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("splatscore."):
-            self.given = True
-            logging.getLogger("splatscore").info("Compiling kernels for this machine. They are cached for later runs.")
-
-    def on_end(self, ended: Any) -> None:
-        """Numba requires this of a listener."""
-
-
-event.register("numba:compile", _CompileNotice())
+def _file_hash(path: str) -> bytes:
+    return xxhash.xxh3_64_digest(Path(path).read_bytes())

@@ -81,7 +81,7 @@ def _emit_exp2(builder: Any, x: Any) -> Any:
 
 
 def _emit_log2_or_above(builder: Any, x: Any) -> Any:
-    # A float's bits, read as an integer, trace the chords of its logarithm, which sag by at most 0.0861.
+    # A float's bits, read as an integer, are a piecewise linear logarithm that is too low by at most 0.0861.
     bits = builder.sitofp(builder.bitcast(x, ir.VectorType(ir.IntType(32), x.type.count)), x.type)
     return builder.fadd(builder.fmul(bits, _constant(x.type, 2.0**-23)), _constant(x.type, 0.087 - 127))
 

@@ -1,4 +1,4 @@
-"""Running a chain of steps on several threads, with no point at which all must wait for one."""
+"""Runs a chain of steps on several threads, so that the threads never all wait for one step."""
 
 import threading
 import typing
@@ -14,13 +14,13 @@ Turn = Iterator[Sequence[Task]]
 
 class Step(typing.Protocol):
     def can_start(self) -> bool:
-        """Whether its next turn has its input, and room for its output."""
+        """Whether the input of the next turn is ready, and there is room for its output."""
 
     def turn(self) -> Turn: ...
 
 
 def run_pipeline(steps: Sequence[Step], threads: int) -> None:
-    """Until no step can start. Later steps go first, and a thread that would wait starts an earlier one."""
+    """Run until no step can start. Later steps go first, and a thread that would wait starts an earlier one."""
     pipeline = _Pipeline(steps)
     spread(lambda _: pipeline.work(), range(threads), lasting=True)
 

@@ -1,4 +1,4 @@
-"""How jobs tell whoever watches that they are getting on. Nobody does, unless the command line says so."""
+"""Progress reports from long loops. Nothing is shown unless the command line installs a watcher."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator

@@ -1,8 +1,8 @@
 """Float32 vectors for kernels, which LLVM maps onto whatever registers the processor has.
 
-Numba vectorises only the simplest loops by itself. With this type a kernel states its own lanes, in ordinary
-arithmetic where a number stands for that number in every lane. Memory is addressed by flat offsets into
-C-contiguous arrays, without bounds checks. `lanewise` has the functions that also take plain numbers.
+Numba vectorises only the simplest loops by itself. With this type, a kernel does ordinary arithmetic on whole
+vectors. A plain number counts as that number in every lane. Memory is addressed by flat offsets into C-contiguous
+arrays, without bounds checks. `lanewise` has the functions that also take plain numbers.
 """
 
 import math
@@ -14,23 +14,21 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, config
-from numba.core.codegen import get_host_cpu_features
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
+from splatscore.compute.numba_internals import CPU_FEATURES, declare_signature
 from splatscore.model.arrays import Floats
 
 Lanes: TypeAlias = Any
 """A vector inside a kernel, or a plain float32 where the same code runs on one value."""
 
 LANES = 16
-HAS_WIDE_REGISTERS = "+avx512f" in (config.CPU_FEATURES if config.CPU_FEATURES is not None else get_host_cpu_features())
+HAS_WIDE_REGISTERS = "+avx512f" in CPU_FEATURES
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
 
 def aligned_zeros(*shape: int) -> Floats:
-    """Float32 zeros that start on a cache line, so that no aligned vector straddles two."""
+    """Float32 zeros that start on a cache line, so that no aligned vector lies in two lines."""
     count = math.prod(shape)
     memory = np.zeros(count + LANES, np.float32)
     start = -memory.ctypes.data // 4 % LANES
@@ -56,19 +54,17 @@ def _repeat(builder: Any, value: Any, width: int) -> Any:
 
 def call_llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
     signature = ir.FunctionType(result, [operand.type for operand in operands])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}"), operands)
+    return builder.call(builder.module.declare_intrinsic(f"llvm.{name}", fnty=signature), operands)
 
 
 def define(function: Callable[..., Any], emit: Callable[..., Any], *, gives_mask: bool = False) -> None:
-    """Give `function` a meaning where an operand is a vector, through `emit(builder, *vectors)`."""
+    """Let `function` take vectors. `emit(builder, *vectors)` generates its LLVM code."""
 
     def width_of(kinds: Any) -> int:
         return max((kind.width for kind in kinds if isinstance(kind, Vector)), default=0)
 
-    @infer_global(function)
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, kinds: Any, _: Any) -> Any:
-            return Vector(width_of(kinds), is_mask=gives_mask)(*kinds) if width_of(kinds) else None
+    def signature_for(kinds: Any) -> Any:
+        return Vector(width_of(kinds), is_mask=gives_mask)(*kinds) if width_of(kinds) else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = [
@@ -79,6 +75,7 @@ def define(function: Callable[..., Any], emit: Callable[..., Any], *, gives_mask
         ]
         return emit(builder, *operands)
 
+    declare_signature(function, signature_for)
     for arity in 1, 2, 3:
         for kinds in product((Vector, types.Number), repeat=arity):
             if Vector in kinds:
@@ -104,7 +101,7 @@ def address_of(context: Any, builder: Any, kind: Any, array: Any, offset: Any, p
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
-    """Where (array, offset), the first two arguments, point."""
+    """The address that the first two arguments, an array and an offset, point to."""
     offset = context.cast(builder, values[1], signature.args[1], types.intp)
     return address_of(context, builder, signature.args[0], values[0], offset, pointee)
 
@@ -114,7 +111,7 @@ def _is_flat(array: Any) -> bool:
 
 
 def vectors_of(width: int) -> tuple[Callable[..., Lanes], Callable[..., Lanes]]:
-    """`load(array, offset)` and `fill(number)` for vectors of `width` lanes."""
+    """Make `load(array, offset)` and `fill(number)` for vectors of `width` lanes."""
 
     @intrinsic
     def load(_: Any, array: Any, offset: Any) -> Any:

@@ -1,4 +1,4 @@
-"""One pool of threads that nested loops share, so that work is spread at any level without oversubscribing."""
+"""Parallel loops. Nested loops share one pool, so they never start more threads than there are cores."""
 
 import functools
 import os
@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import pairwise
-from pathlib import Path
 from typing import TypeVar
 
 from splatscore.model.errors import InputError
@@ -17,19 +16,14 @@ Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 THREADS_VARIABLE = "SPLATSCORE_THREADS"
-_CPU_QUOTA_FILES = ("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
 
 
 @functools.cache
-def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+def usable_cores() -> int:
     """The cores that this process may use, within its affinity mask and its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for names in _CPU_QUOTA_FILES:
-        if all((cgroup / name).is_file() for name in names):
-            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
-            if quota.isdigit():
-                return max(1, min(cores, -(-int(quota) // int(period))))
-    return cores
+    import loky
+
+    return int(loky.cpu_count())
 
 
 def thread_count() -> int:
@@ -57,20 +51,20 @@ class _Pool(ThreadPoolExecutor):
 
 @functools.cache
 def _pool(threads: int, process: int) -> _Pool:
-    """Keyed by process, since a forked child inherits its parent's pool but none of the threads."""
+    """Each process has its own pool, because a forked child inherits its parent's pool but none of the threads."""
     return _Pool(threads)
 
 
 def free_threads() -> int:
-    """The caller, and the threads that no `stream` occupies at present."""
+    """Count the caller and the threads that are not busy with a `stream`."""
     threads = thread_count()
     return max(1, threads + 1 - max(len(_pool(threads, os.getpid()).streaming), 1))
 
 
 def spread(work: Callable[[Item], Output], items: Sequence[Item], *, lasting: bool = False) -> list[Output]:
-    """`work` on every item, by the caller and whichever threads are idle. Outputs keep the items' order.
+    """Run `work` on every item, in the caller and in any idle threads. The outputs keep the order of the items.
 
-    `lasting` work is also offered to the threads that are busy now.
+    If the work is `lasting`, threads that are busy now also join it when they become free.
     """
     pool = _pool(thread_count(), os.getpid())
     idle = min(thread_count() if lasting else free_threads(), len(items)) - 1
@@ -90,13 +84,13 @@ def spread(work: Callable[[Item], Output], items: Sequence[Item], *, lasting: bo
         finally:
             waiting.clear()
 
-    # Weakly, as a withdrawn request lingers in the pool's queue, and would keep the work's arrays alive.
+    # A cancelled request stays in the pool's queue, where a strong reference would keep the work's arrays alive.
     drain_reference = weakref.ref(drain)
     helpers = [pool.submit(lambda: drain_reference()()) for _ in range(idle)]  # type: ignore[misc]
     try:
         drain()
     finally:
-        # A helper that never started is withdrawn, so the caller cannot wait on a pool that waits on it.
+        # A helper that has not started is cancelled, because waiting for it could be a deadlock.
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
     for helper in started:
@@ -105,14 +99,14 @@ def spread(work: Callable[[Item], Output], items: Sequence[Item], *, lasting: bo
 
 
 def stream(work: Callable[[Item], Output], items: Iterable[Item], *, at_once: int) -> Iterator[Output]:
-    """Like `map`, with up to `at_once` items under way. For outer loops, whose outputs are used in turn."""
+    """Like `map`, but works on up to `at_once` items at the same time. Use it for the outermost loop."""
     threads = thread_count()
     at_once = min(at_once, threads)
     if at_once <= 1 or threading.current_thread().name.startswith("splatscore"):
         yield from map(work, items)
         return
     pool = _pool(threads, os.getpid())
-    # With every thread allowed, a queue behind them keeps a slow item from idling the rest.
+    # Extra items are queued, so that one slow item does not leave the other threads idle.
     window = 2 * threads if at_once == threads else at_once
     pending: deque[Future[Output]] = deque()
     try:
@@ -127,6 +121,6 @@ def stream(work: Callable[[Item], Output], items: Iterable[Item], *, at_once: in
 
 
 def spans(count: int, size: int) -> list[tuple[int, int]]:
-    """`range(count)` cut into (start, stop) pieces of nearly equal length, none longer than `size`."""
+    """Cut `range(count)` into (start, stop) pieces of nearly equal length, none longer than `size`."""
     pieces = -(-count // max(size, 1))
     return list(pairwise(count * piece // pieces for piece in range(pieces + 1))) if count else []

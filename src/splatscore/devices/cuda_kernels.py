@@ -9,12 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import config, cuda
+from numba import cuda
 from numba.extending import overload
 
 from splatscore.compute import lanewise
 from splatscore.compute.harmonics import harmonics
 from splatscore.compute.kernels import cache_folder, inline
+from splatscore.compute.numba_internals import cache_cuda_kernel
 from splatscore.compute.simd import LANES
 from splatscore.model.arrays import Array, Floats
 from splatscore.model.splats import SH_COEFFICIENTS
@@ -45,9 +46,7 @@ _MOST_TERMS = SH_COEFFICIENTS[-1]
 def _kernel(function: Callable[..., None]) -> Any:
     compiled = cuda.jit(function)
     # `cache=True` would watch this file alone, and miss a change to the rules.
-    if not config.ENABLE_CUDASIM:
-        with cache_folder(function, blend):
-            compiled.enable_caching()
+    cache_cuda_kernel(compiled, cache_folder(function))
     return compiled
 
 
