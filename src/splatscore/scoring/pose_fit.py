@@ -1,0 +1,133 @@
+"""`eval --fit-poses`: refine each scored camera with the model frozen, and score the view again."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from splatscore.alignment.optimiser import Target, fit_cameras, move_camera
+from splatscore.alignment.pyramids import truth_pyramid
+from splatscore.diagnosis.sample import some
+from splatscore.model.arrays import Floats
+from splatscore.model.camera import Camera
+from splatscore.model.dataset import View
+from splatscore.model.errors import InputError
+from splatscore.model.finding import Finding
+from splatscore.model.similarity import rotation_angles
+from splatscore.protocol.axes import BLACK
+from splatscore.protocol.pair import crop, make_pair
+from splatscore.protocol.truth import Truth
+from splatscore.results.result import Result
+from splatscore.scene.scene import Scene
+from splatscore.scoring.loop import Addition, Extension, ScoredView
+
+_FAR_DEGREES = 10
+
+
+@dataclass(frozen=True)
+class CameraMove:
+    """What a result records about the fit of one view. Poses and lengths are in the dataset's world."""
+
+    rotation_degrees: float
+    translation: float
+    pixels: float
+    renders: int
+    failure: str | None
+    world_to_camera: list[list[float]]
+
+
+def with_pose_fit(scene: Scene, *, whole: bool = False, left_half: bool = False) -> Scene:
+    """Turn the two flags into the protocol's axis. After a fit on the left half, only the right half is scored."""
+    protocol = scene.protocol
+    if left_half or (protocol.fit_poses == "left-half"):
+        if protocol.crop_half == "left":
+            raise InputError("--fit-left-half scores the right half, and the protocol has crop_half=left. Drop one.")
+        return replace(scene, protocol=replace(protocol, fit_poses="left-half", crop_half="right"))
+    return replace(scene, protocol=replace(protocol, fit_poses="whole")) if whole else scene
+
+
+def pose_fit_extensions(scene: Scene) -> list[Extension]:
+    if scene.protocol.fit_poses == "none":
+        return []
+    if scene.prediction.model is None:
+        raise InputError(
+            f"{scene.prediction.path or 'The prediction'}: --fit-poses renders each view again from a moved camera, so "
+            "it needs a splat model. Give the checkpoint and its dataset. For a run, pass --use checkpoint."
+        )
+    return [PoseFit()]
+
+
+def fit_target(scene: Scene, view: View, truth: Truth) -> Target:
+    """Describe one view of a model to the optimiser."""
+    assert truth.camera
+    protocol = scene.protocol
+    render = partial(scene.prediction.frame, view, protocol=protocol, geometry=True)
+    background = BLACK if isinstance(protocol.render_background, str) else protocol.render_background
+    return Target(truth.camera, render, truth_pyramid(truth.image, _fitted_pixels(scene, view, truth)), background)
+
+
+def _fitted_pixels(scene: Scene, view: View, truth: Truth) -> Floats:
+    weights = np.zeros(truth.image.shape[:2], np.float32)
+    is_left = scene.protocol.fit_poses == "left-half"
+    (weights[:, : weights.shape[1] // 2] if is_left else crop(weights, scene.protocol))[:] = 1
+    for mask in truth.valid, scene.mask(view, truth):
+        if mask is not None and mask.shape == weights.shape:
+            weights *= mask
+    return weights
+
+
+class PoseFit(Extension):
+    """Adds a `fit/` form of each image score."""
+
+    def observe(self, item: ScoredView) -> Addition:
+        scene, view, truth = item.scene, item.view, item.truth
+        target = fit_target(scene, view, truth)
+        fit = fit_cameras([target])
+        camera, scored, pixels = target.camera, item.scored, 0.0
+        if fit.gain_db > 0:
+            moved = move_camera(camera, fit.similarity)
+            frame = scene.frame(view, replace(truth, camera=moved))
+            fitted = item.scorer.score(make_pair(frame, truth, scene.protocol, scene.mask(view, truth)))
+            # The protocol's PSNR can differ from the optimiser's, so it has the last word. After a fit on the left
+            # half it must not, because that would choose the camera by the scored pixels.
+            is_worse = fitted.scores.get("psnr", 0) < scored.scores.get("psnr", 0)
+            if not is_worse or scene.protocol.fit_poses == "left-half":
+                camera, scored, pixels = moved, fitted, fit.pixels
+        return Addition(
+            {f"fit/{name}": value for name, value in scored.scores.items() if "/" not in name},
+            {f"fit/{name}": pool for name, pool in scored.pools.items() if "/" not in name},
+            note=CameraMove(
+                *camera_distance(target.camera, camera),
+                pixels,
+                fit.renders,
+                fit.failure,
+                camera.world_to_camera.tolist(),
+            ),
+        )
+
+    def finish(self, result: Result, notes: Sequence[Any]) -> Result:
+        moves: dict[str, CameraMove] = {view.name: move for view, move in zip(result.views, notes, strict=True)}
+        findings = list(result.findings)
+        if failed := [name for name, move in moves.items() if move.failure]:
+            message = (
+                f"The pose fit failed for {len(failed)} of {len(moves)} views, which keep their camera and their raw "
+                f"scores: {some(failed)}. For {failed[0]}, {moves[failed[0]].failure}."
+            )
+            fix = "The fit only corrects a few degrees. Align the world frame first, with --transform CAMERAS."
+            findings.append(Finding("pose-fit-failed", "warning", message, {"views": failed}, fix=fix))
+        if far := [name for name, move in moves.items() if move.rotation_degrees > _FAR_DEGREES]:
+            message = (
+                f"The fit rotated {len(far)} of {len(moves)} cameras by over {_FAR_DEGREES}°: {some(far)}. It may have "
+                "found a view that hides the model's errors, and not the true camera."
+            )
+            findings.append(Finding("pose-fit-far", "warning", message, {"views": far}))
+        details = {**result.details, "pose_fit": {"views": {name: asdict(move) for name, move in moves.items()}}}
+        return replace(result, findings=findings, details=details)
+
+
+def camera_distance(a: Camera, b: Camera) -> tuple[float, float]:
+    """Return the angle between two cameras in degrees, and the distance between their positions."""
+    degrees = rotation_angles((b.world_to_camera @ a.camera_to_world)[:3, :3])
+    return float(degrees), float(np.linalg.norm(a.position - b.position))

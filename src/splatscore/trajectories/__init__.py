@@ -1,0 +1,1 @@
+"""The `poses` command: scoring an estimated camera trajectory against the ground truth."""

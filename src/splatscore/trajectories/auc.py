@@ -1,0 +1,90 @@
+"""The AUC of relative poses. It compares pairs of cameras, so it needs no alignment."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from splatscore.alignment.pairing import PosePairs
+from splatscore.formats.files import read_text, reading
+from splatscore.model.arrays import Array, Doubles
+from splatscore.model.errors import InputError
+from splatscore.model.similarity import invert_poses, rotation_angles
+
+THRESHOLDS = (5, 10, 20, 30)
+MOST_FRAMES = 500
+"""The number of camera pairs grows with the square of the frames, so a longer trajectory is sampled evenly."""
+
+
+def all_camera_pairs(count: int) -> Array:
+    frames = np.linspace(0, count - 1, min(count, MOST_FRAMES)).astype(int)
+    return np.asarray(frames[np.column_stack(np.triu_indices(len(frames), 1))])
+
+
+def listed_camera_pairs(given: Any, pairs: PosePairs) -> Array:
+    """Read pairs of image names, or of positions among the paired poses, from a list or a text file."""
+    is_path = isinstance(given, str | os.PathLike)
+    label, fix = given if is_path else "auc_pairs", "Give two image names or two positions from 0 in each row."
+    with reading(label, "camera pairs", fix):
+        lines = read_text(Path(given)).splitlines() if is_path else []
+        rows = [line.partition("#")[0].replace(",", " ").split() for line in lines] if is_path else given
+        keys = [(str(first), str(second)) for first, second in filter(len, rows)]
+    known = {str(position): position for position in range(len(pairs.truth))}
+    for names in pairs.estimate.names, pairs.truth.names:
+        known |= {name: position for position, name in enumerate(names or ())}
+
+    def position_of(key: str) -> int:
+        if (found := known.get(key, known.get(key.rpartition(".")[0]) if key[-1:].isalpha() else None)) is None:
+            raise InputError(f"{label}: {key!r} is not one of the {len(pairs.truth)} paired poses. {fix}")
+        return found
+
+    indices = np.array([[position_of(key) for key in pair] for pair in keys], int).reshape(-1, 2)
+    if not len(indices) or (indices[:, 0] == indices[:, 1]).any():
+        raise InputError(f"{label}: it lists no pair, or pairs a camera with itself. {fix}")
+    return indices
+
+
+def auc_in_each_form(pairs: PosePairs, cameras: Array) -> dict[str, dict[str, float]]:
+    """Return the AUC of some (M, 2) camera pairs, by form and then by score."""
+    poses = pairs.estimate.poses, pairs.truth.poses
+    errors = pair_errors(*poses, cameras)
+    # AnySplat's code applies the formula for camera-to-world matrices to world-to-camera ones.
+    as_anysplat = pair_errors(*(invert_poses(each) @ each[0] for each in poses), cameras=cameras)
+    forms: dict[str, tuple[Callable[[Doubles, int], float], Doubles]] = {
+        "trapezoid": (trapezoid_area, errors),
+        "steps": (step_area, errors),
+        "anysplat": (step_area, as_anysplat),
+    }
+    return {
+        form: {f"auc_{degrees}": area(values, degrees) for degrees in THRESHOLDS}
+        for form, (area, values) in forms.items()
+    }
+
+
+def pair_errors(estimate: Doubles, truth: Doubles, cameras: Array) -> Doubles:
+    """Return the larger of the rotation error and the error of the translation's direction, in degrees."""
+    ours, theirs = (invert_poses(poses)[cameras[:, 0]] @ poses[cameras[:, 1]] for poses in (estimate, truth))
+    rotation = rotation_angles(theirs[:, :3, :3].transpose(0, 2, 1) @ ours[:, :3, :3])
+    a, b = ours[:, :3, 3], theirs[:, :3, 3]
+    # The absolute value folds the angle to 90°, because two views do not determine the sign of a translation.
+    direction = np.degrees(np.arctan2(np.linalg.norm(np.cross(a, b), axis=1), abs((a * b).sum(axis=1))))
+    ours_move, theirs_move = (
+        np.linalg.norm(relative, axis=1) > 1e-12 * abs(poses[:, :3, 3]).max()
+        for relative, poses in ((a, estimate), (b, truth))
+    )
+    return np.asarray(np.maximum(rotation, np.where(theirs_move, np.where(ours_move, direction, 90), 0)))
+
+
+def trapezoid_area(errors: Doubles, threshold: int) -> float:
+    """The area under the recall curve through the sorted errors, as in NoPoSplat."""
+    below = np.sort(errors[errors < threshold])
+    x = np.concatenate([[0], below, [threshold]])
+    recall = np.minimum(np.arange(len(x)), len(below)) / len(errors)
+    return float(np.diff(x) @ (recall[:-1] + recall[1:]) / 2 / threshold)
+
+
+def step_area(errors: Doubles, threshold: int) -> float:
+    """The mean share of errors below 1°, 2° and so on, as in AnySplat."""
+    return float(np.mean([np.mean(errors < degrees) for degrees in range(1, threshold + 1)]))
