@@ -28,20 +28,21 @@ def pose_blocks(result: TrajectoryResult) -> list[Block]:
     ]
 
 
-def comparison_tables(result: TrajectoryResult) -> list[Table]:
+def comparison_tables(result: TrajectoryResult) -> list[Block]:
     rows = [
         [
             name,
-            result.protocol["align"] if name == result.preset else preset.protocol.align,
+            result.protocol["align"] if name == result.preset else preset.align,
             *(format_score(score, result.by_preset.get(name, {}).get(score, np.nan)) for score in ERRORS),
-            preset.summary,
         ]
         for name, preset in PRESETS.items()
     ]
-    columns = ["Preset", "Alignment", *map(_heading, ERRORS), "Its ATE is"]
+    columns = ["Preset", "Alignment", *map(_heading, ERRORS)]
     by_form = {_AUC_FORMS.get(form, form): scores for form, scores in result.auc.items()}
     return [
-        Table(columns, rows, "The same poses under every preset", text_columns=(0, 1, 5)),
+        Table(columns, rows, "The same poses under every preset", text_columns=(0, 1)),
+        "splatam and instantsplat compare world-to-camera translations, and not camera positions. cf-3dgs and "
+        "instantsplat normalise the path, so their translations have no unit.",
         _table("Relative poses", by_form, tuple(score for score in result.mean if score not in ERRORS)),
     ]
 

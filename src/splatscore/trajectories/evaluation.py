@@ -123,7 +123,7 @@ def _scores_by_preset(
 ) -> Iterator[tuple[str, dict[str, float]]]:
     """A preset that cannot score these poses is left out. For example, an orbit has equal w2c translations."""
     for name, preset in PRESETS.items():
-        own = rules if name == chosen else preset.protocol
+        own = rules if name == chosen else preset
         with contextlib.suppress(InputError):
             _require_enough(pairs, own)
             yield name, headline_scores(trajectory_errors(pairs, own), own)

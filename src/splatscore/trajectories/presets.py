@@ -29,27 +29,15 @@ class TrajectoryProtocol:
     rpe_translation_factor: float = 1
 
 
-@dataclass(frozen=True)
-class TrajectoryPreset:
-    summary: str
-    protocol: TrajectoryProtocol
-
-
 _CF_3DGS = TrajectoryProtocol(normalise=True, rpe_statistic="mean", rpe_translation_factor=100)
 
 # MonoGS and SplaTAM report no RPE, so their rows keep evo's.
 PRESETS = {
-    "standard": TrajectoryPreset("evo's RMSE of the camera positions", TrajectoryProtocol()),
-    "monogs": TrajectoryPreset("the same; monocular runs use a similarity", TrajectoryProtocol(align="rigid")),
-    "splatam": TrajectoryPreset(
-        "mean error of the world-to-camera translations",
-        TrajectoryProtocol(align="rigid", ate_poses="w2c-from-first", ate_statistic="mean"),
-    ),
-    "cf-3dgs": TrajectoryPreset("RMSE of normalised positions, without a unit", _CF_3DGS),
-    "instantsplat": TrajectoryPreset(
-        "the same, of world-to-camera translations",
-        replace(_CF_3DGS, ate_poses="w2c-against-mixed", rpe_poses="w2c-against-mixed"),
-    ),
+    "standard": TrajectoryProtocol(),
+    "monogs": TrajectoryProtocol(align="rigid"),
+    "splatam": TrajectoryProtocol(align="rigid", ate_poses="w2c-from-first", ate_statistic="mean"),
+    "cf-3dgs": _CF_3DGS,
+    "instantsplat": replace(_CF_3DGS, ate_poses="w2c-against-mixed", rpe_poses="w2c-against-mixed"),
 }
 
 
@@ -60,5 +48,5 @@ def find_preset(protocol: str, align: Alignment | None) -> tuple[str, Trajectory
         raise unknown_name("protocol for poses", name, PRESETS)
     alignments: tuple[Alignment, ...] = ("none", "rigid", "similarity")
     signed = next((each for each in alignments if f"align={each}" in parts), None)
-    rules = PRESETS[name].protocol
+    rules = PRESETS[name]
     return name, replace(rules, align=align or signed or rules.align)
