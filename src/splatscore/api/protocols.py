@@ -1,24 +1,34 @@
-"""`protocols`: list, show or diff the presets."""
+"""`protocols`: list the presets, show one, or show where several differ."""
 
-from dataclasses import replace
+from typing import Annotated
 
+from splatscore.api.command import command
+from splatscore.api.options import FormatOption, OutputOption
+from splatscore.api.saving import Outputs
 from splatscore.formats.files import PathLike
-from splatscore.formats.protocol_file import find_protocol
-from splatscore.protocol.axes import AXES, Protocol
-from splatscore.protocol.presets import PRESETS
-from splatscore.protocol.values import format_value
-from splatscore.results.catalogue import Catalogue, Described
+from splatscore.model.option import Option
+from splatscore.protocol.axes import Protocol
+from splatscore.results.catalogue import Catalogue
 
 
-def protocols(*names: PathLike | Protocol) -> Catalogue:
-    """Every preset, or the named protocols. `differing` lists the axes in which they do not all agree."""
-    described = []
-    for name in names or PRESETS:
-        preset, settings = find_protocol(name)
-        axes = {axis: format_value(value) for axis, value in vars(replace(preset.protocol, **settings)).items()}
-        label = preset.name if isinstance(name, Protocol) else str(name)
-        facts = {"summary": preset.summary, "source": preset.source}
-        described.append(
-            Described(name=label, **facts, draws_models=preset.draws_models, reports=preset.reports, axes=axes)
-        )
-    return Catalogue(described, [axis for axis in AXES if len({item.axes[axis] for item in described}) > 1])
+@command
+def protocols(
+    *names: Annotated[PathLike | Protocol, Option("Presets, signatures or TOML files. Default: every preset.", "P")],
+    axes: Annotated[bool, Option("List the axes and their values.")] = False,
+    output: OutputOption = None,
+    format: FormatOption = None,
+) -> Catalogue:
+    """List the presets, show one in full with the sources to cite, or show where several differ."""
+    from splatscore.formats.protocol_file import find_protocol
+    from splatscore.protocol.catalogue import catalogue_of
+    from splatscore.protocol.presets import all_presets
+
+    outputs = Outputs(output, format)
+    outputs.protect(*names)
+    chosen = [("standard" if isinstance(name, Protocol) else str(name), *find_protocol(name)) for name in names]
+    catalogue = catalogue_of(
+        chosen or [(name, preset, {}) for name, preset in all_presets().items()],
+        shows="axes" if axes else "details" if names else "list",
+    )
+    outputs.save(catalogue)
+    return catalogue

@@ -1,17 +1,24 @@
-"""Masks stored as pictures."""
+"""Read masks, and bring a view's mask to the pixels of its ground truth."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from splatscore.formats.files import reading
 from splatscore.formats.images import decode
-from splatscore.model.arrays import Floats, as_floats
+from splatscore.formats.maps import MapSource, StoredMap, find_maps, grey_plane, map_at
+from splatscore.model.arrays import Floats, Image, as_bytes, as_floats
+from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
+from splatscore.protocol.axes import Protocol
+from splatscore.protocol.resolution import resize
+from splatscore.protocol.truth import Truth
 
 
 def read_mask(path: Path) -> Floats:
-    """(H, W) weights in [0, 1], whether the file holds 0/1, 0/255, or black and one colour of a palette."""
+    """Read (H, W) weights in [0, 1], whether the file holds 0/1, 0/255, or black and one colour of a palette."""
     with reading(path, "a mask"):
         samples = np.atleast_3d(decode(path.read_bytes(), path))
     # A cut-out that is wholly transparent is an empty mask, whatever colours it has kept.
@@ -30,3 +37,65 @@ def read_mask(path: Path) -> Floats:
     if plane.dtype != np.uint16:
         raise InputError(f"{path}: its values go up to {peak:.0f}, which is no weight. Save it as 0 and 255.")
     return as_floats(plane)
+
+
+def read_weights(stored: StoredMap) -> Floats:
+    """Read (H, W) weights in [0, 1] from an image file, a .npy file or an array."""
+    if stored.path and stored.path.suffix.lower() != ".npy":
+        weights = read_mask(stored.path)
+    else:
+        plane = _plane_of(stored)
+        weights = as_floats(plane) if plane.max() > 1 else plane.astype(np.float32)
+    if not (weights.min() >= 0 and weights.max() <= 1):
+        raise InputError(
+            f"{stored}: its values run from {weights.min():g} to {weights.max():g}, and weights lie in [0, 1]. "
+            "Divide by the largest, or give a label map with --labels."
+        )
+    return weights
+
+
+def _plane_of(stored: StoredMap) -> Floats:
+    if (plane := grey_plane(stored.read())) is None:
+        raise InputError(f"{stored}: a mask has one value for each pixel. Give an array of shape (H, W).")
+    return plane
+
+
+def stored_mask(mask: Path | Picture) -> StoredMap:
+    return map_at(mask, "mask") if isinstance(mask, Path) else StoredMap(mask.read, "A mask in memory")
+
+
+def with_truth_masks(views: Sequence[View], source: MapSource, renders: Mapping[str, Path] | None = None) -> list[View]:
+    """Give each view its mask from `source`. The files may be named after the views or after their `renders`."""
+    found = find_maps(source, "mask", views, renders)
+    return [replace(view, mask=found[view.name].path or Picture(found[view.name].read)) for view in views]
+
+
+def truth_mask(view: View, truth: Truth, protocol: Protocol) -> Floats | None:
+    """Read the view's mask, if it has one and the protocol uses it.
+
+    It is on the pixels of the ground truth, unless `mask_downscale` gives it a size of its own.
+    """
+    source = view.mask or (view.depth if protocol.mask_from_depth else None)
+    if source is None or protocol.mask == "none":
+        return None
+    stored = stored_mask(source)
+    weights = (_plane_of(stored) > 0).astype(np.float32) if protocol.mask_from_depth else read_weights(stored)
+    height, width = weights.shape
+    if (factor := protocol.mask_downscale) > 1:
+        _check_shape(stored, weights, view, truth.image)
+        size = max(1, width // factor), max(1, height // factor)
+        return as_floats(resize(as_bytes(weights)[..., None], size, "bicubic"))[..., 0]
+    if weights.shape == truth.image.shape[:2] != truth.stored.shape[:2]:
+        return weights
+    _check_shape(stored, weights, view, truth.stored)
+    return truth.conform(weights[..., None], "nearest")[..., 0]
+
+
+def _check_shape(stored: StoredMap, weights: Floats, view: View, image: Image) -> None:
+    """Refuse a mask that is not the image at some scale, give or take two pixels of the smaller one."""
+    (height, width), (image_height, image_width) = weights.shape, image.shape[:2]
+    if abs(width * image_height - height * image_width) > 2 * max(width + height, image_width + image_height):
+        raise InputError(
+            f"{stored}: the mask is {width}×{height}, and its image ({view.picture}) has another shape, "
+            f"{image_width}×{image_height}. Give the masks that were made for these images."
+        )

@@ -4,7 +4,6 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -48,16 +47,21 @@ class MetricInput:
     keep_maps: bool = False
     scores: dict[str, Score] = field(default_factory=dict)
     """The metrics that have been scored so far."""
+    _pixel_error: "PixelError | None" = field(default=None, init=False)
+    _error_maps: dict[str, Floats] | None = field(default=None, init=False)
 
-    @cached_property
+    # Before Python 3.12, functools.cached_property holds one lock for all instances, which would stall the threads.
+    @property
     def pixel_error(self) -> "PixelError":
-        return self.operations.pixel_error(self.render, self.truth, self.weights)
+        self._pixel_error = self._pixel_error or self.operations.pixel_error(self.render, self.truth, self.weights)
+        return self._pixel_error
 
-    @cached_property
+    @property
     def error_maps(self) -> dict[str, Floats]:
         from splatscore.metrics.regions import error_maps
 
-        return error_maps(to_numpy(self.render), to_numpy(self.truth))
+        self._error_maps = self._error_maps or error_maps(to_numpy(self.render), to_numpy(self.truth))
+        return self._error_maps
 
     def float_images(self) -> tuple[Floats, Floats]:
         """Copies of the render and the ground truth, as (H, W, 3) float32 arrays."""

@@ -1,19 +1,18 @@
 """Scoring prepared pairs with a list of metrics, as a protocol says."""
 
 import copy
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from splatscore.metrics.means import summarise as summarise  # TEMPORARY
 from splatscore.metrics.metric import Metric, MetricInput
 from splatscore.metrics.operations import Operations, WeightsFile
 from splatscore.metrics.registry import DEFAULT_METRICS as DEFAULT_METRICS  # TEMPORARY
-from splatscore.metrics.registry import metric_of, resolve_metrics
 from splatscore.metrics.registry import parse_metrics as parse_metrics  # TEMPORARY
+from splatscore.metrics.registry import resolve_metrics
 from splatscore.model.arrays import Floats
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import Pair
-from splatscore.results.result import ViewScores
 
 IMAGE_METRICS = ("psnr", "ssim", "lpips", "mse", "mae", "ms_ssim", "flip")  # TEMPORARY
 
@@ -99,17 +98,3 @@ def _in_order(metrics: Iterable[Metric]) -> list[Metric]:
         needed = _in_order(resolve_metrics(metric.needs)) if metric.needs else []
         ordered |= {each.name: each for each in (*needed, metric)}
     return list(ordered.values())
-
-
-def summarise(views: Sequence[ViewScores], protocol: Protocol) -> dict[str, float]:
-    """Each score over the views that have it: a ratio of sums where it pools, and otherwise the mean."""
-    means = {}
-    for name in dict.fromkeys(name for view in views for name in view.scores):
-        pools = [view.pools[name] for view in views if name in view.pools]
-        if pools and (metric := metric_of(name)):
-            ratio = math.fsum(error for error, _ in pools) / math.fsum(weight for _, weight in pools)
-            means[name] = metric.from_pooled(ratio, protocol)
-        else:
-            values = [view.scores[name] for view in views if name in view.scores]
-            means[name] = math.fsum(values) / len(values)
-    return means

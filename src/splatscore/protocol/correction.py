@@ -1,4 +1,7 @@
-"""Fitting a render's colours to the truth, which forgives exposure and white balance."""
+"""Colour correction: fit a render's colours to the ground truth, so that exposure and white balance do not count.
+
+Each function takes two (H, W, 3) images, and (H, W) weights that say how much each pixel counts in the fit.
+"""
 
 from functools import partial
 from typing import Any
@@ -14,21 +17,40 @@ _PIXELS_AT_ONCE = 1 << 15
 _FEATURES = 10
 
 
-def correct_affine(render: Floats, truth: Floats) -> Floats:
-    """gsplat's: regress each channel of the render on the truth, and undo that line."""
+def correct_affine(render: Floats, truth: Floats, weights: Floats) -> Floats:
+    """Apply to each channel the gain and offset that give the least squared error."""
     corrected = np.empty_like(render)
     for channel in range(3):
-        p, g = render[..., channel].astype(np.float64), truth[..., channel].astype(np.float64)
-        slope = ((p - p.mean()) * (g - g.mean())).mean() / max(g.var(), 1e-8)
-        corrected[..., channel] = (p - (p.mean() - slope * g.mean())) / (slope if abs(slope) >= 1e-8 else 1)
+        gain, offset = _fit_line(render[..., channel], truth[..., channel], weights)
+        corrected[..., channel] = gain * render[..., channel].astype(np.float64) + offset
     return np.clip(corrected, 0, 1)
 
 
-def correct_quadratic(render: Floats, truth: Floats) -> Floats:
-    """MultiNeRF's: five rounds of least squares on quadratic features, over the pixels that are not clipped."""
+def correct_inverse_affine(render: Floats, truth: Floats, weights: Floats) -> Floats:
+    """Fit a line from the ground truth to the render, and invert it, as gsplat does. This can lower PSNR."""
+    corrected = np.empty_like(render)
+    for channel in range(3):
+        gain, offset = _fit_line(truth[..., channel], render[..., channel], weights)
+        corrected[..., channel] = (render[..., channel].astype(np.float64) - offset) / (
+            gain if abs(gain) >= 1e-8 else 1
+        )
+    return np.clip(corrected, 0, 1)
+
+
+def _fit_line(source: Floats, target: Floats, weights: Floats) -> tuple[float, float]:
+    """Find the gain and offset that take `source` to `target`, by weighted least squares."""
+    x, y, total = source.astype(np.float64), target.astype(np.float64), weights.sum(dtype=np.float64)
+    mean_x, mean_y = (x * weights).sum() / total, (y * weights).sum() / total
+    weighted = (x - mean_x) * weights
+    gain = (weighted * (y - mean_y)).sum() / total / max((weighted * (x - mean_x)).sum() / total, 1e-8)
+    return gain, mean_y - gain * mean_x
+
+
+def correct_quadratic(render: Floats, truth: Floats, weights: Floats) -> Floats:
+    """Run MultiNeRF's five rounds of least squares on quadratic features, over the pixels that are not clipped."""
     current = np.array(render.reshape(-1, 3), np.float64, order="C")
     target = np.array(truth.reshape(-1, 3), np.float32, order="C")
-    usable = _unclipped(current) & _unclipped(target)
+    usable = _unclipped(current) & _unclipped(target) & (weights.reshape(-1, 1) > 0)
     pieces = [slice(*span) for span in spans(len(current), _PIXELS_AT_ONCE)]
     counted_in = np.arange(8)[:, None] >> np.arange(3) & 1
 
@@ -39,9 +61,15 @@ def correct_quadratic(render: Floats, truth: Floats) -> Floats:
 
     for _ in range(5):
         by_channel = np.tensordot(counted_in.T, np.sum(spread(sums_of, pieces), axis=0), 1)
-        fits = [np.linalg.lstsq(sums[:, :_FEATURES], sums[:, _FEATURES + k])[0] for k, sums in enumerate(by_channel)]
+        fits = [
+            np.linalg.lstsq(sums[:, :_FEATURES], sums[:, _FEATURES + k], rcond=None)[0]
+            for k, sums in enumerate(by_channel)
+        ]
         spread(partial(_apply, np.array(fits)), [current[piece] for piece in pieces])
     return current.reshape(render.shape).astype(np.float32)
+
+
+CORRECTIONS = {"affine": correct_affine, "inverse-affine": correct_inverse_affine, "quadratic": correct_quadratic}
 
 
 @inline
@@ -57,7 +85,7 @@ def _features(colours: Doubles, pixel: int) -> tuple[float, ...]:
 
 @kernel
 def _add_products(colours: Doubles, target: Floats, usable: Array, sums: Doubles) -> None:
-    """Features times features and target, summed apart for each set of channels that a pixel counts in."""
+    """Add up the normal equations, with a separate sum for each set of channels in which a pixel is usable."""
     for pixel in range(len(colours)):
         channels = np.uint64(0)
         for channel in range(3):

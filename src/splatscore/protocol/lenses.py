@@ -1,4 +1,4 @@
-"""Where a lens sends a ray. Rays are (X/Z, Y/Z), and so are the bent ones that focal lengths turn into pixels."""
+"""Apply and undo lens distortion. A ray is (X/Z, Y/Z). A bent ray is the same after distortion."""
 
 import math
 

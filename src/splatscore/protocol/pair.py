@@ -1,13 +1,16 @@
-"""From a frame and its prepared truth to the two images that the metrics see."""
+"""Turn a frame and its prepared ground truth into the two images that the metrics compare."""
 
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from splatscore.model.arrays import Array, Floats, Image, as_floats, beside, namespace, to_numpy
 from splatscore.model.errors import InputError
 from splatscore.model.frame import Frame
 from splatscore.protocol.axes import BLACK, Protocol
-from splatscore.protocol.correction import correct_affine, correct_quadratic
+from splatscore.protocol.correction import CORRECTIONS
 from splatscore.protocol.pixels import flatten_render, quantise, to_linear
+from splatscore.protocol.resolution import resize
 from splatscore.protocol.truth import Truth
 
 
@@ -15,16 +18,26 @@ from splatscore.protocol.truth import Truth
 class Pair:
     render: Image
     truth: Image
-    """Of the render's shape: (H, W, 3), or (H, W, 4) where alpha is scored."""
+    """It has the render's shape: (H, W, 3), or (H, W, 4) if alpha is scored."""
     weights: Floats | None = None
-    """(H, W), where a mask weights the means. Always on the host."""
+    """(H, W) weights of the pixels, if a mask limits the scores. They are always on the host."""
 
     def on_host(self) -> "Pair":
         return replace(self, render=to_numpy(self.render), truth=to_numpy(self.truth))
 
 
+def resized_render(frame: Frame, truth: Truth, protocol: Protocol) -> Frame:
+    """Resize the frame to the ground truth, if their sizes differ and the protocol allows it."""
+    height, width = truth.image.shape[:2]
+    if not protocol.resize_render or frame.colour.shape[:2] == (height, width):
+        return frame
+    frame = frame.on_host()
+    alpha = None if frame.alpha is None else resize(frame.alpha[..., None], (width, height), "bicubic")[..., 0]
+    return Frame(colour=resize(frame.colour, (width, height), "bicubic"), alpha=alpha)
+
+
 def finish_render(frame: Frame, protocol: Protocol) -> Image:
-    """The frame on its background, clamped and quantised as the protocol says."""
+    """Put the frame on its background, then clamp and quantise it as the protocol says."""
     background = protocol.render_background
     assert background != "auto"
     if frame.alpha is None:
@@ -34,7 +47,9 @@ def finish_render(frame: Frame, protocol: Protocol) -> Image:
 
 
 def crop(values: Array, protocol: Protocol) -> Array:
-    """The part of an (H, W, ...) array that the protocol scores."""
+    """Cut an (H, W, ...) array to the part that the protocol scores."""
+    if protocol.crop_half == "none" and not protocol.crop_border:
+        return values
     middle, border = values.shape[1] // 2, protocol.crop_border
     kept = {"none": values, "left": values[:, :middle], "right": values[:, middle:]}[protocol.crop_half]
     if 2 * border >= min(kept.shape[:2]):
@@ -43,23 +58,31 @@ def crop(values: Array, protocol: Protocol) -> Array:
 
 
 def make_pair(frame: Frame, truth: Truth, protocol: Protocol, mask: Floats | None = None) -> Pair:
-    """`mask` is the view's own, on the truth's pixels. Without one, a protocol that masks uses the truth's alpha."""
+    """Build the pair. `mask` is the view's own; without one, a protocol that masks may use the ground truth's alpha."""
     return assemble_pair(finish_render(frame, protocol), frame.alpha, truth, protocol, mask)
 
 
 def corrected_pair(frame: Frame, truth: Truth, protocol: Protocol, mask: Floats | None = None) -> Pair:
-    """As `make_pair`, with the protocol's colour correction before the quantiser. It is fitted on the host."""
+    """Build the pair with the protocol's colour correction, which comes before the quantiser and runs on the host."""
     frame, truth = frame.on_host(), truth.on_host()
-    render = as_floats(finish_render(frame, replace(protocol, quantiser="none"))).copy()
-    correct = correct_affine if protocol.colour_correction == "affine" else correct_quadratic
-    crop(render, protocol)[:] = correct(crop(render, protocol), as_floats(crop(truth.image, protocol)))
+    render = as_floats(finish_render(frame, replace(protocol, quantiser="none")))
+    height, width = render.shape[:2]
+    weights = np.zeros((height, width), np.float32)
+    # With an odd width the halves share the middle column, as they do in NerfBaselines.
+    fitted = weights[:, : (width + 1) // 2] if protocol.correction_pixels == "left-half" else crop(weights, protocol)
+    fitted[:] = 1
+    # The other corrections follow their trainers, which fit on all pixels whatever the mask.
+    if protocol.colour_correction == "affine" and (used := _mask_in_use(truth, protocol, mask)) is not None:
+        masked = weights * resize(to_numpy(used)[..., None], (width, height), "nearest")[..., 0]
+        weights = masked if masked.any() else weights
+    render = CORRECTIONS[protocol.colour_correction](render, as_floats(truth.image), weights)
     return assemble_pair(quantise(render, protocol.quantiser, clamp=True), frame.alpha, truth, protocol, mask)
 
 
 def assemble_pair(
     render: Image, render_alpha: Floats | None, truth: Truth, protocol: Protocol, mask: Floats | None
 ) -> Pair:
-    """The steps after `finish_render`, which treat both images alike. If either is on a device, the other joins it."""
+    """Run the steps after `finish_render`, which treat both images alike. If one is on a device, the other joins it."""
     render = beside(render, truth.image)
     images = [
         render if truth.valid is None else render * beside(truth.valid, render)[..., None],
@@ -76,14 +99,37 @@ def assemble_pair(
             for image, alpha in zip(images, alphas, strict=True)
         ]
     weights = None
-    if protocol.mask == "weighted":
-        weights = truth.alpha if mask is None else mask
-        if weights is None or not (weights := to_numpy(crop(weights, protocol))).any():
-            raise InputError("mask=weighted needs a mask or an alpha channel that covers something. Use mask=none.")
-    elif (
-        protocol.mask == "zeroed"
-        and (mask := truth.alpha if mask is None and protocol.mask_from_alpha else mask) is not None
-    ):
-        mask = beside(mask, render)
-        images = [as_floats(image) * mask[..., None] for image in images]
+    if (mask := _mask_in_use(truth, protocol, mask)) is not None:
+        images, weights = _apply_mask(images, mask, protocol)
+    elif protocol.mask == "weighted":
+        raise InputError("mask=weighted needs a mask or an alpha channel. Pass --truth-mask, or use mask=none.")
     return Pair(crop(images[0], protocol), crop(images[1], protocol), weights)
+
+
+def _mask_in_use(truth: Truth, protocol: Protocol, mask: Floats | None) -> Floats | None:
+    if protocol.mask == "none":
+        return None
+    return truth.alpha if mask is None and (protocol.mask_from_alpha or protocol.mask == "weighted") else mask
+
+
+def _apply_mask(images: list[Image], mask: Floats, protocol: Protocol) -> tuple[list[Image], Floats | None]:
+    """Give the images as the protocol masks them, and the weights of the pixels that it scores."""
+    height, width = mask.shape
+    if images[0].shape[:2] != (height, width):
+        # Only mask_downscale leaves the mask at a size of its own.
+        images = [beside(resize(to_numpy(image), (width, height), "bicubic"), image) for image in images]
+    if protocol.mask in {"zeroed", "white"}:
+        shares = beside(mask, images[0])[..., None]
+        images = [as_floats(image) * shares for image in images]
+        if protocol.mask == "zeroed":
+            return images, None
+        images = [image + (1 - shares) for image in images]
+    weights = to_numpy(crop(mask, protocol))
+    if protocol.mask != "weighted":
+        weights = (weights == 1 if protocol.mask == "white" else weights > 0).astype(np.float32)
+    if not weights.any():
+        raise InputError(
+            f"mask={protocol.mask} needs a mask that covers something, and one view's mask leaves no pixel to score. "
+            "Check the masks, or use mask=none."
+        )
+    return images, weights

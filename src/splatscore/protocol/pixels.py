@@ -38,7 +38,7 @@ def to_srgb(image: Floats) -> Floats:
 
 
 def quantise(image: Image, quantiser: Quantiser, *, clamp: bool) -> Image:
-    """Bytes where the result fits them. Only `round` lets a value outside [0, 1] through."""
+    """Quantise to 8 bits, and return bytes if the values fit. Only `round` keeps values outside [0, 1]."""
     if holds_bytes(image):
         return image
     if quantiser == "none":
@@ -55,7 +55,7 @@ def quantise(image: Image, quantiser: Quantiser, *, clamp: bool) -> Image:
 
 
 def flatten_truth(rgba: Image, rule: AlphaRule, background: Colour, quantiser: Quantiser, *, clamp: bool) -> Image:
-    """Straight-alpha truth as RGB, by one trainer's exact arithmetic, and then quantised."""
+    """Composite straight-alpha ground truth on a background with one trainer's exact formula, and quantise it."""
     if not holds_bytes(rgba):
         # The result is hashed, and a device may lack float64 or round a power differently.
         rgba = to_numpy(rgba) if rule in {"floor64", "linear"} else rgba
@@ -71,7 +71,7 @@ def flatten_truth(rgba: Image, rule: AlphaRule, background: Colour, quantiser: Q
 
 @functools.lru_cache(maxsize=32)
 def _composite_table(rule: AlphaRule, background: Colour, quantiser: Quantiser) -> Image:
-    """The result for each (alpha, colour, channel)."""
+    """Tabulate the composite for each (alpha, colour, channel)."""
     levels = np.arange(256, dtype=np.uint8)
     colour = np.broadcast_to(levels[None, :, None], (256, 256, 3))
     return np.ascontiguousarray(
@@ -109,7 +109,7 @@ def _look_up(rgba: Array, table: Array, out: Array) -> None:
 
 
 def flatten_render(colour: Floats, alpha: Floats, background: Colour, quantiser: Quantiser, *, clamp: bool) -> Image:
-    """Premultiplied colour on a background, and then quantised. Strips keep the steps in cache."""
+    """Composite premultiplied colour on a background and quantise it. Working in strips keeps the data in cache."""
     behind = np.array(background, F)
     if is_tensor(colour):
         # One multiply-add, as in the kernel, so that a value near a tie is quantised alike.

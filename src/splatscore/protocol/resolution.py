@@ -1,4 +1,4 @@
-"""The size at which truth is scored, and how pictures and cameras get there."""
+"""Find the size at which the ground truth is scored, and resize images and cameras to it."""
 
 import math
 from dataclasses import replace
@@ -16,7 +16,7 @@ _NEAREST = PIL.Image.Resampling.NEAREST
 
 
 def target_size(width: int, height: int, protocol: Protocol, stored_downscale: float = 1) -> tuple[int, int]:
-    """(W, H) for a picture of this size, which may come from a folder that is already downscaled."""
+    """Give the (W, H) to resize an image to. The image may come from a folder that is already downscaled."""
     factor, cap = max(1, protocol.downscale / stored_downscale), protocol.size_cap
     if protocol.downscale == 1 and cap:
         if protocol.cap_rule == "exact-width" or (protocol.cap_rule == "width" and width > cap):
@@ -31,12 +31,12 @@ def target_size(width: int, height: int, protocol: Protocol, stored_downscale: f
 
 
 def halving_factor(long_side: int, cap: int) -> int:
-    """The smallest power of two that brings the side down to the cap."""
+    """Find the smallest power of two that brings the side down to the cap."""
     return 1 << max(0, math.ceil(math.log2(long_side / cap)))
 
 
 def resize(image: Image, size: tuple[int, int], filter_name: str) -> Image:
-    """Through Pillow, as the trainers do. It premultiplies RGBA bytes, and takes floats a channel at a time."""
+    """Resize with Pillow, as the trainers do. Pillow premultiplies RGBA bytes. Floats go channel by channel."""
     if size == (image.shape[1], image.shape[0]):
         return image
     if filter_name == "nearest":
@@ -60,8 +60,35 @@ def resize(image: Image, size: tuple[int, int], filter_name: str) -> Image:
     return np.stack([np.asarray(plane) for plane in planes], axis=-1)
 
 
+def crop_size(protocol: Protocol) -> tuple[int, int]:
+    """Read the (W, H) of the `crop_to` axis."""
+    width, height = map(int, protocol.crop_to.split("x"))
+    return width, height
+
+
+def cover_size(width: int, height: int, size: tuple[int, int]) -> tuple[int, int]:
+    """Find the smallest (W, H) with the image's aspect ratio that covers `size`."""
+    scale = max(size[0] / width, size[1] / height)
+    return round(width * scale), round(height * scale)
+
+
+def resize_and_crop(image: Image, scaled: tuple[int, int], size: tuple[int, int], filter_name: str) -> Image:
+    """Resize to the (W, H) `scaled`, and keep the central `size`. The offsets are rounded down."""
+    if scaled == size:
+        return resize(image, size, filter_name)
+    left, top = (scaled[0] - size[0]) // 2, (scaled[1] - size[1]) // 2
+    return resize(image, scaled, filter_name)[top : top + size[1], left : left + size[0]]
+
+
+def crop_camera(camera: Camera, size: tuple[int, int]) -> Camera:
+    """Adjust a camera to a central crop. As in pixelSplat, an odd margin does not move the principal point."""
+    width, height = size
+    cx, cy = camera.cx - (camera.width - width) / 2, camera.cy - (camera.height - height) / 2
+    return replace(camera, width=width, height=height, cx=cx, cy=cy)
+
+
 def scale_camera(camera: Camera, size: tuple[int, int], protocol: Protocol) -> Camera:
-    """The camera of a picture that now has `size`."""
+    """Adjust a camera to an image that has been resized to `size`."""
     width, height = size
     factor: float = round(camera.width / width)
     nominal = factor >= 1 and abs(camera.width / factor - width) < 1 and abs(camera.height / factor - height) < 1
@@ -78,7 +105,7 @@ def scale_camera(camera: Camera, size: tuple[int, int], protocol: Protocol) -> C
 
 
 def explain_sizes(render: tuple[int, int], truth: tuple[int, int]) -> str:
-    """What would bring truth of one (W, H) to a render of another."""
+    """Say which option would give the ground truth the (W, H) of the render."""
     if render == truth[::-1]:
         return (
             "One is turned by 90°. Pixels are read in their stored order, whatever an EXIF tag says; "
@@ -97,4 +124,4 @@ def explain_sizes(render: tuple[int, int], truth: tuple[int, int]) -> str:
             return f"Pass --resolution {factor}" + ("." if name == "even" else f" --set size_rounding={name}.")
     if target_size(*truth, Protocol(size_cap=1600)) == render:
         return "That is Inria's default cap on the width. Pass --set size_cap=1600, or an inria --protocol."
-    return "Render at the truth's size, or set the truth's with --resolution."
+    return "Render at the size of the ground truth, or change that size with --resolution."

@@ -1,4 +1,4 @@
-"""Reading a picture at places between its pixels. Pixel centres are at whole numbers, and outside all is zero."""
+"""Sample an image between its pixels. Pixel centres are at whole numbers, and everything outside is zero."""
 
 import math
 from typing import Any
@@ -16,7 +16,7 @@ _BATCH = 512
 
 
 def sample_bilinear(image: Image, xs: Floats, ys: Floats) -> Image:
-    """(h, w, C) pixels at (H, W) places. Bytes are rounded to bytes, and anything else becomes float32."""
+    """Sample an (h, w, C) image at (H, W) positions. Bytes are rounded to bytes, and anything else becomes float32."""
     is_bytes = image.dtype == np.uint8
     source = np.ascontiguousarray(image, np.uint8 if is_bytes else F).view()
     # Numba would compile once more for arrays that can be written to.
@@ -62,7 +62,7 @@ def _along(pair: Any, channel: int, share: F) -> F:
 
 @kernel
 def _blend_photo(source: Array, pairs: Array, xs: Floats, ys: Floats, out: Array) -> None:
-    """RGB bytes. Fetching is kept apart from the arithmetic, whose loops are then vectorised."""
+    """Sample RGB bytes. Fetching is kept apart from the arithmetic, whose loops are then vectorised."""
     height, width, flat = source.shape[0], source.shape[1], out.reshape(-1)
     offsets, upper, lower = np.empty(_BATCH, np.int32), np.empty(_BATCH, U), np.empty(_BATCH, U)
     levels = np.empty((3, _BATCH), np.uint8)
@@ -88,7 +88,7 @@ def _blend_photo(source: Array, pairs: Array, xs: Floats, ys: Floats, out: Array
 
 
 def sample_nearest(values: Array, xs: Floats, ys: Floats) -> Array:
-    """Labels and depths of any type, which must not be blended."""
+    """Take the nearest pixel. Labels and depths of any type need this, since they must not be blended."""
     height, width = values.shape[:2]
     inside = (xs >= -0.5) & (xs < width - 0.5) & (ys >= -0.5) & (ys < height - 0.5)
     rows, columns = (np.where(inside, places + F(0.5), 0).astype(np.intp) for places in (ys, xs))

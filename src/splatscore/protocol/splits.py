@@ -1,24 +1,24 @@
-"""Choosing the views that a protocol scores."""
+"""Choose the views that a protocol scores."""
 
 import difflib
-import math
 import posixpath
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-import numpy as np
 from natsort import natsort_keygen
 
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError, unknown_name
+from splatscore.protocol.axes import HOLDOUT_RULE as HOLDOUT_RULE
+from splatscore.protocol.axes import NAMED_SPLITS as NAMED_SPLITS
 from splatscore.protocol.axes import Protocol
+from splatscore.protocol.holdout import DIETNERF_TRAINING_VIEWS, divide, spread_evenly
 
-NAMED_SPLITS = ("test", "val", "val-else-test", "train", "all")
-HOLDOUT_RULE = re.compile(r"every-([1-9]\d*)|fraction-(0?\.\d+)|nerfstudio")
+KEYFRAME = "keyframe"
+"""The split of a view that a SLAM run trained on."""
 
 natural_key = natsort_keygen()
 _ORDERS = {
@@ -31,7 +31,7 @@ _ORDERS = {
 
 
 def select_views(dataset: Dataset, protocol: Protocol, listed: Collection[str] | None = None) -> tuple[str, list[View]]:
-    """The name of the chosen set, and its views in the order in which the trainer would number them.
+    """Give the name of the chosen split, and its views in the order in which the trainer would number them.
 
     `listed` holds the names in the file that `protocol.split` points to, if it does.
     """
@@ -42,20 +42,18 @@ def select_views(dataset: Dataset, protocol: Protocol, listed: Collection[str] |
     split = protocol.split
     if HOLDOUT_RULE.fullmatch(split):
         pool = _once_each(dataset.views) if protocol.own_split else _trainable(dataset.views)
-        held_out = _divide(pool, *holdout_of(dataset.kind, protocol, split))["test"]
+        held_out = _divide(pool, dataset, protocol, split)["test"]
         if not held_out:
             raise InputError(f"{dataset}: {split} holds out none of its {len(pool)} views. Choose another --split.")
         return "test", distinctly_named(held_out)
-    if dataset.prepared or dataset.kind == "images":
+    if not dataset.can_be_split:
         own = dataset.views[0].split or "all"
         if split not in {own, "all", "test", "val-else-test"} and (split != "val" or own == "train"):
-            raise InputError(
-                f"{dataset}: these pictures have no {split} split. Give the dataset, or leave out --split."
-            )
+            raise InputError(f"{dataset}: these images have no {split} split. Give the dataset, or leave out --split.")
         return own, list(dataset.views)
     sets = view_sets(dataset, protocol)
-    # Trainers give one held-out set either name. Only Blender's val is a set of its own, for which none stands in.
-    if split == "val-else-test" or (split == "val" and dataset.kind != "blender"):
+    # Trainers call their one held-out set either val or test. Only the Blender format has both.
+    if split == "val-else-test" or (split == "val" and not dataset.has_split_files):
         split = "val" if sets["val"] else "test"
     elif split == "test" and not sets["test"] and sets["val"]:
         split = "val"
@@ -66,33 +64,39 @@ def select_views(dataset: Dataset, protocol: Protocol, listed: Collection[str] |
 
 
 def view_sets(dataset: Dataset, protocol: Protocol, rule: str | None = None) -> dict[str, list[View]]:
-    """The dataset's train, val, test and all views. Where it names no split, the held-out views are "test"."""
+    """Give the dataset's train, val, test and all views. If it lists no split, the held-out views are "test"."""
     sets = {name: [view for view in dataset.views if view.split == name] for name in ("train", "val", "test")}
     everything = _once_each(dataset.views)
-    if dataset.kind != "blender" and not any(sets.values()):
+    if not dataset.has_split_files and not any(sets.values()):
         # The order of such a file is arbitrary, and no trainer numbers its renders by it.
         everything.sort(key=_ORDERS[holdout_of(dataset.kind, protocol, rule)[1]])
     if not (protocol.own_split and (sets["val"] or sets["test"])):
-        # Blender's files are apart, whereas a list of names divides one pool, which a trainer may divide otherwise.
-        pool = _trainable(dataset.views) if dataset.kind == "blender" else everything
-        sets = {"val": [], **_divide(pool, *holdout_of(dataset.kind, protocol, rule))}
-    elif not sets["train"]:
-        sets["train"] = [view for view in dataset.views if view.split is None]
+        # A trainer that ignores a list of names divides all views. In the Blender format it reads only the train file.
+        pool = _trainable(dataset.views) if dataset.has_split_files else everything
+        sets = {"val": [], **_divide(pool, dataset, protocol, rule)}
+    elif dataset.has_split_files and protocol.blender_views != "all":
+        chosen = DIETNERF_TRAINING_VIEWS if protocol.blender_views == "dietnerf" else range(8)
+        sets |= {"train": [view for k, view in enumerate(sets["train"]) if k in chosen], "test": sets["test"][::8]}
+    else:
+        train = sets["train"] or [view for view in dataset.views if view.split is None]
+        sets["train"] = [train[k] for k in spread_evenly(len(train), protocol.train_views)]
     return {**sets, "all": everything}
 
 
 def holdout_of(kind: str, protocol: Protocol, rule: str | None = None) -> tuple[str, str]:
-    """The rule and the order that hold out views of this kind of dataset. nerfstudio has a parser for each kind."""
-    rule = rule or protocol.holdout
+    """Give the holdout rule and order for this kind of dataset. nerfstudio and brush have a parser for each kind."""
+    rule, order = rule or protocol.holdout, str(protocol.holdout_order)
+    if order == "name-if-colmap":
+        order = "name" if kind == "colmap" else "file"
     if rule != "nerfstudio":
-        return rule, protocol.holdout_order
-    return ("every-8", "id") if kind == "colmap" else ("fraction-0.9", protocol.holdout_order)
+        return rule, order
+    return ("every-8", "id") if kind == "colmap" else ("fraction-0.9", order)
 
 
 def assign_splits(views: Sequence[View], lists: Mapping[str, Iterable[str]], order: str, source: object) -> list[View]:
-    """The views with the splits that a dataset's lists of names give them. One in two lists appears in both.
+    """Give each view the split of the list that names it. A view that is in two lists appears twice.
 
-    The lists only choose, so the views come in `order`, by which the trainer numbers its renders.
+    The order of a list has no meaning, so the views come in `order`, by which the trainer numbers its renders.
     """
     if not lists:
         return list(views)
@@ -109,29 +113,37 @@ def assign_splits(views: Sequence[View], lists: Mapping[str, Iterable[str]], ord
 
 
 def _trainable(views: Sequence[View]) -> list[View]:
-    return [view for view in views if view.split in {None, "train"}] or list(views)
+    return [view for view in views if view.split in {None, "train", KEYFRAME}] or list(views)
 
 
 def _once_each(views: Sequence[View]) -> list[View]:
     return list({(view.picture, view.camera, view.name): view for view in views}.values())
 
 
-def _divide(views: Sequence[View], rule: str, order: str) -> dict[str, list[View]]:
-    match = HOLDOUT_RULE.fullmatch(rule)
-    assert match
+def _divide(views: Sequence[View], dataset: Dataset, protocol: Protocol, rule: str | None) -> dict[str, list[View]]:
+    rule, order = holdout_of(dataset.kind, protocol, rule)
     ordered = sorted(views, key=_ORDERS[order])
-    if match[1]:
-        trained = {index for index in range(len(ordered)) if index % int(match[1])}
-    else:
-        trained = set(np.linspace(0, len(ordered) - 1, math.ceil(len(ordered) * float(match[2])), dtype=int).tolist())
-    return {
-        "train": [view for index, view in enumerate(ordered) if index in trained],
-        "test": [view for index, view in enumerate(ordered) if index not in trained],
-    }
+    train, test = ([ordered[k] for k in part] for part in divide(len(ordered), rule, protocol.train_views))
+    if keyframes := [view for view in ordered if view.split == KEYFRAME]:
+        train, test = keyframes, [view for view in test if view.split != KEYFRAME]
+    return {"train": train, "test": test}
+
+
+def with_keyframes(dataset: Dataset, keyframes: Iterable[int], protocol: Protocol) -> Dataset:
+    """Mark the frames at these positions as a SLAM run's keyframes, so that no holdout rule chooses them."""
+    ordered = sorted(_once_each(dataset.views), key=_ORDERS[holdout_of(dataset.kind, protocol)[1]])
+    positions = set(keyframes)
+    if outside := positions - {*range(len(ordered))}:
+        raise InputError(
+            f"{protocol.keyframes}: it lists frame {max(outside)}, and {dataset} has the frames 0 to "
+            f"{len(ordered) - 1}. Give the whole sequence that the run used."
+        )
+    views = [replace(view, split=KEYFRAME if k in positions else None) for k, view in enumerate(ordered)]
+    return replace(dataset, views=views)
 
 
 def distinctly_named(views: Sequence[View]) -> list[View]:
-    """Blender has an r_0 in every split, so a set that spans splits prefixes them."""
+    """Put the split before each name if names repeat. The Blender format has an r_0 in every split."""
     if max(Counter(view.name for view in views).values(), default=1) == 1:
         return list(views)
     named: dict[str, View] = {}
@@ -153,7 +165,7 @@ def _as_typed(name: str) -> str:
 
 
 def _find_listed(views: Sequence[View], listed: Iterable[str], source: object) -> list[View]:
-    """By a view's name, listed path or file name, and in any case where that leaves no doubt."""
+    """Find views by name, listed path or file name. Letter case is ignored if only one view matches."""
     known: dict[str, list[View]] = {}
     folded: dict[str, list[View]] = {}
     for view in views:
@@ -176,7 +188,7 @@ def _find_listed(views: Sequence[View], listed: Iterable[str], source: object) -
 
 
 def in_capture_order(dataset: Dataset, views: Sequence[View]) -> list[View]:
-    """Blender's files follow the camera's path. Elsewhere the order of a file is arbitrary, and names do."""
-    if dataset.kind == "blender" or dataset.prepared:
+    """Sort views along the camera's path: by position in a Blender file, and otherwise by name."""
+    if dataset.has_split_files or dataset.prepared:
         return sorted(views, key=lambda view: (view.split or "", view.number))
     return sorted(views, key=_ORDERS["natural"])

@@ -1,4 +1,4 @@
-"""Turning a distorted photo into a pinhole one, by our own rule or a trainer's.
+"""Undistort a photo, by splatscore's own rule or by a trainer's.
 
 Pixel centres are at whole numbers in this file, as they are in OpenCV, on which the trainers' rules are built.
 """
@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from splatscore.compute.threads import spans, spread
-from splatscore.model.arrays import Array, Doubles, Floats, Image
+from splatscore.model.arrays import Array, Doubles, Floats, Image, as_floats
 from splatscore.model.camera import PANORAMA, Camera, Lens
 from splatscore.model.errors import InputError
 from splatscore.protocol import lenses
+from splatscore.protocol.pixels import quantise
 from splatscore.protocol.sampling import STRIP_PIXELS, sample_bilinear, sample_nearest
 
 WIDEST_RAY = 3**0.5
-"""tan 60°. A pinhole cannot hold a fisheye's whole view, and past this it would be mostly a few stretched pixels."""
+"""tan 60°. A pinhole image that is wider than this would mostly show a few stretched pixels of a fisheye photo."""
 
 _OPENCV_MODELS = {"SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"}
 
@@ -39,42 +40,48 @@ class _Pinhole(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Warp:
-    """For each pixel of the pinhole picture, its place in the photo."""
+    """The position in the photo of each pixel of the undistorted image."""
 
     pinhole: _Pinhole
     xs: Floats
     ys: Floats
     valid: Array | None = None
-    """(H, W), where the rule leaves pixels that the photo does not cover, and blanks the render there."""
+    """(H, W). It is false where the photo does not cover a pixel, and the render is set to zero there."""
+    truncates: bool = False
+    """Interpolated bytes are rounded down, not to the nearest level."""
 
     def camera(self, distorted: Camera) -> Camera:
         return replace(distorted, lens=None, **self.pinhole._asdict())
 
     def apply(self, values: Image, *, blend: bool = True) -> Image:
+        if blend and self.truncates and values.dtype == np.uint8:
+            return quantise(sample_bilinear(as_floats(values), self.xs, self.ys), "floor", clamp=True)
         return (sample_bilinear if blend else sample_nearest)(values, self.xs, self.ys)
 
 
 def warp_for(camera: Camera, rule: str) -> Warp | None:
-    """None where the photo stays as it is. A panorama always does, as no pinhole can stand for it."""
-    if rule == "none" or camera.lens is None or camera.lens.model == PANORAMA:
+    """Build the warp that undistorts the camera's photos, or None if they stay as they are, as panoramas do."""
+    if rule in {"none", "ignore"} or camera.lens is None or camera.lens.model == PANORAMA:
         return None
     return _warp(_Pinhole(camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy), camera.lens, rule)
 
 
 @functools.lru_cache(maxsize=4)
 def _warp(photo: _Pinhole, lens: Lens, rule: str) -> Warp:
-    """Cached without the pose, so that the views of one camera share it."""
+    """Build a warp. The cache key leaves out the pose, so that the views of one camera share the result."""
     if min(photo.width, photo.height) < 4:
         raise _unusable(photo, lens)
     terms = lenses.terms_of(lens)
     if rule == "gsplat" and lens.model == "OPENCV_FISHEYE":
         return _gsplat_fisheye(photo, lens)
+    if rule == "nerfbaselines":
+        return _nerfbaselines_warp(photo, lens)
     # gsplat hands COLMAP's principal point to OpenCV as it is, although they differ by half a pixel.
     offset = 0.0 if rule == "gsplat" and lens.model in _OPENCV_MODELS else 0.5
     photo = photo.shifted(-offset)
-    is_trainers = rule != "crop" and lens.model in _OPENCV_MODELS
+    follows_opencv = rule != "crop" and lens.model in _OPENCV_MODELS
     with np.errstate(all="ignore"):
-        if is_trainers:
+        if follows_opencv:
             pinhole = _framing(photo, _inner_rectangle(lenses.undistort_as_opencv(_border(photo, 9), terms)))
         elif rule == "nerfstudio" and lens.model == "OPENCV_FISHEYE":
             pinhole = _opencv_fisheye_framing(photo, terms)
@@ -83,7 +90,7 @@ def _warp(photo: _Pinhole, lens: Lens, rule: str) -> Warp:
     if not (np.isfinite(pinhole).all() and min(pinhole.fx, pinhole.fy) > 0):
         raise _unusable(photo, lens)
     xs, ys = _trace(pinhole, terms, photo)
-    if is_trainers and rule == "nerfstudio":
+    if follows_opencv and rule == "nerfstudio":
         # cv2.undistort keeps its maps in 32nds of a pixel.
         xs, ys = (np.rint(places * np.float32(32)) / np.float32(32) for places in (xs, ys))
     return Warp(pinhole.shifted(offset), xs, ys)
@@ -110,19 +117,19 @@ def _trace(pinhole: _Pinhole, terms: lenses.Terms, photo: _Pinhole) -> tuple[Flo
 
 
 def _outline(low: Array, high: Array, count: int) -> Doubles:
-    """`count` points along each of a rectangle's left, top, right and bottom sides."""
+    """Place `count` points along each of a rectangle's left, top, right and bottom sides."""
     sides = np.tile(np.linspace(low, high, count), (4, 1, 1))
     sides[0, :, 0], sides[1, :, 1], sides[2, :, 0], sides[3, :, 1] = *low, *high
     return sides.reshape(-1, 2)
 
 
 def _border(photo: _Pinhole, count: int, inset: float = 0) -> Doubles:
-    """The bent rays of the photo's outermost pixels."""
+    """Give the distorted rays of the photo's outermost pixels."""
     return photo.rays(_outline(np.full(2, inset), np.array([photo.width, photo.height]) - 1 - inset, count))
 
 
 def _inner_rectangle(outline: Doubles, widest: float = np.inf) -> Doubles:
-    """The (low, high) corners between a bent outline's sides. A point that is NaN sets no bound."""
+    """Find the (low, high) corners of the rectangle inside a curved outline. Points that are NaN are ignored."""
     left, top, right, bottom = outline.reshape(4, -1, 2)
     low = np.fmax.reduce([left[:, 0], top[:, 1]], axis=1, initial=-widest)
     high = np.fmin.reduce([right[:, 0], bottom[:, 1]], axis=1, initial=widest)
@@ -130,7 +137,7 @@ def _inner_rectangle(outline: Doubles, widest: float = np.inf) -> Doubles:
 
 
 def _valid_rectangle(photo: _Pinhole, terms: lenses.Terms) -> Doubles:
-    """Rays that all land inside the photo, or NaN if the lens leaves none."""
+    """Find a rectangle of rays that all land inside the photo. It is NaN if there is none."""
     # The inset covers what the border bulges between its samples.
     corners = _inner_rectangle(lenses.undistort(_border(photo, 129, inset=0.02), terms), WIDEST_RAY)
     border = _border(photo, 2)
@@ -146,14 +153,14 @@ def _valid_rectangle(photo: _Pinhole, terms: lenses.Terms) -> Doubles:
 
 
 def _framing(photo: _Pinhole, corners: Doubles) -> _Pinhole:
-    """OpenCV's optimal matrix at alpha 0, with its valid rectangle: all but the last row and column."""
+    """Compute OpenCV's optimal camera matrix at alpha 0. Its valid rectangle lacks the last row and column."""
     width, height = photo.width - 1, photo.height - 1
     focal = np.array([width, height]) / (corners[1] - corners[0])
     return _Pinhole(width, height, *focal.tolist(), *(-focal * corners[0]).tolist())
 
 
 def _opencv_fisheye_framing(photo: _Pinhole, terms: lenses.Terms) -> _Pinhole:
-    """cv2.fisheye's new matrix at balance 0: centred between the middles of the four sides, and inside them."""
+    """Compute cv2.fisheye's new camera matrix at balance 0, which fits inside the middles of the four sides."""
     width, height = size = np.array([photo.width, photo.height])
     middles = np.array([[width // 2, 0], [width, height // 2], [width // 2, height], [0, height // 2]])
     aspect = np.array([1, photo.fx / photo.fy])
@@ -176,3 +183,20 @@ def _gsplat_fisheye(photo: _Pinhole, lens: Lens) -> Warp:
     kept = slice(top, bottom + 1), slice(left, right + 1)
     pinhole = photo._replace(width=right + 1 - left, height=bottom + 1 - top, cx=photo.cx - left, cy=photo.cy - top)
     return Warp(pinhole, xs[kept].copy(), ys[kept].copy(), None if valid[kept].all() else valid[kept])
+
+
+def _nerfbaselines_warp(photo: _Pinhole, lens: Lens) -> Warp:
+    """Keep the focal lengths, and scale each side so that no pixel is blank, as NerfBaselines does after COLMAP."""
+    terms, size, centre = lenses.terms_of(lens), np.array([photo.width, photo.height]), np.array([photo.cx, photo.cy])
+    with np.errstate(all="ignore"):
+        outline = lenses.undistort(_border(photo.shifted(-0.5), max(photo.width, photo.height)), terms)
+        low, high = _inner_rectangle(outline) * [photo.fx, photo.fy]
+        scale = np.clip(np.minimum(-low / centre, high / (size - 0.5 - centre)), 0.2, 2)
+    if not (np.isfinite(scale).all() and (size * scale >= 1).all()):
+        raise _unusable(photo, lens)
+    # The size is rounded down after the principal point has been scaled.
+    pinhole = _Pinhole(*(size * scale).astype(int).tolist(), photo.fx, photo.fy, *(centre * scale).tolist())
+    xs, ys = _trace(pinhole.shifted(-0.5), terms, photo.shifted(-0.5))
+    # A pixel is black unless all four of its neighbours are in the photo.
+    xs[(xs < 0) | (ys < 0) | (xs >= photo.width - 1) | (ys >= photo.height - 1)] = -2
+    return Warp(pinhole, xs, ys, truncates=True)

@@ -1,12 +1,13 @@
-"""Axis values as people type them, and as signatures print them."""
+"""Parse axis values as people type them, and format them for signatures."""
 
+import re
 import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
 from splatscore.model.errors import InputError, unknown_name
-from splatscore.protocol.axes import AXES, BLACK, WHITE, Colour, Protocol
+from splatscore.protocol.axes import AXES, BLACK, HOLDOUT_RULE, NAMED_SPLITS, WHITE, Colour, Protocol
 
 Settings = Mapping[str, object] | Iterable[str] | str
 """A mapping from axis to value, or texts of the form AXIS=VALUE."""
@@ -17,7 +18,7 @@ _GROUPS = {"background": ("truth_background", "render_background")}
 
 
 def choices_of(axis: str) -> list[Any]:
-    """The named values of an axis. Numbers, colours and free text come on top of these."""
+    """List the named values of an axis. Some axes also take numbers, colours or free text."""
 
     def named(kind: Any) -> list[Any]:
         if typing.get_origin(kind) is Literal:
@@ -30,7 +31,7 @@ def choices_of(axis: str) -> list[Any]:
 
 
 def parse_settings(settings: Settings | None) -> dict[str, Any]:
-    """Checked values by axis. `background` sets both backgrounds."""
+    """Check the settings and give their values by axis. `background` sets both backgrounds."""
     if isinstance(settings, Mapping):
         pairs = list(settings.items())
     else:
@@ -75,10 +76,14 @@ def parse_value(axis: str, value: object) -> Any:
 
 
 def _parse_text(axis: str, text: str) -> str:
-    from splatscore.protocol.splits import HOLDOUT_RULE, NAMED_SPLITS
-
+    if axis == "crop_to" and text:
+        if not (size := re.fullmatch(r"([1-9]\d{0,3})\s*[x×]\s*([1-9]\d{0,3})", text.lower())):
+            raise InputError(f"crop_to cannot be {text!r}. Give a width and a height under 10000, such as 256x256.")
+        return f"{size[1]}x{size[2]}"
     if axis == "holdout" and not HOLDOUT_RULE.fullmatch(text):
-        raise unknown_name("value of holdout", text, ["every-8", "fraction-0.9", "nerfstudio"])
+        raise unknown_name(
+            "value of holdout", text, ["every-8", "fraction-0.9", "nerfstudio", "dtu", "monogs-5", "splatam-5"]
+        )
     return text.lower() if axis == "split" and text.lower() in NAMED_SPLITS else text
 
 
@@ -89,9 +94,8 @@ def _parse_number(axis: str, value: object, kind: Any) -> Any:
     except ValueError:
         number = float("nan")
     if not low <= number <= high or (kind is int and not number.is_integer()):
-        raise InputError(
-            f"{axis} cannot be {value!r}. Give a {'whole ' * (kind is int)}number from {low:g} to {high:g}."
-        )
+        wanted = "a whole number" if kind is int else "a number"
+        raise InputError(f"{axis} cannot be {value!r}. Give {wanted} from {low:g} to {high:g}.")
     return kind(number)
 
 
@@ -109,7 +113,7 @@ def _parse_colour(text: str) -> Colour | None:
 
 
 def format_value(value: object) -> str:
-    """The text that `parse_value` reads back."""
+    """Format a value so that `parse_value` reads it back."""
     if isinstance(value, tuple | list):
         return next(
             (name for name, colour in _COLOURS.items() if colour == tuple(value)), ",".join(map(format_value, value))

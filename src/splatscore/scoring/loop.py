@@ -10,8 +10,9 @@ from splatscore.compute.progress import track
 from splatscore.compute.threads import stream, thread_count
 from splatscore.formats.arrays import shape_of
 from splatscore.formats.files import hash_file
+from splatscore.metrics.means import summarise
 from splatscore.metrics.registry import user_descriptions
-from splatscore.metrics.scorer import PairScores, Scorer, summarise
+from splatscore.metrics.scorer import PairScores, Scorer
 from splatscore.model.arrays import Floats, is_tensor
 from splatscore.model.dataset import View
 from splatscore.model.finding import Finding

@@ -7,10 +7,10 @@ from typing import Literal, cast
 import numpy as np
 
 from splatscore.formats.labels import LabelTable, read_label_table, read_labels
-from splatscore.formats.maps import MapSource, StoredMap, find_maps, grey_plane
-from splatscore.formats.masks import read_mask
+from splatscore.formats.maps import MapSource, StoredMap, find_maps
+from splatscore.formats.masks import read_weights, stored_mask
 from splatscore.metrics.regions import TEXTURE_REGIONS, texture_masks
-from splatscore.model.arrays import Array, Floats, as_floats
+from splatscore.model.arrays import Array, Floats
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.protocol.axes import Protocol
@@ -49,7 +49,7 @@ class Regions:
             if textures := [name for name in derived if name in TEXTURE_REGIONS]:
                 found |= texture_masks(textures, truth.image, alpha)
         for name, files in self.mask_files.items():
-            found[name] = onto_truth(_read_weights(files[view.name]), files[view.name], view, truth)
+            found[name] = onto_truth(read_weights(files[view.name]), files[view.name], view, truth)
         if self.table:
             stored = self.label_files[view.name]
             codes = onto_truth(read_labels(stored, self.table), stored, view, truth)
@@ -120,19 +120,4 @@ def _foreground(view: View, truth: Truth, alpha: Floats | None) -> Floats:
             f"{view.picture}: this truth has no alpha channel and no mask, so its foreground is unknown. "
             "Give the RGBA dataset as the truth, or pass --mask foreground=PATH in place of --regions foreground."
         )
-    return onto_truth(read_mask(view.mask), view.mask, view, truth)
-
-
-def _read_weights(stored: StoredMap) -> Floats:
-    if stored.path and stored.path.suffix.lower() != ".npy":
-        weights = read_mask(stored.path)
-    elif (plane := grey_plane(stored.read())) is None:
-        raise InputError(f"{stored}: a mask has one value a pixel. Give an array of shape (H, W).")
-    else:
-        weights = as_floats(plane) if plane.max() > 1 else plane.astype(np.float32)
-    if not (weights.min() >= 0 and weights.max() <= 1):
-        raise InputError(
-            f"{stored}: its values run from {weights.min():g} to {weights.max():g}, and weights lie in [0, 1]. "
-            "Divide by the largest, or give a label map with --labels."
-        )
-    return weights
+    return onto_truth(read_weights(stored_mask(view.mask)), view.mask, view, truth)

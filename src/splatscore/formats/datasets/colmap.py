@@ -11,7 +11,15 @@ import numpy as np
 from splatscore.formats.datasets.checks import check_poses
 from splatscore.formats.datasets.colmap_files import Registered, read_cameras, read_images, read_points
 from splatscore.formats.datasets.finder import Finder, is_absolute, portable, split_common_folder
-from splatscore.formats.datasets.photos import choose_folder, find_masks, find_photos, usual_folder
+from splatscore.formats.datasets.own_lists import read_own_lists
+from splatscore.formats.datasets.photos import (
+    USUAL_FOLDER,
+    choose_folder,
+    find_masks,
+    find_photos,
+    locate_folder,
+    usual_folder,
+)
 from splatscore.formats.files import read_text
 from splatscore.formats.folders import view_name
 from splatscore.model.arrays import Doubles
@@ -25,12 +33,12 @@ MODEL_FILES = {f"{stem}{suffix}" for stem in ("cameras", "images", "points3D") f
 
 
 def find_model(folder: Path, places: Sequence[str] = ("sparse/0", "sparse", "0", ".")) -> Path | None:
-    """The folder of the sparse model in or below `folder`."""
+    """Find the folder of the sparse model in or below `folder`."""
     return next((folder / place for place in places if _suffix(folder / place)), None)
 
 
 def _suffix(model: Path) -> str | None:
-    """Binary wins, as it does in COLMAP."""
+    """Give the suffix of the model's files. Binary files are preferred, as in COLMAP."""
     whole = (
         end for end in (".bin", ".txt") if all((model / f"{stem}{end}").is_file() for stem in ("cameras", "images"))
     )
@@ -38,7 +46,7 @@ def _suffix(model: Path) -> str | None:
 
 
 def read_colmap(path: Path, model: Path, protocol: Protocol) -> Dataset:
-    """`path` is what the user gave: the dataset, its model, or one of the model's files."""
+    """Read the dataset. `path` is what the user gave: the dataset, its model, or one of the model's files."""
     suffix = path.suffix if path.is_file() else _suffix(model)
     cameras_file, images_file, points_file = (model / f"{stem}{suffix}" for stem in ("cameras", "images", "points3D"))
     shared, images = read_cameras(cameras_file), read_images(images_file)
@@ -58,6 +66,8 @@ def read_colmap(path: Path, model: Path, protocol: Protocol) -> Dataset:
     elif not finder.pictures(originals, listed[0]) and finder.pictures("", listed[0]):
         # The names start at the dataset's root, as in `images/a.jpg`.
         originals, names = common, below
+    elif not protocol.images or protocol.images == USUAL_FOLDER:
+        originals = locate_folder(finder, originals, listed[0], (cameras[0].width, cameras[0].height))
     folder = choose_folder(finder, originals, protocol, max(cameras[0].width, cameras[0].height))
     pictures, findings = find_photos(finder, folder, originals, names, cameras)
     masks = find_masks(finder, folder, originals, names)
@@ -69,7 +79,9 @@ def read_colmap(path: Path, model: Path, protocol: Protocol) -> Dataset:
     ]
 
     lists = {split: file for split in ("train", "val", "test") if (file := finder.root / f"{split}_list.txt").is_file()}
-    if protocol.own_split and holdout_of("colmap", protocol)[1] == "id":
+    if protocol.own_split and (own := read_own_lists(finder.root, views)):
+        views = assign_splits(views, own[1], holdout_of("colmap", protocol)[1], own[0])
+    elif protocol.own_split and holdout_of("colmap", protocol)[1] == "id":
         # Of the trainers, only nerfstudio's parser, which counts by id, reads these lists.
         named = {split: read_text(file).splitlines() for split, file in lists.items()}
         views = assign_splits(views, named, "id", finder.root)
@@ -87,7 +99,7 @@ def read_colmap(path: Path, model: Path, protocol: Protocol) -> Dataset:
 
 
 def _root(model: Path) -> Path:
-    """The dataset's own folder: the nearest that holds photos, going no higher than out of `colmap/sparse/0`."""
+    """Find the dataset's root: the nearest folder with photos, at most just above `colmap/sparse/0`."""
     # Links are not followed, since a dataset's `sparse` is often one, to a folder that has no photos beside it.
     model = Path(os.path.abspath(model))  # noqa: PTH100
     nearby = [model, model.parent]
@@ -98,7 +110,7 @@ def _root(model: Path) -> Path:
 
 
 def _matrices(images: Sequence[Registered], file: Path) -> Doubles:
-    """(N, 4, 4), from world to camera."""
+    """Convert the poses to (N, 4, 4) world-to-camera matrices."""
     poses = np.array([image.pose for image in images])
     with np.errstate(all="ignore"):
         lengths = np.linalg.norm(poses[:, :4], axis=1)

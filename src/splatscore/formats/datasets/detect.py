@@ -1,4 +1,4 @@
-"""Choosing the reader for a dataset."""
+"""Choose the reader for a dataset."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +6,8 @@ from pathlib import Path
 from splatscore.formats.datasets.arrays import read_dtu, read_llff
 from splatscore.formats.datasets.colmap import MODEL_FILES, find_model, read_colmap
 from splatscore.formats.datasets.inria_cameras import read_inria_cameras
+from splatscore.formats.datasets.nerfies import is_nerfies, read_nerfies
+from splatscore.formats.datasets.own_lists import read_keyframes
 from splatscore.formats.datasets.transforms import find_transforms, read_transforms
 from splatscore.formats.files import PathLike, reading
 from splatscore.formats.folders import dataset_of, list_pictures, picture_at, view_name
@@ -14,13 +16,13 @@ from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.protocol.axes import Protocol
-from splatscore.protocol.splits import natural_key
+from splatscore.protocol.splits import natural_key, with_keyframes
 
 _CAMERA_ARRAYS = ("poses_bounds.npy", "cameras.npz", "cameras_sphere.npz")
 
 
 def read_dataset(path: PathLike, protocol: Protocol | None = None) -> Dataset:
-    """Read a dataset, a folder of pictures or one picture. The protocol chooses among its image folders.
+    """Read a dataset, a folder of images or one image. The protocol chooses among its image folders.
 
     A dataset is given by its folder, its camera file or its sparse model.
     """
@@ -28,7 +30,10 @@ def read_dataset(path: PathLike, protocol: Protocol | None = None) -> Dataset:
     with reading(path, "a dataset"):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")
-        return _read_file(path, path, protocol) if path.is_file() else _read_folder(path, protocol)
+        dataset = _read_file(path, path, protocol) if path.is_file() else _read_folder(path, protocol)
+    if protocol.keyframes and not dataset.prepared:
+        return with_keyframes(dataset, read_keyframes(Path(protocol.keyframes)), protocol)
+    return dataset
 
 
 def _read_file(path: Path, file: Path, protocol: Protocol) -> Dataset:
@@ -37,6 +42,10 @@ def _read_file(path: Path, file: Path, protocol: Protocol) -> Dataset:
         return read_colmap(path, file.parent, protocol)
     if file.name == "cameras.json":
         return read_inria_cameras(file, protocol)
+    if file.name == "dataset.json" and is_nerfies(file.parent):
+        return read_nerfies(path, file.parent, protocol)
+    if suffix == ".torch":
+        raise _needs_index(path)
     if suffix == ".json":
         return read_transforms(path, find_transforms(file), protocol)
     if suffix == ".npz":
@@ -47,6 +56,8 @@ def _read_file(path: Path, file: Path, protocol: Protocol) -> Dataset:
 
 
 def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
+    if is_nerfies(folder):
+        return read_nerfies(folder, folder, protocol)
     model, transforms = find_model(folder), find_transforms(folder)
     # The two may be in different frames. Trainers take the COLMAP model, except for nerfstudio.
     if transforms and (not model or protocol.holdout == "nerfstudio"):
@@ -68,6 +79,12 @@ def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
             f"{folder / 'sparse'}: there is no whole COLMAP model here, which takes a cameras and an images file, "
             "both .bin or both .txt. Copy it again, or give the folder of photos."
         )
+    for inner in ("nerfstudio", "dslr/nerfstudio"):
+        # These are ScanNet++'s places. Its benchmark scores the fisheye photos of transforms.json.
+        if transforms := find_transforms(folder / inner):
+            return read_transforms(folder / inner, transforms, protocol)
+    if any(folder.glob("*.torch")) or any(folder.glob("test/*.torch")):
+        raise _needs_index(folder)
     if (folder / "cameras.json").is_file() and not any(
         file.suffix.lower() in IMAGE_SUFFIXES for file in folder.iterdir()
     ):
@@ -79,3 +96,10 @@ def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
         last = max(models, key=lambda model: natural_key(str(model)))
         raise InputError(f"{folder}: it holds a model and no views. Give a dataset, or to score against it, {last}.")
     return dataset_of(pictures, folder)
+
+
+def _needs_index(path: Path) -> InputError:
+    return InputError(
+        f"{path}: these are the chunks of a feed-forward benchmark, which do not say which frames to score. "
+        "Give the method's evaluation index with --index."
+    )

@@ -1,4 +1,4 @@
-"""Finding the files that a dataset lists, after it has moved between machines and systems."""
+"""Find the files that a dataset lists, even after it has moved to another machine or operating system."""
 
 import functools
 import os
@@ -15,7 +15,7 @@ _ABSOLUTE = re.compile(r"([A-Za-z]:)?/")
 
 
 def portable(listed: str) -> str:
-    """A listed path with forward slashes and no leading `./`."""
+    """Spell a listed path with forward slashes and no leading `./`."""
     return posixpath.normpath(listed.replace("\\", "/"))
 
 
@@ -24,7 +24,7 @@ def is_absolute(listed: str) -> bool:
 
 
 def split_common_folder(listed: Sequence[str]) -> tuple[str, list[str]]:
-    """The deepest folder that holds all these portable paths, and each path below it."""
+    """Give the deepest folder that holds all these portable paths, and each path below it."""
     folder, slash, _ = os.path.commonprefix(list(listed)).rpartition("/")  # noqa: RUF071
     return folder or slash, [path[len(folder + slash) :] for path in listed]
 
@@ -53,20 +53,20 @@ class _Listing:
         return index
 
     def named(self, name: str) -> list[str]:
-        """The entry of that name, or else those that differ from it in case or in how accents are stored."""
+        """Find the entry of that name, or else those that differ from it in case or in how accents are stored."""
         return [name] if name in self.names else self._loose.get(("name", _folded(name)), [])
 
     def pictures(self, name: str) -> list[str]:
-        """The same, or else the pictures that differ in extension. Blender leaves out its `.png`."""
+        """Find the image of that name, or else those that differ in extension. Blender leaves out its `.png`."""
         exact = self.named(name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}.png")
         return exact or self._loose.get(("stem", _folded(view_name(name))), [])
 
 
 class Finder:
-    """Looks up portable paths below a dataset's root."""
+    """Looks up paths below a dataset's root. `is_undistorted` says that the camera file is named so."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, *, is_undistorted: bool = False) -> None:
+        self.root, self.is_undistorted = root, is_undistorted
         self._listing = functools.cache(self._list)
 
     def _list(self, folder: str) -> _Listing:
@@ -82,31 +82,31 @@ class Finder:
         return _Listing(path)
 
     def folder(self, listed: str) -> Path | None:
-        """None if it is absent or empty."""
+        """Find a folder. The result is None if it is absent or empty."""
         listing = self._listing(listed)
         return listing.folder if listing.names else None
 
     def file(self, listed: str) -> Path:
-        """Where the file is, or else where it should be."""
+        """Give the path of a file, or the path that it should have if it is absent."""
         folder, _, name = listed.rpartition("/")
         listing = self._listing(folder)
         return listing.folder / (listing.named(name) or [name])[0]
 
     def pictures(self, folder: str, listed: str) -> list[Path]:
-        """Every file that could be the listed picture."""
+        """Find every file that could be the listed image."""
         parent, _, name = posixpath.join(folder, listed).rpartition("/")
         listing = self._listing(parent)
         return [listing.folder / found for found in listing.pictures(name)]
 
     def all_pictures(self, folder: str) -> list[str]:
-        """The paths below a folder, in the order in which trainers count them."""
+        """List the images below a folder, in the order in which trainers count them."""
         path = self.folder(folder)
         return sorted(file.relative_to(path).as_posix() for file in list_files(path)) if path else []
 
     def counterparts(self, folder: str, listed: Sequence[str], originals: str) -> list[list[Path]]:
-        """Each listed picture in another folder than `originals`.
+        """Find the copy of each listed image in a folder other than `originals`.
 
-        LLFF's small copies and DTU's masks are renamed, so where no name agrees they go by sorted position.
+        LLFF's small copies and DTU's masks are renamed, so if no name agrees they are matched by sorted position.
         """
         found = [self.pictures(folder, name) for name in listed]
         if any(found) or folder == originals or not (path := self.folder(folder)):

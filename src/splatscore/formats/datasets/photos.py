@@ -1,4 +1,4 @@
-"""Giving posed views their photos, from the folder that the protocol asks for."""
+"""Find each view's photo, in the folder that the protocol asks for."""
 
 import posixpath
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from splatscore.formats.datasets.finder import Finder, portable
 from splatscore.formats.folders import read_one_of
-from splatscore.formats.images import IMAGE_SUFFIXES
+from splatscore.formats.images import IMAGE_SUFFIXES, image_size
 from splatscore.model.arrays import Image
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import Picture
@@ -25,20 +25,52 @@ USUAL_FOLDER = "images"
 @dataclass(frozen=True)
 class PhotoFolder:
     name: str
-    """Portable, and relative to the dataset's root."""
+    """The path from the dataset's root, with forward slashes."""
     downscale: float = 1
     findings: list[Finding] = field(default_factory=list)
 
 
 def usual_folder(finder: Finder) -> str:
-    """IDR and NeuS spell it `image`."""
+    """Name the folder of photos. IDR and NeuS spell it `image`."""
     return "image" if finder.folder("image") and not finder.folder(USUAL_FOLDER) else USUAL_FOLDER
+
+
+def locate_folder(finder: Finder, usual: str, name: str, size: tuple[int, int], *, masks: bool = False) -> str:
+    """Find the folder that holds the file `name`. If `usual` does not, look beside the camera file and one level up.
+
+    ScanNet++ lists bare file names, and keeps photos and masks at several sizes in neighbouring folders. `size` is the
+    camera's (W, H). A camera file whose name says "undistorted" goes with a folder that says so too.
+    """
+    if (
+        finder.pictures(usual, name)
+        or (usual and finder.folder(usual))
+        or _shipped_folders(finder, usual or USUAL_FOLDER)
+    ):
+        return usual
+    wanted = "mask" if masks else "image|rgb|photo"
+    nearby = [
+        f"{up}{entry.name}" for up in ("", "../") for entry in sorted(finder.root.glob(f"{up}*")) if entry.is_dir()
+    ]
+    found = [
+        folder
+        for folder in nearby
+        if re.search(wanted, folder, re.IGNORECASE)
+        and (masks or not re.search("mask|depth|normal|render", folder, re.IGNORECASE))
+        and ("undistort" in folder.lower()) == finder.is_undistorted
+        and finder.pictures(folder, name)
+    ]
+    if len(found) > 1:
+        found = [folder for folder in found if image_size(finder.pictures(folder, name)[0]) == size] or found
+    if len(found) > 1:
+        fix = "--truth-mask FOLDER" if masks else f"--set images={found[0]}"
+        raise InputError(f"{finder.root}: {name} is in {' and '.join(found)}. Choose one, as in {fix}.")
+    return found[0] if found else usual
 
 
 def choose_folder(
     finder: Finder, usual: str, protocol: Protocol, long_side: int, *, stops_halving: bool = False
 ) -> PhotoFolder:
-    """`stops_halving` is nerfstudio's rule for its own datasets: go no further than the shipped folders do."""
+    """Choose the folder to read. With `stops_halving`, as in nerfstudio, only shipped folders shrink photos."""
     if protocol.images and portable(protocol.images) != USUAL_FOLDER:
         usual = portable(protocol.images)
         if not finder.folder(usual):
@@ -60,22 +92,24 @@ def choose_folder(
         if not (copies and copies[0].lower().endswith(".jpg")):
             return PhotoFolder(name, factor)
         if len(finder.all_pictures(f"{name}_png")) >= len(copies):
-            # gsplat's cache of the very pixels that resizing would give.
+            # This is gsplat's cache, which has the same pixels that resizing would give.
             return PhotoFolder(f"{name}_png", factor)
         if has_originals:
             return PhotoFolder(usual)
     if not has_originals and (usable := [step for step in shipped if step <= factor or factor == 1]):
         step = factor if factor in usable else min(usable)
-        message = f"{finder.root / usual} is absent, so the truth comes from {shipped[step]}."
+        message = f"{finder.root / usual} is absent, so the ground truth comes from {shipped[step]}."
         return PhotoFolder(shipped[step], min(step, factor), [Finding("other-photos", "warning", message)])
     if wants_shipped and factor > 1 and has_originals:
-        message = f"The protocol reads {usual}_{factor:g}, which is absent, so the truth is resized from {usual}."
+        message = (
+            f"The protocol reads {usual}_{factor:g}, which is absent, so the ground truth is resized from {usual}."
+        )
         return PhotoFolder(usual, 1, [Finding("other-photos", "warning", message)])
     return PhotoFolder(usual)
 
 
 def _shipped_folders(finder: Finder, usual: str) -> dict[float, str]:
-    """By factor. nerfstudio calls them `images_N`, whatever the originals' folder is called."""
+    """Find the downscaled folders, by factor. nerfstudio calls them `images_N`, whatever the originals' folder is called."""
     folders: dict[float, str] = {}
     for stem in dict.fromkeys([USUAL_FOLDER, usual] if not re.search(r"_\d+$", usual) else [usual]):
         parent, _, name = stem.rpartition("/")
@@ -89,7 +123,7 @@ def _shipped_folders(finder: Finder, usual: str) -> dict[float, str]:
 def find_photos(
     finder: Finder, folder: PhotoFolder, originals: str, listed: Sequence[str], cameras: Sequence[Camera]
 ) -> tuple[list[Picture], list[Finding]]:
-    """A picture for each listed name. One that is absent is an error only once it is read."""
+    """Find the photo for each listed name. A missing photo is an error only when it is read."""
     found = finder.counterparts(folder.name, listed, originals)
     missing = sorted((name for name, paths in zip(listed, found, strict=True) if not paths), key=natural_key)
     place = finder.folder(folder.name) or finder.root / folder.name
@@ -98,7 +132,11 @@ def find_photos(
         f"{', '.join(missing[:5])}{', …' if len(missing) > 5 else '.'}"
     )
     # Leaving out every view would leave nothing to score.
-    fix = "Add them, or pass --allow-missing to leave those views out." if any(found) else "Add them."
+    fix = (
+        "Add them, or pass --allow-missing to leave those views out."
+        if any(found)
+        else "Add them, or name their folder with --set images=FOLDER."
+    )
     pictures = []
     for name, paths, camera in zip(listed, found, cameras, strict=True):
         if paths:
@@ -111,7 +149,7 @@ def find_photos(
 
 
 def find_masks(finder: Finder, folder: PhotoFolder, originals: str, listed: Sequence[str]) -> list[Path | None]:
-    """From a `masks` or `mask` folder, under the photo's name with or without its extension."""
+    """Find masks in a `masks` or `mask` folder, under the photo's name with or without its extension."""
     for name in f"masks_{folder.downscale:g}", "masks", "mask":
         if finder.folder(name):
             return [paths[0] if paths else None for paths in finder.counterparts(name, listed, originals)]

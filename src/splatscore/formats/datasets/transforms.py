@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import posixpath
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ import numpy as np
 
 from splatscore.formats.datasets.checks import check_count, checked_camera, inverted_poses, read_camera_json
 from splatscore.formats.datasets.finder import Finder, portable, split_common_folder
-from splatscore.formats.datasets.photos import PhotoFolder, choose_folder, find_photos
+from splatscore.formats.datasets.photos import USUAL_FOLDER, PhotoFolder, choose_folder, find_photos, locate_folder
 from splatscore.formats.files import PathLike, reading
 from splatscore.formats.folders import view_name
 from splatscore.formats.images import image_size
@@ -22,8 +23,9 @@ from splatscore.model.arrays import Doubles
 from splatscore.model.camera import PANORAMA, Camera, Lens, lens_of
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
+from splatscore.model.finding import Finding
 from splatscore.protocol.axes import Protocol
-from splatscore.protocol.splits import assign_splits
+from splatscore.protocol.splits import assign_splits, holdout_of
 
 Dialect = Literal["blender", "nerfstudio", "instant-ngp"]
 Keys = Mapping[str, Any]
@@ -39,7 +41,7 @@ _BLENDER_SIZE = (800, 800)
 
 
 def find_transforms(path: Path) -> dict[str | None, Path]:
-    """The camera files of a folder, or those that go with one file, by the split that each holds."""
+    """Find the camera files of a folder, or those that go with one file, by the split that each holds."""
     folder = path.parent if path.is_file() else path
     files: dict[str | None, Path] = {
         split: file for split in _SPLITS if (file := folder / f"transforms_{split}.json").is_file()
@@ -52,7 +54,7 @@ def find_transforms(path: Path) -> dict[str | None, Path]:
     if whole.is_file() and "train" not in files:
         files = {"train": whole, **files}
     if path in (files.get("val"), files.get("test")):
-        # Whoever names one file of held-out views means those.
+        # A user who names one file of held-out views wants those views.
         return {split: file for split, file in files.items() if split == "train" or file == path}
     return files
 
@@ -71,7 +73,7 @@ def read_transforms(path: Path, files: Mapping[str | None, Path], protocol: Prot
 
 
 def applied_transform(path: PathLike) -> tuple[Doubles, float]:
-    """The (4, 4) matrix and the scale that nerfstudio's importer has already applied to a dataset's poses."""
+    """Read the (4, 4) matrix and the scale that nerfstudio's importer has already applied to a dataset's poses."""
     path = Path(path)
     matrix, files = np.eye(4), find_transforms(path) if path.is_dir() or path.suffix.lower() == ".json" else {}
     if not files:
@@ -91,10 +93,15 @@ def _read_file(file: Path, split: str | None, protocol: Protocol) -> Dataset:
     document = read_camera_json(file)
     if not isinstance(document, dict) or not isinstance(document.get("frames"), list):
         raise InputError(f"{file}: it has no list of frames, so it is no camera file. Give a transforms.json.")
-    frames, finder = document["frames"], Finder(file.parent)
-    check_count(len(frames), file)
+    # ScanNet++ lists its test views apart. A trainer that ignores the dataset's split never sees them.
+    test_frames = (document.get("test_frames") or []) if protocol.own_split and split is None else []
+    frames, finder = [*document["frames"], *test_frames], Finder(file.parent, is_undistorted="undistort" in file.stem)
+    check_count(len(document["frames"]), file)
     kind, listed = _dialect(document, split), [portable(frame["file_path"]) for frame in frames]
     originals, names = split_common_folder(listed)
+    stated_size = tuple(round(float(ChainMap(frames[0], document).get(side, 0))) for side in "wh")
+    if not protocol.images or protocol.images == USUAL_FOLDER:
+        originals = locate_folder(finder, originals, names[0], stated_size)
 
     rows = np.array([_pose_rows(frame, file) for frame in frames])
     poses = inverted_poses(rows * OPENGL_TO_OPENCV.diagonal(), listed, file)
@@ -108,22 +115,27 @@ def _read_file(file: Path, split: str | None, protocol: Protocol) -> Dataset:
     if kind != "blender":
         folder = choose_folder(finder, originals, protocol, max(sizes[0]), stops_halving=True)
     pictures, findings = find_photos(finder, folder, originals, names, cameras)
+    masks = _mask_paths(document, frames, finder, sizes[0])
+    if any(frame.get("transform_matrix_end", _pose_of(frame)) != _pose_of(frame) for frame in frames):
+        message = f"The cameras of {file} move during the exposure. Models are rendered from each start pose."
+        findings.append(Finding("moving-cameras", "warning", message))
     views = [
         View(
             name=view_name(names[number]),
             picture=pictures[number],
             camera=cameras[number],
-            split=split,
+            split=split if not test_frames else "train" if number < len(document["frames"]) else "test",
             listed_as=listed[number],
             number=number,
-            mask=_map_file(finder, frame.get("mask_path"), "masks", folder),
+            mask=_map_file(finder, masks[number], "masks", folder),
+            time=None if frame.get("time") is None else float(frame["time"]),
             depth=_map_file(finder, frame.get("depth_file_path") or frame.get("depth_path"), "depths", folder),
         )
         for number, frame in enumerate(frames)
     ]
-    if split is None:
+    if split is None and not test_frames:
         lists = {name: document[f"{name}_filenames"] for name in _SPLITS if f"{name}_filenames" in document}
-        views = assign_splits(views, lists, protocol.holdout_order, file)
+        views = assign_splits(views, lists, holdout_of(kind, protocol)[1], file)
     cloud = finder.file(portable(document["ply_file_path"])) if document.get("ply_file_path") else None
     points = partial(_read_cloud, cloud) if cloud and cloud.is_file() else None
     return Dataset(kind=kind, views=views, stored_downscale=folder.downscale, points=points, findings=findings)
@@ -136,8 +148,28 @@ def _dialect(document: Keys, split: str | None) -> Dialect:
     return "blender" if "k1" not in keys and (split or "fl_x" not in keys) else "instant-ngp"
 
 
+def _mask_paths(document: Keys, frames: Sequence[Keys], finder: Finder, size: tuple[int, int]) -> list[str | None]:
+    """List each frame's mask. ScanNet++ gives bare file names, and says `has_mask: false` where there are no files."""
+    listed = [frame.get("mask_path") if document.get("has_mask", True) else None for frame in frames]
+    first = next(filter(None, listed), None)
+    if first is None or "/" in portable(first):
+        return listed
+    folder = locate_folder(finder, "", first, size, masks=True)
+    return [path and posixpath.join(folder, path) for path in listed]
+
+
+def _pose_of(frame: Keys) -> Any:
+    """instant-ngp also takes a pose for the start of the exposure and one for its end."""
+    return frame.get("transform_matrix", frame.get("transform_matrix_start"))
+
+
 def _pose_rows(frame: Keys, file: Path) -> Doubles:
-    matrix = np.array(frame["transform_matrix"], float)
+    if _pose_of(frame) is None:
+        raise InputError(
+            f"{file}: the frame {frame['file_path']} has no transform_matrix, only {', '.join(frame)}. "
+            "Add its 4×4 camera-to-world matrix, with OpenGL's axes, under that key."
+        )
+    matrix = np.array(_pose_of(frame), float)
     if matrix.shape not in {(3, 4), (4, 4)} or not (len(matrix) == 3 or np.abs(matrix[3, :3]).max() < 1e-4):
         raise InputError(
             f"{file}: the transform_matrix of {frame['file_path']} is not three rows of four numbers "
@@ -147,7 +179,7 @@ def _pose_rows(frame: Keys, file: Path) -> Doubles:
 
 
 def _sizes(frames: Sequence[Keys], finder: Finder, folder: str, names: Sequence[str]) -> list[tuple[int, int]]:
-    """As the file states them, or else as the photos have them. An absent photo takes a neighbour's."""
+    """Read each size from the camera file, or else from the photo. A missing photo takes the size of another."""
     sizes: dict[int, tuple[int, int]] = {}
     for index, (keys, name) in enumerate(zip(frames, names, strict=True)):
         if "w" in keys and "h" in keys:
@@ -165,7 +197,7 @@ def _sizes(frames: Sequence[Keys], finder: Finder, folder: str, names: Sequence[
 
 
 def _camera(source: str, layers: tuple[Keys, Keys], size: tuple[int, int], pose: Doubles) -> Camera:
-    """The first of the two layers, the file's and the frame's, outranks the other."""
+    """Build a camera from the file's keys and the frame's keys. The first of the two layers overrides the second."""
     keys = {**layers[1], **layers[0]}
     lens = _lens(source, keys)
     for layer in layers:
@@ -174,7 +206,7 @@ def _camera(source: str, layers: tuple[Keys, Keys], size: tuple[int, int], pose:
             break
     else:
         if not (lens and lens.model == PANORAMA):
-            raise InputError(f"{source}: there is no focal length. Add fl_x or camera_angle_x.")
+            raise InputError(f"{source}: there is no focal length. Add fl_x, in pixels, or camera_angle_x.")
     centre = float(keys.get("cx", size[0] / 2)), float(keys.get("cy", size[1] / 2))
     return checked_camera(source, size, (fx or fy or 0, fy or fx or 0), centre, lens, pose)
 
@@ -213,7 +245,7 @@ def _lens(source: str, keys: Keys) -> Lens | None:
 
 
 def _map_file(finder: Finder, listed: str | None, kind: str, photos: PhotoFolder) -> Path | None:
-    """A frame's mask or depth map, from the shipped folder that goes with the photos if there is one."""
+    """Find a frame's mask or depth map, from the shipped folder that goes with the photos if there is one."""
     if not listed:
         return None
     path, shipped = portable(listed), f"{kind}_{photos.downscale:g}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from splatscore.metrics.lpips.networks import NETWORKS, lpips_form
 from splatscore.metrics.metric import Metric, MetricInput, Score
-from splatscore.model.arrays import Floats, holds_bytes
+from splatscore.model.arrays import Floats, as_floats, beside, holds_bytes
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 
@@ -37,9 +37,30 @@ class Lpips(Metric):
         renders = [pair.render for pair in pairs]
         if protocol.lpips_clamp:
             renders = [render if holds_bytes(render) else render.clip(0, 1) for render in renders]
+        if protocol.lpips_mask == "zeroed" and (weights := pairs[0].weights) is not None:
+            truth, *renders = (as_floats(image) * beside(weights, image)[..., None] for image in (truth, *renders))
         stages = network.distance_maps(truth, renders, lpips_form(protocol))
         maps = [[stage[index] for stage in stages] for index in range(len(pairs))]
-        return [Score(self.weighted_mean(own, pair.weights), own) for pair, own in zip(pairs, maps, strict=True)]
+        return [Score(self._mean(own, pair), own) for pair, own in zip(pairs, maps, strict=True)]
+
+    def _mean(self, maps: Sequence[Floats], pair: MetricInput) -> float:
+        rule, weights = pair.protocol.lpips_mask, pair.weights
+        if rule == "zeroed":
+            from splatscore.metrics.masked import upsampled_mean
+
+            weights = np.ones(pair.truth.shape[:2], np.float32) if weights is None else weights
+            return sum(upsampled_mean(stage, weights) for stage in maps)
+        if rule == "eroded" and weights is not None:
+            from splatscore.metrics.masked import eroded_stage_masks
+
+            masks = eroded_stage_masks(weights, NETWORKS[pair.protocol.lpips_net])
+            if not masks[-1].any():
+                raise InputError(
+                    "No feature of the last stage lies fully inside one view's mask, so its LPIPS is undefined. "
+                    "Use a larger mask, or leave lpips out of --metrics."
+                )
+            return sum(float(stage[mask > 0].mean(dtype=np.float64)) for stage, mask in zip(maps, masks, strict=True))
+        return self.weighted_mean(maps, None if rule == "ignored" else weights)
 
     def weights_on_map(self, size: tuple[int, ...], weights: Floats) -> Floats:
         """The maps of the deeper layers are coarser, so each position takes the mean weight of its pixels."""

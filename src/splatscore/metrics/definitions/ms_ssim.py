@@ -12,7 +12,7 @@ class MultiScaleSsim(Metric):
     def score(self, pair: MetricInput) -> Score:
         from splatscore.metrics.multiscale import ms_ssim
 
-        if pair.weights is not None:
+        if pair.weights is not None and pair.protocol.ssim_mask != "ignored":
             raise InputError("MS-SSIM has no map for a mask to weight. Use mask=zeroed, or leave ms_ssim out.")
         return Score(ms_ssim(pair.render, pair.truth, pair.operations))
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from splatscore.metrics.metric import Metric, MetricInput, Score
-from splatscore.model.arrays import Floats
+from splatscore.model.arrays import Doubles, Floats, as_floats, to_numpy
+from splatscore.model.errors import InputError
 from splatscore.model.metric import psnr_from_mse
 from splatscore.protocol.axes import Protocol
 
@@ -14,7 +15,8 @@ class Psnr(Metric):
     runs_on_device = True
 
     def score(self, pair: MetricInput) -> Score:
-        squared, protocol = pair.pixel_error.squared, pair.protocol
+        protocol = pair.protocol
+        squared = pair.pixel_error.squared if protocol.psnr_values == "all" else _squared_where_nonzero(pair)
         mse = float(squared.mean())
         errors = squared.tolist() if protocol.psnr_pooling == "per-channel" else [mse]
         value = sum(self.from_pooled(error, protocol) for error in errors) / len(errors)
@@ -41,6 +43,19 @@ class MeanError(Metric):
 
     def score_region(self, pair: MetricInput, weights: Floats) -> Score:
         return Score(_mean_under(pair.error_maps[self.name], weights))
+
+
+def _squared_where_nonzero(pair: MetricInput) -> Doubles:
+    """Give the MSE over the values at which the ground truth is above 0: of each channel, or of all together."""
+    render, truth = (as_floats(to_numpy(image)) for image in (pair.render, pair.truth))
+    counted = (truth > 0) * (np.float32(1) if pair.weights is None else pair.weights[..., None])
+    axes = (0, 1) if pair.protocol.psnr_pooling == "per-channel" else None
+    sums, counts = (
+        np.atleast_1d(part.sum(axes, np.float64)) for part in (np.square(render - truth) * counted, counted)
+    )
+    if not counts.all():
+        raise InputError("psnr_values=nonzero leaves nothing of a black ground truth image. Use psnr_values=all.")
+    return np.asarray(sums / counts)
 
 
 def _mean_under(values: Floats, weights: Floats) -> float:

@@ -1,0 +1,108 @@
+"""Read results from older versions as what they were, and keep apart scores that a later fix has moved.
+
+A fix that changes the views, the prepared ground truth or a scoring axis needs no entry here, because the signature
+shows it. `FIXES` lists the others, which change how a model is rendered or how renders are paired.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from splatscore.model.finding import Finding
+from splatscore.results.result import Result
+
+Version = tuple[int, ...]
+
+_VERSION = re.compile(r"\|\s*v(\d+)\.(\d+)[^|]*$")
+_PRESETS_BEFORE_0_2 = {
+    "lichtfeld": ["truth_alpha=drop"],
+    "brush": ["holdout_order=name"],
+    "brush-0.3": ["holdout_order=name", "undistort=crop"],
+    "splatfacto": ["alpha_order=before-resize"],
+    "nerfacto": ["alpha_order=before-resize"],
+}
+"""The values that these presets had in 0.1, where they differ from today's."""
+
+
+@dataclass(frozen=True)
+class Fix:
+    version: Version
+    """The first version that has the fix."""
+    subject: str
+    may_affect: Callable[[Result], bool]
+    """Whether a result, from before or after the fix, shows that its input is of the kind that the fix concerns."""
+
+
+def _has_finding(*codes: str) -> Callable[[Result], bool]:
+    return lambda result: any(finding.code in codes for finding in result.findings)
+
+
+FIXES = (
+    Fix((0, 2), "the choice of the world frame", _has_finding("frame-mismatch")),
+    Fix((0, 2), "how plain opacities and scales are read", _has_finding("plain-opacity", "plain-scales")),
+)
+
+
+def version_of(signature: str) -> Version | None:
+    """Read the major and minor version from a signature."""
+    match = _VERSION.search(signature)
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def _is_before(signature: str, version: Version) -> bool:
+    return (version_of(signature) or version) < version
+
+
+def upgraded_signature(signature: str) -> str:
+    """Spell an old signature's settings with today's names. In 0.1, `affine` meant what is now `inverse-affine`."""
+    if not _is_before(signature, (0, 2)):
+        return signature
+    return signature.replace("|colour_correction=affine|", "|colour_correction=inverse-affine|")
+
+
+def former_settings(preset: str, signature: str) -> list[str]:
+    """List the settings that give a preset the values that it had when the signature was made."""
+    return _PRESETS_BEFORE_0_2.get(preset, []) if _is_before(signature, (0, 2)) else []
+
+
+def upgraded_result(result: Result) -> Result:
+    """Describe a stored result with today's axis values. Its scores and hashes stay as they are."""
+    if not _is_before(result.signature, (0, 2)):
+        return result
+    protocol = dict(result.protocol)
+    if protocol.get("colour_correction") == "affine":
+        protocol["colour_correction"] = "inverse-affine"
+    is_photos = result.inputs.get("truth", {}).get("kind", "images") not in {"blender", "images"}
+    if is_photos and protocol.get("photo_alpha") == "drop" != protocol.get("truth_alpha"):
+        # 0.1 resized such photos before it dropped their alpha, whatever alpha_order said.
+        protocol["alpha_order"] = "after-resize"
+    return replace(result, protocol=protocol, signature=upgraded_signature(result.signature))
+
+
+def moved_scores(a: Result, b: Result) -> list[str]:
+    """List the reasons why one result, scored before a fix, cannot be compared with the other, scored after it."""
+    old, new = sorted((a, b), key=lambda result: version_of(result.signature) or (1 << 30,))
+    return [
+        f"the version ({_dotted(fix.version)} changed {fix.subject}; score {old.name} again)"
+        for fix in FIXES
+        if _is_before(old.signature, fix.version)
+        and not _is_before(new.signature, fix.version)
+        and (fix.may_affect(old) or fix.may_affect(new))
+    ]
+
+
+def version_findings(results: Iterable[Result]) -> list[Finding]:
+    """Say so if the results come from versions between which some scores moved."""
+    versions = sorted({version for result in results if (version := version_of(result.signature))})
+    if not versions or not any(versions[0] < fix.version <= versions[-1] for fix in FIXES):
+        return []
+    names = [_dotted(version) for version in versions]
+    message = (
+        f"These results come from splatscore {' and '.join(names)}. The changelog lists the scores that moved "
+        "between these versions. Nothing in the results shows that they are affected."
+    )
+    return [Finding("mixed-versions", "info", message, {"versions": names})]
+
+
+def _dotted(version: Version) -> str:
+    return ".".join(map(str, version))
