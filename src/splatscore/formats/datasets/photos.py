@@ -109,7 +109,7 @@ def choose_folder(
 
 
 def _shipped_folders(finder: Finder, usual: str) -> dict[float, str]:
-    """Find the downscaled folders, by factor. nerfstudio calls them `images_N`, whatever the originals' folder is called."""
+    """Choose the folder to read. With `stops_halving`, only shipped folders shrink photos, as in nerfstudio."""
     folders: dict[float, str] = {}
     for stem in dict.fromkeys([USUAL_FOLDER, usual] if not re.search(r"_\d+$", usual) else [usual]):
         parent, _, name = stem.rpartition("/")
@@ -135,7 +135,7 @@ def find_photos(
     fix = (
         "Add them, or pass --allow-missing to leave those views out."
         if any(found)
-        else "Add them, or name their folder with --set images=FOLDER."
+        else "Add them, or pass --set images=FOLDER."
     )
     pictures = []
     for name, paths, camera in zip(listed, found, cameras, strict=True):
