@@ -4,6 +4,7 @@ import errno
 import json
 import multiprocessing
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from splatscore.cli.main import COMMANDS
 from tests.support.scenes import noisy, textured, write_blender_scene, write_folder
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
+pytestmark = pytest.mark.slow
 
 
 def start(*arguments, stdout=subprocess.PIPE, **environment):
@@ -87,6 +89,42 @@ def test_a_full_standard_output(pair):
         process = start("eval", *pair, "--json", stdout=full)
         err = process.communicate()[1]
     assert process.returncode == 2 and "No space left" in err and "Exception" not in err
+
+
+@posix
+@pytest.mark.parametrize("closing", [">&-", "2>&-", ">&- 2>&-"])
+def test_closed_streams_still_give_the_file(pair, tmp_path, closing):
+    command = [sys.executable, "-m", "splatscore", "eval", *pair, "-o", tmp_path / "out.json"]
+    done = subprocess.run(["sh", "-c", f'exec "$@" {closing}', "sh", *command], capture_output=True, text=True)
+    assert done.returncode == 0 and "Traceback" not in done.stderr
+    assert len(splatscore.load_result(tmp_path / "out.json").views) == 2
+
+
+@posix
+@pytest.mark.parametrize("form", [(), ("--json",)])
+def test_a_broken_pipe_is_not_taken_for_a_failed_gate(pair, form):
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = start("eval", *pair, *form, stdout=writer)
+    os.close(writer)
+    err = process.communicate()[1]
+    assert process.returncode == 141 and "Traceback" not in err and "Exception" not in err
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [("ev", "eval"), ("eval a --allow", "--allow-missing"), ("eval a --protocol inria-202", "inria-2023")],
+)
+def test_bash_completes_commands_flags_and_presets(cli, tmp_path, words, offered):
+    (tmp_path / "completion.sh").write_text(cli("--completion", "bash").out)
+    program = (
+        f"source completion.sh; COMP_WORDS=(splatscore {words}); COMP_CWORD={len(words.split())}; "
+        '_shtab_splatscore; echo "${COMPREPLY[@]}"'
+    )
+    assert (
+        offered in subprocess.run(["bash", "-c", program], cwd=tmp_path, capture_output=True, text=True).stdout.split()
+    )
 
 
 def test_a_read_only_folder_is_refused_before_any_work(cli, tmp_path, monkeypatch):

@@ -1,10 +1,9 @@
-"""The demo as the terminal tells it."""
+"""The demo as tables."""
 
 from splatscore.metrics.registry import format_score, label_of
-from splatscore.reporting.audit import audit_blocks
 from splatscore.reporting.blocks import Block, Table
-from splatscore.reporting.comparisons import ablation_blocks, comparison_blocks
-from splatscore.showcase.tour import Demo
+from splatscore.reporting.kinds import blocks_of
+from splatscore.results.demo import Demo
 
 
 def demo_blocks(tour: Demo) -> list[Block]:
@@ -20,10 +19,15 @@ def demo_blocks(tour: Demo) -> list[Block]:
         f"Pruning the thin wire moves PSNR by {whole:+.2f} dB for the whole image, and by {part:+.1f} dB on the wire.",
         f"Signature: {full.signature}",
         "\n2. compare: is full really better than baseline?",
-        *comparison_blocks(tour.comparison),
+        *blocks_of(tour.comparison),
         "\n3. ablate: was it the denser splats, or the view-dependent colour?",
-        *ablation_blocks(tour.ablation),
+        *blocks_of(tour.ablation),
         "\n4. audit: why do two trainers score one model so differently?",
-        *audit_blocks(tour.audit),
-        f"\n5. report: open {tour.report} in a browser. The dataset, models and results lie beside it.",
+        *blocks_of(tour.audit),
+        f"\n5. report: open {tour.report} in a browser. The dataset, models and results are in the same folder.",
     ]
+
+
+def demo_rows(tour: Demo) -> list[list[object]]:
+    scores = list(tour.results["full"].mean)
+    return [["model", *scores], *([name, *map(result.mean.get, scores)] for name, result in tour.results.items())]
