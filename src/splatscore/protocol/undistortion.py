@@ -186,17 +186,31 @@ def _gsplat_fisheye(photo: _Pinhole, lens: Lens) -> Warp:
 
 
 def _nerfbaselines_warp(photo: _Pinhole, lens: Lens) -> Warp:
-    """Keep the focal lengths, and scale each side so that no pixel is blank, as NerfBaselines does after COLMAP."""
-    terms, size, centre = lenses.terms_of(lens), np.array([photo.width, photo.height]), np.array([photo.cx, photo.cy])
+    """Size the image by COLMAP's rule, and keep the photo's top-left corner, as NerfBaselines cde53bd does.
+
+    It means to undistort, but overwrites the distorted camera first, so it warps between two equal pinholes. Its
+    float32 rounding decides whether the first row and column are black, so each step here is in float32 too.
+    """
+    size = np.array([photo.width, photo.height])
+    focal, centre = np.array([[photo.fx, photo.fy], [photo.cx, photo.cy]], np.float32)
+    terms = lenses.terms_of(Lens(lens.model, tuple(np.array(lens.coefficients, np.float32).tolist())))
+    columns, rows = (np.arange(side, dtype=np.float32) + np.float32(0.5) for side in size)
+    sides = [(columns[0], rows), (columns, rows[0]), (columns[-1], rows), (columns, rows[-1])]
     with np.errstate(all="ignore"):
-        outline = lenses.undistort(_border(photo.shifted(-0.5), max(photo.width, photo.height)), terms)
-        low, high = _inner_rectangle(outline) * [photo.fx, photo.fy]
-        scale = np.clip(np.minimum(-low / centre, high / (size - 0.5 - centre)), 0.2, 2)
-    if not (np.isfinite(scale).all() and (size * scale >= 1).all()):
+        bent = [(np.column_stack(np.broadcast_arrays(*side)) - centre) / focal for side in sides]
+        left, top, right, bottom = (
+            lenses.undistort(rays.astype(np.float64), terms).astype(np.float32) * focal + centre for rays in bent
+        )
+        low, high = np.array([[left[:, 0].max(), top[:, 1].max()], [right[:, 0].min(), bottom[:, 1].min()]])
+        scale = np.clip(1 / np.maximum(centre / (centre - low), (size - 0.5 - centre) / (high - centre)), 0.2, 2)
+    if not (np.isfinite(scale).all() and (size * scale >= 2).all()):
         raise _unusable(photo, lens)
-    # The size is rounded down after the principal point has been scaled.
-    pinhole = _Pinhole(*(size * scale).astype(int).tolist(), photo.fx, photo.fy, *(centre * scale).tolist())
-    xs, ys = _trace(pinhole.shifted(-0.5), terms, photo.shifted(-0.5))
-    # A pixel is black unless all four of its neighbours are in the photo.
-    xs[(xs < 0) | (ys < 0) | (xs >= photo.width - 1) | (ys >= photo.height - 1)] = -2
+    centre, size = (centre * (scale * size) / size).astype(np.float32), (size * scale).astype(int)
+    half, positions = np.float32(0.5), []
+    for side, length, middle, stored in zip(size, focal, centre, (photo.width, photo.height), strict=True):
+        along = (np.arange(side, dtype=np.float32) + half - middle) / length * length + middle - half
+        # A pixel is black unless both of its neighbours are in the corner that is kept.
+        positions.append(np.where((along < 0) | (along >= min(side, stored) - 1), np.float32(-2), along))
+    pinhole = _Pinhole(*size.tolist(), photo.fx, photo.fy, *centre.tolist())
+    xs, ys = np.meshgrid(*positions)
     return Warp(pinhole, xs, ys, truncates=True)
