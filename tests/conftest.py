@@ -1,12 +1,14 @@
 """Fixtures for the whole suite."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+import splatscore
 from splatscore.cli.main import main
 from splatscore.model.errors import UnavailableError
 
@@ -44,6 +46,20 @@ def vgg_file():
         return locate_weights("vgg")
     except UnavailableError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory):
+    """What the demo writes. It is shared, so no test may change its files."""
+    folder = tmp_path_factory.mktemp("demo") / "splatscore-demo"
+    splatscore.demo(folder, no_lpips=True)
+    return folder
+
+
+@pytest.fixture
+def demo_workplace(demo_folder, tmp_path):
+    """A new folder that holds a copy of the demo, as the manual's examples expect."""
+    return shutil.copytree(demo_folder, tmp_path / "work/splatscore-demo").parent
 
 
 @dataclass

@@ -1,50 +1,48 @@
-"""The manual's `sh` and `python` examples run, in a folder where the demo has been run."""
+"""The manual's examples run and print what it shows, its links work, and its generated pages are current."""
 
-import os
 import re
+import runpy
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-import splatscore
+from tests.support.manual import EXAMPLE, ROOT, run_examples
 
-ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-
-
-def examples_of(page):
-    return EXAMPLE.findall(page.read_text(encoding="utf-8"))
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+SHOWN_OUTPUT = re.compile(r"^```sh\n((?:(?!^```).)*)^```\n\n```output\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-@pytest.fixture(scope="module")
-def workplace(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("manual")
-    splatscore.demo(folder / "splatscore-demo", no_lpips=True)
-    return folder
+def read(page):
+    return page.read_text(encoding="utf-8")
 
 
+def page_id(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def words_of(text):
+    """The words, with each number cut to one decimal, since the last digits depend on the processor."""
+    return " ".join(re.sub(r"(\.\d)\d+|truth:\w+|─+", r"\1", text).split())
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
-@pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)], ids=lambda page: page.name)
-def test_the_examples_run(page, workplace, vgg_file, request, monkeypatch):
-    examples = examples_of(page)
-    if any("../shared" in code for _, code in examples) and not (workplace.parent / "shared").exists():
-        (workplace.parent / "shared").symlink_to(request.getfixturevalue("data").parent)
-    monkeypatch.chdir(workplace)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    names = {}
-    for language, code in examples:
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        else:
-            done = subprocess.run(["bash", "-euc", code], capture_output=True, text=True)
-            assert done.returncode == 0, code + done.stderr
+@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(read(page))], ids=page_id)
+def test_the_examples_run(page, demo_workplace, vgg_file, request):
+    printed = run_examples(read(page), demo_workplace, request)
+    for code, shown in SHOWN_OUTPUT.findall(read(page)):
+        missing = [line for line in shown.splitlines() if words_of(line).strip("… ") not in words_of(printed[code])]
+        assert missing == [], printed[code]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
+def test_the_generated_pages_are_current():
+    script = runpy.run_path(str(ROOT / "scripts/write_reference.py"))
+    stale = [name for name, page in script["PAGES"].items() if read(script["FOLDER"] / name) != page()]
+    assert stale == [], "Run python scripts/write_reference.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         linked = page.parent / target if target else page

@@ -45,7 +45,7 @@ def test_a_stored_table_holds_the_scores_of_its_result():
         view.scores["psnr"] for view in result.views
     ]
     comparison = splatscore.compare(result, table, names="json,csv", metrics="psnr,foreground/psnr")
-    assert [item.delta for item in comparison.comparisons] == [0, 0]
+    assert [item.mean for item in comparison.comparisons] == [0, 0]
 
 
 def test_an_old_result_does_not_claim_to_be_held_out():

@@ -10,6 +10,7 @@ from .api.evaluator import lpips as lpips
 from .api.evaluator import psnr as psnr
 from .api.evaluator import ssim as ssim
 from .api.inria import inria as inria
+from .api.poses import poses as poses
 from .api.protocols import protocols as protocols
 from .api.render import render as render
 from .api.saving import save as save
@@ -31,7 +32,7 @@ from .model.suite import SceneSet as SceneSet
 from .model.suite import Suite as Suite
 from .profiling.profile import profile as profile
 from .protocol.axes import Protocol as Protocol
-from .protocol.presets import Preset as Preset
+from .protocol.preset import Preset as Preset
 from .reporting.assembly.report import report as report
 from .results.answer import Answer as Answer
 from .results.result import Finding as Finding

@@ -1,5 +1,6 @@
 """`eval`: how good is a prediction?"""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from typing_extensions import Unpack
@@ -7,7 +8,6 @@ from typing_extensions import Unpack
 from splatscore.api.command import command
 from splatscore.api.options import (
     FormatOption,
-    MetricsOption,
     OutputOption,
     ProtocolOption,
     ReportOption,
@@ -33,7 +33,14 @@ def evaluate(
     ] = None,
     *,
     protocol: ProtocolOption = "standard",
-    metrics: MetricsOption = "psnr,ssim,lpips",
+    metrics: Annotated[
+        str | Iterable[Any] | None,
+        Option(
+            "The metrics, such as psnr, ssim, lpips, mse, mae, ms_ssim and flip. In Python, a `Metric` of your own may "
+            "be among them. Default: psnr,ssim,lpips, or those that the protocol's benchmark reports.",
+            "LIST",
+        ),
+    ] = None,
     weights: WeightsOption = None,
     output: OutputOption = None,
     format: FormatOption = None,

@@ -7,9 +7,9 @@ from typing import Any
 
 from splatscore.formats.files import PathLike
 from splatscore.formats.protocol_file import find_protocol
+from splatscore.metrics.means import summarise
 from splatscore.metrics.metric import Metric
-from splatscore.metrics.registry import DEFAULT_METRICS, learn_metrics, resolve_metrics, user_descriptions
-from splatscore.metrics.scorer import summarise
+from splatscore.metrics.registry import learn_metrics, resolve_metrics, user_descriptions
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.protocol.axes import Protocol
 from splatscore.results.result import Result
@@ -23,7 +23,7 @@ class Evaluator:
 
     Args:
         protocol: A preset's name, a signature, a TOML file or a `Protocol`.
-        metrics: Names, or `Metric` objects of your own.
+        metrics: Names, or `Metric` objects of your own. Default: PSNR, SSIM and LPIPS, or those of the benchmark.
         weights: The weights of the LPIPS network, for a machine that cannot download them.
         **options: `background`, `set`, `resolution`, `device` and `name`, as `evaluate` takes them.
     """
@@ -31,13 +31,14 @@ class Evaluator:
     def __init__(
         self,
         protocol: PathLike | Protocol = "standard",
-        metrics: str | Metric | Iterable[str | Metric] = DEFAULT_METRICS,
+        metrics: str | Metric | Iterable[str | Metric] | None = None,
         *,
         weights: PathLike | None = None,
         **options: Any,
     ) -> None:
-        find_protocol(protocol)
-        self._pairs: PairScorer | None = PairScorer(protocol, resolve_metrics(metrics), weights, _checked(options))
+        preset, _ = find_protocol(protocol)
+        chosen = resolve_metrics(preset.metrics if metrics is None else metrics)
+        self._pairs: PairScorer | None = PairScorer(protocol, chosen, weights, _checked(options))
         self._descriptions = user_descriptions(metric.name for metric in self._pairs.metrics)
         self._sheet = ScoreSheet()
 

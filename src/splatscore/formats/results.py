@@ -11,6 +11,7 @@ import msgspec
 from splatscore.formats.files import PathLike, json_text, read_json, reading, write_atomically
 from splatscore.metrics.registry import learn_metrics
 from splatscore.model.errors import InputError
+from splatscore.protocol.revisions import upgraded_result
 from splatscore.results.result import RESULT_FORMAT, Result
 
 POOL_ENDINGS = "/pool_error", "/pool_weight"
@@ -34,7 +35,7 @@ def result_from_dict(stored: Any, source: PathLike) -> Result:
         # Lenient conversion reads the strings that stand for infinities.
         result = msgspec.convert(stored, Result, strict=False)
     learn_metrics(result.metrics)
-    return result
+    return upgraded_result(result)
 
 
 def save_result(result: Result, path: PathLike) -> None:

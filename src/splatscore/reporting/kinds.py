@@ -64,7 +64,7 @@ KINDS = [
         "page.chapters.results:breakdown_chapter",
     ),
     Kind(
-        "model.surface:GeometryResult",
+        "results.geometry:GeometryResult",
         "surfaces:geometry_blocks",
         "surfaces:geometry_rows",
         "page.chapters.geometry:geometry_chapter",
@@ -82,7 +82,7 @@ KINDS = [
     Kind("results.files:InriaAnswer", "files:inria_blocks", "files:inria_rows"),
     Kind("results.report:Report", "report:report_blocks", "report:report_rows"),
     Kind("results.mesh:MeshResult", "mesh:mesh_blocks", "mesh:mesh_rows"),
-    Kind("results.poses:TrajectoryResult", "poses:pose_blocks", "poses:pose_rows", "poses:pose_chapter"),
+    Kind("results.poses:TrajectoryResult", "poses:pose_blocks", "poses:pose_rows", "page.chapters.poses:pose_chapter"),
     Kind(
         "results.table:TableResult",
         "table:table_blocks",

@@ -5,6 +5,7 @@ from typing import Any
 from splatscore.formats.results import result_rows as result_rows
 from splatscore.metrics.registry import format_score, known_metrics, label_of, metric_of, region_of
 from splatscore.reporting.blocks import Block, Table
+from splatscore.reporting.poses import pose_fit_blocks
 from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import region_blocks
 from splatscore.results.result import Result, ViewScores
@@ -36,6 +37,7 @@ def result_blocks(result: Result) -> list[Block]:
     table = Table([result.name, *map(label_of, scores)], rows, strong=strong)
     return [
         table,
+        *pose_fit_blocks(result),
         *region_blocks(result),
         *size_blocks(result),
         *recorded_blocks(result),

@@ -6,7 +6,8 @@ from typing import Any
 from typing_extensions import Unpack
 
 from splatscore.formats.files import PathLike
-from splatscore.metrics.registry import DEFAULT_METRICS, resolve_metrics
+from splatscore.formats.protocol_file import find_protocol
+from splatscore.metrics.registry import resolve_metrics
 from splatscore.metrics.scorer import Scorer
 from splatscore.protocol.axes import Protocol
 from splatscore.results.result import Result
@@ -17,6 +18,7 @@ from splatscore.scoring.extra_options import ExtraOptions, split_options
 from splatscore.scoring.extras import extensions_for
 from splatscore.scoring.loop import Extension, score_scene
 from splatscore.scoring.options import EvaluateOptions
+from splatscore.scoring.pose_fit import pose_fit_extensions, with_pose_fit
 from splatscore.scoring.recorded import recorded_extensions
 
 
@@ -33,10 +35,12 @@ class Evaluation:
         weights: PathLike | None = None,
         **options: Unpack[EvaluateOptions],
     ) -> None:
-        self.metrics, self.weights = resolve_metrics(DEFAULT_METRICS if metrics is None else metrics), weights
+        self.metrics = resolve_metrics(find_protocol(protocol)[0].metrics if metrics is None else metrics)
+        self.weights = weights
         self.extra_options, scene_options = split_options(options)
         self.diagnose = not scene_options.pop("no_diagnosis", False)
-        self.scene = open_scene(prediction, truth, protocol, **scene_options)
+        fit = {"whole": scene_options.pop("fit_poses", False), "left_half": scene_options.pop("fit_left_half", False)}
+        self.scene = with_pose_fit(open_scene(prediction, truth, protocol, **scene_options), **fit)
         self.inputs = [prediction, truth, protocol, weights, *options.values(), *inputs_of(self.scene)]
 
     def run(self, extensions: Iterable[Extension] = ()) -> Result:
@@ -52,8 +56,9 @@ def evaluate(prediction: Any, truth: Any = None, **options: Any) -> Result:
 
 
 def all_extensions(scene: Scene, scorer: Scorer, extras: ExtraOptions, *, diagnose: bool = True) -> list[Extension]:
-    """The extensions that add regions, depth, a run's recorded scores and the diagnosis to the image metrics."""
+    """The extensions for fitted poses, regions, depth, a run's recorded scores and the diagnosis."""
     return [
+        *pose_fit_extensions(scene),
         *extensions_for(scene, extras),
         *recorded_extensions(scene, scorer),
         *([Diagnosis(scene)] if diagnose else []),

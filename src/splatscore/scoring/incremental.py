@@ -8,8 +8,9 @@ from typing import Any
 
 from splatscore.formats.arrays import pictures_in_memory, shape_of
 from splatscore.formats.files import PathLike
+from splatscore.metrics.means import summarise
 from splatscore.metrics.metric import Metric
-from splatscore.metrics.scorer import Scorer, summarise
+from splatscore.metrics.scorer import Scorer
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol, differing_axes
