@@ -120,6 +120,13 @@ def maps_beside(pictures: Mapping[str, Path], kind: MapKind, views: Sequence[Vie
     return {name: map_at(path, kind) for name, path in found.items()}
 
 
+def count_maps(folder: Path, kind: MapKind) -> int:
+    """Count a folder's maps. If some files are marked with the kind, as `r_5_depth` is, only those count."""
+    files = _FolderIndex(folder, kind, (), {}).files
+    marked, plain = ({path for key in files if key[0] == rank for path in files[key]} for rank in ("marked", "plain"))
+    return len(marked or plain)
+
+
 def _fill(view: View, field: re.Match[str]) -> str:
     if field[1] == "number":
         return format(view.number, field[2] or "")

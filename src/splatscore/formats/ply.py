@@ -1,7 +1,7 @@
-"""Read the PLY container, in ASCII or binary of either byte order. List properties, such as faces, are skipped."""
+"""Read and write the PLY container. Reading takes ASCII or binary, and skips list properties such as faces."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ _CODES |= {"double": "f8", "half": "f2", "long": "i8", "ulong": "u8"}
 _CODES |= {np.dtype(code).name: code for code in _CODES.values()}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _LONGEST_HEADER = 1 << 20
+TRIANGLE = np.dtype([("size", "u1"), ("corners", "<i4", 3)])
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,21 @@ def open_ply(path: Path) -> Ply:
                 elements[element.name] = StoredRows(path, start, element.count, element.dtype)
                 file.seek(element.count * row, os.SEEK_CUR)
         return Ply(comments, elements)
+
+
+def encode_ply(vertices: Mapping[str, Array], triangles: Array | None = None) -> bytes:
+    """Encode the vertices' properties, and any (F, 3) triangles, as little-endian binary PLY."""
+    rows = np.rec.fromarrays(
+        list(vertices.values()), [(name, v.dtype.newbyteorder("<")) for name, v in vertices.items()]
+    )
+    type_names = {code: name for name, code in reversed(_CODES.items())}
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(rows)}"]
+    header += [f"property {type_names[values.dtype.str[1:]]} {name}" for name, values in vertices.items()]
+    faces = np.empty(0 if triangles is None else len(triangles), TRIANGLE)
+    if triangles is not None:
+        faces["size"], faces["corners"] = 3, triangles
+        header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
+    return b"".join(["\n".join([*header, "end_header", ""]).encode(), rows.data, faces.data])
 
 
 def _header_lines(file: BinaryIO, path: Path) -> Iterator[list[str]]:

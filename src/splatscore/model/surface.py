@@ -1,34 +1,19 @@
-"""Point clouds, meshes, and the outcome of comparing two of them."""
+"""Point clouds, meshes, and the volumes within which benchmarks score them."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from splatscore.model.arrays import Array, Doubles
-from splatscore.model.finding import Finding
-from splatscore.model.measures import Measure
-from splatscore.results.answer import Answer
 
-GEOMETRY_FORMAT = "splatscore-geometry/1"
 MAX_POINTS = 300_000_000
-"""The most that are sampled from a mesh or a checkpoint."""
-
-SURFACE_MEASURES = {
-    "accuracy": Measure("Accuracy", False, 5),
-    "completeness": Measure("Completeness", False, 5),
-    "chamfer": Measure("Chamfer", False, 5),
-    "precision": Measure("Precision", True, 4),
-    "recall": Measure("Recall", True, 4),
-    "fscore": Measure("F-score", True, 4),
-    "normal_consistency": Measure("Normal consistency", True, 4),
-}
-"""The scores of a surface. Distances are in the truth's units, and the others are shares of 1."""
+"""The most points that are sampled from a mesh or a checkpoint."""
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """A point cloud, or a mesh where it has faces."""
+    """A point cloud, or a mesh if it has faces."""
 
     points: Doubles
     """(N, 3)."""
@@ -73,7 +58,7 @@ class Surface:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DtuVolume:
-    """Where a DTU scan counts."""
+    """The part of space in which a DTU scan is scored."""
 
     observed: Array
     """A grid, indexed [x, y, z], that is true where the scanner could see."""
@@ -86,7 +71,7 @@ class DtuVolume:
 
 @dataclass(frozen=True)
 class CropVolume:
-    """A prism, with the names that Open3D saves it under."""
+    """A prism. The fields have the names that Open3D saves."""
 
     orthogonal_axis: Literal["X", "Y", "Z", "x", "y", "z"]
     axis_min: float
@@ -94,56 +79,7 @@ class CropVolume:
     bounding_polygon: list[tuple[float, float, float]]
 
 
-@dataclass(frozen=True)
-class AtThreshold:
-    """The shares of predicted (precision) and true (recall) points that are nearer than the threshold to the other."""
+def __getattr__(name: str) -> object:  # TEMPORARY
+    import importlib
 
-    threshold: float
-    precision: float
-    recall: float
-    fscore: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Side:
-    """One surface's distances to the other."""
-
-    points: int
-    """How many were measured."""
-    dropped_share: float
-    """The share of those that lie past the protocol's cut-off, and so count in no mean."""
-    percentiles: dict[str, float]
-    """p50, p90, p95, p99 and max, over all the measured points."""
-    sample: list[tuple[float, float, float, float]]
-    """(x, y, z, distance) of a few seeded points, for a picture."""
-
-
-@dataclass(frozen=True)
-class SurfaceRegion:
-    name: str
-    predicted_points: int
-    true_points: int
-    scores: dict[str, float]
-    """As `mean`, without the scores that need a surface of which the region holds no point."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class GeometryResult(Answer):
-    format: str = GEOMETRY_FORMAT
-    name: str
-    signature: str
-    protocol: dict[str, Any]
-    """Every choice that moves a score. `name` is the protocol's; `chamfer` is "sum" or "mean"."""
-    truth_hash: str
-    mean: dict[str, float]
-    """By the names of `SURFACE_MEASURES`. Precision, recall and F-score are at the first threshold."""
-    thresholds: list[AtThreshold]
-    curve: list[AtThreshold]
-    prediction: Side
-    truth: Side
-    regions: list[SurfaceRegion] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    details: dict[str, Any] = field(default_factory=dict)
-    """Facts that a protocol brings, such as its alignment or how many points each step left."""
-    inputs: dict[str, Any] = field(default_factory=dict)
-    provenance: dict[str, Any] = field(default_factory=dict)
+    return getattr(importlib.import_module("splatscore.results.geometry"), name)

@@ -20,7 +20,7 @@ TANKS_THRESHOLDS = {
     "meetingroom": 0.01,
     "truck": 0.005,
 }
-"""Each scene's, in metres."""
+"""The F-score threshold of each scene, in metres."""
 
 _CHOICES = {"chamfer": ("sum", "mean"), "mesh_points": ("area", "vertices", "vertices+centroids")}
 
@@ -31,7 +31,7 @@ class SurfaceProtocol:
     chamfer: str = "sum"
     """How accuracy and completeness are joined."""
     thresholds: tuple[float, ...] = ()
-    """Empty until the truth has settled them."""
+    """If this is empty, the threshold is chosen from the ground truth."""
     cut_off: float | None = None
     """Distances from this on are dropped from the means."""
     mesh_points: str = "area"
@@ -51,7 +51,7 @@ _PRESETS = {
 
 
 def surface_protocol(name: str, threshold: Any = None, **choices: Any) -> SurfaceProtocol:
-    """A preset, with those of the choices that are not None."""
+    """Return a preset, changed by the choices that are not None."""
     if name not in _PRESETS:
         raise unknown_name("surface protocol", name, _PRESETS)
     changes = {choice: value for choice, value in choices.items() if value is not None}
@@ -73,12 +73,17 @@ def _thresholds(given: Any) -> tuple[float, ...]:
     except ValueError:
         values = ()
     if not values or not all(0 < value < math.inf for value in values):
-        raise InputError(f"The threshold is {given!r}. Give distances above 0 in the truth's units, such as 0.01,0.02.")
+        raise InputError(
+            f"The threshold is {given!r}. Give distances above 0 in the true surface's units, as in 0.01,0.02."
+        )
     return values
 
 
 def surface_signature(protocol: SurfaceProtocol, facts: Mapping[str, object], truth_hash: str) -> str:
-    """Such as `dtu|scan:24|chamfer:mean|threshold:1|truth:5f0c6a1e|v0.2.0`. A CHOICE=VALUE is a departure."""
+    """Return text such as `dtu|scan:24|chamfer:mean|threshold:1|truth:5f0c6a1e|v0.2.0`.
+
+    A part of the form CHOICE=VALUE differs from the preset.
+    """
     changed = [
         f"{choice}={getattr(protocol, choice)}"
         for choice in ("mesh_points", "samples", "seed")

@@ -43,6 +43,16 @@ class SurfaceRegion:
     """The same keys as `mean`. A score is left out if the region has no point of a surface that it needs."""
 
 
+@dataclass(frozen=True)
+class ErrorViews:
+    """Two opposite views of a predicted mesh, with each pixel's distance to the ground truth."""
+
+    limit: float
+    """The distance that the highest level stands for."""
+    images: list[str]
+    """PNG files in Base64, as `formats.surfaces.error_views` writes them."""
+
+
 class IcpDetails(TypedDict):
     kind: str
     """Either "rigid" or "similarity"."""
@@ -80,7 +90,7 @@ class GeometryResult(Answer):
     """Every choice that moves a score. `name` is the protocol's name, and `chamfer` is "sum" or "mean"."""
     truth_hash: str
     mean: dict[str, float]
-    """The scores, by the names of `SURFACE_METRICS`. Precision, recall and F-score are at the first threshold."""
+    """The scores, by the names of the surface metrics. Precision, recall and F-score are at the first threshold."""
     thresholds: list[AtThreshold]
     curve: list[AtThreshold]
     prediction: Side
@@ -89,8 +99,8 @@ class GeometryResult(Answer):
     decisions: dict[str, Decision] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     details: GeometryDetails = field(default_factory=GeometryDetails)
-    error_images: list[str] = field(default_factory=list, repr=False)
-    """Two views of a predicted mesh, coloured by its distance to the ground truth. Each is WebP in Base64."""
+    error_views: ErrorViews | None = field(default=None, repr=False)
+    """Present if the prediction is a mesh."""
     inputs: dict[str, str] = field(default_factory=dict)
     provenance: dict[str, Any] = field(default_factory=dict)
 

@@ -84,7 +84,7 @@ class DepthFiles:
                 "or fit it with --align-depth scale-shift."
             )
         depth = _placed(depth, self.side, stored, view, truth)
-        return depth if self.kind == "z" else z_from_ray_length(depth, needed_camera(view, truth, "Ray lengths"))
+        return depth if self.kind == "z" else z_from_ray_length(depth, require_pinhole(view, truth, "Ray lengths"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ def _placed(values: Floats, side: Side, stored: StoredMap, view: View, truth: Tr
     return values
 
 
-def needed_camera(view: View, truth: Truth, purpose: str) -> Camera:
+def require_pinhole(view: View, truth: Truth, purpose: str) -> Camera:
     if truth.camera is None or truth.camera.lens:
         raise InputError(
             f"{view.picture}: {purpose.lower()} need a pinhole camera, and this view has none. "

@@ -19,7 +19,7 @@ from splatscore.protocol.pair import crop
 from splatscore.protocol.signature import hash_array
 from splatscore.protocol.truth import Truth
 from splatscore.results.result import Result
-from splatscore.scoring.depth_maps import DepthFiles, Drawing, Geometry, NormalFiles, needed_camera, typical_ratio
+from splatscore.scoring.depth_maps import DepthFiles, Drawing, Geometry, NormalFiles, require_pinhole, typical_ratio
 from splatscore.scoring.loop import Addition, ScoredView
 
 
@@ -95,7 +95,7 @@ class GeometryErrors:
             valid = known & has_normal(normals)
             self.normals = _Compared("normal", known, valid, normal_terms(normals[valid], true_normals[valid]))
         elif self.depths is None:
-            needed_camera(view, truth, "Normals from depth")
+            require_pinhole(view, truth, "Normals from depth")
 
     def _compare_depths(self, predicted: Floats, true: Floats, geometry: Geometry, weights: Floats | None) -> Floats:
         """Returns the prediction as aligned. Pixels that a shift sends below zero still count against it."""
@@ -124,7 +124,7 @@ class GeometryErrors:
             # Hashed before any sum of products, whose last bit could differ between machines.
             self.digest += files.axes.encode() + hash_array(stored)
         if files.axes == "world":
-            camera = needed_camera(self.view, self.truth, "Normals in world axes")
+            camera = require_pinhole(self.view, self.truth, "Normals in world axes")
         normals = in_camera_axes(unit_normals(stored), files.axes, camera)
         if np.count_nonzero(normals[..., 2] > 0) > np.count_nonzero(normals[..., 2] < 0):
             self.note.facing_away += (files.side,)

@@ -1,1 +1,1 @@
-"""The steps of the `geometry` command."""
+"""Fuse depth into meshes, and score surfaces against the ground truth."""

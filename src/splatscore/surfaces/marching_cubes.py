@@ -7,7 +7,8 @@ block and then welding the pieces takes longer than the whole of the fusion.
 import numpy as np
 
 from splatscore.compute.kernels import kernel
-from splatscore.compute.threads import spans, spread
+from splatscore.compute.progress import track
+from splatscore.compute.threads import spans, spread, stream, thread_count
 from splatscore.model.arrays import Array, Floats
 from splatscore.model.surface import Surface
 from splatscore.surfaces.cube_cases import CUBE_CASES, MAX_TRIANGLES
@@ -24,7 +25,8 @@ def extract_mesh(volume: TsdfVolume) -> Surface:
         edges = np.empty(3 * MAX_TRIANGLES * BLOCK_VOXELS * (span[1] - span[0]), np.int64)
         return edges[: _march(volume.blocks, neighbours[slice(*span)], CUBE_CASES, edges)].copy()
 
-    parts = spread(triangles_in, spans(len(neighbours), _BLOCKS_PER_TASK))
+    tasks = spans(len(neighbours), _BLOCKS_PER_TASK)
+    parts = list(track(stream(triangles_in, tasks, at_once=thread_count()), len(tasks), "Extracting the mesh"))
     is_used = np.zeros(3 * BLOCK_VOXELS * len(neighbours), np.bool_)
     for part in parts:
         is_used[part] = True

@@ -9,10 +9,10 @@ import numpy as np
 from splatscore.metrics.surface.scores import Errors, surface_scores
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.errors import InputError
-from splatscore.model.surface import SurfaceRegion
 from splatscore.protocol.surfaces import SurfaceProtocol
+from splatscore.results.geometry import SurfaceRegion
 
-_MOST_LABELS = 1000
+_MAX_LABELS = 1000
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Regions:
 
 
 def parse_regions(boxes: Any, label_names: Any) -> Regions:
-    """Each is a mapping, or text as the command line takes it."""
+    """Parse boxes and label names. Each is a mapping, or text as the command line takes it."""
     corners: dict[str, Doubles] = {}
     for name, given in _assignments(boxes):
         try:
@@ -60,12 +60,12 @@ def score_regions(
 
 
 def _members(forward: Errors, backward: Errors, regions: Regions) -> Iterator[tuple[str, list[Array]]]:
-    """Each region's name, and its masks of the predicted and the true points. Labels of one name are one region."""
+    """Yield each region's name, and its masks of the predicted and true points. Labels may share a region."""
     labels: dict[str, list[int]] = {}
     if forward.labels is not None and backward.labels is not None:
         present = np.unique(backward.labels).tolist()
-        if len(present) > _MOST_LABELS:
-            raise InputError(f"The truth has {len(present):,} labels, and the limit is {_MOST_LABELS:,}. Merge some.")
+        if len(present) > _MAX_LABELS:
+            raise InputError(f"The truth has {len(present):,} labels, and the limit is {_MAX_LABELS:,}. Merge some.")
         for label in sorted({*present, *regions.label_names}):
             labels.setdefault(regions.label_names.get(label, str(label)), []).append(label)
         if shared := labels.keys() & regions.boxes.keys():

@@ -1,4 +1,4 @@
-"""Turning what the user pointed at into a surface, and a surface into points."""
+"""Open an input as a surface, and turn a surface into points."""
 
 import os
 from collections.abc import Iterator
@@ -14,12 +14,14 @@ from splatscore.formats.surfaces.shapes import read_surface, surface_from, with_
 from splatscore.metrics.surface import dtu
 from splatscore.metrics.surface.sampling import sample_by_area, sample_on_grid, vertices_and_centroids
 from splatscore.model.arrays import Doubles
+from splatscore.model.decision import Decision
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.surface import Surface
 from splatscore.protocol.surfaces import SurfaceProtocol
+from splatscore.results.geometry import GeometryDetails
 
-_FARTHEST = 1e38
+_MAX_COORDINATE = 1e38
 """No float32 is larger, and the fourth powers in a face's area stay finite."""
 
 
@@ -27,25 +29,22 @@ _FARTHEST = 1e38
 class Source:
     surface: Surface
     label: str
-    """What errors call it."""
+    """The name of the input in messages."""
     camera_centres: Doubles | None = None
-    """Of a checkpoint's cameras, in the order of their names."""
+    """The positions of a checkpoint's cameras, in the order of their image names."""
+    dataset: Path | None = None
+    """Where those cameras came from."""
 
 
 @dataclass
 class Record:
-    """What the steps note along the way, for the result."""
+    """What the steps have found and decided so far, for the result."""
 
     findings: list[Finding] = field(default_factory=list)
-    details: dict[str, Any] = field(default_factory=dict)
-    files: list[Path] = field(default_factory=list)
-    """Those that were read."""
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    details: GeometryDetails = field(default_factory=GeometryDetails)
     facts: dict[str, object] = field(default_factory=dict)
     """What the signature states beside the protocol."""
-
-    def read(self, path: Any) -> Path:
-        self.files.append(Path(path))
-        return Path(path)
 
 
 def is_path(value: Any) -> bool:
@@ -54,7 +53,7 @@ def is_path(value: Any) -> bool:
 
 @contextmanager
 def naming(label: object) -> Iterator[None]:
-    """Say which input an error from the arithmetic is about."""
+    """Put an input's name in front of any error that is raised within."""
     try:
         yield
     except InputError as error:
@@ -66,21 +65,21 @@ def open_surface(value: Any, role: str, record: Record, labels: Any = None) -> S
     name = str(value) if is_path(value) else f"The {role}"
     is_property = is_path(value) and isinstance(labels, str) and not Path(labels).is_file()
     if is_path(value):
-        surface = read_surface(record.read(value), labels if is_property else None)
+        surface = read_surface(Path(value), labels if is_property else None)
     else:
         surface = surface_from(value, name)
     if is_path(labels) and not is_property:
-        surface = with_labels(surface, read_numbers(record.read(labels)), labels)
+        surface = with_labels(surface, read_numbers(Path(labels)), labels)
     elif labels is not None and not is_property:
         surface = with_labels(surface, labels, "The labels")
-    return usable(Source(surface, name), record)
+    return without_invalid_points(Source(surface, name), record)
 
 
-def usable(source: Source, record: Record) -> Source:
-    """The source without the points that are not finite, as scanners write where they saw nothing."""
+def without_invalid_points(source: Source, record: Record) -> Source:
+    """Remove the points that are not finite. Scanners write such points where they saw nothing."""
     surface = source.surface
-    if len(surface) and not -_FARTHEST < surface.points.min() <= surface.points.max() < _FARTHEST:
-        broken = ~np.asarray((np.abs(surface.points) < _FARTHEST).all(axis=1))
+    if len(surface) and not -_MAX_COORDINATE < surface.points.min() <= surface.points.max() < _MAX_COORDINATE:
+        broken = ~np.asarray((np.abs(surface.points) < _MAX_COORDINATE).all(axis=1))
         message = f"{source.label}: {broken.sum():,} of its {len(surface):,} points are not finite, and were left out."
         record.findings.append(Finding("points-not-finite", "warning", message, {"points": int(broken.sum())}))
         surface = surface.without(broken)
@@ -91,9 +90,9 @@ def usable(source: Source, record: Record) -> Source:
 
 
 def as_points(source: Source, protocol: SurfaceProtocol) -> tuple[Surface, float]:
-    """A cloud as it is, or a mesh's points by the protocol's rule.
+    """Return a cloud as it is, or sample a mesh by the protocol's rule.
 
-    Also the mean distance that sampling by area alone leaves between the surface and its nearest sample.
+    Also returns the mean distance that sampling by area alone leaves between the surface and its nearest sample.
     """
     surface = source.surface
     if surface.faces is None or protocol.mesh_points == "vertices":

@@ -13,7 +13,7 @@ from splatscore.compute.kernels import inline, kernel
 from splatscore.compute.lanewise import floor, minimum, sqrt, where
 from splatscore.compute.simd import Lanes, item, lane_bits, load, store
 from splatscore.compute.threads import spans, spread
-from splatscore.metrics.depth import pixel_rays
+from splatscore.metrics.surface.sampling import back_project
 from splatscore.model.arrays import Array, Doubles, Floats
 from splatscore.model.camera import Camera
 
@@ -44,12 +44,8 @@ class DepthView:
 
     def sample_points(self) -> Doubles:
         """Back-project the pixels that decide which blocks the view updates."""
-        depth = self.depth[::SAMPLE_STRIDE, ::SAMPLE_STRIDE]
-        across, down = (rays[::SAMPLE_STRIDE] for rays in pixel_rays(self.camera))
-        rows, columns = np.nonzero(depth)
-        z = depth[rows, columns].astype(np.float64)
-        pose = self.camera.camera_to_world
-        return np.asarray((pose[:3, :3] @ np.stack([across[columns] * z, down[rows] * z, z]) + pose[:3, 3:]).T)
+        rows, columns = np.nonzero(self.depth[::SAMPLE_STRIDE, ::SAMPLE_STRIDE])
+        return back_project(self.depth, self.camera, SAMPLE_STRIDE * rows, SAMPLE_STRIDE * columns)
 
 
 def block_keys(points: Doubles, block_length: float, truncation: float, origin: Doubles) -> Array:
@@ -63,20 +59,19 @@ def block_keys(points: Doubles, block_length: float, truncation: float, origin: 
     if max(-low.min(), high.max()) >= _KEY_OFFSET - 1:
         raise OverflowError
     # Neighbouring pixels mostly give the same cube. Each side of it has one of two lengths, which takes one bit.
-    lengths = (high - low).astype(np.int64)
+    lengths, corners = (high - low).astype(np.int64), low.astype(np.int64) + _KEY_OFFSET
     shortest = int(lengths.min())
-    is_longer, corners = lengths > shortest, low.astype(np.int64) + _KEY_OFFSET
-    cubes = _sorted_unique(
-        sum((corners[axis] * _KEY_WEIGHTS[axis] << 3) + (is_longer[axis] << axis) for axis in range(3))
-    )
-    last = shortest + (cubes[:, None] >> np.arange(3) & 1)
-    offsets = np.array(list(product(range(shortest + 2), repeat=3)))
-    inside = (offsets <= last[:, None]).all(axis=2)
-    return _sorted_unique(((cubes >> 3)[:, None] + offsets @ _KEY_WEIGHTS)[inside])
+    cubes = sum((corners[axis] * _KEY_WEIGHTS[axis] << 3) + (lengths[axis] - shortest << axis) for axis in range(3))
+    steps = np.arange(shortest + 2)
+    for axis in range(3):
+        cubes = _sorted_unique(cubes)[:, None]
+        is_inside = steps <= shortest + (cubes >> axis & 1)
+        cubes = ((cubes & ~(1 << axis)) + (steps * _KEY_WEIGHTS[axis] << 3))[is_inside]
+    return _sorted_unique(cubes) >> 3
 
 
 def _sorted_unique(keys: Array | int) -> Array:
-    """`np.unique` hashes in NumPy 2.3 and later, which is several times slower than this for our keys."""
+    """Do what `np.unique` does, always by sorting. Newer NumPy hashes instead, which is slower for many keys."""
     ordered = np.sort(keys)
     return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
 

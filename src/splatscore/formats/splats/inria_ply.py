@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from splatscore.formats.files import write_atomically
-from splatscore.formats.ply import StoredRows
+from splatscore.formats.ply import StoredRows, encode_ply
 from splatscore.formats.splats.activations import StoredValues, infer_activations
 from splatscore.formats.splats.assembly import Chunk, assemble, sh_of_colour, with_opacities_clamped
 from splatscore.model.arrays import Array
@@ -105,8 +105,6 @@ def write_inria_ply(path: Path, splats: Splats) -> None:
         "scale_": np.log(np.maximum(splats.scales, np.finfo(np.float32).tiny)),
         "rot_": splats.quats,
     }
-    names = [*"xyz", "opacity", *(f"{prefix}{k}" for prefix, values in groups.items() for k in range(values.shape[1]))]
-    table = np.column_stack([splats.means, np.log(opacities / (1 - opacities)), *groups.values()]).astype("<f4")
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(splats)}"]
-    header += [*(f"property float {name}" for name in names), "end_header", ""]
-    write_atomically(path, "\n".join(header).encode() + table.tobytes())
+    columns = dict(zip("xyz", splats.means.T, strict=True)) | {"opacity": np.log(opacities / (1 - opacities))}
+    columns |= {f"{prefix}{k}": column for prefix, values in groups.items() for k, column in enumerate(values.T)}
+    write_atomically(path, encode_ply({name: np.asarray(column, np.float32) for name, column in columns.items()}))

@@ -1,4 +1,4 @@
-"""The DTU benchmark's files."""
+"""Read the DTU benchmark's files."""
 
 import re
 from pathlib import Path
@@ -14,7 +14,7 @@ from splatscore.model.surface import DtuVolume
 
 
 def scan_files(root: Path, scan: int | None) -> tuple[int, list[Path]]:
-    """The scan, which a root with only one need not be told, and its points, observation mask and table plane."""
+    """Return the scan's number and its files of points, observation mask and table plane. One scan needs no number."""
     found = (re.fullmatch(r"stl(\d+)_total\.ply", path.name) for path in (root / "Points" / "stl").glob("*"))
     scans = sorted(int(match[1]) for match in found if match)
     if not scans:
@@ -28,6 +28,18 @@ def scan_files(root: Path, scan: int | None) -> tuple[int, list[Path]]:
         raise InputError(f"{root}: {problem}. Choose with --scan among: {', '.join(map(str, scans))}.")
     names = f"Points/stl/stl{scan:03}_total.ply", f"ObsMask/ObsMask{scan}_10.mat", f"ObsMask/Plane{scan}.mat"
     return scan, [root / name for name in names]
+
+
+def scan_number(name: str) -> int | None:
+    """Return the number in a name such as `scan24` or `dtu_scan24`."""
+    return int(match[1]) if (match := re.search(r"scan[_-]?(\d+)", name, re.IGNORECASE)) else None
+
+
+def scan_folder(dataset: Path) -> Path | None:
+    """Find the folder with `cameras.npz`. A dataset may be given by its folder, camera file or sparse model."""
+    folder = dataset if dataset.is_dir() else dataset.parent
+    folder = next((place.parent for place in (folder, folder.parent) if place.name == "sparse"), folder)
+    return folder if (folder / "cameras.npz").is_file() else None
 
 
 def read_volume(mask_file: Path, plane_file: Path) -> DtuVolume:
@@ -44,18 +56,24 @@ def read_volume(mask_file: Path, plane_file: Path) -> DtuVolume:
 
 
 def read_scale(cameras: Path) -> Doubles:
-    """The transform in a `cameras.npz` that takes the unit sphere's frame to millimetres."""
+    """Read the transform in a `cameras.npz` that takes the unit sphere's frame to millimetres."""
     with reading(cameras, "DTU cameras"), np.load(cameras, allow_pickle=False) as stored:
         return as_transform(stored["scale_mat_0"], cameras)
 
 
-def read_silhouettes(folder: Path) -> list[tuple[Doubles, Path]]:
-    """Each view's (3, 4) projection from the unit sphere's frame and its mask, from a scan in IDR's layout."""
+def read_projections(folder: Path) -> Doubles:
+    """Read each view's (3, 4) projection from the unit sphere's frame, from a scan in IDR's layout."""
     cameras = folder / "cameras.npz"
     with reading(cameras, "DTU cameras"), np.load(cameras, allow_pickle=False) as stored:
         count = sum(bool(re.fullmatch(r"world_mat_\d+", name)) for name in stored)
-        projections = [(stored[f"world_mat_{k}"] @ stored[f"scale_mat_{k}"])[:3].reshape(3, 4) for k in range(count)]
-    masks = list_files(folder / "mask")
-    if len(masks) != count or not count:
-        raise InputError(f"{folder / 'mask'}: it has {len(masks)} masks for {count} cameras. Give one for each.")
+        return np.array([(stored[f"world_mat_{k}"] @ stored[f"scale_mat_{k}"])[:3].reshape(3, 4) for k in range(count)])
+
+
+def read_silhouettes(folder: Path) -> list[tuple[Doubles, Path]]:
+    """Pair each view's projection with the file of its mask."""
+    projections, masks = read_projections(folder), list_files(folder / "mask")
+    if len(masks) != len(projections) or not masks:
+        raise InputError(
+            f"{folder / 'mask'}: it has {len(masks)} masks for {len(projections)} cameras. Give one for each."
+        )
     return list(zip(projections, masks, strict=True))

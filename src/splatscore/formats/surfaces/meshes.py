@@ -1,4 +1,4 @@
-"""The faces of mesh files, mostly through trimesh."""
+"""Read the faces of mesh files, mostly through trimesh."""
 
 import io
 import re
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from splatscore.formats.files import read_json, reading
+from splatscore.formats.ply import TRIANGLE
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.limits import check_held
 
@@ -17,11 +18,10 @@ _BARE_BINARY_FACES = re.compile(
     rb"binary_little_endian 1.0\n(?:(?:comment|obj_info) .*\n)*element vertex \d+\n(?:property (?!list).*\n)+"
     rb"element face \d+\nproperty list (?:uchar|uint8) u?int(?:32)? \w+\n\Z"
 )
-_TRIANGLE = np.dtype([("size", "u1"), ("corners", "<i4", 3)])
 
 
 def ply_faces(path: Path, header: bytes, vertex_bytes: int) -> Array | None:
-    """(F, 3), or None for a cloud. `header` is the file up to its end_header line."""
+    """Return (F, 3) faces, or None for a point cloud. `header` is the file up to its end_header line."""
     if not (found := re.search(rb"element\s+face\s+0*([1-9]\d*)", header)):
         return None
     count = int(found[1])
@@ -30,8 +30,8 @@ def ply_faces(path: Path, header: bytes, vertex_bytes: int) -> Array | None:
         if _BARE_BINARY_FACES.search(header):
             file.seek(len(header) + len("end_header\n") + vertex_bytes)
             data = file.read()
-            check_held(count * _TRIANGLE.itemsize, len(data), f"{count:,} faces", path)
-            rows = np.frombuffer(data, _TRIANGLE, count)
+            check_held(count * TRIANGLE.itemsize, len(data), f"{count:,} faces", path)
+            rows = np.frombuffer(data, TRIANGLE, count)
             return rows["corners"].copy() if (rows["size"] == 3).all() else np.array(list(_fans(data, count)))
 
         from trimesh.exchange.ply import load_ply
@@ -43,7 +43,7 @@ def ply_faces(path: Path, header: bytes, vertex_bytes: int) -> Array | None:
 
 
 def _fans(data: bytes, count: int) -> Iterator[tuple[int, int, int]]:
-    """Triangles of binary polygons whose sizes may vary, which trimesh cannot read."""
+    """Cut binary polygons of varying sizes into triangles. trimesh cannot read such files."""
     at = 0
     for _ in range(count):
         corners = struct.unpack_from(f"<{data[at]}i", data, at + 1)
@@ -52,7 +52,7 @@ def _fans(data: bytes, count: int) -> Iterator[tuple[int, int, int]]:
 
 
 def placed_parts(path: Path) -> list[tuple[Any, Doubles]]:
-    """Each mesh or cloud in a file's scene, with the matrix that places it."""
+    """List each mesh or cloud in a file's scene, with the matrix that places it."""
     import trimesh
 
     with reading(path, "a mesh"):
@@ -66,7 +66,7 @@ def placed_parts(path: Path) -> list[tuple[Any, Doubles]]:
 
 
 def _bare_obj(text: bytes) -> bytes:
-    """Vertices and faces alone. Materials and textures would have trimesh split the mesh and repeat its vertices."""
+    """Keep only vertices and faces. With materials or textures, trimesh would split the mesh and repeat vertices."""
     joined = re.sub(rb"\\\r?\n", b" ", text.removeprefix(b"\xef\xbb\xbf"))
     lines = re.findall(rb"(?m)^[ \t]*([vf][ \t][^#\r\n]*)", joined)
     vertices = 0

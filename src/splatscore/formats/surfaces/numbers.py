@@ -1,4 +1,4 @@
-"""Plain tables of numbers: points and labels."""
+"""Read plain tables of numbers: points and labels."""
 
 from itertools import dropwhile
 from pathlib import Path
@@ -12,12 +12,12 @@ _COLUMNS = ("x", "y", "z", "nx", "ny", "nz"), ("x", "y", "z"), ("label",)
 
 
 def read_numbers(path: Path) -> Array:
-    """An NPY array, or rows of text. Under a heading, only the columns of points and normals, or of labels."""
+    """Read an NPY array or rows of text. If there is a heading, read only the points and normals, or the labels."""
     with reading(path, "a table of numbers", "Give only numbers, under at most one line of names such as x,y,z."):
         if path.suffix.lower() == ".npy":
             return np.asarray(np.load(path, allow_pickle=False))
         lines = (line.replace('"', "").rstrip(",; \t") for line in read_text(path).splitlines())
-        # Further down, or with no space after it, a hash is a spreadsheet's #N/A and no comment.
+        # Only leading lines that start with "# " are comments. Any other hash may be a spreadsheet's #N/A.
         rows = list(dropwhile(lambda line: line.startswith("# "), filter(None, lines)))
         delimiter = next((mark for mark in ";," if rows and mark in rows[0]), None)
         names = [name.strip(" #/").lower() for name in rows[0].split(delimiter)] if rows else []

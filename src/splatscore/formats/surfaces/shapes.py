@@ -1,4 +1,4 @@
-"""Point clouds and meshes, in files or in memory."""
+"""Read and write point clouds and meshes, and take them from arrays in memory."""
 
 import re
 from dataclasses import replace
@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.formats.files import PathLike, reading, write_atomically
-from splatscore.formats.ply import read_ply
+from splatscore.formats.files import reading
+from splatscore.formats.ply import encode_ply, read_ply
 from splatscore.formats.splats.detect import is_checkpoint
 from splatscore.formats.surfaces.meshes import placed_parts, ply_faces
 from splatscore.formats.surfaces.numbers import read_numbers
-from splatscore.model.arrays import Doubles, to_numpy
+from splatscore.model.arrays import Array, Doubles, to_numpy
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.surface import Surface
 
@@ -23,7 +23,7 @@ _ERROR_COLOURS = np.array([(40, 80, 200), (70, 190, 200), (250, 220, 60), (240, 
 
 
 def holds_splats(path: Path) -> bool:
-    """Whether the path is a splat model or a run. PLY and glb can hold either those or a surface."""
+    """Return whether the path is a splat model or a run. A PLY or glb file can hold either splats or a surface."""
     if path.is_dir() or path.suffix.lower() not in {".ply", ".glb"}:
         return path.is_dir() or (is_checkpoint(path) and path.suffix.lower() not in _MESH_SUFFIXES)
     marks = rb"property\s+\w+\s+(rot_0|packed_rotation)\s|KHR_gaussian_splatting"
@@ -43,14 +43,16 @@ def read_surface(path: Path, label_property: str | None = None) -> Surface:
     if suffix == ".ply":
         return _read_ply(path, label_property)
     if label_property:
-        raise InputError(f"{label_property}: no such file of labels, and {path} is no PLY to have such a property.")
+        raise InputError(
+            f"{label_property}: no such file of labels, and {path} is not a PLY file, so it has no such property."
+        )
     if suffix in _TABLE_SUFFIXES:
         return surface_from(read_numbers(path), path)
     if suffix in _MESH_SUFFIXES:
         return _joined([surface_from(part, path).moved(matrix) for part, matrix in placed_parts(path)])
     kinds = ", ".join((".ply", *_MESH_SUFFIXES, *_TABLE_SUFFIXES))
     hint = " A benchmark's folder needs its --protocol." if path.is_dir() else ""
-    raise InputError(f"{path}: it is no point cloud or mesh. Give a file of {kinds}.{hint}")
+    raise InputError(f"{path}: it is not a point cloud or mesh. Give a file of {kinds}.{hint}")
 
 
 def _read_ply(path: Path, label_property: str | None) -> Surface:
@@ -70,7 +72,7 @@ def _read_ply(path: Path, label_property: str | None) -> Surface:
 
 
 def _joined(parts: list[Surface]) -> Surface:
-    """The meshes as one or, if there are none, the clouds."""
+    """Join the meshes into one. If there are none, join the point clouds."""
     parts = [part for part in parts if part.faces is not None] or parts
     starts = np.cumsum([0, *map(len, parts)])
     faces = [part.faces + start for part, start in zip(parts, starts, strict=False) if part.faces is not None]
@@ -79,7 +81,7 @@ def _joined(parts: list[Surface]) -> Surface:
 
 
 def surface_from(value: Any, source: object) -> Surface:
-    """(N, 3) points or (N, 6) with normals, a pair of vertices and faces, or an object that has those."""
+    """Take (N, 3) points, (N, 6) points and normals, a pair of vertices and faces, or an object that has those."""
     if isinstance(value, Surface):
         return value
     if hasattr(value, "vertices"):
@@ -106,7 +108,7 @@ def with_labels(surface: Surface, labels: Any, source: object) -> Surface:
     values = np.atleast_1d(np.squeeze(to_numpy(labels)))
     if values.shape != (len(surface),):
         raise InputError(
-            f"{source}: the labels have the shape {values.shape}, and the truth has {len(surface):,} points. "
+            f"{source}: the labels have the shape {values.shape}, and the ground truth has {len(surface):,} points. "
             "Give one for each, in order."
         )
     if values.dtype.kind not in "biuf" or not ((values == np.rint(values)) & (np.abs(values) < 2.0**53)).all():
@@ -114,14 +116,16 @@ def with_labels(surface: Surface, labels: Any, source: object) -> Surface:
     return replace(surface, labels=values.astype(np.int64))
 
 
-def write_error_cloud(path: PathLike, points: Doubles, distances: Doubles, threshold: float) -> None:
-    """A PLY that runs from blue at no error, through yellow at the threshold, to red at twice that."""
-    rows = np.empty(len(points), [("point", "<f8", 3), ("colour", "u1", 3), ("error", "<f4")])
-    rows["point"], rows["error"] = points, distances
+def error_cloud_ply(points: Doubles, distances: Doubles, threshold: float) -> bytes:
+    """Encode points coloured from blue at no error, through yellow at the threshold, to red at twice that."""
     stops = np.linspace(0, 2 * threshold, len(_ERROR_COLOURS))
-    for channel, levels in enumerate(_ERROR_COLOURS.T):
-        rows["colour"][:, channel] = np.rint(np.interp(distances, stops, levels))
-    properties = [*(f"double {axis}" for axis in "xyz"), "uchar red", "uchar green", "uchar blue", "float error"]
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(rows)}"]
-    header += [*(f"property {item}" for item in properties), "end_header", ""]
-    write_atomically(path, "\n".join(header).encode() + rows.data)
+    colours = np.column_stack([np.rint(np.interp(distances, stops, levels)) for levels in _ERROR_COLOURS.T])
+    return mesh_ply(Surface(points, colours=colours.astype(np.uint8)), error=distances.astype("<f4"))
+
+
+def mesh_ply(surface: Surface, **more: Array) -> bytes:
+    """Encode a mesh or a cloud as binary PLY. `more` holds further float32 properties of the vertices."""
+    columns = dict(zip("xyz", surface.points.T.astype("<f8", copy=False), strict=True))
+    if surface.colours is not None:
+        columns |= dict(zip(("red", "green", "blue"), surface.colours.T, strict=True))
+    return encode_ply(columns | more, surface.faces)

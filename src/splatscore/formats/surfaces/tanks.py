@@ -1,4 +1,4 @@
-"""The Tanks and Temples benchmark's files."""
+"""Read the Tanks and Temples benchmark's files."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class SceneFiles(NamedTuple):
 
 
 def scene_files(folder: Path) -> tuple[str, SceneFiles]:
-    """The name of the scene in a folder, whatever the folder is called, and its files."""
+    """Return the scene's name and its files. The name comes from the files, so the folder may have any name."""
     names = [path.name.removesuffix("_trans.txt") for path in folder.glob("[!.]*_trans.txt")]
     if len(names) != 1:
         raise InputError(
@@ -44,8 +44,22 @@ def read_crop(path: Path) -> CropVolume:
         return crop
 
 
+def read_scene_box(dataset: Path) -> Doubles | None:
+    """Read the (2, 3) corners of `aabb_range`, which PGSR's preparation of a scene writes into transforms.json."""
+    path = dataset / "transforms.json" if dataset.is_dir() else dataset.with_name("transforms.json")
+    if not path.is_file():
+        return None
+    with reading(path, "a scene's aabb_range"):
+        if (ranges := read_json(path).get("aabb_range")) is None:
+            return None
+        box = np.array(ranges, np.float64).reshape(3, 2).T
+        if not (np.isfinite(box).all() and (box[0] < box[1]).all()):
+            raise ValueError("it needs a least and a greatest value for each axis")
+        return box
+
+
 def read_camera_centres(path: Path) -> Doubles:
-    """(N, 3), from a log that gives each camera three integers and then its camera-to-world matrix."""
+    """Read (N, 3) positions from a log that gives each camera three integers and then its camera-to-world matrix."""
     with reading(path, "a trajectory", "Give a .log file with five lines for each camera."):
         numbers = np.array(read_text(path).split(), np.float64)
         if not numbers.size or numbers.size % _NUMBERS_PER_CAMERA or not np.isfinite(numbers).all():
@@ -54,13 +68,13 @@ def read_camera_centres(path: Path) -> Doubles:
 
 
 def read_sampled_frames(path: Path, frames: int) -> Array:
-    """Which of a video's frames, counted from 0, are the scene's pictures."""
+    """Read which frames of the video, counted from 0, are the scene's images."""
     with reading(path, "a mapping of frames"):
         _, _, *pairs = map(int, read_text(path).split())
         sampled: Array = np.array(pairs[1::2]) - 1
         if not 0 <= sampled.min() <= sampled.max() < frames:
             raise InputError(
                 f"{path}: it names frames up to {sampled.max() + 1}, and the trajectory has {frames}. "
-                "Give a camera for every frame of the video, or for every picture."
+                "Give a camera for every frame of the video, or for every image."
             )
         return sampled

@@ -13,7 +13,7 @@ _CULLING_RADIUS = 24
 
 
 def thinned(cloud: Surface, seed: int) -> Surface:
-    """Points over `SPACING` apart, so that a densely meshed part weighs no more than another."""
+    """Keep points more than `SPACING` apart, so that a densely meshed part weighs no more than another."""
     turns = np.random.default_rng(seed).permutation(len(cloud))
     return cloud.select(PointTree(cloud.points).thin(SPACING, turns))
 
@@ -24,7 +24,7 @@ def in_box(points: Doubles, volume: DtuVolume) -> Array:
 
 
 def observed(points: Doubles, volume: DtuVolume) -> Array:
-    """Whether the scanner could have seen each point."""
+    """Return whether the scanner could have seen each point."""
     cells = np.rint((points - volume.box[0]) / volume.cell).astype(np.int64)
     seen = ((cells >= 0) & (cells < volume.observed.shape)).all(axis=1)
     seen[seen] = volume.observed[tuple(cells[seen].T)]
@@ -35,10 +35,21 @@ def above_table(points: Doubles, volume: DtuVolume) -> Array:
     return np.asarray(points @ volume.plane[:3] + volume.plane[3] > 0)
 
 
-def off_mask(points: Doubles, projection: Doubles, mask: Array) -> Array:
-    """Whether each point lands in a picture, but over 24 pixels from its foreground, as 2DGS tests before scoring.
+def is_other_frame(centres: Doubles, projections: Doubles) -> bool:
+    """Return whether these are the cameras of the (N, 3, 4) projections, in order, but in another world frame."""
+    if len(centres) != len(projections) or len(centres) < 3:
+        return False
+    own = -(np.linalg.pinv(projections[:, :, :3]) @ projections[:, :, 3:])[..., 0]
+    gaps, own_gaps = (np.linalg.norm(points[:, None] - points, axis=2) for points in (centres, own))
+    tolerance = 0.02 * own_gaps.mean()
+    has_same_shape = np.abs(gaps * own_gaps.mean() - own_gaps * gaps.mean()).mean() < tolerance * gaps.mean()
+    return bool(has_same_shape and np.linalg.norm(centres - own, axis=1).mean() > tolerance)
 
-    `projection` is (3, 4), onto a 1600×1200 picture whose integer coordinates are pixel centres.
+
+def off_mask(points: Doubles, projection: Doubles, mask: Array) -> Array:
+    """Return whether each point lands in the image but over 24 pixels from its foreground. 2DGS culls such points.
+
+    `projection` is (3, 4), onto a 1600×1200 image whose integer coordinates are pixel centres.
     """
     from scipy.ndimage import distance_transform_edt
 

@@ -1,24 +1,41 @@
-"""The ways in which a mesh becomes points."""
+"""The ways in which a mesh or a depth map becomes points."""
 
 import numpy as np
 
 from splatscore.compute.kernels import kernel
-from splatscore.model.arrays import Array, Doubles
+from splatscore.compute.threads import spans
+from splatscore.metrics.depth import pixel_rays
+from splatscore.model.arrays import Array, Doubles, Floats
+from splatscore.model.camera import Camera
 from splatscore.model.errors import InputError
 from splatscore.model.surface import MAX_POINTS, Surface
 
 
+def back_project(depth: Floats, camera: Camera, rows: Array, columns: Array) -> Doubles:
+    """Return the (N, 3) world points of some pixels."""
+    (across, down), pose = pixel_rays(camera), camera.camera_to_world
+    z = depth[rows, columns].astype(np.float64)
+    return np.asarray((pose[:3, :3] @ np.stack([across[columns] * z, down[rows] * z, z]) + pose[:3, 3:]).T)
+
+
 def _edges(mesh: Surface) -> tuple[Doubles, Doubles, Doubles]:
-    """Each face's first corner, and the two edges that leave it."""
+    """Return each face's first corner, and the two edges that leave it."""
     assert mesh.faces is not None
     origins = mesh.points[mesh.faces[:, 0]]
     return origins, mesh.points[mesh.faces[:, 1]] - origins, mesh.points[mesh.faces[:, 2]] - origins
 
 
-def sample_by_area(mesh: Surface, count: int, seed: int) -> tuple[Surface, float]:
-    """Points spread uniformly over the mesh, and its area.
+def surface_area(mesh: Surface) -> float:
+    assert mesh.faces is not None
+    # In pieces, because the edges of a whole mesh take several times its memory.
+    pieces = (Surface(mesh.points, mesh.faces[start:stop]) for start, stop in spans(len(mesh.faces), 1 << 15))
+    return sum(float(np.linalg.norm(np.cross(*_edges(piece)[1:]), axis=1).sum()) for piece in pieces) / 2
 
-    Each has its face's normal and its nearest corner's label.
+
+def sample_by_area(mesh: Surface, count: int, seed: int) -> tuple[Surface, float]:
+    """Return points spread uniformly over the mesh, and its area.
+
+    Each point has its face's normal and its nearest corner's label.
     """
     assert mesh.faces is not None
     origins, first, second = _edges(mesh)
@@ -27,7 +44,7 @@ def sample_by_area(mesh: Surface, count: int, seed: int) -> tuple[Surface, float
     if not (total := doubled_areas.sum()):
         raise InputError("its faces have no area to sample. Export it again, or pass --mesh-points vertices.")
     random = np.random.default_rng(seed)
-    # One draw from each of `count` equal shares of the area: unbiased, and no face gets far more than its due.
+    # One point is drawn from each of `count` equal shares of the area. This is unbiased, and more even than free draws.
     draws = (np.arange(count) + random.random(count)) * (total / count)
     ends = np.cumsum(doubled_areas)
     chosen = np.minimum(np.searchsorted(ends, draws, "right"), np.flatnonzero(doubled_areas)[-1])
@@ -47,7 +64,7 @@ def vertices_and_centroids(mesh: Surface) -> Surface:
 
 
 def sample_on_grid(mesh: Surface, spacing: float) -> Surface:
-    """DTU's points: every vertex, and a grid on each face with about one point to a square of side `spacing`."""
+    """Return DTU's points: every vertex, and a grid on each face with about one point to a square of side `spacing`."""
     origins, first, second = _edges(mesh)
     lengths = np.linalg.norm([first, second], axis=2)
     doubled_areas = np.linalg.norm(np.cross(first, second), axis=1)
@@ -68,7 +85,7 @@ def sample_on_grid(mesh: Surface, spacing: float) -> Surface:
 
 @kernel
 def _fill_grids(origins: Doubles, first: Doubles, second: Doubles, steps: Array, points: Doubles) -> int:
-    """Writes as many points as there is room for, and returns how many there are."""
+    """Write as many points as there is room for, and return how many there are in all."""
     count = 0
     for face in range(len(origins)):
         for i in range(steps[0, face]):

@@ -9,23 +9,24 @@ import numpy as np
 from splatscore.compute.threads import spread
 from splatscore.metrics.surface.tree import PointTree
 from splatscore.model.arrays import Array, Doubles
-from splatscore.model.surface import AtThreshold, Side, Surface
+from splatscore.model.surface import Surface
 from splatscore.protocol.surfaces import SurfaceProtocol
+from splatscore.results.geometry import AtThreshold, Side
 
 _PERCENTILES = {"p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
-_PICTURED_POINTS = 2000
+_SAMPLED_POINTS = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class Errors:
-    """The measured points of one surface, each against its nearest point of the other."""
+    """The measured points of one surface, each compared with its nearest point of the other."""
 
     points: Doubles
     distances: Doubles
     cosines: Doubles | None = None
     """|n · m| of the two points' normals, and NaN where either is unknown."""
     labels: Array | None = None
-    """The true point's, so that the truth alone decides the regions."""
+    """The label of each pair's true point, so that the ground truth alone decides the regions."""
 
     def select(self, chosen: Array) -> "Errors":
         parts = self.cosines, self.labels
@@ -40,14 +41,14 @@ class Errors:
 
 
 def measure(
-    prediction: Surface, truth: Surface, counted: tuple[Array | None, Array | None] = (None, None)
+    prediction: Surface, truth: Surface, counted: tuple[Array | None, Array | None], true_tree: PointTree
 ) -> tuple[Errors, Errors]:
-    """The errors of the prediction's points and of the truth's. Neither cloud may be empty.
+    """Return the errors of the predicted points and of the true points. Neither cloud may be empty.
 
-    A mask in `counted` limits the points that are measured from. All remain to be measured to.
+    A mask in `counted` limits the points that are measured from. Every point can still be a nearest neighbour.
     """
     clouds = prediction, truth
-    trees = spread(lambda cloud: PointTree(cloud.points), clouds)
+    trees = PointTree(prediction.points), true_tree
 
     def from_side(side: int) -> Errors:
         wanted, other = counted[side], clouds[1 - side]
@@ -74,7 +75,7 @@ def at_thresholds(forward: Errors, backward: Errors, thresholds: Sequence[float]
 
 
 def surface_scores(forward: Errors, backward: Errors, protocol: SurfaceProtocol) -> dict[str, float]:
-    """Those of `SURFACE_MEASURES` that these points define. Distances from the cut-off on count in no mean."""
+    """Compute the scores that these points define. Distances at or past the cut-off count in no mean."""
     threshold, cut_off = protocol.thresholds[0], protocol.cut_off
     scores, shares, consistencies = {}, {}, []
     for errors, mean, share in (forward, "accuracy", "precision"), (backward, "completeness", "recall"):
@@ -99,8 +100,8 @@ def describe(errors: Errors, protocol: SurfaceProtocol) -> Side:
     count, cut_off, random = len(errors.distances), protocol.cut_off, np.random.default_rng(protocol.seed)
     ranks = np.array(list(_PERCENTILES.values())) / 100 * (count - 1)
     low, high = errors.ascending[np.floor(ranks).astype(int)], errors.ascending[np.ceil(ranks).astype(int)]
-    pictured = errors.select(random.choice(count, min(count, _PICTURED_POINTS), replace=False))
-    rows = np.column_stack([pictured.points, pictured.distances]).tolist()
+    sample = errors.select(random.choice(count, min(count, _SAMPLED_POINTS), replace=False))
+    rows = np.column_stack([sample.points, sample.distances]).tolist()
     return Side(
         points=count,
         dropped_share=0.0 if cut_off is None else 1 - errors.shares_below([cut_off])[0],

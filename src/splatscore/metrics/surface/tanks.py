@@ -1,4 +1,4 @@
-"""The steps by which the Tanks and Temples benchmark aligns and chooses its points, on Open3D as its own are."""
+"""The steps by which the Tanks and Temples benchmark aligns and chooses its points. Like it, they use Open3D."""
 
 from contextlib import AbstractContextManager
 from types import ModuleType
@@ -13,7 +13,7 @@ from splatscore.model.surface import CropVolume, Surface
 
 _CAMERA_INLIER_DISTANCE = 0.2
 _CAMERAS_PER_TRIAL = 6
-_MOST_ICP_POINTS = 4e6
+_MAX_ICP_POINTS = 4e6
 
 
 def load_open3d() -> ModuleType:
@@ -31,7 +31,7 @@ def _cloud(points: Doubles) -> Any:
     return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(np.require(points, np.float64, ["C", "W"])))
 
 
-def _cropped(cloud: Any, crop: CropVolume, whose: str) -> Any:
+def _cropped(cloud: Any, crop: CropVolume, role: str) -> Any:
     open3d = load_open3d()
     volume = open3d.visualization.SelectionPolygonVolume()
     volume.orthogonal_axis, volume.axis_min, volume.axis_max = crop.orthogonal_axis, crop.axis_min, crop.axis_max
@@ -39,14 +39,14 @@ def _cropped(cloud: Any, crop: CropVolume, whose: str) -> Any:
     inside = volume.crop_point_cloud(cloud)
     if inside.is_empty():
         raise InputError(
-            f"no point of the {whose} lies in the scene's crop volume. "
+            f"no point of the {role} lies in the scene's crop volume. "
             "Check that it is this scene, and give a prediction's own cameras with --trajectory."
         )
     return inside
 
 
 def align_cameras(centres: Doubles, true_centres: Doubles, seed: int) -> tuple[Doubles, int]:
-    """The similarity that takes most camera centres to the true ones in the same order, and how many it fits."""
+    """Find the similarity that takes most camera centres to the true ones. Also return how many of them it fits."""
     open3d = load_open3d()
     registration, source, target = open3d.pipelines.registration, _cloud(centres), _cloud(true_centres)
     similarity = registration.TransformationEstimationPointToPoint(with_scaling=True)
@@ -66,14 +66,14 @@ def align_cameras(centres: Doubles, true_centres: Doubles, seed: int) -> tuple[D
         if len(inliers) < _CAMERAS_PER_TRIAL:
             raise InputError(
                 f"no similarity takes {_CAMERAS_PER_TRIAL} of the prediction's {len(centres)} cameras to the scene's. "
-                "They must be this scene's, in the order of their pictures' names."
+                "They must be this scene's, in the order of their images' names."
             )
         matrix = similarity.compute_transformation(source, target, pairs(inliers))
     return np.array(matrix), len(inliers)
 
 
 def refine(points: Doubles, truth: Doubles, crop: CropVolume, start: Doubles, tau: float) -> Doubles:
-    """The similarity from the prediction's frame to the truth's, after three rounds of ICP from `start`."""
+    """Refine the similarity from the prediction's frame to the ground truth's by three rounds of ICP."""
     registration = load_open3d().pipelines.registration
     # The benchmark passes its limit of 20 iterations where Open3D takes a tolerance, so the default limit holds.
     stopping = registration.ICPConvergenceCriteria(relative_fitness=1e-6, relative_rmse=20, max_iteration=30)
@@ -83,7 +83,7 @@ def refine(points: Doubles, truth: Doubles, crop: CropVolume, start: Doubles, ta
         clouds = [
             cloud.voxel_down_sample(voxel)
             if voxel
-            else cloud.uniform_down_sample(max(1, round(len(cloud.points) / _MOST_ICP_POINTS)))
+            else cloud.uniform_down_sample(max(1, round(len(cloud.points) / _MAX_ICP_POINTS)))
             for cloud in (_cropped(_cloud(points).transform(matrix), crop, "prediction"), target)
         ]
         with _quietly():
@@ -94,12 +94,12 @@ def refine(points: Doubles, truth: Doubles, crop: CropVolume, start: Doubles, ta
     return matrix
 
 
-def crop_and_merge(surface: Surface, crop: CropVolume, voxel: float, whose: str) -> Surface:
-    """The centroid of each voxel's points within the crop volume."""
+def crop_and_merge(surface: Surface, crop: CropVolume, voxel: float, role: str) -> Surface:
+    """Return the centroid of each voxel's points within the crop volume."""
     cloud = _cloud(surface.points)
     if surface.normals is not None:
         cloud.normals = _cloud(surface.normals).points
-    merged = _cropped(cloud, crop, whose).voxel_down_sample(voxel)
+    merged = _cropped(cloud, crop, role).voxel_down_sample(voxel)
     points, labels = np.array(merged.points), surface.labels
     if labels is not None:
         labels = labels[PointTree(surface.points).nearest(PointTree(points))[1]]

@@ -1,12 +1,14 @@
-"""Is the surface right, and where not?"""
+"""The report's chapter on a surface: its scores, and where its errors lie."""
 
 import numpy as np
 
+from splatscore.formats.surfaces.error_views import decode_error_view
+from splatscore.metrics.registry import format_score, label_of
 from splatscore.model.arrays import Doubles
-from splatscore.model.surface import SURFACE_MEASURES, GeometryResult, Side
-from splatscore.reporting.page.charts import Plot, Point, Series, principal_plane
+from splatscore.reporting.page.charts import HeatMap, Panel, Plot, Point, Series, principal_plane
 from splatscore.reporting.page.parts import Chapter, Charts, Section, Tile, chapter_of
-from splatscore.reporting.surfaces import format_surface_score, geometry_blocks
+from splatscore.reporting.surfaces import geometry_blocks
+from splatscore.results.geometry import ErrorViews, GeometryResult, Side
 
 
 def geometry_chapter(answer: GeometryResult) -> Chapter:
@@ -18,10 +20,7 @@ def geometry_chapter(answer: GeometryResult) -> Chapter:
         "fscore": f"within {answer.thresholds[0].threshold:.4g}" if answer.thresholds else "",
     }
     scores = [score for score in notes if score in mean]
-    tiles = [
-        Tile(SURFACE_MEASURES[score].label, format_surface_score(score, mean[score]), note=notes[score])
-        for score in scores
-    ]
+    tiles = [Tile(label_of(score), format_score(score, mean[score]), note=notes[score]) for score in scores]
     headline = f"{answer.name} has a Chamfer distance of {mean['chamfer']:.4g} ({notes['chamfer']} directions)"
     headline += f", and an F-score of {mean['fscore']:.3f} {notes['fscore']}." if "fscore" in mean else "."
     plots = [_curve(answer)] if answer.curve else []
@@ -38,14 +37,29 @@ def geometry_chapter(answer: GeometryResult) -> Chapter:
         headline=headline,
         tiles=tiles,
         signatures=[("", answer.signature)],
-        sections=[Section("Distances", [Charts(plots)] if plots else []), Section("Tables", geometry_blocks(answer))],
+        sections=[
+            Section("The mesh, coloured by error", [Charts([_mesh(views)])] if (views := answer.error_views) else []),
+            Section("Distances", [Charts(plots)] if plots else []),
+            Section("Tables", geometry_blocks(answer)),
+        ],
     )
+
+
+def _mesh(views: ErrorViews) -> HeatMap:
+    panels = [
+        Panel(label, errors * views.limit, shading=0.35 + 0.65 * shading)
+        for label, (errors, shading) in zip(
+            ("One side", "The other side"), map(decode_error_view, views.images), strict=False
+        )
+    ]
+    caption = "The distance from the predicted mesh to the nearest point of the ground truth, around the measured part."
+    return HeatMap("Distance to the ground truth", caption, panels, limit=views.limit)
 
 
 def _curve(answer: GeometryResult) -> Plot:
     series = [
         Series(
-            SURFACE_MEASURES[score].label,
+            label_of(score),
             [Point(at.threshold, getattr(at, score)) for at in answer.curve],
             "curve",
             ink,
@@ -62,4 +76,9 @@ def _cloud(title: str, side: Side, centre: Doubles, plane: Doubles, threshold: f
         Series(name, [Point(x, y) for x, y in places[chosen].tolist()], "specks", colour)
         for name, chosen, colour in ((f"within {threshold:.4g}", near, "muted"), ("farther", ~near, "worse"))
     ]
-    return Plot(title=title, series=series, square=True, caption=f"A seeded sample of {len(sample):,}, seen flat on.")
+    return Plot(
+        title=title,
+        series=series,
+        square=True,
+        caption=f"A seeded sample of {len(sample):,}, seen from the widest side.",
+    )
