@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from splatscore import InputError, Splats, geometry
 from splatscore.formats.splats.inria_ply import write_inria_ply
-from splatscore.model.surface import GeometryResult
+from splatscore.results.geometry import GeometryResult
 from tests.support.scenes import write_blender_scene
 from tests.support.surfaces import plane, sphere, square, write_ply
 
@@ -108,7 +108,7 @@ def test_a_transform_brings_the_prediction_to_the_truths_frame():
     matrix = np.diag([1000.0, 1000, 1000, 1])
     matrix[:3, 3] = 5, 0, 0
     truth = sphere(1000) + matrix[:3, 3]
-    with pytest.raises(InputError, match=r"0\.001 times the size of the truth"):
+    with pytest.raises(InputError, match=r"0\.001 times the size of the ground truth"):
         geometry(sphere(), truth)
     assert codes(geometry(sphere(), truth, transform=np.eye(4))) == ["surface-scale"]
     result = geometry(sphere(), truth, transform=matrix)
@@ -140,9 +140,9 @@ def test_points_that_are_not_finite_are_left_out_with_their_faces():
         (plane(), {"threshold": "5cm"}, "above 0"),
         (plane(), {"samples": 10**12}, "from 1 to"),
         (plane(), {"protocol": "DTU2"}, "Choose from"),
-        (plane(), {"protocol": "dtu"}, "no folder"),
+        (plane(), {"protocol": "dtu"}, "not a folder"),
         (plane(), {"scan": 24}, "--protocol dtu"),
-        (plane(), {"dataset": "lego"}, "none is drawn"),
+        (plane(), {"dataset": "lego"}, "none is rendered"),
         (plane(), {"treshold": 1}, "Unknown option"),
         (plane(), {"box": ["a=1,2,3"]}, "two corners"),
         (plane(), {"labels": [1, 2]}, "one for each"),

@@ -82,4 +82,6 @@ class CropVolume:
 def __getattr__(name: str) -> object:  # TEMPORARY
     import importlib
 
+    if name == "SURFACE_MEASURES":
+        return importlib.import_module("splatscore.metrics.registry").known_metrics("surface")
     return getattr(importlib.import_module("splatscore.results.geometry"), name)

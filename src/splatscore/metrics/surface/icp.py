@@ -129,4 +129,4 @@ def _step_to_planes(points: Doubles, targets: Doubles, normals: Doubles, with_sc
 
 def rotation_degrees(matrix: Doubles) -> float:
     """Return the angle of a similarity's rotation."""
-    return math.degrees(rotation_angles(matrix[None, :3, :3] / scale_of(matrix))[0])
+    return float(rotation_angles(matrix[:3, :3] / scale_of(matrix)))
