@@ -9,7 +9,9 @@ from .api.evaluator import Evaluator as Evaluator
 from .api.evaluator import lpips as lpips
 from .api.evaluator import psnr as psnr
 from .api.evaluator import ssim as ssim
+from .api.geometry import geometry as geometry
 from .api.inria import inria as inria
+from .api.mesh import mesh as mesh
 from .api.poses import poses as poses
 from .api.protocols import protocols as protocols
 from .api.render import render as render
@@ -40,5 +42,4 @@ from .results.result import Result as Result
 from .results.result import ViewScores as ViewScores
 from .showcase.tour import demo as demo
 from .suites.run import suite as suite
-from .surfaces.geometry import geometry as geometry
 from .version import __version__ as __version__

@@ -150,8 +150,8 @@ def format_score(score: str, value: float, *, signed: bool = False, digits: int 
     metric, size, sign = metric_of(score), abs(value), "+" if signed else ""
     if digits is None:
         digits = metric.digits if metric else 0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 4
-        if metric and metric.family == "trajectory" and 0 < size < 0.01:
-            # A path's error has the path's own units, and can be smaller than any fixed number of decimals.
-            return f"{value:{sign}.3g}"
+        if metric and metric.family in {"surface", "trajectory"} and not metric.higher_is_better and 0 < size < 0.01:
+            # A distance has the scene's own units, and can be smaller than any fixed number of decimals.
+            return f"{value:{sign}#.{digits - 1}g}"
     # Adding zero turns a rounded −0.0 into 0.0.
     return f"{round(value, digits) + 0.0:{sign}.{digits}f}"
