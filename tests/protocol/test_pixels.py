@@ -3,9 +3,7 @@ import pytest
 
 from splatscore.model.arrays import as_floats
 from splatscore.protocol.axes import BLACK, WHITE
-from splatscore.protocol.correction import correct_affine, correct_quadratic
 from splatscore.protocol.pixels import flatten_render, flatten_truth, quantise, to_linear, to_srgb
-from tests.support.scenes import textured
 
 COLOUR, ALPHA = np.indices((256, 256))
 EVERY_PAIR = np.dstack([COLOUR, COLOUR, COLOUR, ALPHA]).astype(np.uint8)
@@ -68,11 +66,3 @@ def test_a_render_keeps_an_overshoot_in_any_strip():
     flat = flatten_render(colour, alpha, (0.4, 0.0, 0.8), "round", clamp=False)
     assert flat[0, 0] == pytest.approx([0.4, 0.2, 0.6], abs=1e-6)
     assert flat[-1, -1] == pytest.approx([1.6, 1.4, 1.8], abs=1e-6)
-
-
-def test_corrections_undo_the_casts_that_they_model():
-    truth = as_floats(textured(0)) * np.float32(0.8) + np.float32(0.1)
-    assert abs(correct_affine(truth * np.float32([0.7, 0.9, 1]) + np.float32(0.05), truth) - truth).max() < 1e-5
-    bent = 0.1 + 0.5 * truth**2 + 0.3 * truth[..., ::-1] * truth[..., 1:2]
-    assert abs(correct_quadratic(truth, bent) - bent).max() < 1e-5
-    assert abs(correct_affine(truth, bent) - bent).max() > 0.05

@@ -33,7 +33,7 @@ def test_the_standard_paragraph_states_what_papers_leave_out(drawn):
     assert "Further settings" not in text
 
 
-def test_a_trainers_habits_are_put_in_words(drawn):
+def test_a_trainers_settings_are_described(drawn):
     inria = methods_paragraph(replace(drawn, protocol=plain(PRESETS["inria-2023"].protocol)))
     for words in "zero padding", "inputs in [0, 1]", "width limited to 1600 pixels", "truth_alpha=floor64":
         assert words in inria
@@ -46,9 +46,9 @@ def test_every_value_of_every_axis_reads_differently(drawn, axis):
     assert len({under(drawn, **{axis: value}) for value in values}) == len(values)
 
 
-def test_models_that_are_drawn_differently_are_named(drawn):
+def test_models_that_are_rendered_differently_are_named(drawn):
     other = replace(drawn, name="mip", protocol=drawn.protocol | {"antialiasing": "on"})
-    assert "The splats of mip are drawn with antialiasing on" in methods_paragraph(drawn, other)
+    assert "The splats of mip are rendered with antialiasing on" in methods_paragraph(drawn, other)
 
 
 def test_a_comparison_adds_its_statistics_and_latex_gets_names_as_text(tmp_path):

@@ -13,7 +13,9 @@ from splatscore.results.catalogue import Catalogue
 
 @command
 def protocols(
-    *names: Annotated[PathLike | Protocol, Option("Presets, signatures or TOML files. Default: every preset.", "P")],
+    *names: Annotated[
+        PathLike | Protocol, Option("Presets, signatures or TOML files. Default: every preset.", "P", count="*")
+    ],
     axes: Annotated[bool, Option("List the axes and their values.")] = False,
     output: OutputOption = None,
     format: FormatOption = None,

@@ -75,6 +75,11 @@ class Protocol:
     keyframes: str = _axis("", "views", "File that lists a SLAM run's keyframes, which are not used as test views")
     index_hash: str = _axis("", "views", "Hash of a feed-forward benchmark's evaluation index; --index sets it")
 
+    camera_file: Literal["usual", "any-colmap"] = _axis(
+        "usual",
+        "truth",
+        "Look for cameras in the usual places, or first take the largest COLMAP model in any subfolder",
+    )
     images: str = _axis("", "truth", "Folder of photos in the dataset, if it is not the usual one")
     downscale: float = _axis(1.0, "truth", "Factor by which the ground truth is made smaller", within=(1, 1024))
     downscale_from: Literal["resize", "shipped", "shipped-unless-jpg"] = _axis(

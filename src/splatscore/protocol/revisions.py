@@ -16,8 +16,8 @@ Version = tuple[int, ...]
 _VERSION = re.compile(r"\|\s*v(\d+)\.(\d+)[^|]*$")
 _PRESETS_BEFORE_0_2 = {
     "lichtfeld": ["truth_alpha=drop"],
-    "brush": ["holdout_order=name"],
-    "brush-0.3": ["holdout_order=name", "undistort=crop"],
+    "brush": ["holdout_order=name", "camera_file=usual"],
+    "brush-0.3": ["holdout_order=name", "camera_file=usual", "undistort=crop"],
     "splatfacto": ["alpha_order=before-resize"],
     "nerfacto": ["alpha_order=before-resize"],
 }

@@ -53,6 +53,7 @@ _BRUSH = replace(
     **_GSPLAT_1_5_RASTERISER,
     split="val-else-test",
     holdout_order="name-if-colmap",
+    camera_file="any-colmap",
     size_cap=1920,
     cap_rule="long-side",
     resize_filter="lanczos",

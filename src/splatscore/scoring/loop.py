@@ -1,4 +1,4 @@
-"""The loop that scores scenes view by view, and the hook through which other scores join it."""
+"""Score scenes view by view. An `Extension` adds further scores or findings to the same loop."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -22,8 +22,9 @@ from splatscore.protocol.signature import hash_array, hash_named, make_signature
 from splatscore.protocol.truth import Truth
 from splatscore.results.answer import plain
 from splatscore.results.result import Result, ViewScores
-from splatscore.scene.predictions import CalledFunction, DrawnModel
 from splatscore.scene.scene import Scene
+from splatscore.scoring.caveats import ViewSizes, with_caveats
+from splatscore.scoring.feed_forward import with_index_summary
 from splatscore.scoring.provenance import provenance
 
 Output = TypeVar("Output")
@@ -31,9 +32,9 @@ Output = TypeVar("Output")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ScoredView:
-    """Everything about one view, which lives only while the view is being scored.
+    """The images and scores of one view. They are freed once the view has been scored.
 
-    The resident pictures may be tensors. `truth`, `frame` and `pair` fetch them to the host, if they are used.
+    The resident images may be tensors on a device. `truth`, `frame` and `pair` copy them to the host when first used.
     """
 
     scene: Scene
@@ -59,18 +60,18 @@ class ScoredView:
 
 @dataclass(frozen=True)
 class Addition:
-    """What an extension makes of one view."""
+    """What an extension adds for one view."""
 
     scores: dict[str, float] = field(default_factory=dict)
     pools: dict[str, tuple[float, float]] = field(default_factory=dict)
     truth_digest: bytes = b""
-    """Of any further truth that it read, such as masks. It enters the signature."""
+    """The hash of any further ground truth that it read, such as masks. It enters the signature."""
     note: Any = None
     """Kept for `finish`, so it must be small."""
 
 
 class Extension:
-    """Further scores or findings, from views that are already decoded and drawn."""
+    """Adds scores or findings, using views that are already decoded and rendered."""
 
     needs_geometry = False
     needs_maps = False
@@ -92,19 +93,21 @@ class ViewOutcome:
     truth_digest: bytes
     prediction_digest: bytes
     notes: list[Any]
+    sizes: ViewSizes
+    time: float | None
 
 
 def over_views(scene: Scene, work: Callable[[View], Output], label: str, *, heavy: bool = False) -> Iterator[Output]:
-    """`work` on each view in order, with progress, and with as many under way as memory allows.
+    """Run `work` on each view and show progress. As many views run at once as memory allows.
 
     `heavy` work, such as LPIPS, holds far more memory for each pixel.
     """
     camera = scene.views[0].camera
     at_once = 1
-    if len(scene.views) > 1 and not isinstance(scene.prediction, CalledFunction):
+    if len(scene.views) > 1 and scene.prediction.is_thread_safe:
         height, width = (camera.height, camera.width) if camera else shape_of(scene.views[0].picture)[:2]
         pixels = height * width / (scene.protocol.downscale**2 if heavy else 1)
-        splats = len(scene.prediction.splats) if isinstance(scene.prediction, DrawnModel) else 0
+        splats = len(scene.prediction.model.splats) if scene.prediction.model else 0
         # A GPU needs a second view under way, to be decoded while it works.
         least = 1 if scene.device.name == "cpu" else 2
         at_once = max(least, int(thread_count() * min(1, (1e6 if heavy else 8e6) / pixels, 4e6 / max(splats, 1))))
@@ -120,7 +123,7 @@ def score_scene(scene: Scene, scorer: Scorer, extensions: Sequence[Extension] = 
 
 
 def score_scenes(scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[Sequence[Extension]]) -> list[Result]:
-    """Score scenes that differ only in their prediction, with the truth prepared once. Each has its extensions."""
+    """Score scenes that differ only in their prediction, preparing the ground truth once."""
     by_scene = zip(scenes, score_views(scenes, scorer, extensions), extensions, strict=True)
     return [assemble_result(scene, outcomes, added) for scene, outcomes, added in by_scene]
 
@@ -128,13 +131,14 @@ def score_scenes(scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[S
 def score_views(
     scenes: Sequence[Scene], scorer: Scorer, extensions: Sequence[Sequence[Extension]]
 ) -> list[Sequence[ViewOutcome]]:
-    """For each scene, the outcome of each view."""
+    """Score every view of every scene, and give the outcomes scene by scene."""
     first = scenes[0]
 
     def score_view(view: View) -> list[ViewOutcome]:
         truth = first.truth(view, resident=True)
         mask = first.mask(view, truth)
         digest = truth_digest(truth, mask)
+        sizes = ViewSizes(tuple(truth.image.shape[:2]), None if mask is None else mask.shape)
         frames = [
             scene.frame(view, truth, geometry=any(extension.needs_geometry for extension in added), resident=True)
             for scene, added in zip(scenes, extensions, strict=True)
@@ -163,6 +167,7 @@ def score_views(
                 ),
                 added,
                 digest,
+                sizes,
             )
             for scene, frame, pair, scores, added in zip(scenes, frames, pairs, scored, extensions, strict=True)
         ]
@@ -170,7 +175,7 @@ def score_views(
     return list(zip(*over_views(first, score_view, "Scoring", heavy="lpips" in scorer.metrics), strict=True))
 
 
-def _extend(item: ScoredView, extensions: Sequence[Extension], digest: bytes) -> ViewOutcome:
+def _extend(item: ScoredView, extensions: Sequence[Extension], digest: bytes, sizes: ViewSizes) -> ViewOutcome:
     scores, pools = dict(item.scored.scores), dict(item.scored.pools)
     additions = [extension.observe(item) for extension in extensions]
     for addition in additions:
@@ -178,16 +183,16 @@ def _extend(item: ScoredView, extensions: Sequence[Extension], digest: bytes) ->
         pools |= addition.pools
         digest += addition.truth_digest
     colour = item.resident_frame.colour
-    unhashed = isinstance(item.scene.prediction, DrawnModel) or is_tensor(colour)
+    unhashed = item.scene.prediction.model or is_tensor(colour)
     notes = [addition.note for addition in additions]
-    return ViewOutcome(
-        ViewScores(item.view.name, scores, pools), digest, b"" if unhashed else hash_array(colour), notes
-    )
+    render_digest = b"" if unhashed else hash_array(colour)
+    return ViewOutcome(ViewScores(item.view.name, scores, pools), digest, render_digest, notes, sizes, item.view.time)
 
 
 def assemble_result(scene: Scene, outcomes: Sequence[ViewOutcome], extensions: Sequence[Extension]) -> Result:
     views = [outcome.scores for outcome in outcomes]
     truth_hash = hash_named((outcome.scores.name, outcome.truth_digest) for outcome in outcomes)
+    times = {outcome.scores.name: outcome.time for outcome in outcomes if outcome.time is not None}
     result = Result(
         name=scene.name,
         signature=make_signature(
@@ -208,7 +213,7 @@ def assemble_result(scene: Scene, outcomes: Sequence[ViewOutcome], extensions: S
         held_out=scene.held_out,
         decisions=scene.decisions,
         findings=list(scene.findings),
-        details=plain(scene.details),
+        details=plain({**scene.details, "times": times} if times else scene.details),
         inputs=plain(
             {"prediction": _describe_prediction(scene, outcomes), "truth": _describe_truth(scene, truth_hash)}
         ),
@@ -216,7 +221,8 @@ def assemble_result(scene: Scene, outcomes: Sequence[ViewOutcome], extensions: S
     )
     for index, extension in enumerate(extensions):
         result = extension.finish(result, [outcome.notes[index] for outcome in outcomes])
-    return _with_infinite_scores_named(result)
+    result = with_caveats(result, scene, [outcome.sizes for outcome in outcomes])
+    return _with_infinite_scores_named(with_index_summary(result, scene.protocol))
 
 
 def _with_infinite_scores_named(result: Result) -> Result:
@@ -224,7 +230,7 @@ def _with_infinite_scores_named(result: Result) -> Result:
     infinite = [view.name for view in result.views if any(map(math.isinf, view.scores.values()))]
     if named.issuperset(infinite):
         return result
-    message = f"A PSNR is infinite, for want of any error, in {len(infinite)} views: {', '.join(infinite[:5])}."
+    message = f"PSNR is infinite because the images are identical in {len(infinite)} views: {', '.join(infinite[:5])}."
     return replace(
         result, findings=[*result.findings, Finding("infinite-score", "warning", message, {"views": infinite})]
     )
@@ -235,12 +241,12 @@ def _describe_prediction(scene: Scene, outcomes: Sequence[ViewOutcome]) -> dict[
     described: dict[str, Any] = {"path": prediction.path and prediction.path.absolute()}
     if run:
         described |= {"run": run.path.absolute(), "trainer": run.trainer, "iteration": run.iteration}
-    if not isinstance(prediction, DrawnModel):
+    if not prediction.model:
         described["kind"] = "renders"
         if all(outcome.prediction_digest for outcome in outcomes):
             described["hash"] = hash_named((o.scores.name, o.prediction_digest) for o in outcomes)
         return described
-    splats, file = prediction.splats, prediction.path
+    splats, file = prediction.model.splats, prediction.path
     if file and file.is_file():
         described |= {"hash": hash_file(file), "bytes": file.stat().st_size}
     else:

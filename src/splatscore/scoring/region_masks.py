@@ -1,4 +1,4 @@
-"""Each view's regions, from files or from its truth. A prediction is never looked at."""
+"""Find each view's regions, in files or in its ground truth. The prediction is never used."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from splatscore.formats.labels import LabelTable, read_label_table, read_labels
 from splatscore.formats.maps import MapSource, StoredMap, find_maps
 from splatscore.formats.masks import read_weights, stored_mask
 from splatscore.metrics.regions import TEXTURE_REGIONS, texture_masks
+from splatscore.metrics.registry import VARIANTS
 from splatscore.model.arrays import Array, Floats
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError, unknown_name
@@ -27,7 +28,7 @@ class Region:
     name: str
     source: Literal["derived", "mask", "labels"]
     boxed: bool = False
-    """Scored on its bounding box, as a component."""
+    """Whether it is scored on its bounding box, as a component."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,12 @@ class Regions:
     listed: Sequence[Region]
     protocol: Protocol
     mask_files: Mapping[str, Mapping[str, StoredMap]]
-    """By region, and then by view."""
+    """The mask files by region, and then by view."""
     label_files: Mapping[str, StoredMap]
     table: LabelTable | None
 
     def masks(self, view: View, truth: Truth) -> dict[str, Floats]:
-        """(H, W) weights in [0, 1] on the pixels that the protocol scores."""
+        """Give each region's (H, W) weights in [0, 1] on the pixels that the protocol scores."""
         found: dict[str, Array] = {}
         if derived := [region.name for region in self.listed if region.source == "derived"]:
             alpha = truth.alpha
@@ -59,7 +60,7 @@ class Regions:
 
 
 def open_regions(scene: Scene, options: RegionOptions) -> Regions:
-    """`options` have been through `checked`."""
+    """Find the regions' files. `options` must have been checked."""
     boxed, masks = options.get("components", False), cast(Mapping[str, MapSource], options.get("masks", {}))
     if ("labels" in options) != ("label_names" in options):
         raise InputError(
@@ -91,13 +92,15 @@ def _check_names(names: Sequence[str]) -> None:
     for name in names:
         if name in seen:
             raise InputError(f"Two regions are called {name!r}. Rename one.")
-        if name in {"", "cc"}:
-            raise InputError(f"A region cannot be called {name!r}, as its scores would pass for others. Rename it.")
+        if name in {"", *VARIANTS}:
+            raise InputError(
+                f"A region cannot be called {name!r}, because its scores would look like others. Rename it."
+            )
         seen.add(name)
 
 
 def onto_truth(values: Floats, source: object, view: View, truth: Truth) -> Floats:
-    """A map that was made for the view's photo, or for the pixels that are scored, on the latter."""
+    """Bring a map to the scored pixels. It must have the size of the view's photo or of those pixels."""
     size, scored, stored = values.shape[:2], truth.image.shape[:2], truth.stored.shape[:2]
     if size == stored or (size != scored and view.camera and size == (view.camera.height, view.camera.width)):
         # Any other filter would invent labels, and depths between a surface and what lies behind it.
@@ -117,7 +120,7 @@ def _foreground(view: View, truth: Truth, alpha: Floats | None) -> Floats:
         return alpha
     if view.mask is None:
         raise InputError(
-            f"{view.picture}: this truth has no alpha channel and no mask, so its foreground is unknown. "
-            "Give the RGBA dataset as the truth, or pass --mask foreground=PATH in place of --regions foreground."
+            f"{view.picture}: this ground truth has no alpha channel and no mask, so its foreground is unknown. "
+            "Give the RGBA dataset, or pass --mask foreground=PATH in place of --regions foreground."
         )
     return onto_truth(read_weights(stored_mask(view.mask)), view.mask, view, truth)

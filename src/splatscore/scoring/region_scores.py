@@ -1,4 +1,4 @@
-"""Image scores within regions, and on the bounding boxes of components."""
+"""Score images within regions, and on the bounding boxes of components."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,19 +15,19 @@ from splatscore.metrics.ssim import TAPS
 from splatscore.model.arrays import Floats
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.protocol.pair import Pair
+from splatscore.protocol.pair import Pair, crop
 from splatscore.protocol.signature import hash_array, hash_named
 from splatscore.results.result import Result
 from splatscore.scoring.loop import Addition, ScoredView
 from splatscore.scoring.region_masks import Region, Regions
 
 _FAINTEST_MASK = 0.25
-"""Masks that seldom reach this weight are label maps, whose small ids have been read as levels of grey."""
+"""Masks that mostly stay under this weight are label maps, whose small ids were read as grey levels."""
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """How one region appears in one view."""
+class RegionCoverage:
+    """How much of one view a region covers, and whether it was scored there."""
 
     outcome: Literal["scored", "hidden", "too_small"]
     weight: float
@@ -36,17 +36,19 @@ class Sighting:
 
 
 def score_regions(item: ScoredView, regions: Regions) -> tuple[Addition, dict[str, Floats]]:
-    """The view's region scores, and the weights of the regions that it shows well enough to be scored."""
+    """Score the view's regions. Also give the weights of the regions that are large enough to be scored."""
     if not regions.listed:
         return Addition(), {}
     masks, pair = regions.masks(item.view, item.truth), item.pair
-    # Set by the protocol and not by the metrics asked for, so that a part's PSNR always covers the same views.
+    if crop(item.truth.image, item.scene.protocol).shape[:2] != pair.truth.shape[:2]:
+        raise InputError("Regions need the images at their own size, and mask_downscale resized them. Set it to 1.")
+    # The protocol sets this limit, not the chosen metrics, so that a part's PSNR always covers the same views.
     least_side = NETWORKS[item.scene.protocol.lpips_net].least_side
-    together, sightings, shown, digests = PairScores(), {}, {}, []
+    together, coverages, shown, digests = PairScores(), {}, {}, []
     for region in regions.listed:
         mask = masks[region.name]
         weights = (mask >= 0.5).astype(np.float32) if region.boxed else mask
-        digests.append((region.name + f"/box-{least_side}" * region.boxed, hash_array(weights)))
+        digests.append((f"{region.name}/box-{least_side}" if region.boxed else region.name, hash_array(weights)))
         if pair.weights is not None:
             weights = weights * pair.weights
         total = float(weights.sum(dtype=np.float64))
@@ -54,16 +56,16 @@ def score_regions(item: ScoredView, regions: Regions) -> tuple[Addition, dict[st
         if total:
             scored = _in_box(item, weights, least_side) if region.boxed else _under_mask(item, weights, total)
         outcome: Literal["scored", "hidden", "too_small"] = "scored" if scored else "too_small" if total else "hidden"
-        sightings[region.name] = Sighting(outcome, total, mask.size, float(mask.max()))
+        coverages[region.name] = RegionCoverage(outcome, total, mask.size, float(mask.max()))
         if scored:
             shown[region.name] = weights
             together.scores |= {f"{region.name}/{name}": value for name, value in scored.scores.items()}
             together.pools |= {f"{region.name}/{name}": pool for name, pool in scored.pools.items()}
-    return Addition(together.scores, together.pools, hash_named(digests).encode(), sightings), shown
+    return Addition(together.scores, together.pools, hash_named(digests).encode(), coverages), shown
 
 
 def _under_mask(item: ScoredView, weights: Floats, total: float) -> PairScores:
-    """Every score pools over views by the mask's weight, so that a glimpse counts for less than a full sight."""
+    """Score one region. Views are pooled by the mask's weight, so a view that shows little of it counts less."""
     assert item.scored.input
     out = PairScores()
     for metric in item.scorer.for_regions().definitions:
@@ -82,22 +84,22 @@ def _in_box(item: ScoredView, weights: Floats, least_side: int) -> PairScores | 
     return scorer.score(Pair(np.ascontiguousarray(pair.render[box]), np.ascontiguousarray(pair.truth[box]), kept))
 
 
-def finish_regions(result: Result, regions: Regions, notes: Sequence[Mapping[str, Sighting]]) -> Result:
+def finish_regions(result: Result, regions: Regions, notes: Sequence[Mapping[str, RegionCoverage]]) -> Result:
     described, findings = {}, list(result.findings)
     for region in regions.listed:
         seen = [note[region.name] for note in notes]
         _check_weights(region, seen)
-        counts = Counter(sighting.outcome for sighting in seen)
+        counts = Counter(coverage.outcome for coverage in seen)
         described[region.name] = {
             "source": region.source,
             "scored_on": "box" if region.boxed else "mask",
-            "share": sum(sighting.weight for sighting in seen) / sum(sighting.pixels for sighting in seen),
+            "share": sum(coverage.weight for coverage in seen) / sum(coverage.pixels for coverage in seen),
             **{outcome: counts[outcome] for outcome in ("scored", "hidden", "too_small")},
             "view_shares": {view.name: s.weight / s.pixels for view, s in zip(result.views, seen, strict=True)},
         }
         if not counts["scored"]:
-            cause = f"is empty in {counts['hidden']} views" + f" and too small in {counts['too_small']}" * region.boxed
-            message = f"The region {region.name} has no scores, as it {cause}."
+            too_small = f" and too small in {counts['too_small']}" if region.boxed else ""
+            message = f"The region {region.name} has no scores: it is empty in {counts['hidden']} views{too_small}."
             findings.append(Finding("empty-region", "warning", message, {"region": region.name}))
     given = [region.name for region in regions.listed if region.source != "derived"]
     if given and all(note[name].outcome == "hidden" for note in notes for name in given):
@@ -108,8 +110,8 @@ def finish_regions(result: Result, regions: Regions, notes: Sequence[Mapping[str
     return replace(result, details=result.details | {"regions": described}, findings=findings)
 
 
-def _check_weights(region: Region, seen: Sequence[Sighting]) -> None:
-    peaks = [sighting.peak for sighting in seen if sighting.peak]
+def _check_weights(region: Region, seen: Sequence[RegionCoverage]) -> None:
+    peaks = [coverage.peak for coverage in seen if coverage.peak]
     if region.source == "mask" and peaks and (peak := median(peaks)) < _FAINTEST_MASK:
         raise InputError(
             f"The masks of {region.name} mostly weigh no more than {peak:.3g}, so they look like label maps. "

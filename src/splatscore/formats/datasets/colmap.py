@@ -37,6 +37,14 @@ def find_model(folder: Path, places: Sequence[str] = ("sparse/0", "sparse", "0",
     return next((folder / place for place in places if _suffix(folder / place)), None)
 
 
+def find_largest_model(folder: Path) -> Path | None:
+    """Find the model with the most images anywhere below `folder`, as brush does."""
+    models = sorted({file.parent for file in folder.rglob("cameras.*") if _suffix(file.parent)})
+    if len(models) < 2:
+        return next(iter(models), None)
+    return max(models, key=lambda model: len(read_images(model / f"images{_suffix(model)}")))
+
+
 def _suffix(model: Path) -> str | None:
     """Give the suffix of the model's files. Binary files are preferred, as in COLMAP."""
     whole = (

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from splatscore.formats.datasets.arrays import read_dtu, read_llff
-from splatscore.formats.datasets.colmap import MODEL_FILES, find_model, read_colmap
+from splatscore.formats.datasets.colmap import MODEL_FILES, find_largest_model, find_model, read_colmap
 from splatscore.formats.datasets.inria_cameras import read_inria_cameras
 from splatscore.formats.datasets.nerfies import is_nerfies, read_nerfies
 from splatscore.formats.datasets.own_lists import read_keyframes
@@ -58,7 +58,8 @@ def _read_file(path: Path, file: Path, protocol: Protocol) -> Dataset:
 def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
     if is_nerfies(folder):
         return read_nerfies(folder, folder, protocol)
-    model, transforms = find_model(folder), find_transforms(folder)
+    model = find_largest_model(folder) if protocol.camera_file == "any-colmap" else find_model(folder)
+    transforms = find_transforms(folder)
     # The two may be in different frames. Trainers take the COLMAP model, except for nerfstudio.
     if transforms and (not model or protocol.holdout == "nerfstudio"):
         return read_transforms(folder, transforms, protocol)

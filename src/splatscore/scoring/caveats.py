@@ -1,0 +1,87 @@
+"""Say in one line where a benchmark's own rule can mislead, and where a mask is missing or unused.
+
+Each check reads the protocol's axes, so it also covers a protocol that a user puts together.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from splatscore.formats.images import image_size
+from splatscore.model.finding import Finding
+from splatscore.protocol.axes import HOLDOUT_RULE, Protocol
+from splatscore.results.result import Result
+from splatscore.scene.scene import Scene
+
+
+@dataclass(frozen=True)
+class ViewSizes:
+    """The (H, W) of a view's prepared ground truth, and of its mask if it has one."""
+
+    truth: tuple[int, ...]
+    mask: tuple[int, ...] | None
+
+
+def with_caveats(result: Result, scene: Scene, sizes: Sequence[ViewSizes]) -> Result:
+    protocol = scene.protocol
+    masked = [size for size in sizes if size.mask]
+    rules = [*(_mask_rules(protocol, masked) if masked else ()), *_resized_renders(result, scene, sizes)]
+    if protocol.psnr_values == "nonzero" and "psnr" in result.mean:
+        rules.append("PSNR leaves out every value at which the ground truth is 0, so errors there cost nothing.")
+    findings = [*result.findings, *_mask_problems(scene, len(masked), len(sizes))]
+    held_out, rule = result.held_out, _frame_rule(scene)
+    if rule.startswith("splatam"):
+        held_out = False
+        rules.append("SplaTAM scores frames that it has mapped, so these scores do not measure novel views.")
+    elif rule.startswith("monogs") and not protocol.keyframes:
+        held_out = None
+        message = "MonoGS leaves out its keyframes. None were given, so some of these frames were used for mapping."
+        findings.append(Finding("keyframes-unknown", "warning", message, fix="--set keyframes=RUN/plot/trj_final.json"))
+    findings += [Finding("benchmark-rule", "info", message) for message in rules]
+    return replace(result, held_out=held_out, findings=findings)
+
+
+def _frame_rule(scene: Scene) -> str:
+    """Name the holdout rule that chose the views, if one did."""
+    protocol = scene.protocol
+    if HOLDOUT_RULE.fullmatch(protocol.split):
+        return protocol.split
+    return protocol.holdout if scene.split == "test" and scene.dataset.can_be_split and not protocol.own_split else ""
+
+
+def _mask_rules(protocol: Protocol, masked: Sequence[ViewSizes]) -> Iterator[str]:
+    if protocol.ssim_mask == "partial":
+        yield "This SSIM gives 1 to every window outside the mask, so a smaller mask raises it."
+    if protocol.mask == "white" and "ignored" in {protocol.ssim_mask, protocol.lpips_mask}:
+        yield "SSIM and LPIPS include the white area outside the mask, so a smaller object gets better scores."
+    if protocol.mask == "zeroed" and protocol.mask_from_depth:
+        yield "Pixels without depth are black in both images and count as perfect, so missing depth raises the scores."
+    if resized := next((size for size in masked if size.mask != size.truth), None):
+        assert resized.mask
+        yield (
+            f"Both images were resized from {_text(resized.truth)} to {_text(resized.mask)}, which is the mask's size "
+            f"divided by {protocol.mask_downscale}. To use masks as they are, pass --set mask_downscale=1."
+        )
+
+
+def _resized_renders(result: Result, scene: Scene, sizes: Sequence[ViewSizes]) -> Iterator[str]:
+    if not scene.protocol.resize_render:
+        return
+    renders = (scene.prediction.saved.get(view.name) for view in result.views)
+    paths = [(render.path, size) for render, size in zip(renders, sizes, strict=True) if render and render.path]
+    if count := sum(image_size(path)[::-1] != size.truth for path, size in paths if path.is_file()):
+        yield f"{count} of the {len(sizes)} renders have another size than their ground truth, and were resized to it."
+
+
+def _mask_problems(scene: Scene, masked: int, count: int) -> Iterator[Finding]:
+    protocol = scene.protocol
+    if protocol.mask == "none" and "truth_mask" in scene.details:
+        message = "The protocol uses no mask, so --truth-mask does not change the scores of whole images."
+        yield Finding("mask-unused", "warning", message, fix="--set mask=weighted, or the benchmark's --protocol")
+    needs_masks = protocol.mask in {"binary", "white"} or (protocol.mask == "zeroed" and protocol.mask_from_depth)
+    if needs_masks and not protocol.mask_from_alpha and masked < count:
+        message = f"The protocol uses masks, but {count - masked} of the {count} views have none, and are scored whole."
+        yield Finding("mask-missing", "warning", message, {"views": count - masked}, fix="--truth-mask PATH")
+
+
+def _text(size: tuple[int, ...]) -> str:
+    return f"{size[1]}×{size[0]}"

@@ -1,0 +1,129 @@
+import json
+
+import numpy as np
+import pytest
+
+import splatscore
+from splatscore.formats.datasets.detect import read_dataset
+from splatscore.model.errors import InputError
+from splatscore.protocol.axes import Protocol
+from splatscore.protocol.splits import view_sets
+from tests.support.datasets import frames_for, numbered, pose_of, write_colmap_text, write_photos
+from tests.support.scenes import noisy, textured, write_folder
+
+TABLE = "filename\tid\tsplit\tdataset\n000.png\t1\ttrain\tgate\n003.png\t4\ttest\tgate\ngone.jpg\t\ttest\tgate\n"
+
+
+def names_by_split(path, **axes):
+    sets = view_sets(read_dataset(path, Protocol(**axes)), Protocol(**axes))
+    return {split: [view.name for view in sets[split]] for split in ("train", "test")}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("case", "dataset", "psnr"),
+    [
+        ("own-test-list", "data", 30.638),
+        ("other-camera-keys", "data", 39.929),
+        ("photos-in-sibling-folder", "dslr/nerfstudio/transforms_undistorted.json", 40.569),
+    ],
+)
+def test_the_cases_get_their_right_scores(cases, case, dataset, psnr):
+    result = splatscore.evaluate(cases / case / "model.ply", cases / case / dataset, metrics="psnr")
+    assert result.mean["psnr"] == pytest.approx(psnr, abs=0.001)
+
+
+@pytest.mark.parametrize("place", ["gate.tsv", "dense/nerfw_split.csv"])
+@pytest.mark.parametrize("given", [".", "dense"])
+@pytest.mark.parametrize("text", [TABLE, "\ufeff" + TABLE.replace("\n", "\r\n").replace("test", "Test ") + "\t\t\t\n"])
+def test_phototourisms_table_gives_the_split(tmp_path, place, given, text):
+    write_colmap_text(tmp_path / "dense", numbered(9), place="sparse")
+    (tmp_path / place).write_bytes(text.encode())
+    assert names_by_split(tmp_path / given) == {"train": ["000"], "test": ["003"]}
+    assert names_by_split(tmp_path / given, own_split=False)["test"] == ["000", "008"]
+
+
+def test_a_table_of_another_kind_is_ignored_and_a_damaged_one_is_refused(tmp_path):
+    write_colmap_text(tmp_path, numbered(9))
+    (tmp_path / "notes.tsv").write_text("a\tb\n1\t2\n")
+    assert names_by_split(tmp_path)["test"] == ["000", "008"]
+    (tmp_path / "gate.tsv").write_text(TABLE.replace("\ttrain", "\ttrian"))
+    with pytest.raises(InputError, match="has the split 'trian'"):
+        read_dataset(tmp_path)
+    (tmp_path / "gate.tsv").write_text(TABLE.replace("003", "103"))
+    with pytest.raises(InputError, match=r"gate\.tsv '103\.png'"):
+        read_dataset(tmp_path)
+
+
+@pytest.fixture
+def scannetpp(tmp_path):
+    """A scene in ScanNet++'s layout, whose camera files list bare file names."""
+    dslr, names = tmp_path / "dslr", ["a.png", "b.png", "c.png"]
+    for folder in "resized_images", "resized_undistorted_images", "resized_anon_masks", "resized_undistorted_masks":
+        write_photos(dslr / folder, names)
+    for folder in "original_images", "original_anon_masks":
+        write_photos(dslr / folder, names, (128, 96))
+    frames = [{**frame, "mask_path": frame["file_path"]} for frame in frames_for(names)]
+    document = {"w": 64, "h": 48, "fl_x": 70, "frames": frames[:2], "test_frames": frames[2:], "has_mask": True}
+    (dslr / "nerfstudio").mkdir()
+    for file, model in ("transforms.json", "OPENCV_FISHEYE"), ("transforms_undistorted.json", "PINHOLE"):
+        (dslr / "nerfstudio" / file).write_text(json.dumps({**document, "camera_model": model}))
+    return dslr
+
+
+@pytest.mark.parametrize(
+    ("given", "folders"),
+    [
+        ("..", ("resized_images", "resized_anon_masks")),
+        ("nerfstudio", ("resized_images", "resized_anon_masks")),
+        ("nerfstudio/transforms_undistorted.json", ("resized_undistorted_images", "resized_undistorted_masks")),
+    ],
+)
+def test_scannetpps_photos_and_masks_are_found_beside_its_camera_file(scannetpp, given, folders):
+    view = read_dataset(scannetpp / given).views[-1]
+    assert (view.picture.path.parent.name, view.mask.parent.name) == folders
+    assert names_by_split(scannetpp / given) == {"train": ["a", "b"], "test": ["c"]}
+
+
+def test_two_folders_that_both_fit_are_refused(scannetpp):
+    write_photos(scannetpp / "images_edited", ["a.png", "b.png", "c.png"])
+    with pytest.raises(InputError, match=r"--set images=\.\./images_edited"):
+        read_dataset(scannetpp)
+    chosen = read_dataset(scannetpp, Protocol(images="../resized_images"))
+    assert chosen.views[0].picture.path.parent.name == "resized_images"
+
+
+def test_scannetpps_colmap_model_uses_its_lists(scannetpp):
+    write_colmap_text(scannetpp, ["a.png", "b.png", "c.png"], photos=None, place="colmap")
+    (scannetpp / "train_test_lists.json").write_text(json.dumps({"train": ["a.png", "c.png"], "test": ["b.png"]}))
+    assert names_by_split(scannetpp / "colmap") == {"train": ["a", "c"], "test": ["b"]}
+    assert read_dataset(scannetpp / "colmap").views[0].picture.path.parent.name == "resized_images"
+
+
+def test_a_dycheck_dataset_gives_its_split_times_masks_and_cameras(tmp_path):
+    names = ["0_00000", "1_00000", "1_00007"]
+    write_photos(tmp_path / "rgb/2x", [f"{name}.png" for name in names])
+    mask = np.zeros((48, 64), np.uint8)
+    mask[:, :20] = 255
+    write_folder(tmp_path / "covisible/2x/val", dict.fromkeys(names[1:], mask))
+    (tmp_path / "dataset.json").write_text(json.dumps({"ids": names, "train_ids": names[:1], "val_ids": names[1:]}))
+    (tmp_path / "metadata.json").write_text(json.dumps({name: {"warp_id": int(name[2:])} for name in names}))
+    (tmp_path / "camera").mkdir()
+    for k, name in enumerate(names):
+        pose = {"orientation": pose_of(k)[:3, :3].tolist(), "position": np.linalg.inv(pose_of(k))[:3, 3].tolist()}
+        lens = {"focal_length": 140, "principal_point": [64, 48], "image_size": [128, 96]}
+        (tmp_path / f"camera/{name}.json").write_text(json.dumps(pose | lens))
+    assert read_dataset(tmp_path).views[2].camera.world_to_camera == pytest.approx(pose_of(2))
+    renders = {name: noisy(textured(k), k) for k, name in enumerate(names) if k}
+    result = splatscore.evaluate(renders, tmp_path, protocol="dycheck", metrics="mse")
+    assert result.details["times"] == {"1_00000": 0, "1_00007": 7}
+    inside = (renders["1_00007"] / 255 - textured(2) / 255)[:, :20]
+    assert result.views[1].scores["mse"] == pytest.approx(np.mean(inside**2))
+
+
+def test_the_time_of_a_dnerf_frame_reaches_the_result(tmp_path):
+    write_photos(tmp_path / "test", ["r_0.png", "r_1.png"])
+    frames = [frame | {"time": k / 2} for k, frame in enumerate(frames_for(["./test/r_0", "./test/r_1"]))]
+    (tmp_path / "transforms_test.json").write_text(json.dumps({"camera_angle_x": 0.7, "frames": frames}))
+    result = splatscore.evaluate([textured(5), textured(6)], tmp_path, protocol="4dgaussians", metrics="psnr")
+    assert result.details["times"] == {"r_0": 0, "r_1": 0.5}
