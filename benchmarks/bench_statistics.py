@@ -9,7 +9,8 @@ import scipy.stats
 from benchmarks.harness import Row, race
 from splatscore import compare
 from splatscore.results.result import ViewScores
-from splatscore.stats.contrasts import Contrast, pair_by_scene
+from splatscore.stats.contrasts import Contrast
+from splatscore.stats.pairing import pair_by_scene
 from splatscore.stats.resampling import IntervalRule, find_intervals
 from splatscore.stats.run_scores import RunScores
 from tests.support.results import drifting, result_of

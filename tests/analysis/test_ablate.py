@@ -32,7 +32,7 @@ def test_gaussianpro(data, cli):
     [("psnr", 0.2, "synergistic"), ("lpips", 0.2, "overlapping"), ("psnr", 0, "additive")],
 )
 def test_interactions_are_signed_by_direction(metric, joint, reading):
-    answer = ablate(rows_of(lambda a, b: 27.1 + 0.1 * a + 0.7 * b + joint * a * b, metric), factors="a,b")
+    answer = ablate(rows_of(lambda a, b: 0.1 + 0.1 * a + 0.7 * b + joint * a * b, metric), factors="a,b")
     assert by_factors(answer)["a×b"].reading == reading
     assert "no-interval" in codes(answer)
 
@@ -67,7 +67,7 @@ def test_levels_as_people_write_them(words):
     assert [effect.value for effect in answer.effects] == [2, 1, 0]
 
 
-def test_a_missing_cell_and_a_third_level_are_named():
+def test_a_missing_combination_and_a_third_level_are_named():
     rows = rows_of(lambda a, b: a + b)
     with pytest.raises(InputError, match=r"\(a=1, b=1\)"):
         ablate(rows[:3], factors="a,b")
@@ -77,7 +77,7 @@ def test_a_missing_cell_and_a_third_level_are_named():
         ablate([*rows, {"a": 2, "b": 0, "psnr": 1}], factors="a,b")
 
 
-def test_cells_must_be_comparable():
+def test_combinations_must_be_comparable():
     results = {cell: result_of(psnr=[1, 2], axes={"clamp": cell != (1, 1)}) for cell in CELLS}
     with pytest.raises(InputError, match="clamp"):
         ablate(results, factors="a,b")

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from splatscore import InputError, compare, geometry
+from splatscore import InputError, ablate, compare, geometry, pareto
 from splatscore.formats.results import save_result
-from tests.support.results import codes, result_of
+from splatscore.model.finding import Finding
+from splatscore.model.metric import MetricDescription
+from tests.support.results import codes, feed_forward_result, result_of
 from tests.support.scenes import noisy, textured, write_folder
 
 RANDOM = np.random.default_rng(0)
@@ -65,8 +67,8 @@ def test_the_percentile_bootstrap_agrees_with_scipy_and_is_seeded():
 
 def test_the_verdict_follows_the_corrected_test():
     base, close = result_of("a", psnr=[0] * 5), result_of("b", psnr=[1.2, 0.2, 0.9, 0.1, 0.7])
-    idle = [result_of(f"idle{k}", psnr=[0.1, -0.1, 0.2, -0.2, 0]) for k in range(3)]
-    alone, among = only(base, close), compare(base, close, *idle).comparisons[0]
+    others = [result_of(f"others{k}", psnr=[0.1, -0.1, 0.2, -0.2, 0]) for k in range(3)]
+    alone, among = only(base, close), compare(base, close, *others).comparisons[0]
     assert (alone.verdict, among.verdict) == ("better", "inconclusive")
     assert among.p_corrected == pytest.approx(4 * alone.p_value)
 
@@ -77,11 +79,11 @@ def test_the_detectable_effect_is_found_four_times_in_five():
     assert power == pytest.approx(0.8, abs=0.01)
 
 
-def test_named_views_and_the_top_few():
+def test_the_views_to_look_at_and_the_largest_parts():
     deltas = [3, 0, 10, 1, 9, 2, 8, 4, 7, 5, 6]
-    found = only(result_of("a", psnr=[20] * 11), result_of("b", psnr=np.add(deltas, 20)))
+    found = only(result_of("a", psnr=[20] * 11), result_of("b", psnr=np.add(deltas, 18)))
     assert (found.typical.name, found.gain.name, found.regression.name) == ("r_9", "r_4", "r_3")
-    assert (found.top, found.top_share) == (["r_2", "r_4", "r_6"], pytest.approx(27 / 55))
+    assert (found.top, found.top_share) == (["r_2", "r_4", "r_6"], pytest.approx(21 / 33))
 
 
 def test_infinite_scores_tie_or_count_outside_the_mean():
@@ -94,10 +96,10 @@ def test_infinite_scores_tie_or_count_outside_the_mean():
     json.dumps(answer.to_dict(), allow_nan=False)
 
 
-def test_a_gate_fails_a_candidate_that_lost_every_perfect_score():
-    perfect, flawed = result_of("a", psnr=[math.inf] * 3), result_of("b", psnr=[40, 41, 42])
-    assert not compare(perfect, flawed, fail_if="worse").gate.passed
-    assert compare(perfect, perfect, fail_if="worse").gate.passed
+def test_a_view_is_a_gain_or_a_regression_only_if_its_sign_agrees():
+    low, high = result_of("a", psnr=BASE), result_of("b", psnr=BASE + 2 + GAIN)
+    assert only(low, high).regression is None and only(low, high).gain.delta > 0
+    assert only(high, low).gain is None and only(high, low).regression.delta < 0
 
 
 def test_pooled_scores_are_resampled_as_ratios_of_sums():
@@ -221,7 +223,7 @@ def test_the_fit_to_training_views_never_passes_for_quality(tmp_path, cli):
         for split in ("train", "test")
     ]
     assert (only(rows).metric, only(rows).mean) == ("psnr", 0)
-    assert not compare(rows, metrics="loss").held_out
+    assert compare(rows, metrics="loss").held_out is False
     files = [saved(tmp_path / f"{name}.json", result_of(name, split="train", psnr=BASE)) for name in "ab"]
     assert "not test quality" in cli("compare", *files, "--format", "latex").out
 
@@ -230,18 +232,6 @@ def test_a_gain_in_ssim_alone_is_noted():
     a = result_of("a", psnr=BASE, ssim=BASE / 40)
     assert "ssim-only" in codes(compare(a, result_of("b", psnr=BASE, ssim=(BASE + GAIN) / 40)))
     assert "ssim-only" not in codes(compare(a, result_of("b", psnr=BASE + GAIN, ssim=(BASE + GAIN) / 40)))
-
-
-@pytest.mark.parametrize(("margin", "status"), [("0", 1), ("0.2", 1), ("psnr=0.9", 0), ("0,9", 2), ("-1", 2)])
-def test_the_gate(tmp_path, cli, margin, status):
-    a, b = (saved(tmp_path / f"{n}.json", result_of(n, psnr=v)) for n, v in (("a", BASE), ("b", BASE - GAIN)))
-    assert cli("compare", a, b, "--fail-if", "worse", f"--margin={margin}").status == status
-    assert cli("compare", b, a, "--fail-if", "worse").status == 0
-
-
-def test_a_gate_that_could_never_fail_is_refused():
-    with pytest.raises(InputError, match="could never fail"):
-        compare([{"method": "a", "psnr": 30}, {"method": "b", "psnr": 10}], fail_if="worse")
 
 
 def test_output_files_keep_text_as_text_and_spare_the_inputs(tmp_path, cli):
@@ -283,10 +273,11 @@ def test_five_methods(data):
     assert (found.low, found.high) == pytest.approx(scipy.stats.ttest_rel(speedy, base).confidence_interval())
 
 
-def test_a_seed_without_a_score_is_named():
+def test_a_seed_without_a_score_is_refused():
     rows = [{"method": m, "seed": k, "psnr": None if (m, k) == ("b", 2) else 20 + k} for m in "ab" for k in range(3)]
-    (finding,) = (finding for finding in compare(rows).findings if finding.code == "missing-value")
-    assert "line 6" in finding.message
+    with pytest.raises(InputError, match="line 6: psnr is missing"):
+        compare(rows)
+    assert only(rows, where="seed=0,1").mean == 0
 
 
 def test_unlike_regions_are_not_sent_to_an_audit():
@@ -295,10 +286,10 @@ def test_unlike_regions_are_not_sent_to_an_audit():
         compare(result_of("a", psnr=BASE), with_regions)
 
 
-@pytest.mark.parametrize(("deltas", "text"), [([2, 1, 1], "50% in 1"), ([2, -1, -0.9], "all in 1")])
-def test_the_top_few_carry_at_most_all_of_the_change(tmp_path, deltas, text):
-    compare(result_of("a", psnr=[0, 0, 0]), result_of("b", psnr=deltas), output=tmp_path / "out.md")
-    assert text in (tmp_path / "out.md").read_text()
+@pytest.mark.parametrize(("deltas", "text"), [([2, 1, 1], "50% of it"), ([2, -1, -0.9], "the whole difference")])
+def test_the_details_say_how_much_of_the_difference_one_view_makes(tmp_path, deltas, text):
+    compare(result_of("a", psnr=[0, 0, 0]), result_of("b", psnr=deltas), details=True, output=tmp_path / "out.md")
+    assert f"One view accounts for {text}" in (tmp_path / "out.md").read_text()
 
 
 @pytest.mark.parametrize(
@@ -345,3 +336,117 @@ def test_a_surfaces_regions_are_compared(tmp_path):
     assert [(item.metric, item.mean) for item in answer.comparisons if "/" in item.metric] == [("end/fscore", -1)]
     assert "F-score (end)" in (tmp_path / "out.md").read_text()
     assert only(whole, cut, metrics="end/completeness").mean == -5.5
+
+
+def test_two_scenes_that_agree_by_luck_keep_the_uncertainty_within_them():
+    noise = np.array([1.0, -0.8, 0.7, -1.1, 0.6, -0.4])
+    base, ours = (
+        {s: result_of(truth=s * 16, psnr=25 + gain * (noise + shift)) for s, shift in (("a", 0.2005), ("b", 0.2007))}
+        for gain in (0, 1)
+    )
+    found = only(base, ours)
+    # The mean of two scenes of six views each has ten degrees of freedom.
+    width = scipy.stats.t.ppf(0.975, 10) * scipy.stats.sem(noise) / math.sqrt(2)
+    assert (found.low, found.high) == pytest.approx((0.2006 - width, 0.2006 + width))
+    assert (found.verdict, found.unit) == ("inconclusive", "scene")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"), [(True, True, True), (True, None, None), (None, None, None), (False, None, False)]
+)
+def test_held_out_needs_evidence_from_every_run(a, b, expected):
+    sides = [replace(result_of(name, psnr=BASE), held_out=own) for name, own in (("a", a), ("b", b))]
+    answers = compare(*sides), pareto(*sides), ablate(dict(enumerate(sides)), factors="f")
+    assert [answer.held_out for answer in answers] == [expected] * 3
+
+
+def test_a_table_does_not_show_that_its_views_were_held_out(tmp_path, cli):
+    (tmp_path / "t.csv").write_text("method,psnr\na,27\nb,28\n")
+    assert cli("compare", tmp_path / "t.csv", "--json").json["held_out"] is None
+    assert "training views" not in cli("compare", tmp_path / "t.csv").out
+
+
+def test_a_run_that_trained_on_the_views_is_not_compared_with_one_that_did_not():
+    with pytest.raises(InputError, match="b was trained on the views"):
+        compare(*(replace(result_of(name, psnr=BASE), held_out=name == "a") for name in "ab"))
+
+
+def test_the_output_is_one_sentence_and_one_table(tmp_path, cli):
+    rows = "".join(f"base,{k},{25 + k},0.2\nours,{k},{25 + k + gain},0.2\n" for k, gain in enumerate([0.3, 0.35, 0.4]))
+    (tmp_path / "t.csv").write_text("method,scene,psnr,lpips\n" + rows)
+    short, long = (
+        cli("compare", tmp_path / "t.csv", "--format", "markdown", *more).out for more in ([], ["--details"])
+    )
+    sentence = (
+        "Over 3 scenes, ours is better than base in PSNR by 0.350 dB (26.350 against 26.000, 95% interval 0.226 to "
+        "0.474, p = 0.007); ours is not significantly different in LPIPS."
+    )
+    assert short.startswith(sentence) and cli("compare", tmp_path / "t.csv", "--json").json["summary"] == sentence
+    assert (short.count("\n| :--"), long.count("\n| :--")) == (1, 3)
+    reverse = compare(tmp_path / "t.csv", "ours").summary
+    assert "base is worse than ours in PSNR by 0.350 dB (26.000 against 26.350, 95% interval 0.226 to 0.474" in reverse
+
+
+def test_the_best_of_several_is_tested_over_all_pairs():
+    scores = {"a": BASE[:6], "b": BASE[:6] + 2 + GAIN[:6], "c": BASE[:6] + 1.9 + GAIN[6:12]}
+    answer = compare(*(result_of(name, psnr=own) for name, own in scores.items()))
+    assert answer.best == max(scores, key=lambda name: scores[name].mean())
+    for row in answer.against_best:
+        peer = scipy.stats.ttest_rel(scores[row.candidate], scores[answer.best])
+        assert row.p_corrected == pytest.approx(min(1, 3 * peer.pvalue))
+    assert [row.verdict for row in answer.against_best] == ["worse", "inconclusive"]
+    assert "is not significantly ahead of" in answer.summary and "b and c are better" in answer.summary
+
+
+def test_a_users_own_metric_takes_its_direction_from_the_result(tmp_path):
+    def described(name, scores, higher):
+        metric = MetricDescription("EdgeError", higher_is_better=higher, label="Edge error", digits=2)
+        return saved(
+            tmp_path / f"{name}.json", replace(result_of(name, EdgeError=scores), metrics={metric.name: metric})
+        )
+
+    a, b = described("a", BASE, False), described("b", BASE - GAIN, False)
+    assert (only(a, b).verdict, only(a, b, metrics="EdgeError").mean) == ("better", pytest.approx(GAIN.mean()))
+    assert f"in Edge error by {GAIN.mean():.2f} " in compare(a, b).summary
+    with pytest.raises(InputError, match="two different metrics"):
+        compare(a, described("c", BASE, True))
+
+
+def test_fitted_scores_are_compared_only_with_scores_of_the_same_fit():
+    def fitted(name, fit, gain):
+        return result_of(name, axes={"fit_poses": fit}, psnr=BASE, **{"fit/psnr": BASE + gain})
+
+    raw, whole = result_of("raw", psnr=BASE), fitted("whole", "whole", 5)
+    assert (only(raw, whole).metric, only(raw, whole).mean) == ("psnr", 0)
+    with pytest.raises(InputError, match="raw has no fit/psnr"):
+        compare(raw, whole, metrics="fit/psnr")
+    with pytest.raises(InputError, match="fit_poses"):
+        compare(whole, fitted("half", "left-half", 4))
+    answer = compare(whole, fitted("other", "whole", 6))
+    assert {row.metric: row.mean for row in answer.comparisons} == pytest.approx({"psnr": 0, "fit/psnr": 1})
+    assert answer.held_out is None
+
+
+def test_results_of_two_versions_are_not_compared_silently():
+    new = result_of("new", psnr=BASE)
+    old = replace(new, name="old", signature=new.signature.rpartition("|")[0] + "|v0.1.0")
+    assert "mixed-versions" in codes(compare(old, new))
+    with pytest.raises(InputError, match="score old again"):
+        compare(old, replace(new, findings=[Finding("plain-opacity", "info", "")]))
+
+
+@pytest.mark.parametrize("suffix", [".json", ".csv"])
+def test_a_feed_forward_result_is_compared_over_its_scenes(tmp_path, suffix):
+    sizes = [2, 3, 9, 3, 4, 2]
+    gains = [shift + GAIN[:size] / 10 for shift, size in zip([0.5, 0.1, 2.0, -0.2, 0.4, 0.3], sizes, strict=True)]
+    a, b = (feed_forward_result(name, [25 + share * own for own in gains]) for name, share in (("a", 0), ("b", 1)))
+    answer = compare(saved(tmp_path / f"a{suffix}", a), saved(tmp_path / f"b{suffix}", b))
+    (found,), means = answer.comparisons, [own.mean() for own in gains]
+    assert (found.low, found.high) == pytest.approx(scipy.stats.ttest_1samp(means, 0).confidence_interval())
+    assert (found.unit, found.count, found.wins, len(answer.methods[0].scenes)) == ("scene", 6, 5, 6)
+    assert answer.methods[1].mean["psnr"] == pytest.approx(25 + np.mean(means)) == found.candidate_mean
+    third = found.scenes[2]
+    assert (third.low, third.high) == pytest.approx(scipy.stats.ttest_1samp(gains[2], 0).confidence_interval())
+    resampled = only(a, b, interval="scenes")
+    assert found.low < resampled.low < resampled.high < found.high and resampled.high - resampled.low > 0.8
+    assert only(a, b, interval="nested").low == resampled.low

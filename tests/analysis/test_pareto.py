@@ -13,7 +13,7 @@ def profiled(name, fps, width=800, processor="one"):
 
 
 def test_dominance_agrees_with_its_definition():
-    values = np.random.default_rng(0).integers(4, size=(30, 4))
+    values = np.random.default_rng(0).integers(4, size=(30, 4)) / 4
     rows = [
         dict(zip(["PSNR", "LPIPS", "Train time (s)", "FPS"], row, strict=True), method=f"m{k}")
         for k, row in enumerate(values)

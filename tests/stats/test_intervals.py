@@ -6,8 +6,9 @@ import scipy.stats
 from scipy.signal import lfilter
 
 from splatscore import compare
-from splatscore.stats.contrasts import Contrast, PairedScores
+from splatscore.stats.contrasts import Contrast
 from splatscore.stats.intervals import half_width, holm, of_independent, of_sequence
+from splatscore.stats.pairing import PairedScores
 from splatscore.stats.resampling import resampled_sums
 from splatscore.stats.viewpoints import rank_correlation
 from tests.support.results import result_of
@@ -49,9 +50,24 @@ def test_training_noise_is_covered(scenes, seeds):
         methods = np.repeat([0, 1], seeds)
         scores = random.normal(size=(scenes, len(methods), 1)) + random.normal(0, 0.2, (scenes, len(methods), 6))
         contrast = Contrast([PairedScores("", list("abcdef"), methods, own, None, float) for own in scores], (-1, 1))
-        return abs(contrast.mean) <= half_width(contrast.rivals, 0.95)
+        return abs(contrast.mean) <= half_width(contrast.estimates, 0.95)
 
     assert np.mean([is_covered() for _ in range(2000)]) >= 0.93
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scenes", [2, 3, 9])
+@pytest.mark.parametrize("between", [0, 1])
+def test_an_interval_over_scenes_covers_and_is_never_narrower_than_the_noise_within_them(scenes, between):
+    random, covered = np.random.default_rng(scenes), []
+    for _ in range(500):
+        deltas = random.normal(0, between, (scenes, 1)) + random.normal(size=(scenes, 6))
+        paired = [PairedScores("", list("abcdef"), np.arange(2), np.stack([0 * own, own])) for own in deltas]
+        contrast = Contrast(paired, (-1, 1))
+        width = half_width(contrast.estimates, 0.95)
+        assert width >= 1.96 * np.linalg.norm(scipy.stats.sem(deltas, axis=1)) / scenes
+        covered.append(abs(contrast.mean) <= width)
+    assert np.mean(covered) >= 0.93
 
 
 def test_holm_steps_down_and_never_reorders():

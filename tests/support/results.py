@@ -1,8 +1,10 @@
 """Results with chosen scores, for the statistics."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from splatscore.metrics.scorer import summarise
+from splatscore.metrics.means import summarise
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.presets import preset_named
 from splatscore.protocol.signature import make_signature
@@ -35,6 +37,17 @@ def result_of(name="method", *, truth="0123456789abcdef", split="test", axes=Non
         views=views,
         inputs=inputs or {},
     )
+
+
+def feed_forward_result(name, scenes, metrics=("psnr",)):
+    """A result whose views are named SCENE/NNNNNN. `scenes` holds a list of scores for each scene."""
+    result = result_of(name, axes={"mean_over": "scenes"}, psnr=[0])
+    views = [
+        ViewScores(f"scene{scene}/{frame:06d}", dict.fromkeys(metrics, float(score)))
+        for scene, scores in enumerate(scenes)
+        for frame, score in enumerate(scores)
+    ]
+    return replace(result, views=views, mean=summarise(views, Protocol(mean_over="scenes")))
 
 
 def codes(answer):

@@ -1,1 +1,1 @@
-"""What the commands that analyse scores share: reading them from anywhere, and checking that they go together."""
+"""The commands that analyse scores, with the code that reads scores and checks that they are comparable."""

@@ -1,14 +1,17 @@
-"""`breakdown`: how does each part fare, and how does that change with the number of training views?"""
+"""`breakdown`: how does each part score, and how does that change with the number of training views?"""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from statistics import fmean
 
-from splatscore.analysis.saving import file_writer
+from splatscore.analysis.sources import expand, saved_results_in
 from splatscore.formats.files import PathLike
 from splatscore.formats.results import load_result
+from splatscore.metrics.registry import learn_metrics, region_of
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.model.measures import region_of
+from splatscore.protocol.revisions import moved_scores, version_findings
 from splatscore.protocol.signature import scoring_differences
 from splatscore.results.breakdown import Breakdown, BreakdownRow
 from splatscore.results.result import Result
@@ -16,27 +19,20 @@ from splatscore.results.result import Result
 _Groups = Mapping[tuple[str, int | None], Sequence[Result]]
 
 
-def breakdown(
-    *results: PathLike | Result, force: bool = False, output: PathLike | None = None, format: str | None = None
-) -> Breakdown:
-    """Tabulate results of `evaluate`. Those with one name and one number of training views share a row.
-
-    Args:
-        results: Results, or their files.
-        force: Go on, with a warning, where rows differ in how they were scored or in their scenes.
-        output: Where to save the answer.
-        format: Of that file: json, csv, markdown or latex. By default its extension says.
-    """
-    save = file_writer(output, format)
+def breakdown(*results: PathLike | Result, force: bool = False) -> Breakdown:
+    """Tabulate results of `eval`. Results with one name and one number of training views share a row."""
     if not results:
         raise InputError("There is nothing to tabulate. Give results that eval -o wrote.")
-    loaded = [result if isinstance(result, Result) else load_result(result) for result in results]
+    files = [file for given in results if not isinstance(given, Result) for file in _result_files(given)]
+    loaded = [*(given for given in results if isinstance(given, Result)), *map(load_result, files)]
+    for result in loaded:
+        learn_metrics(result.metrics)
     groups: dict[tuple[str, int | None], list[Result]] = {}
     for result in sorted(loaded, key=lambda result: (result.name, _training_views(result) or 0)):
         groups.setdefault((result.name, _training_views(result)), []).append(result)
-    findings = []
+    findings = version_findings(loaded)
     if reasons := _differences(loaded, groups):
-        message = f"These results cannot be set side by side: {'; '.join(reasons)}."
+        message = f"These results are not comparable: {'; '.join(reasons)}."
         if not force:
             raise InputError(f"{message} Score them alike, or pass --force.")
         findings.append(Finding("incomparable", "warning", message))
@@ -61,10 +57,19 @@ def breakdown(
             findings.append(Finding("missing-value", "warning", message, fix="Score all with the same --metrics."))
             mean = {score: value for score, value in mean.items() if score not in partial}
         rows.append(BreakdownRow(name=name, training_views=count, runs=len(group), mean=mean, signatures=signatures))
-    inputs = [str(result) for result in results if not isinstance(result, Result)]
-    answer = Breakdown(rows=rows, findings=findings, inputs=inputs)
-    save(answer)
-    return answer
+    return Breakdown(rows=rows, findings=findings, inputs=list(map(str, files)))
+
+
+def _result_files(given: PathLike) -> list[Path]:
+    files = []
+    for path in expand(os.fspath(given)):
+        if not (found := saved_results_in(path) if path.is_dir() else [path]):
+            raise InputError(
+                f"{path}: this folder holds no result of splatscore. Score it first, as in `splatscore eval {path} "
+                "--components -o result.json`, and give that file."
+            )
+        files += found
+    return files
 
 
 def _training_views(result: Result) -> int | None:
@@ -86,10 +91,14 @@ def _differences(results: Sequence[Result], groups: _Groups) -> list[str]:
     scores = {score for result in results for score in result.mean}
     for result in results:
         reasons += [
-            f"they differ in {axis}" for axis in scoring_differences(results[0].protocol, result.protocol, scores)
+            f"they differ in {reason}"
+            for reason in (
+                *scoring_differences(results[0].protocol, result.protocol, scores),
+                *moved_scores(results[0], result),
+            )
         ]
     if len({tuple(result.details["depth"]["choices"]) for result in results if "depth" in result.details}) > 1:
-        reasons.append("they differ in how depth was drawn or aligned")
+        reasons.append("they differ in how depth was rendered or aligned")
     (first, reference), *others = groups.items()
     reasons += [
         f"{_label(*key)} and {_label(*first)} cover different scenes, views or masks"

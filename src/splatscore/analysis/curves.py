@@ -6,17 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from typing_extensions import Unpack
 
 from splatscore.analysis import checks
+from splatscore.analysis.comparability import check_comparable, without_mixed_lpips
 from splatscore.analysis.imports import scores_of_result, with_signature
-from splatscore.analysis.logs import SOURCES, Log, read_logs
-from splatscore.analysis.rows import Where
-from splatscore.analysis.saving import file_writer
-from splatscore.analysis.sources import ScoreReader, ScoringOptions
-from splatscore.api.page_option import page_writer
-from splatscore.formats.files import PathLike
-from splatscore.model.errors import InputError, unknown_name
+from splatscore.analysis.logs import Log, read_logs
+from splatscore.analysis.selection import require_same_scenes
+from splatscore.analysis.sources import ScoreReader
+from splatscore.analysis.table_runs import with_protocol_column
+from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.results.analysis import Budget, Curve, Curves, CurveSummary, Flip
 from splatscore.stats.columns import Metrics, PerMetric, asked_directions, column_label, direction_of, per_metric
@@ -24,52 +22,20 @@ from splatscore.stats.learning import History, find_flips, measure_curve, shared
 from splatscore.stats.run_scores import RunScores, grouped
 
 _SPLITS = ("test", "", "val", "list", "all", "train")
-"""In the order in which they are reported."""
+"""The splits that a curve can follow, in order of preference."""
 
 
-def curves(
-    *runs: Any,
-    metrics: Metrics = None,
-    split: str | None = None,
-    tail: int = 5,
-    target: PerMetric = None,
-    source: str = "auto",
-    where: Where = None,
-    output: PathLike | None = None,
-    format: str | None = None,
-    report: PathLike | None = None,
-    **scoring: Unpack[ScoringOptions],
+def measure_curves(
+    runs: Sequence[Any], reader: ScoreReader, *, split: str | None, tail: int, target: PerMetric, source: str
 ) -> Curves:
-    """Measure training curves over the steps and the time that they share.
-
-    Args:
-        *runs: Each is one method: a run folder, a TensorBoard file or folder, or a list or pattern of them for its
-            scenes and seeds. Or a table, as a CSV file or a list of dicts, with a row for each step of each run.
-        metrics: By default PSNR, or else the first that all runs have.
-        split: The views whose scores are followed. By default test, or else val, or else train.
-        tail: How many of the last checkpoints show the wobble.
-        target: The quality to time: one number, or one for each metric. By default, the best that all runs reach.
-        source: auto, tensorboard, stats (gsplat's, or Inria's results.json), or checkpoints, which scores each one.
-        where: Conditions on a table's rows.
-        output: Where to save the answer.
-        format: Of that file: json, csv, markdown or latex. By default its extension says.
-        report: Where to write the answer as an HTML page.
-        **scoring: See `ScoringOptions`. Any of them makes `auto` score the checkpoints.
-
-    Raises:
-        InputError: If a run has no usable log, or the methods' scenes differ.
-    """
-    save, write_page = file_writer(output, format), page_writer(report)
-    if source not in SOURCES:
-        raise unknown_name("source", source, SOURCES)
+    """Measure training curves over the steps and the time that they share."""
     if tail < 2 or not runs:
         raise InputError("Give at least one run, and a tail of two checkpoints or more.")
-    reader = ScoreReader(metrics, where, scoring)
     findings = reader.findings
     logs = _on_same_scenes(read_logs(reader, runs, source))
-    directions = _choose_metrics(logs, metrics, split)
+    directions = _choose_metrics(logs, reader.metrics, split)
     targets = per_metric(target, list(directions), "target")
-    _check_protocols(logs, list(directions), findings)
+    _check_protocols(logs, directions, reader)
 
     budgets: list[Budget] = []
     measured: list[Curve] = []
@@ -85,11 +51,13 @@ def curves(
             flips += find_flips(summarise_curves(scene_curves), sign, scene)
             own += scene_curves
         overall = summarise_curves(own)
-        flips += find_flips(overall, sign, None) if len(scenes) > 1 else []
+        overall_flips = find_flips(overall, sign, None)
+        flips += overall_flips if len(scenes) > 1 else []
+        findings += _note_flips(overall_flips, overall, sign)
         measured += own
         summaries += overall
-    findings += _note_curves(measured, budgets, flips, tail)
-    answer = Curves(
+    findings += _note_curves(measured, budgets, tail)
+    return Curves(
         directions=directions,
         scenes=list(scenes),
         tail=tail,
@@ -100,9 +68,6 @@ def curves(
         findings=checks.distinct(findings),
         inputs=reader.inputs,
     )
-    save(answer)
-    write_page(answer)
-    return answer
 
 
 def _on_same_scenes(logs: list[Log]) -> list[Log]:
@@ -110,20 +75,21 @@ def _on_same_scenes(logs: list[Log]) -> list[Log]:
     named = {log.scene for log in logs} - {""}
     if len(named) == 1:
         return [replace(log, scene=min(named)) for log in logs]
-    checks.require_same_scenes(scenes)
+    require_same_scenes(scenes)
     return logs
 
 
-def _check_protocols(logs: Sequence[Log], metrics: Sequence[str], findings: list[Finding]) -> None:
+def _check_protocols(logs: Sequence[Log], directions: Mapping[str, int], reader: ScoreReader) -> None:
     methods: dict[str, dict[str, list[RunScores]]] = {}
     for log in logs:
         if log.result:
-            trial = scores_of_result(log.result, log.source)
+            run = scores_of_result(log.result, log.source)
         else:
-            trial = with_signature(RunScores(source=log.source, mean={}, facts=log.facts))
-        methods.setdefault(log.method, {}).setdefault(log.scene, []).append(trial)
+            last = {entry.metric: entry.value for entry in log.entries}
+            run = with_protocol_column(with_signature(RunScores(source=log.source, mean=last, facts=log.facts)))
+        methods.setdefault(log.method, {}).setdefault(log.scene, []).append(reader.with_stated_protocol(run))
     if len(methods) > 1:
-        checks.check_comparable(methods, metrics, findings)
+        check_comparable(methods, list(without_mixed_lpips(methods, directions, [], asked=True)), reader.findings)
 
 
 def _choose_metrics(logs: Sequence[Log], metrics: Metrics, split: str | None) -> dict[str, int]:
@@ -175,9 +141,7 @@ def _history(log: Log, metric: str, split: str | None, findings: list[Finding]) 
     )
 
 
-def _note_curves(
-    measured: Sequence[Curve], budgets: Sequence[Budget], flips: Sequence[Flip], tail: int
-) -> list[Finding]:
+def _note_curves(measured: Sequence[Curve], budgets: Sequence[Budget], tail: int) -> list[Finding]:
     findings = []
     for metric, own in grouped(measured, lambda curve: curve.metric).items():
         fitted = [curve.source for curve in own if curve.split in {"train", "all"}]
@@ -200,15 +164,28 @@ def _note_curves(
         findings.append(Finding("one-checkpoint", "info", "A run has only one checkpoint, and so no curve.", fix=fix))
     elif fewest <= tail:
         message = (
-            f"A run has only {fewest} checkpoints, so its tail is its whole curve, and shows learning more than wobble."
+            f"A run has only {fewest} checkpoints, so the spread of its last ones shows learning rather than noise."
         )
         findings.append(Finding("short-tail", "info", message))
-    several = len({curve.scene for curve in measured}) > 1
-    for flip in flips:
-        if flip.scene is None or not several:
-            message = (
-                f"In {column_label(flip.metric)}, {flip.ahead_at_equal_steps} leads at equal steps, "
-                f"but {flip.ahead_at_equal_time} at equal time."
-            )
-            findings.append(Finding("order-flips", "warning", message))
     return findings
+
+
+def _note_flips(flips: Sequence[Flip], summaries: Sequence[CurveSummary], sign: int) -> list[Finding]:
+    """Warn if the best method depends on the budget. A change of order among the others is only a note."""
+    if not flips:
+        return []
+    label = column_label(flips[0].metric)
+    by_steps = max(summaries, key=lambda summary: sign * summary.at_equal_steps).method
+    by_time = max(summaries, key=lambda summary: sign * summary.at_equal_time).method
+    if by_steps != by_time:
+        message = f"In {label}, {by_steps} is best at equal steps, but {by_time} is best at equal time."
+        return [Finding("order-flips", "warning", message)]
+    pairs = checks.some(f"{flip.ahead_at_equal_steps} falls behind {flip.ahead_at_equal_time}" for flip in flips)
+    message = f"In {label}, {by_steps} is best at equal steps and at equal time. At equal time, {pairs}."
+    return [Finding("order-flips", "info", message)]
+
+
+def __getattr__(name: str) -> Any:  # TEMPORARY
+    if name != "curves":
+        raise AttributeError(name)
+    return __import__("splatscore.api.curves", fromlist=[name]).curves

@@ -3,39 +3,44 @@
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from splatscore.analysis.imports import dataset_of
 from splatscore.analysis.paths import distinct_names, distinct_parts, scenes_of
 from splatscore.analysis.rows import Row
+from splatscore.analysis.score_files import dataset_of
 from splatscore.analysis.sources import ScoreReader, expand, is_table, split_name
+from splatscore.analysis.table_runs import with_setting
 from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.inria_scores import read_means
 from splatscore.formats.training_logs import (
     EVENT_FILES,
     Entry,
     join_sessions,
-    meaning_of,
+    meanings_of,
     read_events,
     read_gsplat_stats,
 )
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.results.result import Result
-from splatscore.stats.columns import asked_names, direction_of, is_cost, is_fit
+from splatscore.stats.columns import asked_names, direction_of, is_cost, is_training_score
 from splatscore.stats.run_scores import grouped
 
-SOURCES = ("auto", "tensorboard", "stats", "checkpoints")
-_CLOCK = re.compile(r"(?:(?:train|training|elapsed|wall|wall_clock)_?)?(?:time_?)?(s|sec|seconds|min|minutes|h|hours)?")
-_LOGGED = re.compile(
-    r"(?:(?:train|val|test|eval)[a-z]*[_/])?(?:cc_)?(?:psnr|ssim|lpips|loss)(?:[_/](?:train|val|test))?"
+_CLOCK = re.compile(
+    r"(?:_?runtime|(?:(?:train|training|elapsed|relative|wall|wall_clock)_?)?(?:time_?)?)"
+    r"(?:process|wall|(s|sec|seconds|min|minutes|h|hours))?"
 )
-_OF_A_RUN = re.compile(r"(\w+)_((?:train|val|test|eval)[a-z]*/(?:psnr|ssim|lpips|loss))")
-_NUMERIC = re.compile("|".join(columns.pattern for columns in (_CLOCK, _LOGGED, _OF_A_RUN)))
+_LOGGED = re.compile(
+    r"(?:(?:train|val|test|eval)[a-z]*(?:_|(?:_\w+)?/\w*?))?"
+    r"(?:cc[_/])?(?:psnr|ssim|lpips|loss)(?:[_/](?:train|val|test))?"
+)
+"""A score whose column may name its split, as val_psnr and train_metrics_dict/psnr do."""
+_NUMERIC = re.compile(f"{_CLOCK.pattern}|{_LOGGED.pattern}")
 _SECONDS_IN = {"min": 60, "minutes": 60, "h": 3600, "hours": 3600}
 # No training takes years, so a clock past this counts from 1970.
 _EPOCH_TIME = 1e9
@@ -49,7 +54,7 @@ class Log:
     source: str
     entries: Sequence[Entry]
     result: Result | None = None
-    """Of one checkpoint, where they were scored here."""
+    """The last checkpoint's result, where splatscore scored the checkpoints."""
     facts: Mapping[str, str] = field(default_factory=dict)
     """A table's labels, which may name the protocol."""
 
@@ -95,8 +100,11 @@ def _joined(reader: ScoreReader, source: str, sessions: Sequence[Sequence[Entry]
 def _of_table(reader: ScoreReader, table: Any) -> list[Log]:
     logs = []
     runs = grouped(
-        [run for row in reader.rows(table, numeric=_NUMERIC) for run in _runs_in(row)],
-        lambda row: repr([row.labels.get(role) for role in ("method", "scene", "seed")]),
+        reader.rows(table, numeric=_NUMERIC),
+        lambda row: repr([row.labels.get(role) for role in ("method", "setting", "scene", "seed")]),
+    )
+    repeats = Counter(
+        tuple(rows[0].labels.get(role, "") for role in ("method", "scene", "seed")) for rows in runs.values()
     )
     for rows in runs.values():
         if unplaced := [
@@ -108,13 +116,16 @@ def _of_table(reader: ScoreReader, table: Any) -> list[Log]:
             )
         clock = [_seconds(row) for row in rows]
         start = min((time for time in clock if time > _EPOCH_TIME), default=0.0)
+        meanings = _meanings({column for row in rows for column in row.numbers}, asked_names(reader.metrics))
         entries = [
             Entry(int(row.numbers["step"]), time - start, split or row.labels.get("split", ""), metric, value)
             for row, time in zip(rows, clock, strict=True)
-            for column, value in row.numbers.items()
-            for split, metric in _meanings(column, asked_names(reader.metrics))
+            for column, (split, metric) in meanings.items()
+            if (value := row.numbers.get(column)) is not None
         ]
         method, scene, seed = (rows[0].labels.get(role, "") for role in ("method", "scene", "seed"))
+        if repeats[method, scene, seed] > 1:
+            method = with_setting(method, rows[0].labels.get("setting", ""))
         entries = _joined(reader, rows[0].place, [entries] if entries else [])
         logs.append(
             Log(method=method, scene=scene, seed=seed, source=rows[0].place, entries=entries, facts=rows[0].labels)
@@ -122,25 +133,14 @@ def _of_table(reader: ScoreReader, table: Any) -> list[Log]:
     return logs
 
 
-def _runs_in(row: Row) -> list[Row]:
-    """Weights & Biases exports a column for each run, headed as in `ours - val/psnr`."""
-    runs: dict[str, dict[str, float]] = {}
-    for column, value in row.numbers.items():
-        if match := _OF_A_RUN.fullmatch(column):
-            runs.setdefault(match[1], {})[match[2]] = value
-    if not runs or "method" in row.labels:
-        return [row]
-    step = {"step": row.numbers.get("step", math.nan)}
-    return [replace(row, labels=row.labels | {"method": run}, numbers=step | scores) for run, scores in runs.items()]
-
-
-def _meanings(column: str, asked: Sequence[str]) -> list[tuple[str, str]]:
-    """The column's (split, metric), if it holds a score."""
-    if _LOGGED.fullmatch(column) and (meaning := meaning_of(column)):
-        return [meaning]
-    if column in asked or (direction_of(column) and not is_cost(column)):
-        return [("train" if is_fit(column) else "", column)]
-    return []
+def _meanings(columns: Collection[str], asked: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """The split and the metric of each column that holds a score."""
+    others = {
+        column: ("train" if is_training_score(column) else "", column)
+        for column in sorted(columns)
+        if not _LOGGED.fullmatch(column) and (column in asked or (direction_of(column) and not is_cost(column)))
+    }
+    return meanings_of(filter(_LOGGED.fullmatch, columns)) | others
 
 
 def _seconds(row: Row) -> float:
@@ -152,7 +152,7 @@ def _seconds(row: Row) -> float:
 
 def _of_path(reader: ScoreReader, source: Any, kind: str) -> Log:
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"{source!r:.80} is no training log. Give a run folder, a TensorBoard file, a CSV or rows.")
+        raise InputError(f"{source!r:.80} is not a training log. Give a run folder, a TensorBoard file or a table.")
     path = Path(source)
     reader.inputs.append(str(path))
     if path.is_file():
@@ -188,7 +188,7 @@ def _of_checkpoints(reader: ScoreReader, path: Path) -> Log:
     results = {step: reader.score(path, iteration=step) for step in steps}
     if len({result.truth_hash for result in results.values()}) > 1:
         raise InputError(
-            f"{path}: its iterations were rendered against different truth. Give the dataset with --truth."
+            f"{path}: its iterations were rendered against different ground truth. Give the dataset with --truth."
         )
     entries = [
         Entry(step, math.nan, result.split, *item) for step, result in results.items() for item in result.mean.items()

@@ -13,12 +13,12 @@ from splatscore.stats.run_scores import grouped
 _SEED = re.compile(r"(?:^|[_\-. ])(?:(?:seed|run|rep)[_\-= ]?|s)\d+(?=$|[_\-. ])|^\d$", re.IGNORECASE)
 _CLOSING_NUMBER = re.compile(r"(?:^|[/_\-. ])\d[\d_\-.:]*$")
 _WILDCARD = re.compile(r"(?:(?<![a-z])(?:seed|run|rep|s|scan|scene))?[_\-. ]*(?:[*?]+|\[.*\])[_\-. ]*")
-_SAYS_NOTHING = {"per_view", "results", "result", "scores", "metrics"}
+_GENERIC_NAMES = {"per_view", "results", "result", "scores", "metrics"}
 
 
 def scenes_of(labels: Sequence[str], datasets: Sequence[str]) -> list[str]:
     """The scene of each of one method's runs, from its `distinct_parts` and its dataset's path, or "" for none."""
-    scenes = [_without_seed(label) for label in labels]
+    scenes = [without_seed(label) for label in labels]
     folders = {tuple(scene.rsplit("/", 1)) for scene in scenes if re.search(r"/\d+$", scene)}
     # Scenes of two datasets do not share a number, whereas the seeds of two scenes do.
     seeds_are_folders = len({number for _, number in folders}) < len(folders)
@@ -36,7 +36,7 @@ def scenes_of(labels: Sequence[str], datasets: Sequence[str]) -> list[str]:
 
 
 def dataset_name(path: str) -> str:
-    """The rest of the path differs between machines."""
+    """The last part of a dataset's path. The rest differs between machines."""
     return PureWindowsPath(path).name
 
 
@@ -50,11 +50,11 @@ def may_be_seeds(scenes: Sequence[str]) -> bool:
 
 
 def without_shared_words(names: Sequence[str]) -> list[str]:
-    """As garden_ours and room_ours become garden and room."""
+    """Remove the words that all names start or end with, so that garden_ours and room_ours become garden and room."""
     return ["".join(words).strip("/_-. ") for words in _trimmed([re.split(r"([/_\-. ])", name) for name in names])]
 
 
-def _without_seed(label: str) -> str:
+def without_seed(label: str) -> str:
     return "/".join(filter(None, (_SEED.sub("", part).strip("_-. ") for part in label.split("/"))))
 
 
@@ -66,17 +66,17 @@ def _trimmed(parts: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
 
 
 def distinct_parts(sources: Sequence[str]) -> list[str]:
-    """What is left of each path without the folders and the file name that all share."""
+    """Give each path without the folders and the file name that all share."""
     parts = [
         Path(re.sub(r"\.(json|csv|tsv|txt)(, line \d+)?$", "", source, flags=re.IGNORECASE)).parts for source in sources
     ]
-    return ["/".join(name for name in part if name not in _SAYS_NOTHING) for part in _trimmed(parts)]
+    return ["/".join(name for name in part if name not in _GENERIC_NAMES) for part in _trimmed(parts)]
 
 
-def distinct_names(wishes: Sequence[str], sources: Sequence[Any]) -> list[str]:
-    """Each wish if it is unique, or else what tells that source's path from the others."""
+def distinct_names(proposed: Sequence[str], sources: Sequence[Any]) -> list[str]:
+    """Keep each proposed name that is unique. Name any other source by what sets its path apart."""
     texts = [os.fspath(source) if isinstance(source, str | os.PathLike) else "" for source in sources]
-    names = list(wishes)
+    names = list(proposed)
     for fallbacks in [_own_name(text) for text in texts], distinct_parts(texts):
         counts = Counter(names)
         names = [
@@ -87,8 +87,8 @@ def distinct_names(wishes: Sequence[str], sources: Sequence[Any]) -> list[str]:
 
 
 def _own_name(text: str) -> str:
-    """The last part of a path, less its wildcards, that is no name that any run's file might have."""
+    """The last part of a path that is not a generic name such as results.json, without its wildcards."""
     parts = Path(re.sub(r"\.(json|csv|tsv|txt)$", "", text.partition(",")[0], flags=re.IGNORECASE)).parts
     fixed = (_WILDCARD.sub(" ", part).strip() for part in reversed(parts))
-    words = (_without_seed(part) if "," in text else part for part in fixed)
-    return next((word for word in words if word and word not in _SAYS_NOTHING), "")
+    words = (without_seed(part) if "," in text else part for part in fixed)
+    return next((word for word in words if word and word not in _GENERIC_NAMES), "")

@@ -1,37 +1,44 @@
-"""A tidy table's rows, with its columns told apart into labels and numbers."""
+"""Reading a table's rows, and sorting its columns into labels and numbers."""
 
 import math
 import os
 import re
+import statistics
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
+from splatscore.analysis.options import Where
+from splatscore.analysis.table_layouts import ROLES, tidied
+from splatscore.formats.files import read_json
 from splatscore.formats.tables import TidyTable, read_table, table_of
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
-from splatscore.stats.columns import check_arrow, column_key, listed, resolve_column
+from splatscore.stats.columns import (
+    Metrics,
+    asked_names,
+    check_direction,
+    check_range,
+    column_key,
+    directed_names,
+    is_quality,
+    listed,
+    resolve_column,
+    value_range,
+)
 
-Where: TypeAlias = str | Sequence[str] | Mapping[str, object] | None
-"""Conditions on rows: `COLUMN=VALUE`, where the value may be a list with commas."""
-
-ROLES = {
-    "method": ("method", "methods", "method_name", "model", "algorithm", "approach", "variant", "name"),
-    "scene": ("scene", "scenes", "scene_name", "scan", "sequence"),
-    "seed": ("seed", "repeat", "replicate", "trial"),
-    "view": ("view", "view_name", "image", "image_name", "frame"),
-    "step": ("step", "iteration", "iter", "steps", "iterations"),
-    "split": ("split",),
-    "result": ("result", "results"),
-}
-"""The headings that can fill each role, in order of preference."""
+_SETTING_COLUMNS = (
+    *("submethod", "sub_method", "setting", "config", "configuration", "variant", "rate_point"),
+    *("quality", "level", "lambda", "lmbda", "qp"),
+)
 _SPLITS = {"training": "train", "validation": "val", "valid": "val", "testing": "test", "eval": "test"}
 _SUMMARY = re.compile(r"(?:mean|avg|average|overall|total|std)\.?", re.IGNORECASE)
-_SUMMARY_OF_PLACES = re.compile(
-    r"(?:.*[ (/])?(?:mean|avg|average|overall|median)(?:[ .(/)].*)?|all(?:[ _](?:scenes|views))?", re.IGNORECASE
+_SUMMARY_OF_SCENES = re.compile(
+    r"(?:.*[ (/])?(?:mean|avg|average|overall|median)(?:[ .(/)].*)?|all(?:[ _](?:scenes|views))?|total|std\.?",
+    re.IGNORECASE,
 )
-"""Among scenes or views, where no name would read so."""
+"""No scene or view has such a name, although a method may."""
 _LABELS = {"dataset", "signature", "protocol", "resolution", "width", "height", "gpu", "device", "hardware", "metric"}
 
 
@@ -39,8 +46,10 @@ _LABELS = {"dataset", "signature", "protocol", "resolution", "width", "height", 
 class Row:
     place: str
     labels: dict[str, str]
-    """By role, where a column has one, and otherwise by column. An empty cell has no key."""
+    """The cells as text, by role where a column has one, and otherwise by column. An empty cell has no key."""
     numbers: dict[str, float]
+    blank: frozenset[str] = frozenset()
+    """The columns of numbers in which this row has no value."""
     result: Any = None
     """What a `result` column points to."""
 
@@ -53,76 +62,93 @@ def read_rows(
     source: Any,
     needed: Callable[[str], bool],
     findings: list[Finding],
+    *,
+    metrics: Metrics = None,
     where: Where = None,
     factors: Collection[str] = (),
-    directed: Collection[str] = (),
 ) -> list[Row]:
-    """From a CSV file or from mappings. A column that is `needed` must hold numbers, and `factors` stay text.
+    """Read a table from a file or from mappings.
 
-    The user has said which way the `directed` columns are better.
+    A column for which `needed` is true must hold possible numbers. The `factors` of an ablation stay text.
     """
-
-    def key_of(heading: str) -> str:
-        if needed(column := column_key(heading)) and column not in directed:
-            check_arrow(heading)
-        return column
-
-    if is_rows(source):
-        pointed = [row.get("result") for row in source]
-        table = table_of([{key: row[key] for key in row if key != "result"} for row in source], key_of)
-    elif not isinstance(source, str | os.PathLike) or Path(source).is_dir():
-        raise InputError(f"{source!s:.200} is no table. Give a CSV file, or a list of dicts.")
-    else:
-        table = read_table(Path(source), key_of)
-        cells = next((table.columns[name] for name in ROLES["result"] if name in table.columns), None)
-        pointed = [cell and Path(os.fspath(source)).parent / cell for cell in cells or [""] * len(table.lines)]
+    raw, results = _open(source)
+    raw = tidied(raw, asked_names(metrics), findings) if not (factors or any(results)) else raw
+    keys = _column_keys(raw)
+    table, headings = raw.renamed(keys.__getitem__), {key: heading for heading, key in keys.items()}
     for factor in factors:
         resolve_column(factor, list(table.columns), "column")
-    roles = _roles([name for name in table.columns if name not in factors], is_design=bool(factors))
+    roles = _roles([name for name in table.columns if name not in factors and not needed(name)], bool(factors))
     numbers = _numbers(table, [name for name in table.columns if name not in {*roles, *factors, *_LABELS}], needed)
     numbers |= {role: table.numbers(column) for column, role in roles.items() if role == "step"}
     chosen = _chosen(table, where)
-    # A table that holds nothing but means has nothing to count twice.
-    itemised = [
-        role
-        for column, role in roles.items()
-        if role in {"scene", "view"} and not all(_SUMMARY_OF_PLACES.fullmatch(table.columns[column][i]) for i in chosen)
-    ]
+    summaries = _summary_rows(table, roles, numbers, chosen, factors)
+    findings += [Finding("summary-row", "info", message) for message in dict.fromkeys(summaries.values())]
     rows = []
     for index in chosen:
         labels = {roles.get(name, name): cells[index] for name, cells in table.columns.items() if cells[index]}
         values = {name: column[index] for name, column in numbers.items() if not math.isnan(column[index])}
-        if not (values or pointed[index] or labels.keys() & {"method", "scene", "view", *factors}):
-            continue
-        # A method may well be called "mean", unless it closes the table.
-        places = [*itemised, "seed", *factors, *["method"] * (index == len(table.lines) - 1)]
-        if any(_SUMMARY.fullmatch(labels.get(place, "")) for place in places) or any(
-            _SUMMARY_OF_PLACES.fullmatch(labels.get(place, "")) for place in itemised
+        result = results[index] if any(results) else None
+        if index in summaries or not (
+            values or result or labels.keys() & {"method", "setting", "scene", "view", *factors}
         ):
-            message = f"{table.place(index)} sums up other rows, and is left out."
-            findings.append(Finding("summary-row", "info", message))
             continue
         for column, role in roles.items():
             if role in {"method", "view"} and role not in labels and not factors and any(table.columns[column]):
                 raise InputError(f"{table.place(index)}: {column} is empty. Fill it in on every row.")
+        columns = set(numbers)
         if "metric" in labels and "value" in numbers:
-            values |= {key_of(labels["metric"]): values.pop("value")} if "value" in values else {}
+            metric = column_key(labels["metric"])
+            headings[metric], columns = labels["metric"], columns - {"value"} | {metric}
+            values |= {metric: values.pop("value")} if "value" in values else {}
         if "split" in labels:
             labels["split"] = _SPLITS.get(labels["split"].lower(), labels["split"].lower())
-        rows.append(Row(table.place(index), labels, values, pointed[index] or None))
+        rows.append(Row(table.place(index), labels, values, frozenset(columns - values.keys()), result or None))
     if not any(row.numbers or row.result for row in rows):
         raise InputError(
             f"{table.source}: there are no scores. Give a row for each run, with columns such as method, scene, psnr."
         )
-    _name_scenes(rows, findings)
+    for column in filter(needed, headings):
+        having = [row for row in rows if column in row.numbers]
+        _convert_percentages(having, column, headings[column])
+        if having and column not in directed_names(metrics):
+            check_direction(headings[column], list(headings))
+        check_range(column, ((row.place, row.numbers[column]) for row in having), may_be_gains=bool(factors))
+    _unify_names(rows, findings)
     return rows
 
 
-def _roles(columns: Sequence[str], *, is_design: bool) -> dict[str, str]:
-    """By column. A `run` column names the method if nothing else does, and otherwise counts its repeats."""
+def _open(source: Any) -> tuple[TidyTable, list[Any]]:
+    """The table under its own headings, and what each row's `result` column points to."""
+    if is_rows(source):
+        rows = [{key: row[key] for key in row if key != "result"} for row in source]
+        return table_of(rows), [row.get("result") for row in source]
+    if not isinstance(source, str | os.PathLike) or Path(source).is_dir():
+        raise InputError(f"{source!s:.200} is not a table. Give a CSV or Markdown file, or a list of dicts.")
+    path = Path(source)
+    records = read_json(path) if path.suffix.lower() == ".json" else None
+    table = table_of(records, str(path)) if records and is_rows(records) else read_table(path)
+    cells = next((cells for heading, cells in table.columns.items() if column_key(heading) in ROLES["result"]), [])
+    return table, [cell and path.parent / cell for cell in cells]
+
+
+def _column_keys(table: TidyTable) -> dict[str, str]:
+    keys = {heading: column_key(heading) for heading in table.columns}
+    # In "#method" the sign starts a comment, whereas in "#Gaussians" it means "number of".
+    first = next(iter(keys), "")
+    plain = column_key(first.lstrip("#"))
+    if is_quality(plain) or plain in {*_LABELS, *_SETTING_COLUMNS, "run"}.union(*ROLES.values()):
+        keys[first] = plain
+    return keys
+
+
+def _roles(columns: Sequence[str], is_ablation: bool) -> dict[str, str]:
+    """Each column's role. A `run` column names the method if no other column does, and otherwise the seed."""
     found = {role: next((name for name in names if name in columns), "") for role, names in ROLES.items()}
+    setting = next((name for name in _SETTING_COLUMNS if name in columns and name != found["method"]), "")
+    if not is_ablation:
+        found["setting"] = setting
     if "run" in columns:
-        role = "seed" if found["method"] or is_design else "method"
+        role = "seed" if found["method"] or is_ablation else "method"
         found[role] = found[role] or "run"
     return {column: role for role, column in found.items() if column}
 
@@ -154,8 +180,56 @@ def _chosen(table: TidyTable, where: Where) -> list[int]:
     return chosen
 
 
-def _name_scenes(rows: Sequence[Row], findings: list[Finding]) -> None:
-    """Names that differ only in letter case are one, and a scene's name that two datasets share is two."""
+def _summary_rows(
+    table: TidyTable,
+    roles: Mapping[str, str],
+    numbers: Mapping[str, Sequence[float]],
+    chosen: Sequence[int],
+    factors: Collection[str],
+) -> dict[int, str]:
+    """The rows that hold means or totals of other rows, each with a sentence that says so."""
+    cells = {roles.get(column, column): own for column, own in table.columns.items()}
+    found = {}
+    for role in cells.keys() & {"dataset", "scene", "view", "seed", *factors}:
+        pattern = _SUMMARY_OF_SCENES if role in {"dataset", "scene", "view"} else _SUMMARY
+        rows = [index for index in chosen if pattern.fullmatch(cells[role][index])]
+        # A table that holds only means counts nothing twice.
+        found |= {index: cells[role][index] for index in rows if len(rows) < len(chosen)}
+    if "method" in cells:
+        named = {index for index, name in enumerate(cells["method"]) if _SUMMARY.fullmatch(name)}
+        others = [index for index in range(len(table.lines)) if index not in named]
+        for index in named.intersection(chosen) if others else ():
+            lacks_scene = "scene" in cells and not cells["scene"][index] and any(cells["scene"])
+            if lacks_scene or _sums_up(numbers.values(), index, others):
+                found[index] = cells["method"][index]
+    return {
+        index: f"{table.source}: the values named {name!r} sum up other values, and are left out."
+        for index, name in found.items()
+    }
+
+
+def _sums_up(columns: Iterable[Sequence[float]], index: int, others: Sequence[int]) -> bool:
+    """Whether each number of a row is the mean, sum or standard deviation of its column, to the printed digits."""
+    for column in columns:
+        values = [column[other] for other in others if math.isfinite(column[other])]
+        if math.isfinite(column[index]) and values:
+            spreads = [statistics.pstdev(values), statistics.stdev(values)] if len(values) > 1 else []
+            last_digit = 10.0 ** -len(f"{column[index]:.9f}".rstrip("0").partition(".")[2])
+            summaries = [statistics.fmean(values), sum(values), *spreads]
+            if all(abs(column[index] - summary) > min(last_digit, 0.51) for summary in summaries):
+                return False
+    return True
+
+
+def _convert_percentages(rows: Sequence[Row], column: str, heading: str) -> None:
+    """Divide by 100 where the heading has a percent sign, as in SSIM (%), and the values are too large otherwise."""
+    if "%" in heading and any(row.numbers[column] > value_range(column)[1] for row in rows):
+        for row in rows:
+            row.numbers[column] /= 100
+
+
+def _unify_names(rows: Sequence[Row], findings: list[Finding]) -> None:
+    """Join names that differ only in letter case, and separate scenes of two datasets that have one name."""
     for role in "method", "scene", "dataset", "seed":
         spellings: dict[str, str] = {}
         for row in rows:
@@ -166,7 +240,7 @@ def _name_scenes(rows: Sequence[Row], findings: list[Finding]) -> None:
         for row in rows:
             row.labels["scene"] = "/".join(filter(None, (row.labels.get("dataset"), row.labels.get("scene"))))
     if len(datasets := sorted({dataset for dataset, scene in pairs if scene and dataset})) > 1:
-        message = f"The means run over the scenes of {len(datasets)} datasets: {', '.join(datasets)}."
+        message = f"The means are over the scenes of {len(datasets)} datasets: {', '.join(datasets)}."
         findings.append(
             Finding("several-datasets", "info", message, fix=f"For one, pass --where dataset={datasets[0]}")
         )

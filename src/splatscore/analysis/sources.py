@@ -1,60 +1,57 @@
-"""Finding the runs in whatever the user pointed at."""
+"""Finding the runs in whatever the user gave: results, files, folders, patterns and tables."""
 
 import glob
 import os
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
-from splatscore.analysis.imports import read_scores, scores_of_answer, scores_of_result, scores_of_rows
+from typing_extensions import Unpack
+
+from splatscore.analysis.imports import scores_of_answer, scores_of_result, scoring_axes
+from splatscore.analysis.options import ReadingOptions
 from splatscore.analysis.paths import distinct_parts, scenes_of
-from splatscore.analysis.rows import Row, Where, is_rows, read_rows
-from splatscore.formats.files import PathLike
+from splatscore.analysis.rows import Row, is_rows, read_rows
+from splatscore.analysis.score_files import read_score_file
+from splatscore.analysis.table_runs import rows_by_run, scores_of_rows, with_setting
+from splatscore.formats.files import read_json, reading
+from splatscore.formats.protocol_file import find_protocol
 from splatscore.formats.runs.detect import find_run, is_run
 from splatscore.formats.tables import TABLE_SUFFIXES
-from splatscore.model.errors import InputError, unknown_name
+from splatscore.metrics.registry import metric_of
+from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.model.measures import IMAGE_MEASURES
-from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import natural_key
-from splatscore.protocol.values import Settings
 from splatscore.results.answer import Answer
-from splatscore.results.result import Result
-from splatscore.stats.columns import Metrics, asked_names, directed_names, direction_of, is_cost
-from splatscore.stats.run_scores import RunScores, grouped
+from splatscore.results.result import RESULT_FORMAT, Result
+from splatscore.stats.columns import asked_names, check_range, direction_of, is_cost
+from splatscore.stats.run_scores import RunScores
+
+_SCORE_FILES = ("per_view.json", "results.json", "stats/val_step*.json", "results-*.json")
+"""Where trainers keep a run's scores, with the most detailed first."""
+_OWN_ANSWER = re.compile(rb'"splatscore-(result|geometry|profile|poses)/')
 
 
-class ScoringOptions(TypedDict, total=False):
-    """For inputs that are not scores yet: run folders, checkpoints and folders of renders. See `evaluate`."""
-
-    truth: Any
-    protocol: PathLike | Protocol
-    set: Settings | None
-    iteration: int | None
-    weights: PathLike | None
-    device: str
-
-
-@dataclass
 class ScoreReader:
-    """Reads any number of sources, and keeps what came up on the way."""
+    """Reads any number of sources, and collects their paths and the findings about them."""
 
-    metrics: Metrics = None
-    where: Where = None
-    scoring: ScoringOptions = field(default_factory=ScoringOptions)
-    uses_costs: bool = False
-    findings: list[Finding] = field(default_factory=list)
-    inputs: list[str] = field(default_factory=list)
-    _scene_of_truth: dict[str, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if unknown := self.scoring.keys() - ScoringOptions.__annotations__.keys():
-            raise unknown_name("option", min(unknown), ScoringOptions.__annotations__)
+    def __init__(
+        self, *, uses_costs: bool = False, repeats_are_settings: bool = False, **options: Unpack[ReadingOptions]
+    ) -> None:
+        self.metrics, self.where = options.pop("metrics", None), options.pop("where", None)
+        imported = options.pop("imported_protocol", None)
+        self.imported_protocol = find_protocol(imported) if imported else None
+        self.scoring: dict[str, Any] = dict(options)
+        """The options for inputs that are not scored yet."""
+        self.uses_costs, self.repeats_are_settings = uses_costs, repeats_are_settings
+        self.findings: list[Finding] = []
+        self.inputs: list[str] = []
+        self._scene_of_truth: dict[str, str] = {}
 
     def read(self, source: Any) -> list[RunScores]:
-        """The runs of a result, a path, a pattern, rows, a list of any of these, or a mapping from scenes to them."""
+        """Read a result, a path, a pattern, rows, a list of any of these, or a mapping from scenes to them."""
         if isinstance(source, RunScores):
             return [source]
         if isinstance(source, Result):
@@ -64,101 +61,124 @@ class ScoreReader:
             return [scores_of_answer(stored, str(stored.get("name", "An answer in memory")))]
         if isinstance(source, Mapping) and source:
             return [
-                replace(trial, scene=str(scene), facts={**trial.facts, "scene": str(scene)})
+                replace(run, scene=str(scene), facts={**run.facts, "scene": str(scene)})
                 for scene, seeds in source.items()
-                for trial in self.read(_seeds_of(seeds))
+                for run in self.read(_seeds_of(seeds))
             ]
         if is_table(source):
             return self.table(source)
         if isinstance(source, str | os.PathLike):
-            return self._at(os.fspath(source))
+            return self._read_path(os.fspath(source))
         if isinstance(source, list | tuple) and source:
-            return self._tell_scenes_apart([trial for item in source for trial in self.read(item)])
+            return self._with_scenes([run for item in source for run in self.read(item)])
         raise InputError(f"{source!r:.80} holds no scores. Give a result, a path, rows, or a list or dict of them.")
 
     def rows(self, source: Any, factors: Collection[str] = (), numeric: re.Pattern[str] | None = None) -> list[Row]:
-        """`numeric` matches the columns, besides the metrics, that must hold numbers."""
-        asked = asked_names(self.metrics)
-
-        def needed(column: str) -> bool:
-            if numeric and numeric.fullmatch(column):
-                return True
-            return column in asked if asked else bool(direction_of(column)) and (self.uses_costs or not is_cost(column))
-
+        """Read a table's rows. `numeric` matches the columns, besides the metrics, that must hold numbers."""
         self.inputs += [] if is_rows(source) else [str(source)]
-        return read_rows(source, needed, self.findings, self.where, factors, directed_names(self.metrics))
+        return read_rows(
+            source,
+            lambda column: self._is_used(column) or bool(numeric and numeric.fullmatch(column)),
+            self.findings,
+            metrics=self.metrics,
+            where=self.where,
+            factors=factors,
+        )
 
     def table(self, source: Any, factors: Collection[str] = ()) -> list[RunScores]:
-        rows = self.rows(source, factors)
-        if len(splits := {row.labels.get("split", "") for row in rows}) > 1:
-            kept = next((split for split in ("test", "val") if split in splits), None)
-            if kept is None:
-                raise InputError(f"{rows[0].place}: the table mixes splits. Choose one with --where split=NAME.")
-            rows = [row for row in rows if row.labels.get("split") == kept]
-            self.findings.append(Finding("one-split", "info", f"Only the table's {kept} rows are used."))
-        keys = ["method", "scene", "seed", *factors]
-        runs = grouped(rows, lambda row: repr([*map(row.labels.get, keys), id(row) if row.result else 0]))
-        trials = []
-        for run in runs.values():
-            own = scores_of_rows(run, self.findings)
-            named = {role: run[0].labels[role] for role in keys[:3] if role in run[0].labels}
-            for base in self.read(run[0].result) if run[0].result else [own]:
-                trials.append(
-                    replace(
-                        base,
-                        method=named.get("method", base.method),
-                        scene=named.get("scene", base.scene),
-                        seed=named.get("seed", base.seed),
-                        mean={**own.mean, **base.mean},
-                        facts={**base.facts, **own.facts},
-                    )
+        """Read a table's runs. The `factors` of an ablation tell runs apart, as method, scene and seed do."""
+        runs = []
+        table = self.rows(source, factors)
+        for rows in rows_by_run(table, factors, self.findings, repeats_are_settings=self.repeats_are_settings):
+            own, labels = scores_of_rows(rows, self.findings), rows[0].labels
+            method = with_setting(labels.get("method", ""), "" if factors else labels.get("setting", ""))
+            runs += [
+                replace(
+                    run,
+                    method=method or run.method,
+                    scene=labels.get("scene", run.scene),
+                    seed=labels.get("seed", run.seed),
+                    mean={**own.mean, **run.mean},
+                    facts={**run.facts, **own.facts},
                 )
-        return trials
+                for run in (self.read(rows[0].result) if rows[0].result else [self.with_stated_protocol(own)])
+            ]
+        return runs
 
-    def _at(self, text: str) -> list[RunScores]:
+    def score(self, prediction: Path, **changes: Any) -> Result:
+        """Score a run folder, a checkpoint or a folder of renders."""
+        from splatscore.scoring.evaluation import evaluate
+
+        options = {**self.scoring, **changes}
+        if asked := [name for name in asked_names(self.metrics) if _can_be_scored(name)]:
+            options["metrics"] = asked
+        return evaluate(prediction, **options)
+
+    def with_stated_protocol(self, run: RunScores) -> RunScores:
+        """Give imported scores the protocol that the user stated for them, if any."""
+        if run.result or not self.imported_protocol:
+            return run
+        preset, changes = self.imported_protocol
+        axes = scoring_axes(replace(preset.protocol, **changes))
+        return replace(run, preset=preset.name, protocol={**run.protocol, **axes})
+
+    def _is_used(self, column: str) -> bool:
+        if asked := asked_names(self.metrics):
+            return column in asked
+        return bool(direction_of(column)) and (self.uses_costs or not is_cost(column))
+
+    def _read_path(self, text: str) -> list[RunScores]:
         paths = expand(text)
         if len(paths) > 1 or is_table(paths[0]):
             return self.read(paths)
         path = paths[0]
         self.inputs.append(str(path))
-        iteration = self.scoring.get("iteration")
         if path.is_file() and path.suffix.lower() == ".json":
-            return [read_scores(path, iteration, self.findings)]
+            return [self._read_json(path)]
+        if path.is_file() and path.suffix.lower() in {".xlsx", ".xls", ".ods", ".tex"}:
+            raise InputError(f"{path}: splatscore reads tables as CSV or Markdown. Save it as CSV.")
         if path.is_dir():
-            run = find_run(path, iteration)
-            if (path / "per_view.json").is_file() and not (run and (run.renders or run.checkpoint)):
-                return self._at(str(path / "per_view.json"))
+            run = find_run(path)
+            if not (run and (run.checkpoints or run.rendered)) and (file := _score_file_in(path)):
+                return self._read_path(str(file))
             if not run and (found := _scores_below(path)):
                 return self.read(found)
             if not run and "truth" not in self.scoring:
                 raise InputError(f"{path}: it holds no results or runs. For a folder of renders, give --truth.")
         return [scores_of_result(self.score(path), str(path))]
 
-    def score(self, prediction: Path, **changes: Any) -> Result:
-        from splatscore.scoring.evaluation import evaluate
+    def _read_json(self, path: Path) -> RunScores:
+        stored = read_json(path)
+        if isinstance(stored, dict) and "format" in stored:
+            return scores_of_answer(stored, str(path))
+        run = read_score_file(path, stored, self.scoring.get("iteration"), self.findings)
+        for scores in run.by_step.values() or [run]:
+            for column in filter(self._is_used, scores.mean):
+                values = [view.scores[column] for view in scores.views if column in view.scores]
+                check_range(column, ((run.source, value) for value in values or [scores.mean[column]]))
+        return self.with_stated_protocol(run)
 
-        options: dict[str, Any] = {**self.scoring, **changes}
-        if asked := [name for name in asked_names(self.metrics) if name in IMAGE_MEASURES]:
-            options["metrics"] = asked
-        return evaluate(prediction, **options)
-
-    def _tell_scenes_apart(self, trials: list[RunScores]) -> list[RunScores]:
-        """Runs on the same truth are seeds of one scene. Where the truth is unknown, the paths have to say."""
+    def _with_scenes(self, runs: list[RunScores]) -> list[RunScores]:
+        """Runs on the same ground truth are seeds of one scene. Where the ground truth is unknown, the paths decide."""
         named = []
-        truths = [trial.facts.get("truth") or trial.facts.get("surface_truth") for trial in trials]
+        truths = [next(filter(None, map(run.facts.get, ("truth", "surface_truth", "pose_truth"))), "") for run in runs]
         truth_of_scene: dict[str, str] = {}
-        labels = distinct_parts([trial.source for trial in trials])
-        guesses = scenes_of(labels, [trial.facts.get("trained_on", "") for trial in trials])
-        for trial, truth, guess in zip(trials, truths, guesses, strict=True):
-            scene = trial.scene or guess
-            if truth and not trial.scene:
-                folder = Path(trial.facts.get("truth_path", "")).name
+        labels = distinct_parts([run.source for run in runs])
+        guesses = scenes_of(labels, [run.facts.get("trained_on", "") for run in runs])
+        for run, truth, guess in zip(runs, truths, guesses, strict=True):
+            scene = run.scene or guess
+            if truth and not run.scene:
+                folder = Path(run.facts.get("truth_path", "")).name
                 scene = (scene or folder or truth[:8]) if len({*truths}) > 1 else folder
                 if truth_of_scene.setdefault(scene, truth) != truth:
                     scene = f"{scene}:{truth[:8]}"
                 scene = self._scene_of_truth.setdefault(truth, scene)
-            named.append(replace(trial, scene=scene))
+            named.append(replace(run, scene=scene))
         return named
+
+
+def _can_be_scored(name: str) -> bool:
+    return "/" not in name and bool((metric := metric_of(name)) and metric.scores_images)
 
 
 def _seeds_of(seeds: Any) -> Any:
@@ -166,13 +186,17 @@ def _seeds_of(seeds: Any) -> Any:
 
 
 def is_table(source: Any) -> bool:
-    if isinstance(source, str | os.PathLike):
-        return Path(source).suffix.lower() in TABLE_SUFFIXES and Path(source).is_file()
-    return is_rows(source) and "format" not in source[0]
+    """Whether the source is rows in memory, a CSV or Markdown file, or a JSON file that holds a list of rows."""
+    if not isinstance(source, str | os.PathLike):
+        return is_rows(source) and "format" not in source[0]
+    suffix = Path(source).suffix.lower()
+    if suffix not in {*TABLE_SUFFIXES, ".json"} or not os.path.isfile(source):  # noqa: PTH113
+        return False
+    return suffix != ".json" or bool(re.match(rb"(?:\xef\xbb\xbf)?\s*\[\s*\{", _start_of(Path(source))))
 
 
 def expand(text: str) -> list[Path]:
-    """The path itself if there is one, or else what its comma-separated patterns match."""
+    """The path itself if it exists, or else what its comma-separated patterns match."""
     if os.path.exists(text):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         return [Path(text)]
     paths = []
@@ -184,11 +208,30 @@ def expand(text: str) -> list[Path]:
 
 
 def split_name(source: Any) -> tuple[str, Any]:
-    """The two halves of `NAME=PATH`, with an empty name for anything else."""
+    """Split `NAME=PATH` in two. Any other source gets an empty name."""
     if isinstance(source, str) and re.match(r"[^=/\\]+=.", source) and not glob.glob(source):  # noqa: PTH207
         name, _, path = source.partition("=")
         return name, path
     return "", source
+
+
+def _start_of(file: Path) -> bytes:
+    with reading(file, "a file"), file.open("rb") as opened:
+        return opened.read(200)
+
+
+def _score_file_in(folder: Path) -> Path | None:
+    """The file in which a trainer recorded the scores of a run's last step."""
+    for pattern in _SCORE_FILES:
+        if files := [file for file in folder.glob(pattern) if not _OWN_ANSWER.search(_start_of(file))]:
+            return max(files, key=lambda file: natural_key(file.name))
+    return None
+
+
+def saved_results_in(folder: Path) -> list[Path]:
+    """The results that `eval` saved in a folder, or up to three levels below it."""
+    files = (file for depth in range(4) for file in sorted(folder.glob("/".join([*["*"] * depth, "*.json"]))))
+    return [file for file in files if file.is_file() and RESULT_FORMAT.encode() in _start_of(file)]
 
 
 def _scores_below(folder: Path, depth: int = 3) -> list[Path]:
@@ -198,9 +241,7 @@ def _scores_below(folder: Path, depth: int = 3) -> list[Path]:
         if path.name.startswith("."):
             continue
         if path.is_dir():
-            is_scored = (path / "per_view.json").is_file() or is_run(path)
-            found += [path] if is_scored else _scores_below(path, depth - 1) if depth else []
-        elif path.suffix.lower() == ".json":
-            with path.open("rb") as file:
-                found += [path] if re.search(rb'"splatscore-(result|geometry|profile)/', file.read(200)) else []
+            found += [path] if is_run(path) or _score_file_in(path) else _scores_below(path, depth - 1) if depth else []
+        elif path.suffix.lower() == ".json" and _OWN_ANSWER.search(_start_of(path)):
+            found.append(path)
     return found

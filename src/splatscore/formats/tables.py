@@ -1,4 +1,4 @@
-"""Tidy tables, a row for each observation, as scripts write them and as spreadsheets save them."""
+"""CSV and Markdown tables, as scripts write them and as spreadsheets save them."""
 
 import csv
 import io
@@ -7,25 +7,36 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from splatscore.formats.files import read_text, reading
 from splatscore.model.errors import InputError
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_MARKDOWN_SUFFIXES = (".md", ".markdown")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_MARKDOWN_SUFFIXES)
 _LINES_ABOVE_HEADER = 20
 _MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "oom"}
 _NUMERIC = re.compile(r"[+\-−]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?", re.IGNORECASE)
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
-_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WRITTEN_WITH = {
     mark: re.compile(
         rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:e[+-]?\d+)?|inf|infinity)"
     )
     for mark, other in (".,", ",.")
 }
+
+
+_UNIT = re.compile(
+    r"[(\[]?(?:db|[kmg]i?b|bytes?|ms|s|secs?|seconds|min|minutes|h|hours|fps|hz|it/s|mm|cm|m|k|px|deg|°|%|count|)"
+    r"[)\]]? ?[↑↓]?"
+)
+_UNIT_THAT_MATTERS = re.compile(r"\b(?:ms|min|minutes|h|hours|it/s)\b|[%↑↓]")
+"""Without one of these in its heading, a column would be read in another unit or direction."""
+_Line = tuple[int, list[str]]
+"""A line's number and its cells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +50,17 @@ class TidyTable:
     def place(self, row: int) -> str:
         return f"{self.source}, line {self.lines[row]}"
 
+    def renamed(self, key: Callable[[str], str]) -> "TidyTable":
+        """The table with each heading replaced by `key(heading)`. A column whose new name is empty is dropped."""
+        names = [key(heading) for heading in self.columns]
+        _require_distinct(self.source, names)
+        return replace(self, columns={n: cells for n, cells in zip(names, self.columns.values(), strict=True) if n})
+
     def is_numeric(self, column: str) -> bool:
         return any(_NUMERIC.fullmatch(_bare(cell)) for cell in self.columns[column])
 
     def numbers(self, column: str) -> list[float]:
-        """NaN where a value is missing."""
+        """The column's numbers, with NaN where a value is missing."""
         cells = [_bare(cell) for cell in self.columns[column]]
         marks = _decimal_marks(cells)
         if len(marks) > 1:
@@ -58,7 +75,7 @@ class TidyTable:
 
     def _number(self, cell: str, marks: set[str], column: str, row: int) -> float:
         mark = min(marks, default=".")
-        if not marks and _EITHER_WAY.fullmatch(cell):
+        if not marks and _AMBIGUOUS_NUMBER.fullmatch(cell):
             # 27,205 is a PSNR in Berlin and a count in Boston. Other columns may tell where the table is from.
             known = self._marks or ({cell[-4]} if self.delimiter == ";" else {"."} & {cell[-4]})
             if len(known) != 1 and not (cell[-4] == "." and self.delimiter == ","):
@@ -81,82 +98,169 @@ def _bare(cell: str) -> str:
 
 
 def _decimal_marks(cells: Iterable[str]) -> set[str]:
-    """Those that some cell leaves no doubt about."""
+    """The decimal marks that at least one cell uses beyond doubt."""
     marks = set()
-    for cell in cells:
+    for cell in set(cells):
         fitting = [mark for mark in ".," if _WRITTEN_WITH[mark].fullmatch(cell)]
         if len(fitting) == 1:
             marks.add(fitting[0])
     return marks
 
 
-def read_table(path: Path, key: Callable[[str], str]) -> TidyTable:
-    """`key` turns a heading into the column's name."""
+def read_table(path: Path, key: Callable[[str], str] = str) -> TidyTable:
+    """Read a CSV or Markdown table. `key` turns each heading into the column's name."""
     text = unicodedata.normalize("NFC", read_text(path))
-    opening = "\n".join([line for line in text.split("\n") if line.strip(" ,;\t")][:_LINES_ABOVE_HEADER])
-    with reading(path, "a CSV table"):
-        delimiter = max(",;\t", key=lambda mark: _cells_in_line(_rows(opening, mark)))
-        rows = _rows(text, delimiter, strict=True)
-    header = _find_header(rows[:_LINES_ABOVE_HEADER])
-    if _filled(header) < 2:
+    if path.suffix.lower() in _MARKDOWN_SUFFIXES:
+        delimiter, rows = "|", _markdown_rows(path, text)
+        start = 0
+    else:
+        opening = "\n".join([line for line in text.split("\n") if line.strip(" ,;\t")][:_LINES_ABOVE_HEADER])
+        with reading(path, "a CSV table"):
+            delimiter = max(",;\t", key=lambda mark: _cells_in_line(_csv_rows(opening, mark)))
+            rows = _csv_rows(text, delimiter, strict=True)
+        start = _find_header(rows[:_LINES_ABOVE_HEADER])
+    if start < 0 or _filled(rows[start][1]) < 2:
         raise InputError(f"{path}: there is no header row. Give a CSV table whose first row names its columns.")
-    start = next(index for index, (_, cells) in enumerate(rows) if cells == header)
-    names = [key(heading) for heading in header]
-    body = []
-    for line, cells in rows[start + 1 :]:
-        # Tables that were joined repeat their header, and a note below one fills a single cell.
-        if cells == header or (_filled(cells) == 1 and cells[0] and line > _last_full_line(rows)):
-            continue
-        if any(cells[len(header) :]) or len(cells) < max(i for i, heading in enumerate(header) if heading) + 1:
+    header = [rows[start][1][0].removeprefix("# "), *rows[start][1][1:]]
+    # Tables that were joined repeat their header.
+    body = [(line, cells) for line, cells in rows[start + 1 :] if cells != header and not _is_comment(cells)]
+    # A note below the table fills only the first cell.
+    while delimiter != "|" and body and _filled(body[-1][1]) == 1 and _is_note(body[-1][1][0], body):
+        body.pop()
+    width = max(index for index, heading in enumerate(header) if heading) + 1
+    for line, cells in body:
+        if any(cells[len(header) :]) or len(cells) < width:
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells stand under {len(header)} headings. Give every row one cell "
                 f"for each, and put quotes round any that holds a {delimiter!r}."
             )
-        body.append((line, cells))
-    return _assemble(str(path), names, body, delimiter)
+    if len(body) > 1 and _holds_units(body[0][1], body[1:]):
+        header = [_with_unit(heading, unit) for heading, unit in zip(header, body.pop(0)[1], strict=False)]
+    return _assemble(str(path), [key(heading) for heading in header], body, delimiter)
 
 
-def table_of(rows: Sequence[Mapping[str, object]], key: Callable[[str], str]) -> TidyTable:
-    """Rows in memory, as `csv.DictReader` or a data frame's `to_dict("records")` gives them."""
+def _is_note(text: str, body: Sequence[_Line]) -> bool:
+    """A cell that repeats a name of the first column starts a row that was cut short."""
+    return bool(text) and all(cells[0] != text for _, cells in body[:-1])
+
+
+def _holds_units(cells: Sequence[str], below: Sequence[_Line]) -> bool:
+    """Whether a row has no number, and names a unit above a column of numbers."""
+    return not _has_number(cells) and any(
+        cell and _UNIT.fullmatch(cell.lower()) and any(_has_number(row[index : index + 1]) for _, row in below)
+        for index, cell in enumerate(cells)
+    )
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    said = re.findall(r"[a-z]+|\S", heading.lower())
+    new = [
+        word for word in _UNIT_THAT_MATTERS.findall(unit.lower()) if not {word, word + "utes", word + "ours"} & {*said}
+    ]
+    return " ".join([heading, *new]) if heading else ""
+
+
+def _markdown_rows(path: Path, text: str) -> list[_Line]:
+    """The rows of a Markdown file's tables, header first, as text without emphasis or links."""
+    from markdown_it import MarkdownIt
+
+    rows: list[_Line] = []
+    headers: set[tuple[str, ...]] = set()
+    lines, in_row = text.split("\n"), False
+    for token in MarkdownIt().enable("table").parse(text):
+        if token.type == "tr_open" and token.map:
+            rows.append((token.map[0] + 1, []))
+        elif token.type == "inline" and in_row:
+            words = (child.content for child in token.children or () if child.type in {"text", "code_inline"})
+            rows[-1][1].append("".join(words).strip())
+        elif token.type == "thead_close":
+            headers.add(tuple(rows[-1][1]))
+        in_row = token.type == "tr_open" or (in_row and token.type != "tr_close")
+    if not headers:
+        raise InputError(f"{path}: there is no Markdown table. One needs a row of dashes, |---|---|, below its header.")
+    if len(headers) > 1:
+        raise InputError(
+            f"{path}: it holds {len(headers)} tables with different columns. Put one in a file of its own."
+        )
+    for line, cells in rows:
+        # Markdown pads or cuts a row without notice, which would move scores into the wrong column.
+        inside = lines[line - 1].strip("> \t\r").removeprefix("|").removesuffix("|")
+        if (count := len(re.split(r"(?<!\\)\|", inside))) != len(cells):
+            raise InputError(
+                f"{path}, line {line}: {count} cells stand under {len(cells)} headings. Give one for each."
+            )
+    return [(line, cells) for line, cells in rows if any(cells)]
+
+
+def table_of(rows: Sequence[Mapping[str, object]], source: str = "The rows") -> TidyTable:
+    """Make a table of rows in memory, as `csv.DictReader` or a data frame's `to_dict("records")` gives them."""
     headings = list(dict.fromkeys(heading for row in rows for heading in row))
     body = [
         (number, ["" if row.get(heading) is None else str(row[heading]).strip() for heading in headings])
         for number, row in enumerate(rows, 1)
     ]
-    return _assemble("The rows", [key(str(heading)) for heading in headings], body, ",")
+    return _assemble(source, list(map(str, headings)), body, ",")
 
 
-def _assemble(source: str, names: list[str], body: list[tuple[int, list[str]]], delimiter: str) -> TidyTable:
+def _require_distinct(source: str, names: Sequence[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(f"{source}: two columns are called {repeated[0]}. Rename or remove one.")
+        raise InputError(
+            f"{source}: two columns are called {repeated[0]}. Rename or remove one. "
+            "If they belong to different scenes, give the table a scene column and a row for each scene."
+        )
+
+
+def _assemble(source: str, names: list[str], body: list[_Line], delimiter: str) -> TidyTable:
+    _require_distinct(source, names)
     if not body:
         raise InputError(f"{source}: there are no rows below the header. Add one for each run.")
     columns = {name: [cells[index] for _, cells in body] for index, name in enumerate(names) if name}
     return TidyTable(source, columns, [line for line, _ in body], delimiter)
 
 
-def _rows(text: str, delimiter: str, *, strict: bool = False) -> list[tuple[int, list[str]]]:
+def _csv_rows(text: str, delimiter: str, *, strict: bool = False) -> list[_Line]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
     # An apostrophe keeps a spreadsheet from running a name as a formula, and is no part of the name.
     rows = ((reader.line_num, [re.sub(r"^'(?=[=+\-@])", "", cell.strip()) for cell in cells]) for cells in reader)
-    return [(line, cells) for line, cells in rows if any(cells) and not cells[0].startswith("# ")]
+    return [(line, cells) for line, cells in rows if any(cells)]
 
 
 def _filled(cells: Sequence[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _last_full_line(rows: Sequence[tuple[int, list[str]]]) -> int:
-    return next(line for line, cells in reversed(rows) if _filled(cells) > 1)
+def _is_comment(cells: Sequence[str]) -> bool:
+    return cells[0].startswith("# ")
 
 
-def _find_header(rows: Sequence[tuple[int, list[str]]]) -> list[str]:
-    """The widest row without a number, since a title above it is narrower."""
-    wordy = (cells for _, cells in rows if not any(_NUMERIC.fullmatch(cell) for cell in cells))
-    return max(wordy, key=_filled, default=[])
+def _has_number(cells: Iterable[str]) -> bool:
+    return any(_NUMERIC.fullmatch(_bare(cell)) for cell in cells)
 
 
-def _cells_in_line(rows: Sequence[tuple[int, list[str]]]) -> int:
-    """How many cells line up with a header, which is greatest for the true delimiter."""
-    header = _find_header(rows)
+def _find_header(rows: Sequence[_Line]) -> int:
+    """The index of the widest row without a number, or −1. A title above the header is narrower.
+
+    NumPy writes the header as a comment. A comment counts only if it is as wide as the rows, and no other row is.
+    """
+    widths = {len(cells) for _, cells in rows if not _is_comment(cells)}
+
+    def merit(index: int) -> tuple[int, bool, int]:
+        cells = rows[index][1]
+        # Missing values and "dB" are not counted, so that a row of those is narrower than its header.
+        words = sum(_bare(cell).strip("()[]") not in {*_MISSING, "db"} for cell in cells)
+        return words, not _is_comment(cells), index if _is_comment(cells) else -index
+
+    candidates = [
+        index
+        for index, (_, cells) in enumerate(rows)
+        if not any(map(_NUMERIC.fullmatch, cells)) and (len(cells) in widths or not _is_comment(cells))
+    ]
+    return max(candidates, key=merit, default=-1)
+
+
+def _cells_in_line(rows: Sequence[_Line]) -> int:
+    """How many cells line up with a header. This is greatest for the true delimiter."""
+    if (start := _find_header(rows)) < 0:
+        return 0
+    header = rows[start][1]
     return sum(_filled(header) - 1 for _, cells in rows if len(cells) == len(header))

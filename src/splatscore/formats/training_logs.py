@@ -3,7 +3,7 @@
 import math
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,8 +19,8 @@ _FLOAT_TYPES = {1: "<f4", 2: "<f8"}
 _METRIC = re.compile(r"(?<![a-z])(ms_?ssim|psnr|ssim|lpips)(?![a-z]|_(?:loss|std))")
 _LOSS = re.compile(r"(?:train(?:ing)?(?:_loss_patches)?[/_ ])?(?:total_)?loss(?:[/_]train)?")
 _SPLIT = re.compile(r"(?<![a-z])(train|val|test|eval)(?:ing|idation|id)?(?![a-z])")
-# nerfstudio scores one image or one batch under these, and not the split.
-_SAMPLED = ("eval images metrics/", "eval metrics dict/")
+# nerfstudio logs the score of one image or one batch under the first two, and not that of the whole split.
+_OTHER_QUANTITY = re.compile("^eval_images_metrics/|^eval_metrics_dict/|fine_|coarse_|ssim_sk")
 
 
 class Entry(NamedTuple):
@@ -37,10 +37,10 @@ def meaning_of(tag: str) -> tuple[str, str] | None:
     tag = tag.lower()
     if _LOSS.fullmatch(tag):
         return "train", "loss"
-    if not (metric := _METRIC.search(tag)) or tag.startswith(_SAMPLED) or re.search("fine_|coarse_|ssim_sk", tag):
+    if not (metric := _METRIC.search(tag)) or _OTHER_QUANTITY.search(tag.replace(" ", "_")):
         return None
     split = _SPLIT.search(tag)
-    name = "cc/" * bool(re.search(r"(?<![a-z])cc(?![a-z])", tag)) + metric[1].replace("msssim", "ms_ssim")
+    name = ("cc/" if re.search(r"(?<![a-z])cc(?![a-z])", tag) else "") + metric[1].replace("msssim", "ms_ssim")
     return split[1].replace("eval", "test") if split else "", name
 
 
@@ -52,28 +52,25 @@ def read_events(files: Sequence[Path]) -> list[list[Entry]]:
             scalars = list(_scalars(file))
         if scalars:
             start = scalars[0][1]
-            meanings = {tag: meaning_of(tag) for tag in {scalar[2] for scalar in scalars}}
-            _keep_plainest_tags(meanings)
+            meanings = meanings_of({scalar[2] for scalar in scalars})
             entries = [
                 Entry(step, wall - start, *meaning, value)
                 for step, wall, tag, value in scalars
-                if (meaning := meanings[tag])
+                if (meaning := meanings.get(tag))
             ]
             sessions.append((start, entries))
     return [entries for _, entries in sorted(sessions, key=lambda session: session[0]) if entries]
 
 
-def _keep_plainest_tags(meanings: dict[str, tuple[str, str] | None]) -> None:
-    """Of `val/psnr` and `val/psnr_masked`, say, only the plainest is the metric."""
-    taken = set()
-    for tag in sorted(meanings, key=lambda tag: (len(tag), tag)):
-        if meanings[tag] in taken:
-            meanings[tag] = None
-        taken.add(meanings[tag])
+def meanings_of(tags: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """The split and the metric of each tag. Of `val/psnr` and `val/psnr_masked`, only the shorter one counts."""
+    longest_first = sorted(tags, key=lambda tag: (len(tag), tag), reverse=True)
+    shortest = {meaning: tag for tag in longest_first if (meaning := meaning_of(tag))}
+    return {tag: meaning for meaning, tag in reversed(shortest.items())}
 
 
 def _scalars(file: Path) -> Iterator[tuple[int, float, str, float]]:
-    """(step, wall time, tag, value). TensorBoard's own loader checksums every logged picture in pure Python."""
+    """(step, wall time, tag, value). TensorBoard's own loader checksums every logged image, which is slow."""
     protocol = import_extra(
         "tensorboard.compat.proto.event_pb2", extra="tensorboard", purpose="Reading TensorBoard files"
     )

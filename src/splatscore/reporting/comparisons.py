@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from splatscore.metrics.registry import format_score
 from splatscore.reporting.blocks import Block, Table
-from splatscore.reporting.figures import (
+from splatscore.reporting.table_text import (
     best_cells,
     blank_if_missing,
     heading,
@@ -17,7 +18,7 @@ from splatscore.reporting.figures import (
     titled,
 )
 from splatscore.results.analysis import Ablation, Comparison, Comparisons, Effect, Method, ViewDelta
-from splatscore.stats.columns import column_label, format_value
+from splatscore.stats.columns import column_label
 
 _MOST_COLUMNS = 8
 _COMPARISON_FIELDS = (
@@ -26,78 +27,96 @@ _COMPARISON_FIELDS = (
 )  # fmt: skip
 
 
-def comparison_blocks(answer: Comparisons) -> list[Block]:
-    methods, comparisons = answer.methods, answer.comparisons
-    means = Table(
-        ["Method", *(heading(*item) for item in answer.directions.items()), "Runs", "Protocol"],
-        [[m.name, *(_mean_text(m, metric) for metric in answer.directions), str(m.runs), m.protocol] for m in methods],
-        title=titled(
-            "Means" + " ± standard deviation between seeds" * any(m.seed_std for m in methods), answer.held_out
-        ),
-        text_columns=(0, len(answer.directions) + 2),
-        strong=best_cells([method.mean for method in methods], answer.directions, 1),
-    )
-    verdicts = Table(
-        [
-            "Candidate",
-            "Metric",
-            "Δ",
-            interval_heading(answer.confidence),
-            "p (Holm)" if len(methods) > 2 else "p",
-            "Verdict",
-        ],
-        [
+def comparison_blocks(answer: Comparisons, details: bool = False) -> list[Block]:
+    """The sentence, one table and the gate's outcome. The other tables come with `details`."""
+    blocks: list[Block] = [*([answer.summary] if answer.summary else []), _verdicts_table(answer)]
+    if details or answer.show_details:
+        blocks += [_transposed_if_wide(_means_table(answer)), _evidence_table(answer), *_example_views(answer)]
+        blocks += scenes_note(answer.methods[0].scenes)
+    return [*blocks, *interval_note(answer.interval), *_gate_lines(answer)]
+
+
+def _verdicts_table(answer: Comparisons) -> Table:
+    several = len(answer.methods) > 2
+    labels = ["Candidate", "Metric"] if several else ["Metric"]
+    rows, strong = [], set()
+    for y, item in enumerate(answer.comparisons):
+        means = [format_score(item.metric, mean) for mean in (item.baseline_mean, item.candidate_mean)]
+        rows.append(
             [
-                *_subject(item),
+                *([item.candidate] if several else []),
+                heading(item.metric, answer.directions[item.metric]),
+                *means,
                 signed(item.metric, item.mean),
                 interval_text(item.metric, item.low, item.high),
                 p_text(item.p_corrected),
-                item.verdict,
+                item.verdict if item.comparable else "not comparable",
             ]
-            for item in comparisons
-        ],
+        )
+        if item.comparable and means[0] != means[1]:
+            strong.add((y, len(labels) + (item.mean > 0)))
+        if item.verdict != "inconclusive":
+            strong.add((y, len(rows[-1]) - 1))
+    candidate = "Its score" if several else answer.methods[1].name
+    tests = [interval_heading(answer.confidence), "p (Holm)" if several else "p", "Verdict"]
+    return Table(
+        [*labels, answer.baseline, candidate, "Δ", *tests],
+        rows,
         title=titled(f"Against {answer.baseline}: a positive Δ favours the candidate", answer.held_out),
-        text_columns=(0, 1, 5),
-        strong=frozenset((y, 5) for y, item in enumerate(comparisons) if item.verdict != "inconclusive"),
+        text_columns=(*range(len(labels)), len(labels) + 5),
+        strong=frozenset(strong),
     )
-    evidence = Table(
-        ["Candidate", "Metric", "Over", "Wins", "Losses", "Ties", "Detectable", "Share of top few"],
+
+
+def _means_table(answer: Comparisons) -> Table:
+    methods = answer.methods
+    title = "Means ± standard deviation between seeds" if any(method.seed_std for method in methods) else "Means"
+    unranked = {item.metric for item in answer.comparisons if not item.comparable}
+    ranked = [{metric: mean for metric, mean in method.mean.items() if metric not in unranked} for method in methods]
+    return Table(
+        ["Method", *(heading(*item) for item in answer.directions.items()), "Runs", "Protocol"],
+        [[m.name, *(_mean_text(m, metric) for metric in answer.directions), str(m.runs), m.protocol] for m in methods],
+        title=titled(title, answer.held_out),
+        text_columns=(0, len(answer.directions) + 2),
+        strong=best_cells(ranked, answer.directions, 1),
+    )
+
+
+def _evidence_table(answer: Comparisons) -> Table:
+    rows = [
         [
-            [
-                *_subject(item),
-                "one score" if item.unit == "none" else f"{item.count} {'run' if item.unit == 'seed' else item.unit}s",
-                *map(str, (item.wins, item.losses, item.ties)),
-                format_value(item.metric, item.detectable),
-                _share_text(item),
-            ]
-            for item in comparisons
-        ],
-        title="Evidence",
-        text_columns=(0, 1, 2),
-    )
-    blocks: list[Block] = [_upright(means), verdicts, evidence]
-    several = len(methods[0].scenes) > 1
-    if named := [item for item in comparisons if item.typical]:
-        rows = [
-            [
-                *_subject(item),
-                *(_view_text(item.metric, view, several) for view in (item.typical, item.gain, item.regression)),
-            ]
-            for item in named
+            *_subject(item),
+            "one score" if item.unit == "none" else f"{item.count} {'run' if item.unit == 'seed' else item.unit}s",
+            *map(str, (item.wins, item.losses, item.ties)),
+            format_score(item.metric, item.detectable),
+            _share_text(item),
         ]
-        columns = ["Candidate", "Metric", "Typical (median)", "Gain (90%)", "Regression (10%)"]
-        blocks.append(Table(columns, rows, title="Views to look at, by quantile of Δ", text_columns=range(5)))
-    blocks += [*scenes_note(methods[0].scenes), *interval_note(answer.interval)]
-    if answer.gate:
-        margins = ", ".join(f"{column_label(metric)} {value:g}" for metric, value in answer.gate.margins.items())
-        blocks += [f"Gate failed: {failure}" for failure in answer.gate.failures] or [
-            f"Gate passed (margins: {margins})."
-        ]
-    return blocks
+        for item in answer.comparisons
+        if item.comparable
+    ]
+    columns = ["Candidate", "Metric", "Over", "Wins", "Losses", "Ties", "Smallest detectable Δ", "Where Δ comes from"]
+    return Table(columns, rows, title="Evidence", text_columns=(0, 1, 2, 7))
 
 
-def _upright(table: Table) -> Table:
-    """With its rows as columns, where regions or depth would make it too wide to read."""
+def _example_views(answer: Comparisons) -> list[Block]:
+    rows = [
+        [*_subject(item), *(_view_text(item, view) for view in (item.typical, item.gain, item.regression))]
+        for item in answer.comparisons
+        if item.typical and item.comparable
+    ]
+    columns = ["Candidate", "Metric", "Typical (median)", "Gain (90%)", "Regression (10%)"]
+    return [Table(columns, rows, title="Views to look at, by quantile of Δ", text_columns=range(5))] if rows else []
+
+
+def _gate_lines(answer: Comparisons) -> list[str]:
+    if not (gate := answer.gate):
+        return []
+    margins = ", ".join(f"{column_label(metric)} {value:g}" for metric, value in gate.margins.items())
+    return [f"Gate failed: {failure}" for failure in gate.failures] or [f"Gate passed (margins: {margins})."]
+
+
+def _transposed_if_wide(table: Table) -> Table:
+    """Swap a table's rows and columns, where regions or depth would make it too wide to read."""
     if len(table.columns) <= max(_MOST_COLUMNS, len(table.rows) + 1):
         return table
     headings, *rows = zip(table.columns, *table.rows, strict=True)
@@ -120,17 +139,22 @@ def _subject(item: Comparison) -> tuple[str, str]:
 def _share_text(item: Comparison) -> str:
     if math.isnan(item.top_share):
         return "n/a"
-    # Where the rest move the other way the share has no bound, and its size only says how small the net change is.
-    return f"{'all' if item.top_share > 1 else f'{item.top_share:.0%}'} in {len(item.top)}"
+    unit = "view" if item.unit == "view" else "scene"
+    subject = f"One {unit} accounts" if len(item.top) == 1 else f"{len(item.top)} {unit}s account"
+    # A share above 1 means that the others move the other way. Its size only shows how small the net change is.
+    return f"{subject} for {'the whole difference' if item.top_share >= 1 else f'{item.top_share:.0%} of it'}"
 
 
 def _mean_text(method: Method, metric: str) -> str:
-    spread = f" ± {format_value(metric, method.seed_std[metric])}" if metric in method.seed_std else ""
-    return format_value(metric, method.mean[metric]) + spread
+    spread = f" ± {format_score(metric, method.seed_std[metric])}" if metric in method.seed_std else ""
+    return format_score(metric, method.mean[metric]) + spread
 
 
-def _view_text(metric: str, view: ViewDelta | None, with_scene: bool) -> str:
-    return f"{f'{view.scene}/' * with_scene}{view.name} ({signed(metric, view.delta)})" if view else ""
+def _view_text(item: Comparison, view: ViewDelta | None) -> str:
+    if not view:
+        return "none"
+    scene = f"{view.scene}/" if view.scene and len(item.scenes) > 1 else ""
+    return f"{scene}{view.name} ({signed(item.metric, view.delta)})"
 
 
 def ablation_blocks(answer: Ablation) -> list[Block]:
@@ -140,12 +164,12 @@ def ablation_blocks(answer: Ablation) -> list[Block]:
         [
             [
                 *(answer.levels[factor][cell.levels[factor]] for factor in factors),
-                *(format_value(metric, cell.mean[metric]) for metric in answer.directions),
+                *(format_score(metric, cell.mean[metric]) for metric in answer.directions),
                 str(cell.runs),
             ]
             for cell in answer.cells
         ],
-        title=titled("Cells", answer.held_out),
+        title=titled("Combinations", answer.held_out),
         text_columns=range(len(factors)),
         strong=best_cells([cell.mean for cell in answer.cells], answer.directions, len(factors)),
     )

@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import fields
 
+from splatscore.metrics.registry import format_score
 from splatscore.reporting.blocks import Block, Table
-from splatscore.reporting.figures import best_cells, blank_if_missing, heading, scenes_note, titled
+from splatscore.reporting.table_text import best_cells, blank_if_missing, heading, scenes_note, titled
 from splatscore.results.analysis import Budget, CurveFigures, Curves, CurveSummary
-from splatscore.stats.columns import column_label, format_value
+from splatscore.stats.columns import column_label
 
 
 def curves_blocks(answer: Curves) -> list[Block]:
@@ -27,8 +28,8 @@ def curves_blocks(answer: Curves) -> list[Block]:
             ]
             for flip in sorted(answer.flips, key=lambda flip: flip.scene is not None)
         ]
-        columns = ["Scene", "Metric", "Leads at equal steps", "Leads at equal time"]
-        blocks.append(Table(columns, rows, title="Where the order flips", text_columns=range(4)))
+        columns = ["Scene", "Metric", "Ahead at equal steps", "Ahead at equal time"]
+        blocks.append(Table(columns, rows, title="Pairs of methods that change places", text_columns=range(4)))
     return [*blocks, *scenes_note(answer.scenes)]
 
 
@@ -49,7 +50,7 @@ def _table(
 
     def text(summary: CurveSummary, name: str) -> str:
         value = getattr(summary, name)
-        return format_value(metric, value) if math.isnan(value) or "target" not in name else f"{value:.0f}"
+        return format_score(metric, value) if math.isnan(value) or "target" not in name else f"{value:.0f}"
 
     strong = frozenset[tuple[int, int]]().union(
         *(
@@ -67,7 +68,8 @@ def _table(
 
 
 def _steadiness(summaries: Sequence[CurveSummary], sign: int, tail: int) -> Table:
-    split = summaries[0].split or "test"
+    # Scores that name no split are test scores if validation scores stand beside them.
+    split = summaries[0].split or ("" if math.isnan(summaries[0].selected) else "test")
     columns = {
         "final": "Last",
         "auc": "AUC",
@@ -75,7 +77,7 @@ def _steadiness(summaries: Sequence[CurveSummary], sign: int, tail: int) -> Tabl
         "tail_std": f"SD of last {tail}",
         "decline": "Late decline",
         "selected": "Chosen on val",
-        "best": f"Best on {split} (optimistic)",
+        "best": f"Best on {split} (optimistic)" if split else "Best (optimistic)",
     }
     return _table(summaries, sign, "level and steadiness", columns, ["final", "auc", "selected"])
 
@@ -93,5 +95,5 @@ def _speed(summaries: Sequence[CurveSummary], sign: int, budgets: Sequence[Budge
         "seconds_to_target": "Seconds to target",
     }
     missed = any(math.isnan(summary.steps_to_target) for summary in summaries)
-    title = f"speed, with a target of {target}" + ", which not every run reaches" * missed
+    title = f"speed, with a target of {target}" + (", which not every run reaches" if missed else "")
     return _table(summaries, sign, title, columns, ["at_equal_steps", "at_equal_time"])

@@ -3,31 +3,24 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import median
 
-from splatscore.model.measures import (
-    DEPTH_MEASURES,
-    IMAGE_MEASURES,
-    NORMAL_MEASURES,
-    format_score,
-    label_of,
-    region_of,
-)
+from splatscore.metrics.registry import format_score, known_metrics, label_of, region_of
 from splatscore.reporting.blocks import Block, Table
 from splatscore.results.breakdown import Breakdown
 from splatscore.results.result import Result
 
 _WHOLE = "Whole image"
-_HEADLINES = (*IMAGE_MEASURES, "depth_rmse", "depth_coverage", "normal_rmse")
+_MAIN_GEOMETRY_SCORES = ("depth_rmse", "depth_coverage", "normal_rmse")
 
 
 def region_blocks(result: Result) -> list[Block]:
-    """Nothing for a result that has only whole-image scores."""
+    """Tables of a result's regions, depth and normals. There are none if it has only whole-image scores."""
     regions, mean = result.details.get("regions", {}), result.mean
     blocks: list[Block] = []
     if regions:
-        names = _present(IMAGE_MEASURES, mean, regions)
+        names = _present(known_metrics("image"), mean, regions)
         rows = [
             [
-                name + " (box)" * (facts["scored_on"] == "box"),
+                f"{name} (box)" if facts["scored_on"] == "box" else name,
                 f"{facts['share']:.2%}",
                 *(str(facts[count]) for count in ("scored", "hidden", "too_small")),
                 *_cells(mean, name, names),
@@ -35,8 +28,8 @@ def region_blocks(result: Result) -> list[Block]:
             for name, facts in regions.items()
         ]
         blocks.append(Table(["Region", "Pixels", "Views", "Hidden", "Too small", *map(label_of, names)], rows))
-    for heading, measures in ("Depth", DEPTH_MEASURES), ("Normals (degrees)", NORMAL_MEASURES):
-        if names := _present(measures, mean, [""]):
+    for heading, metrics in ("Depth", known_metrics("depth")), ("Normals (degrees)", known_metrics("normal")):
+        if names := _present(metrics, mean, [""]):
             rows = [[region or _WHOLE, *_cells(mean, region, names)] for region in ["", *regions]]
             blocks.append(Table([heading, *map(label_of, names)], rows))
     return blocks + _depth_notes(result)
@@ -52,8 +45,8 @@ def _depth_notes(result: Result) -> list[Block]:
     if fits := details.get("alignment", {}).get("fits"):
         scale, shift = (median(fit[part] for fit in fits.values()) for part in ("scale", "shift"))
         notes.append(
-            f"Each view is aligned to the truth ({details['alignment']['kind']}), "
-            f"with a median scale of {scale:.4g} and shift of {shift:.4g}. Errors are in the truth's units."
+            f"Each view is aligned to the ground truth ({details['alignment']['kind']}), "
+            f"with a median scale of {scale:.4g} and shift of {shift:.4g}. Errors are in the ground truth's units."
         )
     return [" ".join(notes)] if notes else []
 
@@ -64,12 +57,12 @@ def breakdown_blocks(breakdown: Breakdown) -> list[Block]:
     scores = {score: 0.0 for row in rows for score in row.mean}
     regions = [region for region in dict.fromkeys(map(region_of, scores)) if region]
     labels = [[row.name, "?" if row.training_views is None else str(row.training_views)] for row in rows]
-    names = _present(_HEADLINES, scores, [""])
+    names = _present([*known_metrics("image"), *_MAIN_GEOMETRY_SCORES], scores, [""])
     cells = [[*label, str(row.runs), *_cells(row.mean, "", names)] for label, row in zip(labels, rows, strict=True)]
     columns = ["Method", "Training views"]
     blocks: list[Block] = [Table([*columns, "Runs", *map(label_of, names)], cells, "By number of training views")]
     if regions:
-        names = _present(_HEADLINES, scores, regions)
+        names = _present([*known_metrics("image"), *_MAIN_GEOMETRY_SCORES], scores, regions)
         cells = [
             [region, *label, *_cells(row.mean, region, names)]
             for region in regions

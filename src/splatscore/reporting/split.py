@@ -3,10 +3,11 @@
 import math
 from collections import Counter
 
+from splatscore.metrics.registry import format_score
 from splatscore.reporting.blocks import Block, Table
-from splatscore.reporting.figures import blank_if_missing
+from splatscore.reporting.table_text import blank_if_missing
 from splatscore.results.analysis import SplitCheck
-from splatscore.stats.columns import column_label, format_value
+from splatscore.stats.columns import column_label
 
 _SHOWN = 5
 
@@ -26,10 +27,7 @@ def split_blocks(answer: SplitCheck) -> list[Block]:
     if answer.gaps:
         blocks += [_gaps_table(answer), f"The cameras stand {answer.radius:.4g} from their centre (root mean square)."]
     if (trend := answer.trend) and trend.bands:
-        rows = [
-            [band.name, str(band.views), f"{band.distance:.4g}", format_value(trend.metric, band.score)]
-            for band in trend.bands
-        ]
+        rows = [[band.name, str(band.views), f"{band.distance:.4g}"(trend.metric, band.score)] for band in trend.bands]
         by_distance, by_angle = (
             "n/a" if math.isnan(value) else f"{value:+.2f}"
             for value in (trend.distance_correlation, trend.angle_correlation)
@@ -67,7 +65,7 @@ def _gaps_table(answer: SplitCheck) -> Table:
             gap.nearest,
             f"{gap.distance:.4g}",
             f"{gap.angle:.1f}°",
-            *(format_value(m, gap.score) for m in scored),
+            *(format_score(m, gap.score) for m in scored),
         ]
         for gap in gaps
     ]

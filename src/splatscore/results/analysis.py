@@ -23,20 +23,20 @@ class Analysis(Answer):
 class Method:
     name: str
     scenes: list[str]
-    """Those that the mean is over. A lone scene may be called ""."""
+    """The scenes that the mean is over. A lone scene may be called ""."""
     runs: int
     mean: dict[str, float]
-    """Over seeds, and then over scenes."""
+    """The mean over seeds, and then over scenes."""
     seed_std: dict[str, float]
     """Sample standard deviation between seeds, pooled over scenes."""
     protocol: str
-    """A preset's name, or "unknown" for imported scores."""
+    """A preset's name, or "unknown" for imported scores that do not show their protocol."""
     signatures: list[str]
 
 
 @dataclass(slots=True)
 class ViewDelta:
-    """There is one for every view, metric and candidate, and a frozen one takes several times as long to make."""
+    """One view's difference. There are many of these, and a frozen dataclass is several times slower to make."""
 
     name: str
     scene: str
@@ -72,7 +72,7 @@ class Comparison:
     verdict: Verdict
     p_value: float
     p_corrected: float
-    """By Holm's method, over the candidates."""
+    """The p-value after Holm's correction for the number of candidates."""
     detectable: float
     """The smallest true effect that the test would find four times in five."""
     baseline_mean: float
@@ -88,7 +88,7 @@ class Comparison:
     top: list[str]
     """The few views or scenes that moved most in the mean's direction."""
     top_share: float
-    """Their part of the net change. Above 1, the rest move the other way."""
+    """Their share of the net change. Above 1, the rest move the other way."""
     typical: ViewDelta | None
     gain: ViewDelta | None
     regression: ViewDelta | None
@@ -117,7 +117,7 @@ class Comparisons(Analysis):
     methods: list[Method]
     """The baseline first."""
     directions: dict[str, int]
-    """Each metric's η: +1 where higher is better, and −1 where lower is."""
+    """Each metric's direction: +1 where higher is better, and −1 where lower is."""
     held_out: bool | None
     """True if every run shows that its views were held out, False if one scores training views, and otherwise None."""
     interval: str
@@ -128,6 +128,19 @@ class Comparisons(Analysis):
     gate: Gate | None = None
     summary: str = ""
     """The outcome in one sentence that can go into a paper."""
+    best: str = ""
+    """The method with the best mean on the first metric. It is "" where the means are not comparable."""
+    against_best: list[Comparison] = field(default_factory=list)
+    """With three or more methods: each other method against the best, on the first metric, without views and scenes.
+
+    The p-values are corrected for all pairs of methods.
+    """
+    show_details: bool = False
+    """Whether the printed tables include the means, the wins and losses, and the views to look at."""
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.gate and not self.gate.passed else 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,7 +195,7 @@ class CurveFigures:
     decline: float
     """How much worse the last checkpoint is than the best."""
     best: float
-    """Picked on the very views that it is scored on, and so optimistic."""
+    """The best checkpoint's score. It is optimistic, because the same views choose the checkpoint and score it."""
     selected: float
     """The test score of the checkpoint that was best on validation, where both were logged."""
     steps_to_target: float
@@ -218,7 +231,7 @@ class CurveSummary(CurveFigures):
     split: str
     runs: int
     seed_std: float
-    """Of the final score between seeds, pooled over scenes."""
+    """The standard deviation of the final score between seeds, pooled over scenes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -258,7 +271,7 @@ class Curves(Analysis):
 class Point:
     name: str
     values: dict[str, float]
-    """Without the objectives that are missing."""
+    """The value of each objective that is not missing."""
     missing: list[str]
     on_front: bool | None
     """None where a missing value leaves it open."""
@@ -302,7 +315,7 @@ class BjontegaardDelta:
 class Front(Analysis):
     format: str = "splatscore-pareto/1"
     directions: dict[str, int]
-    """The objectives, each with its η."""
+    """The objectives, each with its direction."""
     held_out: bool | None
     scenes: list[str]
     front: list[str]
@@ -331,7 +344,7 @@ class Overlap:
 
 @dataclass(frozen=True, kw_only=True)
 class Gap:
-    """From a test view to the training view that stands nearest."""
+    """The distance and angle from a test view to the nearest training view."""
 
     name: str
     nearest: str
@@ -354,7 +367,7 @@ class GapTrend:
     metric: str
     distance_correlation: float
     angle_correlation: float
-    """Spearman's, like the above."""
+    """Both correlations are Spearman's."""
     bands: list[GapBand]
     """The nearest, middle and farthest third of the test views."""
 
@@ -376,7 +389,7 @@ class SplitCheck(Analysis):
     counts: dict[str, int]
     overlaps: list[Overlap]
     radius: float
-    """Root mean square distance of the cameras from their centre, as a yardstick for the gaps."""
+    """Root mean square distance of the cameras from their centre, which gives the gaps a scale."""
     median_distance: float
     median_angle: float
     gaps: list[Gap]

@@ -1,99 +1,178 @@
-"""What a table's columns mean: which are scores, which are costs, and which way each is better."""
+"""What a table's columns mean: which are scores, which are costs, and in which direction each is better."""
 
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
+from splatscore.metrics.registry import format_score, label_of, metric_of, metric_spelled, region_of
 from splatscore.model.errors import InputError, unknown_name
-from splatscore.model.measures import DEPTH_MEASURES, NORMAL_MEASURES, Measure, label_of, measure_of, region_of
-from splatscore.model.surface import SURFACE_MEASURES
 
 Metrics: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
 """Names, each of which may end in `:max` or `:min`, or a mapping from a name to one of those words."""
 PerMetric: TypeAlias = float | str | Mapping[str, float] | None
 """One number, or one for each metric, as in `psnr=0.1,ssim=0.002`."""
 
-_ANY = r"(?:\w+_)?(?:{})(?:_\w+)?"
-_QUALITY = {
-    re.compile(r"(?:chamfer|cd|accuracy|completeness|hausdorff|geometric_error|geometry_error)(?:_\w+)?"): -1,
-    re.compile(r"(?:f_?score|f1|precision|recall)(?:_\w+)?"): 1,
-    re.compile(r"lpips_(?:vgg|alex)|l1|rmse"): -1,
-}
-_COSTS = {
-    re.compile(_ANY.format("fps") + r"|\w+_per_(?:ms|s|sec|second|min|h)"): 1,
-    re.compile(_ANY.format(r"time|runtime|seconds|minutes|hours|latency") + r"|\w+_(?:ms|s|sec|min|h)"): -1,
-    re.compile(r"(?:(?:model|file|disk)_)?size(?:_\w+)?|" + _ANY.format("bytes|kb|mb|gb|mib|gib|storage")): -1,
-    re.compile(_ANY.format("mem|memory|vram|splats|gaussians|primitives") + "|num_(?:gs|points)|count"): -1,
-}
-_FIT = re.compile(r"(?:\w+_)?\w*loss(?:_\w+)?|train(?:ing)?[_/](?:psnr|ssim|lpips|l1|mse)|(?:psnr|ssim|lpips)_train")
+_WITH_WORDS = r"(?:\w+_)?(?:{})(?:_\w+)?"
+_NETWORK = "vgg|alex|squeeze"
+_FORM_OF_METRIC = re.compile(
+    rf"(lpips)_(?:{_NETWORK})|(chamfer|cd|accuracy|completeness|f_?score|f1|precision|recall|ate)_\w+"
+)
+"""A metric's name with its network, unit or threshold, such as lpips_vgg or chamfer_mm."""
+_ERRORS = re.compile(r"d_?ssim_?\d|(?:hausdorff|geometric_error|geometry_error)(?:_\w+)?")
+"""Errors that other tools report, and that no `Metric` defines."""
+_WORK = "it|its|iters?|iterations?|steps?|frames?|images?|imgs?|views?|rays?|samples?"
+_STAGE = "train|training|render|rendering|eval|inference|total|wall|elapsed|duration|fit|encode|decode|load|speed"
+_THROUGHPUT = re.compile(
+    _WITH_WORDS.format("fps") + rf"|\w+_per_(?:ms|s|sec|second|min|h)|(?:\w+_)?(?:{_WORK})[_/](?:s|sec|second)"
+)
+_DURATION = re.compile(
+    _WITH_WORDS.format("time|runtime|seconds|minutes|hours|latency")
+    + rf"|(?:\w+_)?(?:{_STAGE})_(?:ms|s|sec|min|h)|\w+_ms|(?:\w+_)?(?:ms|s|sec)(?:_per_|[_/])(?:{_WORK})"
+)
+_MEMORY = re.compile(_WITH_WORDS.format("mem|memory|vram|ram"))
+_SIZE = re.compile(r"(?:(?:model|file|disk)_)?size(?:_\w+)?|" + _WITH_WORDS.format("bytes|kb|mb|gb|mib|gib|storage"))
+_COUNT = re.compile(_WITH_WORDS.format("splats|gaussians|primitives") + "|num_(?:gs|points)|count")
+_COSTS = {_THROUGHPUT: 1, _DURATION: -1, _MEMORY: -1, _SIZE: -1, _COUNT: -1}
+_UNCLEAR_COST = re.compile(_WITH_WORDS.format("speed|rate|throughput") + r"|\w+_(?:s|sec|min|h)")
+_OF_TRAINING = re.compile(
+    r"(?:\w+[_/])?\w*loss(?:_\w+)?|train(?:ing)?(?:_|(?:_\w+)?/(?:\w+_)?)(?:psnr|ssim|lpips|l1|mae|mse)"
+    r"|(?:psnr|ssim|lpips)[_/]train"
+)
 _SPREAD = re.compile(r"(?:^|_)(?:std|sd|stdev|sem|low|high)$")
-_DERIVED = re.compile(r"(?:psnr|ssim|lpips)_(?!vgg$|alex$)\w+|\w+_(?:ratio|speedup|reduction|savings?)(?:_\w+)?")
+_DERIVED = re.compile(
+    rf"(?:psnr|ssim|lpips)_(?!(?:{_NETWORK})$)\w+|\w+_(?:ratio|speedup|reduction|savings?)(?:_\w+)?"
+    r"|(?:\w+_)?(?:lr|learning_rate)"
+)
 """Such as psnr_min or size_reduction, in which the word for a cost or an error does not give the direction."""
-_LABELS = {"fps": "FPS", "chamfer_mm": "Chamfer (mm)"}
-_DETAILS = {*DEPTH_MEASURES, *NORMAL_MEASURES} - {"depth_rmse", "depth_coverage", "normal_rmse"}
-_WORDS = {"max": 1, "higher": 1, "high": 1, "min": -1, "lower": -1, "low": -1}
+_MAIN_GEOMETRY_SCORES = {"depth_rmse", "depth_coverage", "normal_rmse"}
+_DIRECTION_WORDS = {"max": 1, "higher": 1, "high": 1, "min": -1, "lower": -1, "low": -1}
+# A float32 mean of perfect scores can lie just above 1.
+_RANGE_SLACK = 1e-5
 
 
 def column_key(heading: str) -> str:
-    """One spelling for a heading, so that `PSNR (dB) ↑` is `psnr`, and `Train time [s]` is `train_time_s`."""
-    words = re.findall(r"[\w/@]+", heading.lower().replace("#", "num "))
-    key = re.sub(r"_db$", "", "_".join(words))
-    return re.sub(r"^test_(?=psnr|ssim|lpips)|(?:(?<=psnr)|(?<=ssim)|(?<=lpips))_test$", "", key)
+    """Give a heading one spelling, so that `PSNR (dB) ↑` is `psnr`, and `Train time [s]` is `train_time_s`."""
+    key = "_".join(re.findall(r"[\w/@]+", heading.lower().replace("#", "num ")))
+    key = re.sub(r"^(?:test|mean|avg)_(?=(?:cc_)?(?:psnr|ssim|lpips))|_db$", "", key)
+    key = re.sub(r"^(psnr|ssim|lpips)_(?:test|mean|avg)$", r"\1", key)
+    key = re.sub(r"^cc_", "cc/", key)
+    prefix, slash, name = key.rpartition("/")
+    metric = metric_spelled(name) or metric_spelled(name.replace("@", "_"))
+    return prefix + slash + (metric.name if metric else name)
 
 
-def _measure(column: str) -> Measure | None:
-    return measure_of(column) or SURFACE_MEASURES.get(column.rpartition("/")[2])
+def base_metric(column: str) -> str:
+    """The name of the `Metric` that a column is a form of, as lpips is for glass/lpips and lpips_vgg. "" if none."""
+    name = column.rpartition("/")[2]
+    form = None if _is_spread(name) or _DERIVED.fullmatch(name) else _FORM_OF_METRIC.fullmatch(name)
+    metric = metric_spelled(form[form.lastindex or 0]) if form else metric_of(name)
+    return metric.name if metric else ""
 
 
-def is_fit(column: str) -> bool:
-    """Whether it measures how closely the training views were fitted."""
-    return bool(_FIT.fullmatch(column))
+def family_of(column: str) -> str:
+    """What a column scores, such as "image", "depth" or "surface". "" if no `Metric` describes it."""
+    metric = metric_of(base_metric(column))
+    return metric.family if metric else ""
+
+
+def is_training_score(column: str) -> bool:
+    """Whether a column measures how closely the training views were fitted."""
+    return bool(_OF_TRAINING.fullmatch(column))
 
 
 def is_cost(column: str) -> bool:
-    return not (_measure(column) or _DERIVED.fullmatch(column)) and any(pattern.fullmatch(column) for pattern in _COSTS)
+    return not (base_metric(column) or _DERIVED.fullmatch(column)) and any(cost.fullmatch(column) for cost in _COSTS)
+
+
+def is_size(column: str) -> bool:
+    """Whether a column holds a model's size on disk."""
+    kind = next((cost for cost in _COSTS if cost.fullmatch(column)), None)
+    return kind is _SIZE and is_cost(column) and not _is_spread(column)
+
+
+def is_timing(column: str) -> bool:
+    return is_cost(column) and bool(_THROUGHPUT.fullmatch(column) or _DURATION.fullmatch(column))
+
+
+def is_unclear_cost(column: str) -> bool:
+    """Whether a column is a speed or a time whose name does not say if more is better, as with `speed`."""
+    is_known = direction_of(column) or _is_spread(column) or _DERIVED.fullmatch(column)
+    return bool(_UNCLEAR_COST.fullmatch(column)) and not is_known
+
+
+def is_quality(column: str) -> bool:
+    """Whether a column is known to measure the quality of held-out views or of geometry."""
+    return bool(direction_of(column)) and not is_cost(column) and not is_training_score(column)
+
+
+def _is_spread(column: str) -> bool:
+    return bool(_SPREAD.search(column))
 
 
 def direction_of(column: str) -> int | None:
-    """η: +1 where higher is better, −1 where lower is, and None where the name does not say."""
-    if measure := _measure(column):
-        return 1 if measure.higher_is_better else -1
-    if _SPREAD.search(column):
+    """+1 where higher is better, −1 where lower is, and None where the name does not say."""
+    if metric := metric_of(base_metric(column)):
+        return 1 if metric.higher_is_better else -1
+    if _is_spread(column):
         return None
-    if is_fit(column):
+    if is_training_score(column):
         return 1 if re.search("psnr|ssim", column) and "loss" not in column else -1
     if _DERIVED.fullmatch(column):
         return None
-    return next((sign for pattern, sign in (_QUALITY | _COSTS).items() if pattern.fullmatch(column)), None)
+    return next((sign for pattern, sign in ({_ERRORS: -1} | _COSTS).items() if pattern.fullmatch(column)), None)
 
 
-def headline(columns: Sequence[str], *, regions: bool) -> list[str]:
-    """The scores to judge by where none is asked for, with the first of each region or none.
+def value_range(column: str) -> tuple[float, float]:
+    """The least and the greatest value that a column can hold."""
+    if metric := metric_of(base_metric(column)):
+        return metric.range
+    return (0, math.inf) if direction_of(column) and not is_training_score(column) else (-math.inf, math.inf)
 
-    A result with parts and depth has about a hundred. Among so many tests some would fail a gate by chance, and
-    with so many objectives nothing would be dominated.
+
+def check_range(column: str, values: Iterable[tuple[str, float]], *, may_be_gains: bool = False) -> None:
+    """Refuse values that the column's metric cannot have. Each value comes with its place in the input.
+
+    An ablation's table may hold gains over its baseline, which can be negative.
     """
-    main = [column for column in columns if column.rpartition("/")[2] not in _DETAILS] or list(columns)
-    firsts = {region_of(column): column for column in reversed(main)}
-    whole = [column for column in main if not region_of(column)]
+    low, high = value_range(column)
+    low = -high if may_be_gains else low
+    if wrong := [(place, value) for place, value in values if not low - _RANGE_SLACK <= value <= high + _RANGE_SLACK]:
+        listing = ", ".join(f"{value:g}" for _, value in wrong[:5]) + (", …" if len(wrong) > 5 else "")
+        is_above = wrong[0][1] > high
+        raise InputError(
+            f"{wrong[0][0]}: {column} has values {f'above {high:g}' if is_above else f'below {low:g}'}, which are "
+            f"impossible: {listing}. "
+            + ("If they are percentages, divide them by 100." if is_above else "Leave a missing value empty.")
+        )
+
+
+def main_scores(columns: Sequence[str], *, regions: bool) -> list[str]:
+    """The scores to judge by if the user names none. With `regions`, they include the first score of each region.
+
+    A result with parts and depth has about a hundred scores. Among so many tests, some would fail a gate by chance.
+    With so many objectives, no method would dominate another.
+    """
+    main = [
+        column
+        for column in columns
+        if family_of(column) not in {"depth", "normal"} or base_metric(column) in _MAIN_GEOMETRY_SCORES
+    ] or list(columns)
+    regions_of = {column: "" if is_cost(column) else region_of(column) for column in main}
+    firsts = {regions_of[column]: column for column in reversed(main)}
+    whole = [column for column in main if not regions_of[column]]
     with_regions = regions or all(map(is_cost, whole))
-    return [column for column in main if column in whole or (with_regions and firsts[region_of(column)] == column)]
+    return [column for column in main if column in whole or (with_regions and firsts[regions_of[column]] == column)]
 
 
 def column_label(column: str) -> str:
-    region, slash, name = column.rpartition("/")
-    if name in SURFACE_MEASURES:
-        return label_of(region + slash + SURFACE_MEASURES[name].label)
-    return _LABELS.get(column) or label_of(column)
+    return "FPS" if column == "fps" else column if is_cost(column) else label_of(column)
 
 
-def format_value(column: str, value: float, *, signed: bool = False) -> str:
-    if math.isnan(value):
-        return "n/a"
-    measure, size = _measure(column), abs(value)
-    digits = measure.digits if measure else 0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 4
-    return f"{value:{'+' * signed}z.{digits}f}"
+def with_unit(column: str, value: float, *, signed: bool = False) -> str:
+    """Print a value with its metric's unit, as in "27.350 dB"."""
+    metric = metric_of(column)
+    return f"{format_score(column, value, signed=signed)} {metric.unit if metric else ''}".replace(" °", "°").rstrip()
 
 
 def listed(names: str | Iterable[str]) -> list[str]:
@@ -107,46 +186,55 @@ def resolve_column(name: str, available: Sequence[str], kind: str = "metric") ->
     raise unknown_name(kind, name, available)
 
 
-def _texts(metrics: Metrics) -> list[str]:
-    return listed(
-        [f"{name}:{word}" for name, word in metrics.items()] if isinstance(metrics, Mapping) else metrics or ()
-    )
+def _requests(metrics: Metrics) -> list[str]:
+    if isinstance(metrics, Mapping):
+        return [f"{name}:{word}" for name, word in metrics.items()]
+    # A `Metric` object may stand for its name, as it does in `evaluate`.
+    return listed(metrics if isinstance(metrics, str) else [getattr(item, "name", item) for item in metrics or ()])
 
 
 def asked_names(metrics: Metrics) -> list[str]:
-    return [column_key(text.partition(":")[0]) for text in _texts(metrics)]
+    return [column_key(text.partition(":")[0]) for text in _requests(metrics)]
 
 
 def directed_names(metrics: Metrics) -> list[str]:
-    """Those that the user gave a direction."""
-    return asked_names([text for text in _texts(metrics) if ":" in text])
+    """The metrics for which the user gave a direction."""
+    return asked_names([text for text in _requests(metrics) if ":" in text])
 
 
-def check_arrow(heading: str) -> None:
-    """Accuracy is a distance on DTU and a share on ETH3D, and only an arrow in its heading may tell which."""
+def ask_for_direction(column: str) -> InputError:
+    return InputError(f"Is more or less of {column} better? Write {column}:max or {column}:min in --metrics.")
+
+
+def check_direction(heading: str, columns: Sequence[str]) -> None:
+    """Refuse a heading whose direction would be a guess. `columns` holds all of the table's columns."""
     column = column_key(heading)
     if (sign := direction_of(column)) and ("↓" if sign > 0 else "↑") in heading:
         raise InputError(
-            f"The heading {heading!r} points against the usual {column}, of which {'more' if sign > 0 else 'less'} "
-            f"is better. Write {column}:max or {column}:min in --metrics."
+            f"The arrow in the heading {heading!r} is unusual, because {'more' if sign > 0 else 'less'} {column} is "
+            f"normally better. Write {column}:max or {column}:min in --metrics."
         )
+    # These two are distances on DTU, where Chamfer distance stands beside them, and percentages on ETH3D.
+    is_distance = "↓" in heading or "chamfer" in map(base_metric, columns)
+    if column in {"accuracy", "completeness"} and not is_distance:
+        raise ask_for_direction(column)
 
 
 def asked_directions(metrics: Metrics, available: Sequence[str]) -> dict[str, int]:
-    """The metrics that the user named, each with its η."""
+    """The metrics that the user named, each with its direction."""
     directions = {}
-    for text in _texts(metrics):
+    for text in _requests(metrics):
         name, _, word = text.partition(":")
         column = resolve_column(name, available)
-        sign = _WORDS.get(word.strip().lower()) if word else direction_of(column)
+        sign = _DIRECTION_WORDS.get(word.strip().lower()) if word else direction_of(column)
         if sign is None:
-            raise InputError(f"Is more or less of {column} better? Write {column}:max or {column}:min.")
+            raise ask_for_direction(column)
         directions[column] = sign
     return directions
 
 
 def per_metric(given: PerMetric, metrics: Sequence[str], kind: str) -> dict[str, float]:
-    """A bare number serves every metric that has none of its own."""
+    """Parse a number for each metric. A number without a name applies to every metric that has none of its own."""
     texts = [f"{name}={value}" for name, value in given.items()] if isinstance(given, Mapping) else listed(str(given))
     numbers: dict[str, float] = {}
     for text in () if given is None else texts:
@@ -156,8 +244,11 @@ def per_metric(given: PerMetric, metrics: Sequence[str], kind: str) -> dict[str,
         except ValueError:
             value = math.nan
         key = resolve_column(name.strip(), metrics) if name else ""
-        # In psnr=0,5 the comma is a decimal one, and 5 is no number for the other metrics.
+        # In psnr=0,5 the comma is a decimal comma, and 5 is not a number for the other metrics.
         if not 0 <= value < math.inf or key in numbers or (numbers and not key):
             raise InputError(f"The {kind} is {given}. Give a number from 0 up, as in 0.1 or psnr=0.1,ssim=0.002.")
         numbers[key] = value
     return {metric: numbers[key] for metric in metrics if (key := metric if metric in numbers else "") in numbers}
+
+
+format_value, is_fit = format_score, is_training_score  # TEMPORARY

@@ -1,4 +1,4 @@
-"""Who is at least as good on everything, and better on something."""
+"""Pareto dominance: a point dominates another if it is no worse on any objective, and better on one."""
 
 from collections.abc import Mapping
 

@@ -6,31 +6,32 @@ from itertools import combinations, permutations
 from typing import TypeAlias
 
 from splatscore.results.analysis import Effect
-from splatscore.stats.contrasts import Contrast, PairedScores
+from splatscore.stats.contrasts import Contrast
 from splatscore.stats.intervals import p_value
+from splatscore.stats.pairing import PairedScores
 from splatscore.stats.resampling import IntervalRule, find_intervals
 
 Levels: TypeAlias = tuple[bool, ...]
 """Whether each factor is on."""
 
 
-def effect_weights(cells: Sequence[Levels], varied: Sequence[int], held: Mapping[int, bool]) -> list[float]:
-    """On minus off in each varied factor, with the held ones fixed, and averaged over the rest."""
-    rest = len(cells[0]) - len(varied) - len(held)
+def effect_weights(design: Sequence[Levels], varied: Sequence[int], held: Mapping[int, bool]) -> list[float]:
+    """The weights of on minus off in each varied factor. Held factors are fixed, and the others are averaged."""
+    rest = len(design[0]) - len(varied) - len(held)
     return [
-        math.prod(1 if cell[index] else -1 for index in varied) / 2**rest
-        if all(cell[index] == level for index, level in held.items())
+        math.prod(1 if levels[index] else -1 for index in varied) / 2**rest
+        if all(levels[index] == level for index, level in held.items())
         else 0.0
-        for cell in cells
+        for levels in design
     ]
 
 
 def find_effects(
     factors: Sequence[str],
-    cells: Sequence[Levels],
+    design: Sequence[Levels],
     metric: str,
     sign: int,
-    panels: Sequence[PairedScores],
+    scenes: Sequence[PairedScores],
     rule: IntervalRule,
 ) -> list[Effect]:
     """Main effects, interactions of every order, and each factor's effect with each other off and on."""
@@ -39,10 +40,10 @@ def find_effects(
         (varied, {}) for order in indices for varied in combinations(indices, order + 1)
     ]
     terms += [([one], {other: level}) for one, other in permutations(indices, 2) for level in (False, True)]
-    contrasts = [Contrast(panels, [sign * weight for weight in effect_weights(cells, *term)]) for term in terms]
+    contrasts = [Contrast(scenes, [sign * weight for weight in effect_weights(design, *term)]) for term in terms]
     effects = []
     for (varied, held), contrast, (low, high) in zip(terms, contrasts, find_intervals(contrasts, rule), strict=True):
-        p = p_value(contrast.mean, contrast.rivals)
+        p = p_value(contrast.mean, contrast.estimates)
         words = ("hurts", "inconclusive", "helps") if len(varied) == 1 else ("overlapping", "additive", "synergistic")
         # With no interval there is only the sign to go by, and a finding says so.
         unclear = p >= 1 - rule.confidence or contrast.mean == 0

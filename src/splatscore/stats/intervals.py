@@ -22,11 +22,17 @@ class Uncertainty:
 
 
 def combined(parts: Sequence[Uncertainty]) -> Uncertainty:
-    """Of a sum of independent terms, with Welch and Satterthwaite's degrees of freedom."""
+    """The uncertainty of a sum of independent terms, with Welch and Satterthwaite's degrees of freedom."""
     total = sum(part.variance for part in parts)
     if total == 0:
         return Uncertainty(0.0, sum(part.freedom for part in parts))
     return Uncertainty(total, 1 / sum((part.variance / total) ** 2 / part.freedom for part in parts))
+
+
+def of_mean(parts: Sequence[Uncertainty], count: int) -> Uncertainty:
+    """The uncertainty of the mean of `count` independent terms. Terms that are not in `parts` count as exact."""
+    total = combined(parts)
+    return Uncertainty(float(total.variance) / count**2, float(total.freedom))
 
 
 def of_independent(values: Doubles) -> Uncertainty:
@@ -34,7 +40,7 @@ def of_independent(values: Doubles) -> Uncertainty:
 
 
 def of_sequence(values: Doubles) -> Uncertainty:
-    """For values in capture order, where neighbours may resemble each other.
+    """The uncertainty of the mean of values in capture order, where neighbours may resemble each other.
 
     Only slow drift survives averaging, so the variance is read from the sequence's slowest cosine components.
     They act as block means do, but without block edges, and for independent Gaussian values they give exactly
@@ -52,34 +58,41 @@ def _slow_waves(count: int) -> Doubles:
     return np.asarray(np.cos(np.outer(np.arange(1, terms + 1), np.arange(count) + 0.5) * (math.pi / count)))
 
 
-# Each function below takes rival estimates of one variance, and goes by the most cautious. None gives NaN.
+def t_quantile(freedom: float, probability: float) -> float:
+    return float(stdtrit(freedom, probability))
 
 
-def half_width(rivals: Iterable[Uncertainty], confidence: float) -> float:
-    widths = (stdtrit(rival.freedom, (1 + confidence) / 2) * math.sqrt(rival.variance) for rival in rivals)
+# Each function below takes several estimates of one variance and uses the most cautious. With none it returns NaN.
+
+
+def half_width(estimates: Iterable[Uncertainty], confidence: float) -> float:
+    widths = (
+        t_quantile(estimate.freedom, (1 + confidence) / 2) * math.sqrt(estimate.variance) for estimate in estimates
+    )
     return float(max(widths, default=math.nan))
 
 
-def p_value(mean: float, rivals: Iterable[Uncertainty]) -> float:
-    """Two-sided, against a true mean of zero."""
+def p_value(mean: float, estimates: Iterable[Uncertainty]) -> float:
+    """The two-sided p-value against a true mean of zero."""
     values = (
-        2 * stdtr(rival.freedom, -abs(mean) / math.sqrt(rival.variance)) if rival.variance else mean == 0
-        for rival in rivals
+        2 * stdtr(estimate.freedom, -abs(mean) / math.sqrt(estimate.variance)) if estimate.variance else mean == 0
+        for estimate in estimates
     )
     return float(max(values, default=math.nan))
 
 
-def detectable(rivals: Iterable[Uncertainty], level: float) -> float:
+def detectable(estimates: Iterable[Uncertainty], level: float) -> float:
     """The true mean at which a two-sided test at `level` has the usual power."""
     effects = (
-        (stdtrit(rival.freedom, 1 - level / 2) + stdtrit(rival.freedom, POWER)) * math.sqrt(rival.variance)
-        for rival in rivals
+        (t_quantile(estimate.freedom, 1 - level / 2) + t_quantile(estimate.freedom, POWER))
+        * math.sqrt(estimate.variance)
+        for estimate in estimates
     )
     return float(max(effects, default=math.nan))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Corrected for having tested them all. A NaN is a test that could not be made, and does not count."""
+    """Correct p-values for the number of tests. A NaN is a test that could not be made, and is not counted."""
     order = sorted((index for index, p in enumerate(p_values) if not math.isnan(p)), key=p_values.__getitem__)
     corrected, highest = list(p_values), 0.0
     for rank, index in enumerate(order):

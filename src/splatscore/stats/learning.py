@@ -36,7 +36,7 @@ class History:
 
 
 def shared_budget(scene: str, metric: str, sign: int, runs: Sequence[History], target: float | None) -> Budget:
-    """Without a target, it is the best quality that every run reaches. A range that is not shared is NaN."""
+    """Find the steps and seconds that all runs cover, or NaN. The default target is the best that all reach."""
     first, last = _overlap([run.steps for run in runs])
     return Budget(
         scene=scene,
@@ -65,7 +65,8 @@ def area_under(steps: Doubles, values: Doubles, first: float, last: float) -> fl
     if not last > first:
         return math.nan
     places = np.concatenate([[first], steps[(steps > first) & (steps < last)], [last]])
-    return float(np.trapezoid(np.interp(places, steps, values), places)) / (last - first)
+    heights = np.interp(places, steps, values)
+    return float(np.diff(places) @ (heights[1:] + heights[:-1]) / 2) / (last - first)
 
 
 def measure_curve(run: History, sign: int, budget: Budget, tail: int) -> Curve:
@@ -101,7 +102,7 @@ def measure_curve(run: History, sign: int, budget: Budget, tail: int) -> Curve:
 
 
 def summarise_curves(curves: Sequence[Curve]) -> list[CurveSummary]:
-    """Of one metric, for each method. A target that one run never reaches leaves its method's time unknown."""
+    """Average one metric's curves for each method. The time to a target is unknown if any run never reaches it."""
     summaries = []
     for method, own in grouped(curves, lambda curve: curve.method).items():
         scenes = grouped(own, lambda curve: curve.scene).values()

@@ -1,4 +1,4 @@
-"""The intervals on offer: the calibrated one, and four seeded bootstraps."""
+"""The kinds of interval: the calibrated one, and four seeded bootstraps."""
 
 import math
 from collections.abc import Sequence
@@ -40,12 +40,15 @@ class IntervalRule:
             raise InputError("A block length is 1 or more, and goes with --interval block.")
 
 
+DEFAULT_RULE = IntervalRule()
+
+
 def find_intervals(contrasts: Sequence[Contrast], rule: IntervalRule) -> list[tuple[float, float]]:
-    """(low, high) of each contrast."""
+    """Return (low, high) for each contrast."""
     if rule.kind == "calibrated":
-        widths = [half_width(contrast.rivals, rule.confidence) for contrast in contrasts]
+        widths = [half_width(contrast.estimates, rule.confidence) for contrast in contrasts]
         return [(item.mean - width, item.mean + width) for item, width in zip(contrasts, widths, strict=True)]
-    possible = [contrast for contrast in contrasts if contrast.rivals]
+    possible = [contrast for contrast in contrasts if contrast.estimates]
     wanted = {"scenes": {"scene"}, "nested": {"scene", "seed"}}.get(rule.kind, {"view"})
     if possible and not any(contrast.unit in wanted for contrast in possible):
         raise InputError(
@@ -53,7 +56,11 @@ def find_intervals(contrasts: Sequence[Contrast], rule: IntervalRule) -> list[tu
             f"{possible[0].unit}. Leave out --interval, or choose another."
         )
     possible = [contrast for contrast in possible if contrast.unit in wanted]
-    samples = [_nested(contrast, rule) for contrast in possible] if rule.kind == "nested" else _flat(possible, rule)
+    samples = (
+        [_resample_scenes_and_seeds(contrast, rule) for contrast in possible]
+        if rule.kind == "nested"
+        else _resample_units(possible, rule)
+    )
     # Order statistics need no interpolation, which two infinite resamples would turn into NaN.
     rank = round((1 - rule.confidence) / 2 * (rule.resamples - 1))
     found = {
@@ -92,14 +99,14 @@ def _draw(random: np.random.Generator, count: int, size: int) -> Array:
 
 def _series(contrast: Contrast) -> Doubles:
     """(K, N): what is summed over the resampled units."""
-    if contrast.unit == "scene":
+    if len(contrast.counted) > 1:
         return np.array([[scene.mean for scene in contrast.counted]])
     scene = contrast.counted[0]
-    pools = scene.panel.pools
+    pools = None if scene.paired.groups else scene.paired.pools
     return scene.units[None] if pools is None else pools.reshape(-1, pools.shape[2])
 
 
-def _flat(contrasts: Sequence[Contrast], rule: IntervalRule) -> list[Doubles]:
+def _resample_units(contrasts: Sequence[Contrast], rule: IntervalRule) -> list[Doubles]:
     series = [_series(contrast) for contrast in contrasts]
     samples: dict[int, Doubles] = {}
     for count in {rows.shape[1] for rows in series}:
@@ -112,27 +119,32 @@ def _flat(contrasts: Sequence[Contrast], rule: IntervalRule) -> list[Doubles]:
         ends = np.cumsum([len(series[index]) for index in alike])
         for index, part in zip(alike, np.split(sums, ends[:-1]), strict=True):
             scene = contrasts[index].counted[0]
-            sample = part[0] / count if len(part) == 1 else scene.apply(scene.panel.score_of(*np.split(part, 2)))
-            if contrasts[index].unit == "view" and scene.seed_noise:
-                sample = sample + _over_seeds(scene, rule.resamples, np.random.default_rng([rule.seed, 1])) - scene.mean
+            sample = part[0] / count if len(part) == 1 else scene.apply(scene.paired.score_of(*np.split(part, 2)))
+            if len(contrasts[index].counted) == 1 and scene.seed_noise:
+                sample = (
+                    sample + _resample_seeds(scene, rule.resamples, np.random.default_rng([rule.seed, 1])) - scene.mean
+                )
             samples[index] = sample
     return [samples[index] for index in range(len(contrasts))]
 
 
-def _over_seeds(scene: SceneContrast, count: int, random: np.random.Generator) -> Doubles:
+def _resample_seeds(scene: SceneContrast, count: int, random: np.random.Generator) -> Doubles:
     total = np.zeros(count)
-    for weight, scores in zip(scene.weights, scene.panel.by_method(scene.panel.run_scores), strict=True):
+    for weight, scores in zip(scene.weights, scene.paired.by_method(scene.paired.run_means), strict=True):
         total += weight * random.choice(scores, (count, len(scores))).mean(axis=1)
     return total
 
 
-def _nested(contrast: Contrast, rule: IntervalRule) -> Doubles:
+def _resample_scenes_and_seeds(contrast: Contrast, rule: IntervalRule) -> Doubles:
     """Scenes are drawn, and then each method's seeds within each drawn scene."""
     random = np.random.default_rng(rule.seed)
     scenes = contrast.counted
+    if len(scenes) == 1 and scenes[0].paired.groups:
+        # One feed-forward model renders every scene, so its seeds are drawn once for all of them.
+        return _resample_units([contrast], rule)[0]
     total = np.zeros(rule.resamples)
     drawn = random.multinomial(len(scenes), np.full(len(scenes), 1 / len(scenes)), rule.resamples)
     for scene, counts in zip(scenes, drawn.T, strict=True):
         owners = np.repeat(np.arange(rule.resamples), counts)
-        total += np.bincount(owners, _over_seeds(scene, len(owners), random), rule.resamples)
+        total += np.bincount(owners, _resample_seeds(scene, len(owners), random), rule.resamples)
     return total / len(scenes)

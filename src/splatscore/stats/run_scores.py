@@ -1,14 +1,16 @@
-"""One trained model's scores, wherever they came from."""
+"""The scores of one trained model, wherever they came from, and means over runs."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from splatscore.model.measures import measure_of, psnr_from_mse
+from splatscore.metrics.means import summarise
+from splatscore.metrics.registry import metric_of
+from splatscore.protocol.axes import AXES, Protocol
 from splatscore.results.result import Result, ViewScores
 
 Item = TypeVar("Item")
@@ -20,28 +22,48 @@ class RunScores:
     scene: str = ""
     seed: str = ""
     source: str
-    """Where it was read, for messages."""
+    """Where the scores were read, for messages."""
     mean: Mapping[str, float]
     """Scores and costs. A missing one has no key."""
     views: Sequence[ViewScores] = ()
-    """In capture order. Empty where only the means are known."""
+    """In capture order. It is empty where only the means are known."""
+    blank: frozenset[str] = frozenset()
+    """The scores that the source lists as empty or NaN, for the whole run or for some views."""
+    by_step: Mapping[int, "RunScores"] = field(default_factory=dict)
+    """The scores at each training step, where the source lists them by step."""
     split: str = ""
+    held_out: bool | None = None
+    """Whether the views were kept out of training. It is None where nothing shows it."""
     result: Result | None = None
-    """Holds the protocol and the truth's hash, where they are known."""
+    """Set where splatscore computed the scores. It holds the hash of the ground truth."""
+    preset: str = ""
+    protocol: Mapping[str, Any] = field(default_factory=dict)
+    """Those axes of the protocol that are known."""
     facts: Mapping[str, str] = field(default_factory=dict)
-    """What else is recorded, such as the training budget, the hardware or an ablation's switches."""
+    """What else is recorded, such as the training step, the hardware or the text cells of a table's row."""
 
-    def from_pooled(self, metric: str) -> Callable[[float], float]:
-        """What turns Σ error / Σ weight into the score."""
-        if self.result and metric.rpartition("/")[2] == "psnr":
-            axes = self.result.protocol
-            return partial(psnr_from_mse, peak=axes.get("psnr_peak", 1.0), base=axes.get("psnr_log_base", 10.0))
-        measure = measure_of(metric)
-        return measure.from_pooled if measure else float
+    @property
+    def holds_many_scenes(self) -> bool:
+        """Whether this is a feed-forward result, whose views are named SCENE/FRAME."""
+        return self.protocol.get("mean_over") == "scenes" and any("/" in view.name for view in self.views)
+
+    def from_pooled(self, score: str) -> Callable[[float], float]:
+        """The function that turns Σ error / Σ weight into the score."""
+        metric = metric_of(score)
+        return partial(metric.from_pooled, protocol=self._metric_protocol()) if metric else float
+
+    def mean_of_views(self) -> dict[str, float]:
+        """The means as `eval` forms them."""
+        return summarise(self.views, self._metric_protocol()) if self.views else {}
+
+    def _metric_protocol(self) -> Protocol:
+        return Protocol(**{axis: value for axis, value in self.protocol.items() if axis in AXES})
 
 
 ByScene: TypeAlias = Mapping[str, Sequence[RunScores]]
 """One method's runs: the seeds of each scene."""
+Methods: TypeAlias = Mapping[str, ByScene]
+"""Each method's runs, by the method's name. All methods have the same scenes."""
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
@@ -51,18 +73,24 @@ def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list
     return groups
 
 
-def by_scene(trials: Iterable[RunScores]) -> dict[str, list[RunScores]]:
-    return grouped(trials, lambda trial: trial.scene)
+def runs_of(*methods: ByScene) -> list[RunScores]:
+    return [run for method in methods for seeds in method.values() for run in seeds]
+
+
+def runs_by_scene(methods: Methods) -> Iterator[tuple[str, list[RunScores]]]:
+    """Each scene, with the runs of all methods on it."""
+    for scene in next(iter(methods.values())):
+        yield scene, [run for method in methods.values() for run in method[scene]]
 
 
 def average(values: Iterable[float]) -> float:
-    """NaN if there is nothing to average, or if anything is missing."""
+    """The mean. It is NaN if there are no values, or if one is NaN."""
     held = list(values)
     return sum(held) / len(held) if held else math.nan
 
 
 def mean_over_scenes(runs: ByScene, metric: str) -> float:
-    """Every scene weighs the same, however many seeds it has. NaN unless every scene has the metric."""
+    """The mean in which every scene counts once, however many seeds it has. NaN if a scene lacks the metric."""
     return average(average(run.mean[metric] for run in seeds if metric in run.mean) for seeds in runs.values())
 
 

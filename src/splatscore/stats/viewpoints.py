@@ -11,7 +11,7 @@ from splatscore.model.arrays import Array, Doubles
 from splatscore.results.analysis import Gap, GapBand, GapTrend
 
 SAME_PLACE = 2e-3
-"""As a share of the cameras' radius."""
+"""The distance below which two cameras are at one place, as a share of the cameras' radius."""
 SAME_DIRECTION_DEGREES = 0.5
 HARDER_BY = 2.0
 
@@ -38,19 +38,19 @@ class Poses:
         return np.linalg.norm(self.positions[one] - self.positions[other], axis=1), angles
 
 
-def nearest(poses: Poses, asking: Array, among: Array) -> Array:
-    """For each camera of `asking`, the one of `among` that stands nearest. Direction decides a tie, as in a rig."""
+def nearest(poses: Poses, queries: Array, among: Array) -> Array:
+    """For each camera of `queries`, the one of `among` that stands nearest. Direction decides a tie, as in a rig."""
     points = poses.embedded(1e-6)
-    return np.asarray(among[KDTree(points[among]).query(points[asking])[1]])
+    return np.asarray(among[KDTree(points[among]).query(points[queries])[1]])
 
 
-def same_poses(poses: Poses, asking: Array, among: Array) -> list[tuple[int, int]]:
-    """The cameras of `asking` that have a near-identical one in `among`, each with that one."""
+def same_poses(poses: Poses, queries: Array, among: Array) -> list[tuple[int, int]]:
+    """The cameras of `queries` that have a near-identical one in `among`, each with that one."""
     points = poses.embedded(SAME_PLACE / math.radians(SAME_DIRECTION_DEGREES))
-    closest = among[KDTree(points[among]).query(points[asking])[1]]
-    distances, angles = poses.between(asking, closest)
+    closest = among[KDTree(points[among]).query(points[queries])[1]]
+    distances, angles = poses.between(queries, closest)
     same = (distances <= SAME_PLACE * poses.radius) & (angles <= SAME_DIRECTION_DEGREES)
-    return list(zip(asking[same].tolist(), closest[same].tolist(), strict=True))
+    return list(zip(queries[same].tolist(), closest[same].tolist(), strict=True))
 
 
 def gap_trend(gaps: Sequence[Gap], metric: str) -> GapTrend:
@@ -72,7 +72,7 @@ def gap_trend(gaps: Sequence[Gap], metric: str) -> GapTrend:
 
 
 def rank_correlation(a: Doubles, b: Doubles) -> float:
-    """Spearman's, with tied values at their mean rank. Values that differ only by rounding are tied."""
+    """Spearman's correlation, with tied values at their mean rank. Values that differ only by rounding are tied."""
     ranks = []
     for values in a, b:
         rounded = np.round(values / (np.abs(values).max(initial=0) or 1), 9)
@@ -107,7 +107,7 @@ def harder_test_set(poses: Poses, count: int, present_gap: float) -> Array:
 
 
 def _spread_out(points: Doubles, count: int) -> list[int]:
-    """Each is the farthest from those before it."""
+    """Choose points one by one, each as far as possible from those before it."""
     chosen = [int(np.argmax(np.linalg.norm(points - points.mean(axis=0), axis=1)))]
     distances = np.full(len(points), np.inf)
     while len(chosen) < count:

@@ -1,4 +1,4 @@
-"""The views of a dataset's splits in one list, with what shows two of them to be the same."""
+"""The views of all of a dataset's splits in one list, for finding duplicates and nearest cameras."""
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
@@ -18,8 +18,8 @@ from splatscore.stats.viewpoints import Poses, nearest, same_poses
 Kind = Literal["path", "pixels", "pose"]
 
 
-class Roster:
-    """Views are known by their index in it."""
+class SplitViews:
+    """Its methods refer to views by their index in `views`."""
 
     def __init__(self, sets: Mapping[str, Sequence[View]]) -> None:
         self.views = [view for views in sets.values() for view in views]
@@ -33,16 +33,16 @@ class Roster:
         digests = stream(_digest_of_pixels, self.views, at_once=thread_count())
         self.keys: dict[Kind, list[Hashable]] = {
             "path": [view.picture.path and os.path.realpath(view.picture.path) for view in self.views],
-            "pixels": list(track(digests, len(self.views), "Reading pictures")),
+            "pixels": list(track(digests, len(self.views), "Reading images")),
         }
 
-    def twins(self, asking: Array, among: Array) -> list[tuple[int, int, Kind]]:
-        """Each view of `asking` that has a twin in `among`, with the twin, once for each way in which it is one."""
+    def duplicates(self, queries: Array, among: Array) -> list[tuple[int, int, Kind]]:
+        """Find the views of `queries` that have a duplicate in `among`: (view, duplicate, what they share)."""
         found: list[tuple[int, int, Kind]] = []
         for kind, keys in self.keys.items():
             known = {keys[index]: int(index) for index in among[::-1] if keys[index]}
-            found += [(int(index), known[keys[index]], kind) for index in asking if keys[index] in known]
-        return [*found, *((index, twin, "pose") for index, twin in same_poses(self.poses, asking, among))]
+            found += [(int(index), known[keys[index]], kind) for index in queries if keys[index] in known]
+        return [*found, *((index, duplicate, "pose") for index, duplicate in same_poses(self.poses, queries, among))]
 
     def gaps(self, test: Array, train: Array) -> list[Gap]:
         closest = nearest(self.poses, test, train)
@@ -53,7 +53,7 @@ class Roster:
 
 
 def _digest_of_pixels(view: View) -> bytes:
-    """Alike for one picture in any lossless format. Empty if the picture is not there."""
+    """Hash an image's pixels, so that its lossless format does not matter. The hash is empty if it is missing."""
     if view.picture.path and not view.picture.path.is_file():
         return b""
     pixels = view.picture.read()

@@ -1,0 +1,68 @@
+"""The options that the commands which analyse scores share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypeAlias, TypedDict
+
+from splatscore.formats.files import PathLike
+from splatscore.model.option import Option
+from splatscore.protocol.axes import Protocol
+from splatscore.scene.options import DeviceOption, IterationOption, SetOption
+
+Where: TypeAlias = str | Sequence[str] | Mapping[str, object] | None
+"""Conditions on a table's rows: `COLUMN=VALUE`, where the value may be a list with commas."""
+
+_SCORING, _INTERVALS = "scoring run folders", "intervals"
+
+ScoresOption: TypeAlias = Annotated[
+    str | Sequence[str] | Mapping[str, str] | None,
+    Option("The metrics. A name may end in :max or :min. Default: the main scores that the inputs share.", "LIST"),
+]
+WhereOption: TypeAlias = Annotated[
+    Where, Option("Keep a table's rows that have this value, or one of the values A,B.", "COLUMN=VALUE", repeat=True)
+]
+IntervalOption: TypeAlias = Annotated[
+    str,
+    Option(
+        "The kind of interval: calibrated, or one of the bootstraps percentile, block, scenes and nested. The test is "
+        "the same for all.",
+        "KIND",
+        group=_INTERVALS,
+    ),
+]
+ConfidenceOption: TypeAlias = Annotated[
+    float, Option("The confidence of the interval. The test's level is 1 minus this.", "C", group=_INTERVALS)
+]
+ResamplesOption: TypeAlias = Annotated[int, Option("The number of resamples in a bootstrap.", "N", group=_INTERVALS)]
+SeedOption: TypeAlias = Annotated[int, Option("The random seed of a bootstrap.", "N", group=_INTERVALS)]
+BlockOption: TypeAlias = Annotated[
+    int | None,
+    Option("The views in a block of the block bootstrap. Default: the cube root of all.", "N", group=_INTERVALS),
+]
+LastStepOption: TypeAlias = Annotated[
+    bool, Option("Use each run's own last step. By default, runs are compared at the last step that they share.")
+]
+
+
+class SourceOptions(TypedDict, total=False):
+    """How inputs that are not results of splatscore are read or scored."""
+
+    imported_protocol: Annotated[
+        PathLike | Protocol | None,
+        Option("The preset or TOML file under which other tools computed the imported scores.", "P"),
+    ]
+    truth: Annotated[
+        Any, Option("The ground truth, for runs that name none: a dataset, images or a model.", "PATH", group=_SCORING)
+    ]
+    protocol: Annotated[
+        PathLike | Protocol,
+        Option("The protocol for all runs. Default: standard.", "P", flags=("--protocol", "-p"), group=_SCORING),
+    ]
+    set: SetOption
+    iteration: IterationOption
+    weights: Annotated[PathLike | None, Option("The weights of the LPIPS network.", "FILE", group=_SCORING)]
+    device: DeviceOption
+
+
+class ReadingOptions(SourceOptions, total=False):
+    metrics: ScoresOption
+    where: WhereOption
