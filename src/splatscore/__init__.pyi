@@ -1,9 +1,7 @@
-from .analysis.ablate import ablate as ablate
-from .analysis.breakdown import breakdown as breakdown
-from .analysis.compare import compare as compare
-from .analysis.curves import curves as curves
-from .analysis.pareto import pareto as pareto
-from .analysis.split import split as split
+from .api.ablate import ablate as ablate
+from .api.breakdown import breakdown as breakdown
+from .api.compare import compare as compare
+from .api.curves import curves as curves
 from .api.evaluate import evaluate as evaluate
 from .api.evaluator import Evaluator as Evaluator
 from .api.evaluator import lpips as lpips
@@ -12,10 +10,12 @@ from .api.evaluator import ssim as ssim
 from .api.geometry import geometry as geometry
 from .api.inria import inria as inria
 from .api.mesh import mesh as mesh
+from .api.pareto import pareto as pareto
 from .api.poses import poses as poses
 from .api.protocols import protocols as protocols
 from .api.render import render as render
 from .api.saving import save as save
+from .api.split import split as split
 from .auditing.audit import audit as audit
 from .formats.datasets.detect import read_dataset as read_dataset
 from .formats.results import load_result as load_result
