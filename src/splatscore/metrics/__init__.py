@@ -1,1 +1,1 @@
-"""Pure functions on arrays."""
+"""The metrics, as functions of arrays that read no files."""

@@ -102,7 +102,7 @@ class Metric(MetricDescription):
         return bool(self.function or self.map) or type(self).score is not Metric.score
 
     def prepare(self, protocol: Protocol, operations: "Operations", weights: "WeightsFile") -> Any:
-        """Load what the metric needs, so that a lack shows before any work."""
+        """Load what the metric needs, so that a missing file or package shows before any work."""
 
     def score_together(self, pairs: Sequence[MetricInput]) -> list[Score]:
         """Score pairs that share one ground truth."""

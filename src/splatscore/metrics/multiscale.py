@@ -4,7 +4,7 @@ import numpy as np
 
 from splatscore.metrics.operations import Operations
 from splatscore.metrics.ssim import TAPS, ssim_form
-from splatscore.model.arrays import Floats, Image, as_floats, namespace
+from splatscore.model.arrays import Floats, Image, as_floats, is_tensor, namespace
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 
@@ -13,7 +13,7 @@ _LEAST_SIDE = (TAPS - 1) * 2 ** (len(_EXPONENTS) - 1) + 1
 
 
 def ms_ssim(render: Image, truth: Image, operations: Operations) -> float:
-    """Higher is better. No protocol axis changes it."""
+    """Compute MS-SSIM, for which higher is better. No protocol axis changes its form."""
     if min(truth.shape[:2]) < _LEAST_SIDE:
         raise InputError(
             f"MS-SSIM needs at least {_LEAST_SIDE} pixels a side, "
@@ -31,9 +31,10 @@ def ms_ssim(render: Image, truth: Image, operations: Operations) -> float:
 
 
 def _halved(image: Image) -> Floats:
-    """2×2 means. An odd side gains a leading row or column of zeros, which count."""
+    """Take 2×2 means. An odd side first gets a leading row or column of zeros, which count in the means."""
     xp, (height, width, channels) = namespace(image), image.shape
-    padded: Floats = xp.zeros((height + height % 2, width + width % 2, channels), dtype=xp.float32, device=image.device)
+    place = {"device": image.device} if is_tensor(image) else {}
+    padded: Floats = xp.zeros((height + height % 2, width + width % 2, channels), dtype=xp.float32, **place)
     padded[height % 2 :, width % 2 :] = as_floats(image)
     rows = padded[::2] + padded[1::2]
     return (rows[:, ::2] + rows[:, 1::2]) * np.float32(0.25)

@@ -21,7 +21,7 @@ class PixelError:
 
 
 def pixel_error(render: Image, truth: Image, weights: Floats | None = None) -> PixelError:
-    """Both images are (H, W, C). `weights` is (H, W), with a positive sum."""
+    """Compute the errors of two (H, W, C) images. `weights` is (H, W), with a positive sum."""
     height, width, channels = truth.shape
     in_bytes = render.dtype == truth.dtype == np.uint8
     images = [image if image.dtype == np.uint8 else as_floats(image) for image in (render, truth)]

@@ -1,4 +1,4 @@
-"""Regions of a picture. Those derived from the truth use integers, so every machine finds the same pixels."""
+"""Find regions in a ground truth image. Only integers are used, so every machine finds the same pixels."""
 
 from collections.abc import Iterable
 
@@ -16,9 +16,9 @@ _HIGHLIGHT_REACH, _HIGHLIGHT_LEAST, _HIGHLIGHT_LEAD = 15, 192, 32
 
 
 def texture_masks(names: Iterable[str], truth: Image, alpha: Floats | None = None) -> dict[str, Array]:
-    """(H, W) booleans for some of `TEXTURE_REGIONS`.
+    """Compute (H, W) booleans for some of `TEXTURE_REGIONS`.
 
-    Weak texture and highlights are sought among opaque pixels only, as a plain background would swamp both.
+    Weak texture and highlights use only opaque pixels, because a plain background would dominate both.
     """
     luma = np.empty(truth.shape[:2], np.int32)
     _luma(np.ascontiguousarray(as_bytes(truth)), luma)
@@ -28,40 +28,40 @@ def texture_masks(names: Iterable[str], truth: Image, alpha: Floats | None = Non
 
 
 def _weak_texture(luma: Array, opaque: Array) -> Array:
-    """The standard deviation of the window's opaque pixels is small."""
+    """Mark pixels where the standard deviation of the window's opaque pixels is small."""
     kept = luma * opaque
     count, total, squares = (_window_sums(values, _TEXTURE_REACH) for values in (opaque, kept, kept * kept))
     return np.asarray(opaque & (count * (squares - _WEAK_DEVIATION**2 * count) < total * total))
 
 
 def _edges(luma: Array) -> Array:
-    """Within a pixel of a Sobel gradient as steep as a step of `_EDGE_STEP`."""
+    """Mark pixels next to a Sobel gradient that is as steep as a step of `_EDGE_STEP`."""
     steep = np.empty(luma.shape, np.int32)
     _mark_steep(np.pad(luma, 1, mode="edge"), steep)
     return np.asarray(_window_sums(steep, 1) > 0)
 
 
 def _highlights(luma: Array, opaque: Array) -> Array:
-    """Bright, and brighter than the window's opaque pixels, so that a white wall is no highlight."""
+    """Mark bright pixels that are also brighter than their window, so that a white wall is not a highlight."""
     count, total = (_window_sums(values, _HIGHLIGHT_REACH) for values in (opaque, luma * opaque))
     return np.asarray(opaque & (luma >= _HIGHLIGHT_LEAST) & ((luma - _HIGHLIGHT_LEAD) * count >= total))
 
 
 def bounding_box(mask: Array) -> tuple[slice, slice]:
-    """The rows and columns of the tightest box round a mask that is not empty."""
+    """Give the rows and columns of the smallest box around a mask that is not empty."""
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
 
 
 def error_maps(render: Image, truth: Image) -> dict[str, Floats]:
-    """Each pixel's "mse" and "mae" over its channels, from which any number of regions take their means."""
+    """Compute each pixel's "mse" and "mae" over its channels. All regions share these maps."""
     gap = np.abs(as_floats(render) - as_floats(truth))
     evenly = np.full(gap.shape[2], 1 / gap.shape[2], np.float32)
     return {"mse": (gap * gap) @ evenly, "mae": gap @ evenly}
 
 
 def _window_sums(values: Array, reach: int) -> Array:
-    """Over the square about each pixel, as far as it lies in the picture."""
+    """Sum over the square around each pixel, as far as it lies inside the image."""
     sums = np.empty(values.shape, np.int32)
     columns = np.zeros(values.shape[1] + 2 * reach + 1, np.int32)
     _slide(np.ascontiguousarray(values, np.int32), reach, columns, sums)
@@ -90,7 +90,7 @@ def _slide(values: Array, reach: int, columns: Array, sums: Array) -> None:
 
 @kernel
 def _luma(image: Array, luma: Array) -> None:
-    """Rec. 709 weights, in 256ths."""
+    """Compute luma with the Rec. 709 weights, in 256ths."""
     for y in range(luma.shape[0]):
         for x in range(luma.shape[1]):
             luma[y, x] = (54 * image[y, x, 0] + 183 * image[y, x, 1] + 19 * image[y, x, 2] + 128) >> 8

@@ -1,4 +1,4 @@
-"""Scoring prepared pairs with a list of metrics, as a protocol says."""
+"""Score prepared pairs with a list of metrics, as a protocol says."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -28,7 +28,7 @@ class PairScores:
 
 
 class Scorer:
-    """Making one loads whatever its metrics need, so that a lack shows before any work."""
+    """Scores pairs. It loads what its metrics need when it is made, so a missing file shows before any work."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class Scorer:
         return tuple(metric.name for metric in self.definitions)
 
     def for_regions(self) -> "Scorer":
-        """The same scorer, without the metrics that a small part of an image cannot have."""
+        """Give the same scorer without the metrics that a small part of an image cannot have."""
         scorer = copy.copy(self)
         scorer.definitions = tuple(metric for metric in self.definitions if metric.scores_regions)
         return scorer
@@ -92,7 +92,7 @@ def _score_each(metrics: Sequence[Metric], inputs: Sequence[MetricInput]) -> Non
 
 
 def _in_order(metrics: Iterable[Metric]) -> list[Metric]:
-    """The metrics, each after those that it needs."""
+    """Sort the metrics so that each comes after those that it needs."""
     ordered: dict[str, Metric] = {}
     for metric in metrics:
         needed = _in_order(resolve_metrics(metric.needs)) if metric.needs else []

@@ -1,4 +1,4 @@
-"""Scoring one pair in several ways, without repeating the work that the ways have in common."""
+"""Score one pair in several ways, without repeating the work that the ways have in common."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from splatscore.model.arrays import Array, Floats, Image
 
 
 class SharingOperations(Operations):
-    """For one pair only. Every form of PSNR shares its errors, and SSIM's borders share the interior."""
+    """Caches work for one pair. All forms of PSNR share the errors, and all SSIM borders share the interior."""
 
     def __init__(self, base: Operations, *, share_interior: bool = True) -> None:
         self.base, self.share_interior = base, share_interior
@@ -28,7 +28,7 @@ class SharingOperations(Operations):
     def structural_similarity(
         self, render: Image, truth: Image, form: SsimForm, *, keep_map: bool = False, structure_only: bool = False
     ) -> tuple[Array, Floats | None]:
-        """Where a border is padded, every channel is given the mean of all."""
+        """Compute SSIM. With a padded border, each channel of the result holds the mean of all channels."""
         (height, width), reach = truth.shape[:2], len(form.window) // 2
         if keep_map or structure_only or not self.share_interior or min(height, width) < 40 * reach:
             return self.base.structural_similarity(

@@ -28,9 +28,9 @@ LUMA = (0.2126, 0.7152, 0.0722)
 
 _STRIP_ROWS = 100
 _WORTH_A_THREAD = 200_000
-"""Values that take about as long to score as a thread takes to wake and report."""
+"""Scoring this many values takes about as long as handing work to another thread."""
 _BLOCK = 9 * LANES
-"""Values of a row that are blurred together: eleven such rows of four moments fit the first-level cache."""
+"""So many values of a row are blurred together. Eleven such rows of four moments fit the first-level cache."""
 _LINE = _BLOCK + 3 * LANES
 
 
@@ -45,13 +45,13 @@ class SsimForm:
     """Pixels that the map lacks on each side."""
     c1: float
     c2: float
-    """Scaled down where variances are sample variances, which comes to the same."""
+    """For sample variances this constant is scaled down, which gives the same result as scaling them up."""
     clip_variance: bool
     clamp: bool
 
 
 def ssim_form(protocol: Protocol, size: tuple[int, ...], data_range: float = 1.0) -> SsimForm:
-    """The form for images of `size` (H, W), which must be large enough for it."""
+    """Build the form for images of `size` (H, W), which must be large enough for it."""
     window = _WINDOWS[protocol.ssim_window].astype(F)
     margin = len(window) // 2 if protocol.ssim_border == "valid" else 0
     if min(size) <= 2 * margin:
@@ -72,7 +72,7 @@ def ssim_form(protocol: Protocol, size: tuple[int, ...], data_range: float = 1.0
 
 
 def padded_indices(length: int, form: SsimForm, reach: int) -> Array:
-    """The source of each position along an axis that a window of `reach` sees. -1 stands for zero."""
+    """Give the source index of each position along a padded axis. -1 stands for zero."""
     return _padded_range(length, reach - form.margin, form.border)
 
 
@@ -90,7 +90,7 @@ def _padded_range(length: int, extra: int, border: str) -> Array:
 def similarity_terms(
     mean_x: Lanes, mean_y: Lanes, squares: Lanes, gap_squares: Lanes, c1: F, c2: F, least_variance: F
 ) -> tuple[Lanes, Lanes]:
-    """The luminance and structure terms, from local means of x, y, x² + y² and (x − y)².
+    """Compute the luminance and structure terms from local means of x, y, x² + y² and (x − y)².
 
     Written as shortfalls from 1, they need four moments and not five, and equal images give exactly 1.
     """
@@ -102,7 +102,7 @@ def similarity_terms(
 def structural_similarity(
     render: Image, truth: Image, form: SsimForm, *, keep_map: bool = False, structure_only: bool = False
 ) -> tuple[Array, Floats | None]:
-    """Mean SSIM of each channel of two (H, W, C) images, and on request the map averaged over channels."""
+    """Compute the mean SSIM of each channel of two (H, W, C) images, and on request the map averaged over channels."""
     height, width, channels = truth.shape
     rows, columns = padded_indices(height, form, _REACH), padded_indices(width, form, _REACH)
     out_height, out_width = height - 2 * form.margin, width - 2 * form.margin
@@ -156,7 +156,7 @@ def _copy_padded(image: Array, rows: Array, columns: Array, extra: int, channels
 
 @inline
 def _blur(values: Floats, taps: Floats, at: int, step: int, apart: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Four moments, `apart` from each other, each weighted over positions `step` apart."""
+    """Blur four moments that are stored `apart` from each other. The taps are `step` apart."""
     a = b = c = d = fill(0)
     for tap in range(TAPS):
         here, weight = at + tap * step, item(taps, tap)
@@ -175,7 +175,7 @@ def _store_four(values: Floats, at: int, apart: int, moments: tuple[Lanes, Lanes
 
 @inline
 def _are_equal(render: Floats, truth: Floats, left: int) -> bool:
-    """Whether a block is the same in both images, as empty background often is. It then has no shortfall."""
+    """Test whether a block is the same in both images, as empty background often is. Its SSIM is then 1."""
     for row in range(left, render.size, render.shape[1]):
         gaps = fill(0)
         for at in range(row, row + _LINE, LANES):

@@ -49,7 +49,7 @@ class Lens:
 
 
 def lens_of(model: str, terms: Mapping[str, float]) -> Lens | None:
-    """The lens with these terms and zero for the rest, or None if that is a pinhole."""
+    """Build the lens with these terms and zero for the rest, or None if that is a pinhole."""
     coefficients = tuple(float(terms.get(name, 0)) for name in LENS_TERMS[model].split())
     return Lens(model, coefficients) if any(coefficients) or "FISHEYE" in model or model == PANORAMA else None
 
@@ -76,17 +76,17 @@ class Camera:
         return self.camera_to_world[:3, 3]
 
     def resized(self, width: int, height: int) -> "Camera":
-        """The same field of view on another pixel grid."""
+        """Give the camera with the same field of view at another image size."""
         x, y = width / self.width, height / self.height
         return replace(self, width=width, height=height, fx=self.fx * x, fy=self.fy * y, cx=self.cx * x, cy=self.cy * y)
 
     def fits(self, width: int, height: int) -> bool:
-        """Whether a picture can be this camera's at some scale, give or take two pixels of the coarser grid."""
+        """Test whether an image has this camera's aspect ratio, to within two pixels of the smaller of the two."""
         return abs(width * self.height - height * self.width) <= 2 * max(self.width + self.height, width + height)
 
 
 def look_at(position: Doubles, target: Doubles, up: Doubles) -> Doubles:
-    """The world-to-camera matrix of a camera at `position` that faces `target`."""
+    """Build the world-to-camera matrix of a camera at `position` that faces `target`."""
     forward = (target - position) / np.linalg.norm(target - position)
     right = np.cross(forward, up)
     right /= np.linalg.norm(right)

@@ -40,7 +40,7 @@ def _projection_gain(u: float, v: float, terms: Terms) -> float:
 
 @inline
 def _bend(u: float, v: float, projected: float, terms: Terms) -> tuple[float, float, float]:
-    """The radial gain on the ray, and the shift that is then added."""
+    """Give the radial gain on the ray, and the shift that is then added."""
     _, shift_last, _, _, k1, k2, k3, k4, k5, k6, d1, d2, d3, p1, p2, sx1, sx2, sy1, sy2 = terms
     s = (u * u + v * v) * projected * projected
     radial = 1 + s * (k1 + s * (k2 + s * (k3 + s * (k4 + s * (k5 + s * k6)))))
@@ -84,26 +84,26 @@ def _gain_and_shift(rays: Doubles, terms: Terms) -> tuple[Doubles, Doubles]:
 
 
 def distort(rays: Doubles, terms: Terms) -> Doubles:
-    """(N, 2) rays, as the lens bends them."""
+    """Apply the lens to (N, 2) rays."""
     gain, shift = _gain_and_shift(rays, terms)
     return rays * gain + shift
 
 
 def _slopes(rays: Doubles, terms: Terms) -> tuple[Doubles, Doubles, Doubles, Doubles]:
-    """The bent rays, their derivatives by u and by v, and the determinant of those."""
+    """Give the bent rays, their derivatives by u and by v, and the determinant of those."""
     bent = distort(rays, terms)
     by_u, by_v = ((distort(rays + step, terms) - bent) / _STEP for step in _STEP * np.eye(2))
     return bent, by_u, by_v, by_u[:, 0] * by_v[:, 1] - by_u[:, 1] * by_v[:, 0]
 
 
 def is_unfolded(rays: Doubles, terms: Terms) -> Array:
-    """Far from the axis a fitted polynomial turns back, and would show the same pixels a second time."""
+    """Test that the lens is one-to-one at these rays. Far from the axis, a fitted polynomial turns back."""
     bent, _, _, determinant = _slopes(rays, terms)
     return np.asarray((determinant > 0) & ((bent * rays).sum(axis=1) >= 0))
 
 
 def undistort(bent: Doubles, terms: Terms) -> Doubles:
-    """The inverse of `distort`, by Newton's method. NaN where no ray lands."""
+    """Invert `distort` by Newton's method. The result is NaN where no ray lands."""
     rays = bent.copy()
     with np.errstate(all="ignore"):
         for _ in range(30):
@@ -118,7 +118,7 @@ def undistort(bent: Doubles, terms: Terms) -> Doubles:
 
 
 def undistort_as_opencv(bent: Doubles, terms: Terms) -> Doubles:
-    """Five steps towards a fixed point, which for a strong lens stop short of it."""
+    """Take OpenCV's five fixed-point steps. For a strong lens they do not converge."""
     rays, given_up = bent, np.zeros((len(bent), 1), bool)
     for _ in range(5):
         gain, shift = _gain_and_shift(rays, terms)

@@ -1,1 +1,1 @@
-"""Datasets: truth pictures with their cameras."""
+"""Readers of datasets, which hold ground truth images and their cameras."""

@@ -42,7 +42,7 @@ def read_llff(path: Path, file: Path, protocol: Protocol) -> Dataset:
 
 
 def read_dtu(path: Path, file: Path, protocol: Protocol) -> Dataset:
-    """The cameras are in the unit-sphere frame, in which models are trained."""
+    """Read DTU. The cameras are in the unit-sphere frame, in which models are trained."""
     finder = Finder(file.parent)
     originals = usual_folder(finder)
     with reading(file, "DTU's cameras"), np.load(file, allow_pickle=False) as archive:
@@ -64,7 +64,7 @@ def read_dtu(path: Path, file: Path, protocol: Protocol) -> Dataset:
 
 
 def _decompose(projection: Doubles, size: tuple[int, int], key: str, file: Path) -> Camera:
-    """P = K [R | t], by an RQ decomposition. DTU's skew is a small fraction of a pixel, and is dropped."""
+    """Split P into K [R | t] by an RQ decomposition. DTU's skew is a small fraction of a pixel, and is dropped."""
     determinant = np.linalg.det(projection[:, :3]) if np.isfinite(projection).all() else 0
     check_poses(np.array([determinant != 0]), [key], file)
     projection = projection * np.sign(determinant)

@@ -1,4 +1,4 @@
-"""What every dataset's cameras must satisfy, whichever file they come from."""
+"""Checks that apply to the cameras of every dataset format."""
 
 import math
 from pathlib import Path
@@ -40,7 +40,7 @@ def checked_camera(
     lens: Lens | None = None,
     pose: Doubles = _NO_POSE,
 ) -> Camera:
-    """A camera from a file's numbers. Its principal point defaults to the middle of the picture."""
+    """Check a file's numbers and build a camera. The principal point defaults to the middle of the image."""
     width, height = round(float(size[0])), round(float(size[1]))
     check_size(width, height, source)
     if lens and lens.model == PANORAMA:
@@ -56,7 +56,7 @@ def checked_camera(
 
 
 def inverted_poses(rows: Doubles, names: list[str], file: Path) -> Doubles:
-    """(N, 4, 4) world-to-camera matrices, from the top (N, 3, 4) of camera-to-world ones."""
+    """Turn the top (N, 3, 4) of camera-to-world matrices into (N, 4, 4) world-to-camera matrices."""
     with np.errstate(all="ignore"):
         volume = np.abs(np.linalg.det(rows[:, :, :3])) / np.linalg.norm(rows[:, :, :3], axis=1).prod(axis=1)
     check_poses(np.isfinite(rows).all(axis=(1, 2)) & (volume > 0.5), names, file)
@@ -64,9 +64,9 @@ def inverted_poses(rows: Doubles, names: list[str], file: Path) -> Doubles:
     return np.asarray(np.linalg.inv(np.concatenate([rows, bottom], axis=1)), np.float64)
 
 
-def check_poses(sound: Any, names: list[str], file: Path) -> None:
-    if not sound.all():
+def check_poses(is_valid: Any, names: list[str], file: Path) -> None:
+    if not is_valid.all():
         raise InputError(
-            f"{file}: the pose of {names[int(np.argmin(sound))]} is not a finite rotation and position. "
+            f"{file}: the pose of {names[int(np.argmin(is_valid))]} is not a finite rotation and position. "
             "Correct it, or remove that view."
         )

@@ -122,8 +122,8 @@ def _matrices(images: Sequence[Registered], file: Path) -> Doubles:
     poses = np.array([image.pose for image in images])
     with np.errstate(all="ignore"):
         lengths = np.linalg.norm(poses[:, :4], axis=1)
-    sound = np.isfinite(poses).all(axis=1) & np.isfinite(lengths) & (lengths > 1e-6)
-    check_poses(sound, [image.name for image in images], file)
+    is_valid = np.isfinite(poses).all(axis=1) & np.isfinite(lengths) & (lengths > 1e-6)
+    check_poses(is_valid, [image.name for image in images], file)
     w, vector = poses[:, 0] / lengths, poses[:, 1:4] / lengths[:, None]
     cross = np.cross(np.eye(3), vector[:, None])
     matrices = np.tile(np.eye(4), (len(images), 1, 1))

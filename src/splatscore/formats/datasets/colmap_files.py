@@ -1,6 +1,6 @@
 """COLMAP's `cameras`, `images` and `points3D` files, binary or text.
 
-`rigs` and `frames` are not needed, as `images` holds the complete pose of each picture of a rig.
+`rigs` and `frames` are not needed, as `images` holds the complete pose of each image of a rig.
 """
 
 import contextlib
@@ -20,14 +20,14 @@ from splatscore.model.camera import LENS_TERMS, PANORAMA, Camera, lens_of
 from splatscore.model.errors import InputError
 
 MODELS = tuple(LENS_TERMS)[:18]
-"""By COLMAP's id."""
+"""The camera models, in the order of COLMAP's ids."""
 
 _COUNT = struct.Struct("<Q")
 _CAMERA = struct.Struct("<IiQQ")
 _IMAGE = struct.Struct("<I7dI")
 _KEYPOINT_BYTES, _POINT_BYTES, _TRACK_BYTES = 24, 51, 8
 _LONGEST_LINE = 4096
-"""Of a name, or of a line that describes an image."""
+"""The limit on the length of a name, or of a line that describes an image."""
 
 
 class Registered(NamedTuple):
@@ -39,7 +39,7 @@ class Registered(NamedTuple):
 
 
 def read_cameras(file: Path) -> dict[int, Camera]:
-    """By id, and without poses."""
+    """Read the cameras by id. They have no poses yet."""
     with reading(file, "COLMAP's cameras"):
         return dict(_binary_cameras(file) if file.suffix.lower() == ".bin" else _text_cameras(file))
 
@@ -52,13 +52,13 @@ def read_images(file: Path) -> list[Registered]:
 
 
 def read_points(file: Path) -> Doubles:
-    """(N, 3)."""
+    """Read the (N, 3) positions."""
     with reading(file, "COLMAP's points"):
         return _binary_points(file) if file.suffix.lower() == ".bin" else np.fromiter(_text_points(file), (float, 3))
 
 
 def _pinhole_count(model: str) -> int:
-    """How many parameters come before the lens's: one or two focal lengths and the principal point, or a size."""
+    """Count the parameters before the distortion terms: one or two focal lengths and the principal point, or a size."""
     return 2 if model == PANORAMA else 3 if model.startswith(("SIMPLE", "RADIAL")) else 4
 
 
@@ -76,13 +76,13 @@ def _camera(source: str, model: str, size: tuple[int, int], parameters: Sequence
 def _unknown_model(source: str, model: object) -> InputError:
     return InputError(
         f"{source}: the camera model {model} is none of COLMAP's {len(MODELS)} that splatscore knows. "
-        "If the file is sound, run `colmap image_undistorter` and give its output."
+        "If the file is not damaged, run `colmap image_undistorter` and give its output."
     )
 
 
 @contextlib.contextmanager
 def _records(file: Path, smallest: int, most: float = MAX_VIEWS) -> Iterator[tuple[mmap.mmap, int]]:
-    """The file's bytes and its count of records. It is mapped, so that keypoints are skipped and never read."""
+    """Give the file's bytes and its number of records. The file is mapped, so keypoints are never read."""
     with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
             (count,) = _COUNT.unpack_from(data)
@@ -144,7 +144,7 @@ def _binary_points(file: Path) -> Doubles:
 
 @kernel
 def _copy_positions(data: Array, positions: Array) -> int:
-    """Returns where the last record ends, which is past the end of a file that is cut short."""
+    """Copy the positions. Return where the last record ends, which is past the end if the file is cut short."""
     at = 8
     for point in range(len(positions)):
         # A record is an id, the position, a colour and an error, and the length of the track that follows.
@@ -160,7 +160,7 @@ def _copy_positions(data: Array, positions: Array) -> int:
 
 
 def _lines(file: Path) -> Iterator[tuple[str, str]]:
-    """The place and the start of each line that is no comment. Only keypoints and tracks run on for longer."""
+    """Give the location and the start of each line that is not a comment. Only keypoints and tracks are longer."""
     with file.open(encoding="utf-8-sig", errors="replace") as lines:
         for number, line in enumerate(lines, 1):
             if not (start := line[:_LONGEST_LINE].strip()).startswith("#"):
@@ -208,7 +208,7 @@ def _text_images(file: Path) -> Iterator[Registered]:
 
 
 def _are_keypoints(line: str) -> bool:
-    """Triples of numbers. An image's line has ten fields, and ends in a name."""
+    """Test for triples of numbers. An image's own line has ten fields, and ends in a name."""
     return len(line) > _LONGEST_LINE // 2 or (len(line.split()) % 3 == 0 and not line.strip("0123456789.eE+- \t"))
 
 

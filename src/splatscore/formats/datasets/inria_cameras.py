@@ -14,7 +14,7 @@ from splatscore.protocol.axes import Protocol
 
 
 def read_inria_cameras(file: Path, protocol: Protocol | None = None) -> Dataset:
-    """The views in the file's order, which has the test views first. Photos are sought in `images` beside it."""
+    """Read the views in the file's order, with the test views first. The photos are in `images` beside it."""
     with reading(file, "Inria's cameras.json"):
         entries = read_camera_json(file)
         check_count(len(entries), file)
@@ -45,7 +45,7 @@ def read_inria_cameras(file: Path, protocol: Protocol | None = None) -> Dataset:
 
 
 def _first_training_view(names: list[str]) -> int | None:
-    """Nothing marks it, but Blender's names repeat there, and COLMAP's start their sorted order again."""
+    """Find where the training views start: Blender's names repeat there, and COLMAP's restart their order."""
     if names[0] in names[1:]:
         return names.index(names[0], 1)
     descents = [index for index in range(1, len(names)) if names[index] < names[index - 1]]

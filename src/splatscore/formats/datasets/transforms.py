@@ -92,7 +92,7 @@ def applied_transform(path: PathLike) -> tuple[Doubles, float]:
 def _read_file(file: Path, split: str | None, protocol: Protocol) -> Dataset:
     document = read_camera_json(file)
     if not isinstance(document, dict) or not isinstance(document.get("frames"), list):
-        raise InputError(f"{file}: it has no list of frames, so it is no camera file. Give a transforms.json.")
+        raise InputError(f"{file}: it has no list of frames, so it is not a camera file. Give a transforms.json.")
     # ScanNet++ lists its test views apart. A trainer that ignores the dataset's split never sees them.
     test_frames = (document.get("test_frames") or []) if protocol.own_split and split is None else []
     frames, finder = [*document["frames"], *test_frames], Finder(file.parent, is_undistorted="undistort" in file.stem)
