@@ -1,15 +1,19 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from splatscore import InputError, compare, evaluate, report
+from splatscore import InputError, Metric, compare, evaluate, report
 from splatscore.formats.images import read_image, write_png
 from splatscore.metrics.operations import Operations
+from splatscore.model.decision import Decision
 from splatscore.model.errors import UnavailableError
+from splatscore.reporting.page.chapters.results import results_chapter
 from splatscore.scene.opening import open_scene
-from tests.support.reports import layer_of, pixels, scored_methods, viewed
+from tests.support.reports import layer_of, many_scenes, page_text, pixels, scored_methods, viewed
+from tests.support.results import result_of
 from tests.support.scenes import noisy, textured, write_blender_scene, write_folder
 
 
@@ -22,33 +26,37 @@ def labels(layer):
     return [panel["label"] for panel in layer["panels"]]
 
 
-def test_one_result_pictures_its_worst_median_and_best_views_exactly(tmp_path, page):
+def test_one_result_shows_its_worst_median_and_best_views_exactly(tmp_path, page):
     (result,) = scored_methods(tmp_path, {"ours": 3}, views=9)
     made = report(tmp_path / "0.json", output=page)
     assert made.headline.startswith(f"ours scores {result.mean['psnr']:.3f} dB PSNR")
     assert made.bytes == page.stat().st_size
     views = viewed(page)
-    assert [(view["name"], view["role"]) for view in views[:3]] == [("v8", "Worst"), ("v0", "Best"), ("v4", "Median")]
+    assert [(view["name"], view["reason"]) for view in views[:3]] == [
+        ("v8", "Worst PSNR"),
+        ("v0", "Best"),
+        ("v4", "Median"),
+    ]
     for panel, folder in zip(layer_of(views[0], "Render")["panels"], ["truth", "renders0"], strict=True):
         assert np.array_equal(pixels(panel), read_image(tmp_path / folder / "v8.png"))
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])
-def test_few_views_are_each_pictured_once(tmp_path, page, count):
+def test_few_views_are_each_shown_once(tmp_path, page, count):
     made = report(*scored_methods(tmp_path, {"ours": 3}, views=count), output=page)
     assert sorted(made.pictured) == [f"v{k}" for k in range(count)]
-    assert viewed(page)[0]["role"] == "Worst"
+    assert viewed(page)[0]["reason"].startswith("Worst PSNR")
 
 
-def test_comparable_results_show_the_views_that_compare_fixed(tmp_path, page):
+def test_comparable_results_show_the_views_that_compare_names(tmp_path, page):
     results = scored_methods(tmp_path, {"A": 12, "B": 4}, views=11)
     fixed = compare(*results).comparisons[0]
     made = report(results, output=page)
     assert made.headline.startswith(f"B is better than A by {fixed.mean:.3f} dB PSNR over 11 views")
-    roles = {view["role"]: view["name"] for view in viewed(page)}
-    assert [roles[role] for role in ("Typical", "Gain", "Regression")] == [
-        view.name for view in (fixed.typical, fixed.gain, fixed.regression)
-    ]
+    reasons = {view["name"]: view["reason"] for view in viewed(page)}
+    assert "Typical gain for B" in reasons[fixed.typical.name]
+    assert "Large gain for B" in reasons[fixed.gain.name]
+    assert "loss" not in str(reasons), "B wins on every view"
 
 
 def test_a_saved_comparison_finds_its_results_and_keeps_its_baseline(tmp_path, page):
@@ -61,7 +69,7 @@ def test_a_saved_comparison_finds_its_results_and_keeps_its_baseline(tmp_path, p
         assert "90% interval" in page.read_text(encoding="utf-8")
     (tmp_path / "0.json").unlink()
     assert report(comparison, output=page).headline.startswith("old is worse than new")
-    assert "The named views have no pictures" in page.read_text(encoding="utf-8")
+    assert "The named views have no images" in page.read_text(encoding="utf-8")
 
 
 def test_results_of_different_protocols_are_never_set_side_by_side(tmp_path, page):
@@ -89,7 +97,7 @@ def test_moved_renders_leave_the_numbers_and_no_paths(tmp_path, page):
     assert after.headline == before.headline
     assert f"{results[0].views[0].scores['psnr']:.3f}" in text
     assert [(absent.result, absent.view) for absent in after.missing] == [("A", name) for name in before.pictured]
-    assert "The pictures of A are missing" in text
+    assert "The images of A are missing" in text
     assert tmp_path.name in after.findings[0].message
     assert tmp_path.name not in text
     assert [layer["label"] for layer in viewed(page)[0]["layers"]] == ["Render", "Error", "SSIM"]
@@ -97,7 +105,7 @@ def test_moved_renders_leave_the_numbers_and_no_paths(tmp_path, page):
 
 @pytest.mark.parametrize("damage", ["changed", "deleted", "truncated", "resized"])
 @pytest.mark.parametrize("folder", ["renders0", "truth"])
-def test_a_picture_that_is_not_the_one_scored_is_left_out(tmp_path, page, folder, damage):
+def test_an_image_that_is_not_the_one_scored_is_left_out(tmp_path, page, folder, damage):
     results = scored_methods(tmp_path, {"A": 3}, views=4)
     file = tmp_path / folder / "v3.png"
     if damage in {"changed", "resized"}:
@@ -111,7 +119,7 @@ def test_a_picture_that_is_not_the_one_scored_is_left_out(tmp_path, page, folder
     assert sorted(made.pictured) == ["v0", "v1", "v2"]
 
 
-def test_arrays_in_memory_are_pictured_from_their_open_scene(page):
+def test_arrays_in_memory_are_shown_from_their_open_scene(page):
     truth = [textured(seed) for seed in range(3)]
     renders = [noisy(image, 0) for image in truth]
     result = evaluate(renders, truth, metrics="psnr")
@@ -131,7 +139,7 @@ def test_arrays_in_memory_are_pictured_from_their_open_scene(page):
     ],
     ids=["train", "resized", "cropped", "masked", "moved"],
 )
-def test_a_checkpoint_is_drawn_again_as_it_was_scored(tmp_path, page, options):
+def test_a_checkpoint_is_rendered_again_as_it_was_scored(tmp_path, page, options):
     model = write_blender_scene(tmp_path / "scene")
     evaluate(model, model.parent, metrics="psnr,ssim", output=tmp_path / "result.json", **options)
     made = report(tmp_path / "result.json", output=page)
@@ -139,7 +147,7 @@ def test_a_checkpoint_is_drawn_again_as_it_was_scored(tmp_path, page, options):
     assert not made.findings
 
 
-def test_one_model_against_another_is_pictured(tmp_path, page):
+def test_one_model_against_another_is_shown(tmp_path, page):
     model = write_blender_scene(tmp_path / "scene")
     made = report(evaluate(model, model, cameras=model.parent, metrics="psnr"), output=page)
     assert len(made.pictured) == 4
@@ -180,9 +188,9 @@ def test_lpips_maps_need_only_the_weights(tmp_path, page, vgg_file, monkeypatch)
     assert (made.pictured, [finding.code for finding in made.findings]) == (["v0"], ["maps-missing"])
 
 
-def test_the_page_keeps_to_its_size_whatever_the_pictures(tmp_path, page, monkeypatch):
+def test_the_page_keeps_to_its_size_whatever_the_images(tmp_path, page, monkeypatch):
     monkeypatch.setattr("splatscore.reporting.assembly.report.PAGE_BYTES", 400_000)
-    monkeypatch.setattr("splatscore.reporting.assembly.report._LEAST_PICTURE_BYTES", 0)
+    monkeypatch.setattr("splatscore.reporting.assembly.report._LEAST_IMAGE_BYTES", 0)
     results = scored_methods(tmp_path, {"A": 40, "B": 30, "C": 20}, views=4, size=(160, 200))
     made = report(*results, output=page)
     assert 200_000 < made.bytes <= 400_000
@@ -196,8 +204,8 @@ def test_the_command_writes_named_views_and_their_figures(tmp_path, page, cli):
     (figure,) = made.json["figures"]
     assert made.json["pictured"] == ["v2"]
     assert figure["boxes"] == [{"x": 5, "y": 6, "side": 10}]
-    assert sorted(file.name for file in (tmp_path / "f").iterdir()) == ["figure-1-v2.pdf", "figure-1-v2.png"]
-    assert "not by rule" in page.read_text(encoding="utf-8")
+    assert sorted(file.name for file in (tmp_path / "f").glob("figure*")) == ["figure-1-v2.pdf", "figure-1-v2.png"]
+    assert "not by a rule" in page.read_text(encoding="utf-8")
 
     assert cli("report", *saved, "-o", page, "--no-pictures").status == 0
     assert "data:image" not in page.read_text(encoding="utf-8")
@@ -256,3 +264,66 @@ def test_the_headline_names_a_region_that_the_mean_hides(tmp_path, page):
     headline = report(*results, output=page).headline
     assert headline.startswith("B is better than A")
     assert headline.endswith("But B is worse on PSNR (corner).")
+
+
+def test_a_users_metric_has_its_label_direction_and_map(tmp_path, page):
+    def closeness(render, truth):
+        return 1 - np.abs(render - truth).max(axis=2)
+
+    metric = Metric("closeness", map=closeness, higher_is_better=True, label="Close", range=(0, 1), digits=2)
+    truth = {f"v{k}": np.full((48, 64, 3), 100, np.uint8) for k in range(3)}
+    renders = {name: image.copy() for name, image in truth.items()}
+    for name, error in ("v0", 20), ("v1", 102), ("v2", 51):
+        renders[name][:, :32] += error
+    folders = write_folder(tmp_path / "ours", renders), write_folder(tmp_path / "truth", truth)
+    made = report(evaluate(*folders, metrics=[metric]), output=page)
+    assert made.headline.startswith("ours scores 0.89 Close")
+    worst = viewed(page)[0]
+    assert (worst["name"], worst["reason"]) == ("v1", "Worst Close")
+    layer = layer_of(worst, "Close")
+    assert layer["caption"].startswith("1 − Close")
+    shown = pixels(layer["panels"][0]).mean(axis=2)
+    assert shown[:, :28].min() > 200 > 30 > shown[:, 36:].max()
+
+
+@pytest.mark.parametrize(
+    ("held_out", "words"), [(True, "Yes, these views"), (False, "on which it was trained"), (None, "Nothing shows")]
+)
+def test_the_page_states_the_decisions_and_what_is_known_of_held_out_views(page, held_out, words):
+    decisions = {
+        "split": Decision("test", "dataset", "3 test views, from the dataset's own split"),
+        "background": Decision("white", "assumed", "white, assumed (on black: 27.51 dB)"),
+    }
+    result = replace(result_of(psnr=[20, 21, 22]), held_out=held_out, decisions=decisions)
+    text = page_text(report(result, output=page, no_pictures=True).path)
+    assert words in text
+    assert ("Nothing shows" in text) == (held_out is None)
+    assert "3 test views, from the dataset's own split" in text
+    assert text.index("Background: white, assumed") < text.index("Signature")
+
+
+def test_scores_of_a_dynamic_scene_are_plotted_along_time():
+    times = {"r_0": 0.9, "r_1": 0.1, "r_2": 0.5, "r_3": 0.1}
+    result = replace(result_of(psnr=[20, 30, 25, 32]), details={"times": times})
+    (plot,) = results_chapter([result], None).charts()
+    assert plot.x_label == "Time"
+    assert [(point.x, point.y) for point in plot.series[0].points] == [(0.1, 31), (0.5, 25), (0.9, 20)]
+
+
+def test_scores_with_fitted_cameras_stand_beside_the_raw_ones():
+    result = result_of(psnr=[12, 13], ssim=[0.5, 0.6], **{"fit/psnr": [27, 28], "fit/ssim": [0.9, 0.9]})
+    chapter = results_chapter([result], None)
+    assert [tile.value for tile in chapter.tiles] == ["12.500", "27.500", "0.5500", "0.9000"]
+    assert "scores 12.500 dB PSNR" in chapter.headline
+    assert chapter.headline.endswith("With fitted cameras, its PSNR is 27.500 dB.")
+
+
+@pytest.mark.slow
+def test_the_page_of_a_feed_forward_benchmark_is_small_and_lists_the_worst_views(page):
+    random = np.random.default_rng(0)
+    results = [many_scenes(name, random.normal(mean, 3, 19_422)) for name, mean in (("A", 25), ("B", 26))]
+    made = report(*results, output=page, no_pictures=True)
+    assert made.bytes < 300_000
+    assert "6,474 scenes" in made.headline
+    for result in results:
+        assert min(result.views, key=lambda view: view.scores["psnr"]).name in page_text(page)

@@ -1,4 +1,4 @@
-"""Overdraw as a picture."""
+"""Draw a map of overdraw as an image file."""
 
 import io
 
@@ -8,7 +8,7 @@ from splatscore.model.arrays import Floats
 
 
 def heat_map_file(overdraw: Floats, title: str, form: str) -> bytes:
-    """The (H, W) map beside its scale, as "png", "pdf" or "svg"."""
+    """Return the (H, W) map beside its colour scale, as "png", "pdf" or "svg"."""
     height, width = overdraw.shape
     figure = Figure(figsize=(8, min(max(6.8 * height / width, 2), 12) + 0.4), dpi=150, layout="compressed")
     axes = figure.subplots()

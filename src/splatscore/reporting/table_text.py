@@ -1,9 +1,11 @@
-"""Wording that the tables of the statistics share."""
+"""The headings, cells and notes that the tables of statistics share."""
 
 import math
 from collections.abc import Mapping, Sequence
 
-from splatscore.stats.columns import column_label, format_value
+from splatscore.metrics.registry import format_score
+from splatscore.reporting.wording import heading as heading
+from splatscore.reporting.wording import joined_few
 
 TRAINING_FIT = "Fit to training views, not test quality"
 _BOOTSTRAPS = {
@@ -12,14 +14,11 @@ _BOOTSTRAPS = {
     "scenes": "bootstrap over scenes",
     "nested": "bootstrap over scenes and seeds",
 }
-
-
-def heading(column: str, sign: int) -> str:
-    return f"{column_label(column)} {'↑' if sign > 0 else '↓'}"
+_MOST_SCENES_NAMED = 20
 
 
 def signed(metric: str, value: float) -> str:
-    return format_value(metric, value, signed=True)
+    return format_score(metric, value, signed=True)
 
 
 def interval_text(metric: str, low: float, high: float) -> str:
@@ -35,7 +34,7 @@ def interval_note(kind: str) -> list[str]:
         return []
     return [
         f"The intervals are a {_BOOTSTRAPS[kind]}, which is too narrow for few or correlated units. "
-        "The p-values and verdicts stay those of the calibrated test."
+        "The p-values and verdicts still come from the calibrated test."
     ]
 
 
@@ -44,26 +43,28 @@ def p_text(p: float) -> str:
 
 
 def scenes_note(scenes: Sequence[str]) -> list[str]:
-    return [f"Means are over {len(scenes)} scenes: {', '.join(scenes)}."] if len(scenes) > 1 else []
+    names = joined_few(scenes, _MOST_SCENES_NAMED)
+    return [f"Means are over {len(scenes):,} scenes: {names}."] if len(scenes) > 1 else []
 
 
 def titled(title: str, held_out: bool | None) -> str:
+    """Add a warning to a table's title if its scores are known to include training views."""
     return f"{title} ({TRAINING_FIT.lower()})" if held_out is False else title
 
 
 def best_cells(
     rows: Sequence[Mapping[str, float]], directions: Mapping[str, int], first_column: int
 ) -> frozenset[tuple[int, int]]:
-    """The (row, column) of each best value, and of those that print the same."""
+    """Return the (row, column) of each best value, and of the values that are printed the same."""
     cells = set()
     for x, (column, sign) in enumerate(directions.items(), first_column):
         values = {y: row[column] for y, row in enumerate(rows) if not math.isnan(row.get(column, math.nan))}
         if len(values) > 1:
-            best = format_value(column, (max if sign > 0 else min)(values.values()))
-            cells |= {(y, x) for y, value in values.items() if format_value(column, value) == best}
+            best = format_score(column, (max if sign > 0 else min)(values.values()))
+            cells |= {(y, x) for y, value in values.items() if format_score(column, value) == best}
     return frozenset(cells)
 
 
 def blank_if_missing(rows: Sequence[Sequence[object]]) -> list[list[object]]:
-    """For CSV, where a missing value is an empty cell."""
+    """Replace each NaN by None, which a CSV file holds as an empty cell."""
     return [[None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row] for row in rows]

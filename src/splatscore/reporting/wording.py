@@ -1,22 +1,29 @@
-"""Small pieces of sentences."""
+"""Small pieces of sentences, and scores as they are written in a sentence or on a page."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
-from splatscore.model.measures import measure_of
-from splatscore.stats.columns import column_label, direction_of, format_value
+from splatscore.metrics.registry import format_score, metric_of
+from splatscore.stats.columns import column_label, direction_of
+
+UNKNOWN_HELD_OUT = "Nothing shows whether the scored views were kept out of training."
 
 label = column_label
 
 
 def joined(items: Iterable[str]) -> str:
-    """As in: a, b and c."""
+    """Join the items as in "a, b and c"."""
     *rest, last = list(items) or [""]
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
+def joined_few(items: Sequence[str], most: int) -> str:
+    """Join the first few items, and count the others, as in "a, b and 7 more"."""
+    return joined(items if len(items) <= most + 1 else [*items[:most], f"{len(items) - most:,} more"])
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def views_of(count: int, split: str) -> str:
@@ -24,9 +31,13 @@ def views_of(count: int, split: str) -> str:
     return counted(count, kinds.get(split, "view"))
 
 
+def decision_label(name: str) -> str:
+    return "Views" if name == "split" else name.replace("_", " ").capitalize()
+
+
 def unit_of(score: str) -> str:
-    measure = measure_of(score)
-    return measure.unit if measure else ""
+    metric = metric_of(score)
+    return metric.unit if metric else ""
 
 
 def higher_is_better(score: str) -> bool:
@@ -34,17 +45,26 @@ def higher_is_better(score: str) -> bool:
 
 
 def heading(score: str, direction: int | None = None) -> str:
-    """A score's name, with an arrow for the way that is better."""
+    """Return a score's label, with an arrow that points in the better direction if that is known."""
     return label(score) + {1: " ↑", -1: " ↓", None: ""}[direction or direction_of(score)]
 
 
-def number(score: str, value: float, *, signed: bool = False, unit: bool = False) -> str:
-    """A value with its score's digits, and a true minus sign."""
-    text = format_value(score, value, signed=signed).replace("-", "−").replace("inf", "∞")
+def number(score: str, value: float, *, signed: bool = False, unit: bool = False, digits: int | None = None) -> str:
+    """Format a score with a true minus sign and infinity sign, and with its unit if that is asked for."""
+    text = format_score(score, value, signed=signed, digits=digits).replace("-", "−").replace("inf", "∞")
     return f"{text} {unit_of(score)}".replace(" °", "°").rstrip() if unit else text
 
 
+def score_text(scores: Mapping[str, float], names: Sequence[str]) -> str:
+    """List those of the named scores that are known, as in "27.512 dB · SSIM 0.9120"."""
+    return " · ".join(
+        ("" if name == "psnr" else f"{label(name)} ") + number(name, scores[name], unit=True)
+        for name in names
+        if name in scores
+    )
+
+
 def estimate(score: str, value: float, low: float, high: float) -> str:
-    """A signed change, with its interval if it has one."""
-    value_text, *ends = (number(score, figure, signed=True) for figure in (value, low, high))
+    """Format a signed difference, with its interval if it has one."""
+    value_text, *ends = (number(score, each, signed=True) for each in (value, low, high))
     return value_text if math.isnan(low) else f"{value_text} [{', '.join(ends)}]"

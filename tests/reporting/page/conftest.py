@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import splatscore
-from splatscore.analysis.breakdown import breakdown
 from tests.support.reports import scored_methods
 from tests.support.scenes import write_blender_scene
 
@@ -32,6 +31,11 @@ def answers(tmp_path_factory):
         'metrics = ["psnr"]\n[datasets.toy]\nscenes = ["one", "two"]\ntruth = "{scene}/truth"\n'
         '[methods.old]\nprediction = "{scene}/renders0"\n[methods.new]\nprediction = "{scene}/renders1"\n'
     )
+    sizes = [
+        {"method": method, "setting": f"q{step}", "psnr": 25 + step, "size_mb": first * 2**step}
+        for method, first in (("large", 4), ("small", 2))
+        for step in range(4)
+    ]
     cloud = random.uniform(size=(500, 3))
     return {
         "result": result,
@@ -44,9 +48,10 @@ def answers(tmp_path_factory):
         "ablate": splatscore.ablate(cells, factors="a,b"),
         "curves": splatscore.curves(steps),
         "pareto": splatscore.pareto(runs),
+        "rates": splatscore.pareto(sizes, baseline="large"),
         "split": splatscore.split(scene, result=result),
         "geometry": splatscore.geometry(cloud[:300] + 0.001, cloud, threshold=0.01),
         "profile": splatscore.profile(model, scene, repeats=1),
         "suite": splatscore.suite(folder / "suite.toml", output=folder / "out"),
-        "breakdown": breakdown(result),
+        "breakdown": splatscore.breakdown(result),
     }

@@ -4,20 +4,21 @@ from dataclasses import replace
 
 import pytest
 
-from splatscore import Finding, report
+from splatscore import Finding, InputError, report
 from splatscore.formats.files import json_text
-from splatscore.reporting.page.answers import KINDS, html_tables
-from splatscore.reporting.page.parts import Charts
-from splatscore.results.answer import Answer
+from splatscore.reporting.exports import notebook_tables
+from splatscore.reporting.kinds import KINDS, chapter_of
+from tests.support.reports import run_tool
+
+pytestmark = pytest.mark.slow
 
 
 def charts_of(answer):
-    sections = KINDS[type(answer)].chapter(answer).sections
-    return [chart for section in sections for part in section.parts if isinstance(part, Charts) for chart in part.items]
+    return chapter_of(answer).charts()
 
 
 def test_every_kind_gives_the_same_page_from_its_saved_json(answers, tmp_path):
-    assert set(map(type, answers.values())) == KINDS.keys()
+    assert set(map(type, answers.values())) == {kind.type for kind in KINDS if kind.chapter}
     for name, answer in answers.items():
         if hasattr(answer, "format"):
             (tmp_path / "saved.json").write_text(json_text(answer.to_dict()))
@@ -25,13 +26,15 @@ def test_every_kind_gives_the_same_page_from_its_saved_json(answers, tmp_path):
                 report(item, output=tmp_path / "page.html").path.read_bytes()
                 for item in (answer, tmp_path / "saved.json")
             ]
-            assert pages[0] == pages[1], name
+            # Only a saved answer has a file for the page's command to name.
+            in_memory, saved = (re.sub(b"<article.*", b"", page) for page in pages)
+            assert in_memory == saved, name
 
 
 def test_each_page_leads_with_its_answer(answers, tmp_path):
     expected = {
-        "compare": "Against base on PSNR over 3 scenes, good is better, and poor is worse.",
-        "ablate": "a is worth +0.875 dB and b is worth +0.375 dB. Together, a and b are overlapping (−0.250 dB).",
+        "compare": "good has the best PSNR over 3 scenes",
+        "ablate": "a improves it by 0.875 dB and b improves it by 0.375 dB. Together, a and b are overlapping (−0.250 dB).",
         "curves": "At equal steps, slow leads with a PSNR of 25.000 dB. At equal time, quick leads.",
         "pareto": "Of 3 methods, base and good are on the Pareto front of PSNR and FPS.",
         "geometry": "an F-score of 0.750 within 0.01.",
@@ -57,7 +60,7 @@ def test_the_interaction_plot_holds_the_four_cells(answers):
     assert [[point.y for point in line.points] for line in (without, with_b)] == [[20, 21], [20.5, 21.25]]
 
 
-def test_a_suite_pictures_each_scene_against_its_baseline(answers, tmp_path):
+def test_a_suite_shows_each_scene_against_its_baseline(answers, tmp_path):
     made = report(answers["suite"], output=tmp_path / "page.html")
     assert len(made.methods) == 2
     assert all("Differences from old" in paragraph for paragraph in made.methods)
@@ -76,10 +79,39 @@ def test_a_finding_loses_its_folders_on_the_page(answers, tmp_path, folder):
 
 
 def test_a_notebook_gets_tables_in_which_names_stay_text(answers):
-    assert all("<table>" in html_tables(answer) for answer in answers.values())
+    assert all("<table>" in notebook_tables(answer) for answer in answers.values())
     result = replace(answers["result"], name="<img src=x>", findings=[Finding("odd", "warning", "<b>", fix="Mend it.")])
-    shown = html_tables(result)
+    shown = notebook_tables(result)
     assert "&lt;img src=x&gt;" in shown
     assert "Warning [odd]: &lt;b&gt; Fix: Mend it." in shown
     assert f"<b>{result.mean['psnr']:.3f}</b>" in shown
-    assert html_tables(Answer()) is None
+
+
+@pytest.mark.parametrize("kind", ["compare", "curves", "rates", "split", "profile"])
+def test_every_chart_of_the_page_is_written_as_a_pdf_as_wide_as_a_column(answers, tmp_path, kind):
+    made = report(answers[kind], output=tmp_path / "page.html", figures=tmp_path / "figures")
+    assert len(made.charts) == made.path.read_text(encoding="utf-8").count('<figure class="chart') > 0
+    assert {chart.file for chart in made.charts} == set((tmp_path / "figures").iterdir())
+    for written, chart in zip(made.charts, charts_of(answers[kind]), strict=True):
+        content = written.file.read_bytes()
+        assert b"/MediaBox [ 0 0 234 " in content, "3.25 inches"
+        assert b"/Type3" not in content
+        assert (b"/Subtype /Image" in content) == (chart.title == "Overdraw")
+        text = run_tool("pdftotext", written.file, "-")
+        assert all(series.label in text for series in getattr(chart, "legend", ()))
+        assert all(row.text.split()[0] in text for row in getattr(chart, "rows", ()))
+
+
+def test_figures_of_an_answer_without_charts_are_refused(answers, tmp_path):
+    with pytest.raises(InputError, match="no figure to write"):
+        report(answers["match"], output=tmp_path / "page.html", figures=tmp_path / "figures")
+
+
+def test_rate_distortion_curves_hold_each_methods_settings_and_the_bd_rate(answers):
+    chapter = chapter_of(answers["rates"])
+    curves, changes, *_ = chapter.charts()
+    sizes = {series.label: [point.x for point in series.points] for series in curves.series}
+    assert sizes == {"large": [4, 8, 16, 32], "small": [2, 4, 8, 16]}
+    assert curves.axes[0].place(8) == pytest.approx(50), "the axis is logarithmic"
+    assert [(row.label, row.text) for row in changes.rows] == [("small", "−50.0%")]
+    assert chapter.headline == "At equal PSNR, small is 50.0% smaller than large (BD-rate)."

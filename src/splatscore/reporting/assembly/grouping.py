@@ -1,4 +1,4 @@
-"""Which results stand side by side, and which of their views get pictures."""
+"""Decide which results stand side by side on a page."""
 
 import contextlib
 import math
@@ -10,10 +10,11 @@ from splatscore.analysis.compare import compare
 from splatscore.analysis.paths import distinct_names
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.model.measures import region_of
-from splatscore.protocol.signature import incomparable
+from splatscore.metrics.registry import learn_metrics, region_of
+from splatscore.formats.files import PathLike
+from splatscore.protocol.signature import incomparable, scoring_differences
 from splatscore.reporting.assembly.loading import load_answer
-from splatscore.reporting.page.chapters.results import leading_scores
+from splatscore.reporting.page.chapters.view_scores import leading_scores
 from splatscore.reporting.scores import worst_first
 from splatscore.reporting.wording import joined, label
 from splatscore.results.analysis import Comparisons
@@ -23,38 +24,51 @@ from splatscore.results.suite import SuiteResult
 from splatscore.scene.scene import Scene
 
 
-@dataclass
+@dataclass(eq=False)
 class Group:
-    """Comparable results, the baseline first."""
+    """Results that are comparable with each other. The first is the baseline."""
 
     results: list[Result]
     scenes: list[Scene | None]
+    """Each result's scene, if it is open already."""
+    files: list[PathLike] = field(default_factory=list)
+    """The files from which `report` can make this group again. It is empty if a result was never saved."""
     comparison: Comparisons | None = None
     scene: str = ""
-    """Its name, where it is one scene of a suite."""
+    """The scene's name, if the group is one scene of a suite."""
+    incomparable: Finding | None = None
+    """Why these results are not comparable with an earlier group."""
     findings: list[Finding] = field(default_factory=list)
 
 
-def arrange(answers: Sequence[Answer], scenes: Sequence[Scene]) -> list[Answer | Group]:
-    """The answers in their order, with results gathered into groups and joined by the comparison that is theirs."""
+def arrange(
+    answers: Sequence[Answer], files: Sequence[PathLike | None], scenes: Sequence[Scene]
+) -> list[Answer | Group]:
+    """Gather comparable results into groups, each with its comparison. Other answers keep their place.
+
+    `files` holds the file that each answer was read from, or None.
+    """
     results = [answer for answer in answers if isinstance(answer, Result)]
     by_name = {scene.name: scene for scene in scenes}
     opened = iter(scenes if len(scenes) == len(results) else [by_name.get(result.name) for result in results])
     entries: list[Answer | Group] = []
     groups: list[Group] = []
-    for answer in answers:
+    for answer, file in zip(answers, files, strict=True):
         if not isinstance(answer, Result):
             entries += _with_scenes(answer) if isinstance(answer, SuiteResult) and not results else [answer]
             continue
+        learn_metrics(answer.metrics)
         group = next((group for group in groups if not incomparable(group.results[0], answer)), None)
         if group is None:
-            group = Group([], [], findings=[_apart(groups[0].results[0], answer)] if groups else [])
+            group = Group([], [], incomparable=_not_comparable(groups, answer) if groups else None)
             groups.append(group)
             entries.append(group)
         group.results.append(answer)
         group.scenes.append(next(opened))
+        group.files += [file] if file else []
     for group in groups:
-        group.results = _named_apart(group.results)
+        group.results = _with_distinct_names(group.results)
+        group.files = group.files if len(group.files) == len(group.results) else []
     for place, entry in enumerate(entries):
         if isinstance(entry, Comparisons):
             entries[place] = _group_of(entry, groups) or _without_results(entry)
@@ -66,33 +80,42 @@ def arrange(answers: Sequence[Answer], scenes: Sequence[Scene]) -> list[Answer |
     return entries
 
 
-def _apart(first: Result, other: Result) -> Finding:
-    reasons = incomparable(first, other)
-    same_truth = first.inputs.get("truth", {}).get("path") == other.inputs.get("truth", {}).get("path")
+def _not_comparable(groups: Sequence[Group], result: Result) -> Finding:
+    """Say why a result joins none of the groups. Results of different scenes under one protocol get only a note."""
+
+    def has_same_truth(other: Result) -> bool:
+        paths = [each.inputs.get("truth", {}).get("path") for each in (result, other)]
+        return other.truth_hash == result.truth_hash or paths[0] == paths[1]
+
+    earlier = max((group.results[0] for group in groups), key=has_same_truth)
+    reasons = incomparable(earlier, result)
+    is_mistake = has_same_truth(earlier) or bool(scoring_differences(earlier.protocol, result.protocol, result.mean))
+    names = [each.name + (f" under {each.preset}" if earlier.preset != result.preset else "") for each in (result, earlier)]
     return Finding(
         "not-comparable",
-        "warning" if same_truth else "info",
-        f"The scores of {other.name} are not comparable with those of {first.name}: they differ in {joined(reasons)}.",
+        "warning" if is_mistake else "info",
+        f"The scores of {names[0]} are not comparable with those of {names[1]}. They differ in {joined(reasons)}.",
         {"differences": reasons},
-        fix="Score both under one protocol, or see what the difference is worth with audit." if same_truth else None,
+        fix="Score both under one protocol, or use audit to see what the difference is worth." if is_mistake else None,
     )
 
 
-def _named_apart(results: Sequence[Result]) -> list[Result]:
-    """Results of one name, such as `renders`, are told apart as `compare` tells them."""
+def _with_distinct_names(results: Sequence[Result]) -> list[Result]:
+    """Rename results that share a name, such as `renders`, in the way that `compare` does."""
     paths = [result.inputs.get("prediction", {}).get("path") for result in results]
     names = distinct_names([result.name for result in results], paths)
     return [replace(result, name=name) for result, name in zip(results, names, strict=True)]
 
 
 def _group_of(comparison: Comparisons, groups: Sequence[Group]) -> Group | None:
-    """The results that were compared: those on the page, or else those in the files that the comparison read."""
+    """Find the results that were compared: on the page, or else in the files that the comparison read."""
     for group in groups or _saved_group(comparison):
         order = [_place_of(method.mean, method.name, group.results) for method in comparison.methods]
         if not group.comparison and sorted(order) == list(range(len(group.results))):
             names = [method.name for method in comparison.methods]
             group.results = [replace(group.results[place], name=name) for place, name in zip(order, names, strict=True)]
             group.scenes, group.comparison = [group.scenes[place] for place in order], comparison
+            group.files = [group.files[place] for place in order] if group.files else _result_files(comparison)
             return group
     return None
 
@@ -100,15 +123,15 @@ def _group_of(comparison: Comparisons, groups: Sequence[Group]) -> Group | None:
 def _without_results(comparison: Comparisons) -> Comparisons:
     if len(comparison.methods[0].scenes) > 1 or not any(row.typical for row in comparison.comparisons):
         return comparison
-    message = "The named views have no pictures, as the results that were compared are not at hand."
+    message = "The named views have no images, because the results that were compared were not found."
     note = Finding(
-        "pictures-missing", "info", message, fix="Save one result a side with eval -o, and report those too."
+        "pictures-missing", "info", message, fix="Save each side's result with eval -o, and report those too."
     )
     return replace(comparison, findings=[*comparison.findings, note])
 
 
 def _place_of(means: dict[str, float], name: str, results: Sequence[Result]) -> int:
-    """Of the result with these means, whatever the comparison called it; −1 if there is none."""
+    """Return the index of the result with these means, whatever the comparison called it, or −1."""
     alike = [
         place
         for place, result in enumerate(results)
@@ -118,15 +141,21 @@ def _place_of(means: dict[str, float], name: str, results: Sequence[Result]) -> 
     return min(alike, key=lambda place: results[place].name != name, default=-1)
 
 
+def _result_files(comparison: Comparisons) -> list[PathLike]:
+    """Return the files that were compared, if each side was one saved result."""
+    saved: list[PathLike] = [path for path in comparison.inputs if Path(path).suffix.lower() == ".json"]
+    return saved if len(saved) == len(comparison.inputs) == len(comparison.methods) else []
+
+
 def _saved_group(comparison: Comparisons) -> list[Group]:
-    results = _saved_results(comparison.inputs) if len(comparison.inputs) == len(comparison.methods) else []
+    results = _saved_results(_result_files(comparison))
     if not results or any(incomparable(results[0], other) for other in results[1:]):
         return []
-    return [Group(results, [None] * len(results))]
+    return [Group(results, [None] * len(results), _result_files(comparison))]
 
 
-def _saved_results(paths: Sequence[str | Path]) -> list[Result]:
-    """Those of the files that are still there, and hold results."""
+def _saved_results(paths: Sequence[PathLike]) -> list[Result]:
+    """Read those of the files that still exist and hold a result."""
     results = []
     for path in paths:
         with contextlib.suppress(InputError):
@@ -136,30 +165,33 @@ def _saved_results(paths: Sequence[str | Path]) -> list[Result]:
 
 
 def _with_scenes(suite: SuiteResult) -> list[Answer | Group]:
-    """The suite, and then a group for each scene, with one seed of each method."""
+    """Return the suite, followed by a group for each scene that holds one seed of each method."""
     by_scene: dict[tuple[str, str], dict[str, Result]] = {}
+    files: dict[tuple[str, str, str], PathLike] = {}
     for cell in sorted(suite.cells, key=lambda cell: cell.method != suite.baseline):
         methods = by_scene.setdefault((cell.dataset, cell.scene), {})
         if cell.result and cell.method not in methods:
             for result in _saved_results([cell.result]):
                 methods[cell.method] = replace(result, name=cell.method)
-    seeds = ", first seed" * (len({cell.seed for cell in suite.cells}) > 1)
+                files[cell.dataset, cell.scene, cell.method] = cell.result
+    seeds = ", first seed" if len({cell.seed for cell in suite.cells}) > 1 else ""
     groups = []
-    for (_, scene), methods in by_scene.items():
+    for (dataset, scene), methods in by_scene.items():
         results = list(methods.values())
         if results := [result for result in results if not incomparable(results[0], result)]:
-            groups.append(Group(results, [None] * len(results), scene=scene + seeds))
+            saved = [files[dataset, scene, result.name] for result in results]
+            groups.append(Group(results, [None] * len(results), saved, scene=scene + seeds))
     gone = {
         f"{c.method} on {c.scene}" for c in suite.cells if c.result and c.method not in by_scene[c.dataset, c.scene]
     }
     if gone:
-        message = f"The saved results of {joined(sorted(gone))} have moved, so their views and pictures are missing."
+        message = f"The saved results of {joined(sorted(gone))} have moved, so their views and images are missing."
         suite = replace(suite, findings=[*suite.findings, Finding("pictures-missing", "warning", message)])
     return [suite, *groups]
 
 
 def _compare(group: Group) -> None:
-    """On the scores that lead the page, and on the first of those in each region. `compare` itself tests the rest."""
+    """Compare the results on the page's leading scores, and on the first of those in each region."""
     leading = leading_scores(group.results)
     regional = [score for score in group.results[0].mean if score == f"{region_of(score)}/{leading[0]}"]
     shared = [score for score in [*leading, *regional] if all(score in result.mean for result in group.results)]
@@ -169,33 +201,3 @@ def _compare(group: Group) -> None:
         group.findings.append(
             Finding("not-compared", "warning", f"These results were not tested against each other. {error}")
         )
-
-
-def pictured_views(group: Group) -> tuple[dict[str, str], str]:
-    """Why each view is shown, by name and most telling first, and the rule in words."""
-    ranked = [view.name for view in worst_first(group.results[0])]
-    score = label(next(iter(group.results[0].mean)))
-    rows = [row for row in group.comparison.comparisons if row.typical] if group.comparison else []
-    if not rows:
-        last = len(ranked) - 1
-        places = (0, "Worst"), (last, "Best"), (last // 2, "Median"), (1, "Second worst"), (2, "Third worst")
-        roles: dict[str, str] = {}
-        for place, role in places:
-            roles.setdefault(ranked[min(place, last)], role)
-        whose = f" for {group.results[0].name}" * (len(group.results) > 1)
-        return roles, f"the worst, the best, the median and the next two worst, by {score}{whose}"
-    rows = [row for row in rows if row.metric == rows[0].metric]
-    candidates: dict[str, dict[str, list[str]]] = {}
-    for row in rows:
-        for role, view in ("Typical", row.typical), ("Gain", row.gain), ("Regression", row.regression):
-            assert view
-            candidates.setdefault(view.name, {}).setdefault(role, []).append(row.candidate)
-    roles = {
-        name: "; ".join(role + f" for {joined(names)}" * (len(rows) > 1) for role, names in by_role.items())
-        for name, by_role in candidates.items()
-    }
-    rule = f"the median (typical), 90% (gain) and 10% (regression) quantiles of the {label(rows[0].metric)} gain"
-    if len(rows) == 1:
-        roles.setdefault(ranked[0], f"Worst of {group.results[0].name}")
-        rule += ", and the baseline's worst"
-    return roles, rule

@@ -10,8 +10,10 @@ from splatscore.model.finding import Finding
 from splatscore.protocol.signature import incomparable
 from splatscore.reporting.assembly.view_loader import ViewLoader
 from splatscore.reporting.paper.image_grid import GridRow, grid_pdf
-from splatscore.reporting.paper.zoom_boxes import BOX_RULE, Box, choose_boxes
-from splatscore.reporting.wording import joined
+from splatscore.reporting.paper.zoom_boxes import BOX_RULE, choose_boxes
+from splatscore.results.report import Box
+from splatscore.reporting.wording import joined, number
+from splatscore.reporting.page.images import ViewImages
 from splatscore.results.result import Result
 
 VIEW_RULE = "Each row shows the scene's most typical view: the one whose scores are nearest to each method's mean."
@@ -57,15 +59,15 @@ def qualitative_figure(results: Mapping[str, Mapping[str, Result]], *, device: s
                 findings.append(Finding("not-comparable", "warning", message, fix="Score all under one protocol."))
             if not comparable:
                 continue
-            loader = ViewLoader(comparable, [None] * len(comparable), device, None, with_maps=False)
-            view = loader.load_renders(typical_view(comparable))
+            loader = ViewLoader(comparable, [None] * len(comparable), device)
+            view = loader.load(typical_view(comparable), with_maps=False)
             for absent in loader.missing:
                 message = f"The figure lacks {absent.result} on {scene}: {absent.reason}. {absent.detail}".strip()
                 findings.append(Finding("pictures-missing", "warning", message))
             if view:
                 boxes = choose_boxes(view.truth, [panel.values for panel in view.renders])
                 shown.append(ShownView(scene, view.name, boxes))
-                yield GridRow(view, boxes, scene)
+                yield GridRow(_with_psnr_only(view, comparable), boxes, scene)
 
     pdf = grid_pdf(rows(), methods)
     if not shown:
@@ -87,6 +89,16 @@ def typical_view(results: Sequence[Result]) -> str:
         for view in result.views if math.isfinite(result.mean[score]) else ():
             distances[view.name] += (view.scores.get(score, math.inf) - result.mean[score]) ** 2
     return min(distances, key=distances.__getitem__)
+
+
+def _with_psnr_only(view: ViewImages, results: Sequence[Result]) -> ViewImages:
+    """Put the PSNR under each render, with the two decimals that papers use."""
+    psnrs = {result.name: each.scores.get("psnr") for result in results for each in result.views if each.name == view.name}
+    renders = [
+        panel if (psnr := psnrs[panel.label]) is None else replace(panel, detail=number("psnr", psnr, unit=True, digits=2))
+        for panel in view.renders
+    ]
+    return replace(view, renders=renders)
 
 
 def _largest_comparable_set(results: Sequence[Result]) -> list[Result]:

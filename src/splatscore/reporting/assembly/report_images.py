@@ -1,87 +1,82 @@
-"""Taking a page's pictures one view at a time, within its budget, with a paper figure of each on request."""
+"""Load a report's images one view at a time, for the page and for the figures of a paper."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from splatscore.compute.progress import track
-from splatscore.formats.files import PathLike, write_atomically
 from splatscore.model.finding import Finding
-from splatscore.reporting.assembly.view_loader import MissingImage, ViewLoader
+from splatscore.reporting.assembly.view_choice import ViewChoice
+from splatscore.reporting.assembly.view_loader import ViewLoader
 from splatscore.reporting.page.images import ViewImages, encode_view
 from splatscore.reporting.page.parts import Part, Viewer
-from splatscore.reporting.paper.image_grid import GridRow, grid_pdf, grid_png
-from splatscore.reporting.paper.zoom_boxes import BOX_RULE, Box, choose_boxes
+from splatscore.reporting.paper.zoom_boxes import BOX_RULE, choose_boxes
 from splatscore.reporting.wording import joined
-
-
-@dataclass(frozen=True)
-class PaperFigure:
-    view: str
-    boxes: list[Box]
-    files: list[Path]
-    caption: str
+from splatscore.results.report import Box, MissingImage, PaperFigure
 
 
 @dataclass(kw_only=True)
 class ReportImages:
     budget: int
-    """Bytes left for pictures, or 0 to keep them off the page."""
-    waiting: int
-    """Views still to come, which share the budget."""
-    folder: PathLike | None
-    """For paper figures."""
+    """The bytes that are left for images. With 0, they stay off the page."""
+    views_left: int
+    """How many views are still to come. They share the budget."""
+    folder: Path | None
+    """Where the figures for a paper will go, if they are wanted."""
     boxes: Sequence[Box]
-    pictured: list[str] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
     missing: list[MissingImage] = field(default_factory=list)
     figures: list[PaperFigure] = field(default_factory=list)
+    files: dict[Path, bytes] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 
-    def add(self, loader: ViewLoader, roles: Mapping[str, str], rule: str) -> list[Part]:
-        """The pictures section of one set of results."""
-        views = []
-        for name, role in track(roles.items(), len(roles), "Picturing"):
-            if shot := loader.load(name):
-                if self.folder:
-                    self._write_figure(shot, Path(self.folder), role, rule)
-                if self.budget:
-                    views.append(encode_view(shot, self.budget // self.waiting) | {"role": role})
-                    self.pictured.append(name)
-            self.budget -= self.budget // self.waiting if shot else 0
-            self.waiting -= 1
+    def add(self, loader: ViewLoader, choice: ViewChoice) -> list[Part]:
+        """Load the chosen views of one set of results, and return the parts of the section that shows them."""
+        encoded = []
+        for name, reason in track(choice.reasons.items(), len(choice.reasons), "Loading images"):
+            share = self.budget // self.views_left
+            self.views_left -= 1
+            view = loader.load(name, with_maps=bool(share))
+            if view and self.folder:
+                self._add_figure(view, self.folder, f"View {name} ({reason}). {choice.rule}")
+            if view and share:
+                encoded.append(encode_view(view, share) | {"reason": reason})
+                self.shown.append(name)
+                self.budget -= share
         self.missing += loader.missing
-        notes = self._explain(loader)
-        return [rule, Viewer(views), *notes] if views else [*notes]
+        notes = self._explain_missing(loader)
+        if not encoded:
+            return [*notes] if choice.reasons else [choice.rule]
+        if any(score.startswith("fit/") for result in loader.results for score in result.mean):
+            notes.append("The renders are from the cameras as given, and not from the fitted cameras.")
+        return [Viewer(encoded), choice.rule, *notes]
 
-    def _explain(self, loader: ViewLoader) -> list[str]:
-        """What is missing. The page gets no paths, and the findings do."""
+    def _explain_missing(self, loader: ViewLoader) -> list[str]:
+        """Return notes for the page, which hold no paths, and add findings, which do."""
         by_cause: dict[tuple[str, str], list[MissingImage]] = {}
-        for absent in loader.missing:
-            by_cause.setdefault((absent.result, absent.reason), []).append(absent)
+        for image in loader.missing:
+            by_cause.setdefault((image.result, image.reason), []).append(image)
         notes = []
-        for (result, reason), absences in by_cause.items():
-            names = [absent.view for absent in absences]
-            notes.append(
-                f"The pictures of {result} are missing for {joined(names)}: {reason}. Its numbers stand as scored."
-            )
-            message = f"{notes[-1]} {absences[0].detail}".strip()
+        for (result, reason), images in by_cause.items():
+            names = [image.view for image in images]
+            notes.append(f"The images of {result} are missing for {joined(names)}: {reason}. Its scores still hold.")
+            message = f"{notes[-1]} {images[0].detail}".strip()
             fix = "Put the files back, or run eval again with --report."
             self.findings.append(Finding("pictures-missing", "warning", message, {"views": names}, fix=fix))
-        for note, detail in loader.omissions.items():
+        for note, detail in loader.missing_maps.items():
             notes.append(note)
             self.findings.append(Finding("maps-missing", "info", f"{note} {detail}"))
         return notes
 
-    def _write_figure(self, shot: ViewImages, folder: Path, role: str, rule: str) -> None:
-        boxes = list(self.boxes) or choose_boxes(shot.truth, [panel.values for panel in shot.renders])
-        row, methods = GridRow(shot, boxes), [panel.label for panel in shot.renders]
-        # Only characters that are safe in any file system and in \includegraphics, and a number to keep names apart.
-        stem = f"figure-{len(self.figures) + 1}-{re.sub(r'[^A-Za-z0-9_-]+', '-', shot.name)[:80]}"
-        files = []
-        for suffix, content in ("pdf", grid_pdf([row], methods)), ("png", grid_png(row, methods)):
-            files.append(folder / f"{stem}.{suffix}")
-            write_atomically(files[-1], content)
-        placing = "The boxes were placed by the author." if self.boxes else BOX_RULE
-        caption = f"View {shot.name} ({role}). {rule} {placing}"
-        self.figures.append(PaperFigure(shot.name, boxes, files, caption))
+    def _add_figure(self, view: ViewImages, folder: Path, caption: str) -> None:
+        # Matplotlib's figures take long to import, and a page alone does not need them.
+        from splatscore.reporting.paper.drawing import file_stem
+        from splatscore.reporting.paper.image_grid import GridRow, grid_pdf, grid_png
+
+        boxes = list(self.boxes) or choose_boxes(view.truth, [panel.values for panel in view.renders])
+        row, methods = GridRow(view, boxes), [panel.label for panel in view.renders]
+        stem = f"figure-{len(self.figures) + 1}-{file_stem(view.name)}"
+        files = {folder / f"{stem}.pdf": grid_pdf([row], methods), folder / f"{stem}.png": grid_png(row, methods)}
+        self.files |= files
+        rule = "The zoom boxes were placed by the author." if self.boxes else BOX_RULE
+        self.figures.append(PaperFigure(view.name, boxes, list(files), f"{caption} {rule}"))

@@ -1,105 +1,92 @@
-"""Bringing back the pictures that a result scored, and only those."""
+"""Load or render a scored view again, and check that it is still the one that was scored."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from splatscore.formats.files import PathLike
-from splatscore.metrics.scorer import PairScores, Scorer
+from splatscore.metrics.registry import built_in_metrics, metric_of
+from splatscore.metrics.scorer import Scorer
 from splatscore.model.arrays import Floats
 from splatscore.model.dataset import View
 from splatscore.model.errors import UnavailableError
-from splatscore.model.measures import IMAGE_MEASURES
 from splatscore.protocol.pair import Pair
 from splatscore.protocol.signature import hash_array
 from splatscore.reporting.assembly.reopening import AbsentError, matching_maps, pair_again, reopen
 from splatscore.reporting.page.charts import Panel
 from splatscore.reporting.page.images import ViewImages
-from splatscore.reporting.page.maps import ScoredRender, compose, score_text
+from splatscore.reporting.page.maps import ScoredRender, view_maps
+from splatscore.reporting.wording import label, score_text
+from splatscore.results.report import MissingImage
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
 
-
-@dataclass(frozen=True)
-class MissingImage:
-    """Pictures that a page lacks."""
-
-    result: str
-    view: str
-    reason: str
-    """Free of paths, since it goes on the page."""
-    detail: str = ""
+_MOST_SCORES_UNDER_IMAGE = 3
 
 
-@dataclass(frozen=True, eq=False)
-class _Found:
+@dataclass(eq=False)
+class _LoadedRender:
     result: Result
     scene: Scene
     view: View
     pair: Pair
-    scored: PairScores
     scores: dict[str, float]
-    """As the result holds them."""
+    """The view's scores as the result holds them."""
+    maps: dict[str, list[Floats]] = field(default_factory=dict)
 
 
 @dataclass
 class ViewLoader:
-    """Makes the shots of comparable results, of which the first is the baseline."""
+    """Loads views of comparable results. The first result is the baseline."""
 
     results: Sequence[Result]
     scenes: Sequence[Scene | None]
-    """Those that are open already."""
+    """Each result's scene, if it is open already."""
     device: str
-    weights: PathLike | None
-    with_maps: bool = True
+    weights: PathLike | None = None
     missing: list[MissingImage] = field(default_factory=list)
-    omissions: dict[str, str] = field(default_factory=dict)
+    missing_maps: dict[str, str] = field(default_factory=dict)
     """A sentence on each kind of map that cannot be made, with the details of why."""
     _opened: dict[int, Scene | AbsentError] = field(default_factory=dict)
-    _scorer: Scorer | None = None
+    _scorers: dict[bool, Scorer] = field(default_factory=dict)
 
-    def load(self, name: str) -> ViewImages | None:
-        """None if no result's picture of the view can be had."""
-        found = self._verified(name)
-        if not found:
+    def load(self, name: str, *, with_maps: bool) -> ViewImages | None:
+        """Return the view with every render that can still be shown, or None if there is no such render."""
+        loaded = self._verified(name, with_maps)
+        if not loaded:
             return None
-        truth = found[0].pair.truth[..., :3]
+        truth, renders, scored = loaded[0].pair.truth[..., :3], [], []
         masks: dict[str, Floats] = {}
-        methods = []
-        for item in found:
-            own_masks, errors = self._recorded_maps(item)
-            masks |= own_masks
-            render, maps = item.pair.render[..., :3], item.scored.maps
-            methods.append(
-                ScoredRender(name=item.result.name, render=render, scores=item.scores, maps=maps, errors=errors)
-            )
-        return compose(name, truth, methods, masks, self.results[0].name)
+        scores = self._image_scores()[:_MOST_SCORES_UNDER_IMAGE]
+        for item in loaded:
+            method, render = item.result.name, item.pair.render[..., :3]
+            renders.append(Panel(method, render, score_text(item.scores, scores)))
+            if with_maps:
+                own_masks, errors = self._masks_and_depth_errors(item)
+                masks |= own_masks
+                scored.append(ScoredRender(method, render, item.scores, item.maps, errors))
+        maps = view_maps(truth, scored, masks, self.results[0].name) if with_maps else []
+        return ViewImages(name=name, truth=truth, renders=renders, maps=maps)
 
-    def load_renders(self, name: str) -> ViewImages | None:
-        """Load a view without maps. Each render carries only the loader's first score."""
-        if not (found := self._verified(name)):
-            return None
-        score = next(iter(found[0].scored.scores))
-        renders = [
-            Panel(item.result.name, item.pair.render[..., :3], score_text(item.scores, [score])) for item in found
-        ]
-        return ViewImages(name=name, truth=found[0].pair.truth[..., :3], renders=renders)
+    def _image_scores(self) -> list[str]:
+        """Return the scores of whole images that all the results have, with PSNR first."""
+        shared = [score for score in self.results[0].mean if all(score in result.mean for result in self.results)]
+        scores = [score for score in shared if "/" not in score and (m := metric_of(score)) and m.family == "image"]
+        return sorted(scores, key=lambda score: score != "psnr")
 
-    def _recorded_maps(self, item: _Found) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    def _masks_and_depth_errors(self, item: _LoadedRender) -> tuple[dict[str, Floats], dict[str, Floats]]:
         result = item.result
         if "extra_options" not in result.details:
             return {}, {}
-        note = (
-            f"Some masks or depth maps of {result.name} are missing: they have moved or changed, or were never files."
-        )
+        note = f"Some masks or depth maps of {result.name} are missing: they moved or changed, or were never files."
         try:
             masks, errors = matching_maps(result, item.scene, item.view, item.pair.weights, item.scores)
         except AbsentError as absent:
-            self.omissions[note] = absent.args[1]
+            self.missing_maps[note] = absent.args[1]
             return {}, {}
         wanted = len(result.details.get("regions", ())) + len({"depth_rmse", "normal_rmse"} & item.scores.keys())
         if len(masks) + len(errors) < wanted:
-            self.omissions.setdefault(note, "")
+            self.missing_maps.setdefault(note, "")
         return masks, errors
 
     def _scene(self, index: int) -> Scene:
@@ -113,22 +100,27 @@ class ViewLoader:
             raise scene
         return scene
 
-    def _scorer_for(self, scene: Scene) -> Scorer:
-        """For the scores that all the results have, and so made alike."""
-        if not self._scorer:
-            shared = [metric for metric in IMAGE_MEASURES if all(metric in result.mean for result in self.results)]
-            metrics = [metric for metric in shared if metric in {"psnr", "ssim", "lpips"}] or shared
-            metrics = metrics if self.with_maps else metrics[:1]
-            try:
-                self._scorer = Scorer(scene.protocol, metrics, weights=self.weights, operations=scene.device.operations)
-            except UnavailableError as error:
-                self.omissions["There are no LPIPS maps, as its weights were not at hand."] = str(error)
-                self._scorer = Scorer(scene.protocol, [metric for metric in metrics if metric not in {"lpips", "flip"}])
-        return self._scorer
+    def _scorer(self, scene: Scene, with_maps: bool) -> Scorer:
+        """Return a scorer for the metrics that can be computed here. Without maps, one metric is enough."""
 
-    def _verified(self, name: str) -> list[_Found]:
-        """Pictures count as those that were scored if they score the same again, to the last digit that is printed."""
-        by_truth: dict[bytes, list[tuple[Result, Scene, View, Pair]]] = {}
+        def scorer(metrics: Sequence[str]) -> Scorer:
+            return Scorer(scene.protocol, metrics, weights=self.weights, operations=scene.device.operations)
+
+        def is_available(score: str) -> bool:
+            try:
+                return bool((metric := metric_of(score)) and metric.scores_images and scorer([score]))
+            except UnavailableError as error:
+                self.missing_maps[f"There are no {label(score)} maps, because it cannot be computed here."] = str(error)
+                return False
+
+        if with_maps not in self._scorers:
+            scores = self._image_scores()
+            self._scorers[with_maps] = scorer(list(filter(is_available, scores if with_maps else scores[:1])))
+        return self._scorers[with_maps]
+
+    def _verified(self, name: str, with_maps: bool) -> list[_LoadedRender]:
+        """A render counts as the one that was scored if it scores the same again, to the last printed digit."""
+        by_truth: dict[bytes, list[_LoadedRender]] = {}
         for index, result in enumerate(self.results):
             try:
                 scene = self._scene(index)
@@ -136,25 +128,27 @@ class ViewLoader:
             except AbsentError as absent:
                 self.missing.append(MissingImage(result.name, name, *absent.args))
                 continue
-            scorer = self._scorer_for(scene)
-            by_truth.setdefault(hash_array(pair.truth), []).append((result, scene, view, pair))
-        found = []
-        for group in by_truth.values():
-            rescored = scorer.score_together([pair for *_, pair in group], keep_maps=True)
-            for (result, scene, view, pair), scored in zip(group, rescored, strict=True):
-                scores = next(each.scores for each in result.views if each.name == name)
-                if not scored.scores:
-                    self.missing.append(MissingImage(result.name, name, "they cannot be checked against the scores"))
-                elif all(
-                    _agree(metric, value, scores.get(metric, math.nan)) for metric, value in scored.scores.items()
-                ):
-                    found.append(_Found(result, scene, view, pair, scored, scores))
+            scores = next(each.scores for each in result.views if each.name == name)
+            by_truth.setdefault(hash_array(pair.truth), []).append(_LoadedRender(result, scene, view, pair, scores))
+        verified = []
+        for items in by_truth.values():
+            scorer = self._scorer(items[0].scene, with_maps)
+            # A user's function may be random, or have changed, so it decides only where no built-in metric can.
+            deciding = {score for score in scorer.metrics if score in built_in_metrics()} or set(scorer.metrics)
+            rescored = scorer.score_together([item.pair for item in items], keep_maps=with_maps)
+            for item, now in zip(items, rescored, strict=True):
+                same = {score for score, value in now.scores.items() if _agree(score, value, item.scores.get(score))}
+                if deciding and deciding <= same:
+                    item.maps = {score: maps for score, maps in now.maps.items() if score in same}
+                    verified.append(item)
                 else:
-                    self.missing.append(
-                        MissingImage(result.name, name, "the pixels have changed since they were scored")
-                    )
-        return found
+                    reason = "the pixels have changed since they were scored"
+                    reason = reason if deciding else "none of their scores can be computed again to check them"
+                    self.missing.append(MissingImage(item.result.name, name, reason))
+        return verified
 
 
-def _agree(metric: str, now: float, then: float) -> bool:
-    return math.isclose(now, then, rel_tol=0, abs_tol=10.0 ** -IMAGE_MEASURES[metric].digits)
+def _agree(score: str, now: float, then: float | None) -> bool:
+    metric = metric_of(score)
+    assert metric
+    return then is not None and math.isclose(now, then, rel_tol=0, abs_tol=10.0**-metric.digits)

@@ -15,6 +15,8 @@ from splatscore.model.arrays import Array, Doubles
 
 MOST_DOTS = 300
 """A line with more points is drawn without a dot for each point."""
+MOST_POINTS = 1000
+"""More views than this are shown as a histogram, and not one by one."""
 _LETTER_WIDTH, _LINE_HEIGHT = 1.9, 5.2
 """The size of a label's letter, in percent of a plot that is as narrow as a paper's column."""
 

@@ -1,113 +1,100 @@
 """The maps that the viewer offers for a view."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import PIL.Image
 
-from splatscore.model.arrays import Array, Floats, Image, as_floats
+from splatscore.metrics.registry import metric_of
+from splatscore.model.arrays import Floats, Image, as_floats
 from splatscore.reporting.page.charts import HeatMap, Panel
-from splatscore.reporting.page.images import ViewImages
-from splatscore.reporting.wording import label, number
+from splatscore.reporting.wording import number, score_text
 
 _MOST_REGIONS = 11
+_GEOMETRY_MAPS = {
+    "depth_rmse": ("Depth", "The size of the depth error, in the dataset's units. Grey pixels have no depth."),
+    "normal_rmse": ("Normals", "The angle between the normals, in degrees. Grey pixels have no normal."),
+}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class ScoredRender:
-    """One method's render of a view, and what the metrics made of it."""
+    """One method's render of a view, with its scores and their maps."""
 
     name: str
     render: Image
-    scores: Mapping[str, float]
-    maps: Mapping[str, Sequence[Floats]]
-    """As `Scorer` keeps them."""
+    scores: Mapping[str, float] = field(default_factory=dict)
+    maps: Mapping[str, Sequence[Floats]] = field(default_factory=dict)
+    """The maps of each metric that has them, as `Scorer` returns them."""
     errors: Mapping[str, Floats] = field(default_factory=dict)
-    """The error at each pixel behind "depth_rmse" and "normal_rmse"."""
+    """The error at each pixel, for "depth_rmse" and "normal_rmse"."""
 
 
-def error_map(render: Image, truth: Image) -> Floats:
-    """‖render − truth‖₁ of each pixel, from 0 to 3."""
-    return np.asarray(np.abs(as_floats(render) - as_floats(truth)) @ np.ones(3, np.float32))
-
-
-def compose(
-    name: str, truth: Image, methods: Sequence[ScoredRender], masks: Mapping[str, Floats], baseline: str
-) -> ViewImages:
-    """Improvement is measured from `baseline`, and so is left out if that method's picture is missing."""
-    errors = {method: error_map(method.render, truth) for method in methods}
-
-    def layer(title: str, score: str, caption: str, make: Callable[[ScoredRender], Array | None]) -> HeatMap:
-        maps = {method: values for method in methods if (values := make(method)) is not None}
-        return HeatMap(
-            title, caption, [Panel(m.name, values, score_text(m.scores, [score])) for m, values in maps.items()]
-        )
-
-    layers = [
-        _improvement(errors if methods[0].name == baseline else {}),
-        layer("Error", "psnr", "‖render − truth‖₁ over the three channels. Bright is wrong.", errors.get),
-        layer("SSIM", "ssim", "1 − SSIM around each pixel. Bright is dissimilar.", _dissimilarity),
-        layer("LPIPS", "lpips", "The sum of the five layers' distances. Bright is different.", _distance),
-        layer(
-            "Depth",
-            "depth_rmse",
-            "The size of the depth error, in the dataset's units. Grey has no depth.",
-            lambda method: method.errors.get("depth_rmse"),
-        ),
-        layer(
-            "Normals",
-            "normal_rmse",
-            "The angle between the normals, in degrees. Grey has no normal.",
-            lambda method: method.errors.get("normal_rmse"),
+def view_maps(
+    truth: Image, methods: Sequence[ScoredRender], masks: Mapping[str, Floats], baseline: str
+) -> list[HeatMap]:
+    """Return every map of a view. The improvement over `baseline` is left out if that method's render is missing."""
+    errors = {method: np.abs(as_floats(method.render) - as_floats(truth)) @ np.ones(3, np.float32) for method in methods}
+    error_caption = "The absolute error, summed over the three channels. Bright pixels are wrong."
+    maps = [
+        *([_improvement(errors)] if methods[0].name == baseline else []),
+        HeatMap("Error", error_caption, _panels("psnr", errors)),
+        *(_metric_map(score, methods) for score in dict.fromkeys(score for each in methods for score in each.maps)),
+        *(
+            HeatMap(*texts, _panels(score, {each: each.errors[score] for each in methods if score in each.errors}))
+            for score, texts in _GEOMETRY_MAPS.items()
         ),
         _regions(masks),
     ]
-    renders = [
-        Panel(method.name, method.render, score_text(method.scores, ["psnr", "ssim", "lpips"])) for method in methods
-    ]
-    return ViewImages(name=name, truth=truth, renders=renders, maps=[each for each in layers if each.panels])
+    return [heat_map for heat_map in maps if heat_map.panels]
 
 
-def score_text(scores: Mapping[str, float], names: Sequence[str]) -> str:
-    return " · ".join(
-        f"{label(name)} " * (name != "psnr") + number(name, scores[name], unit=True) for name in names if name in scores
-    )
+def _panels(score: str, maps: Mapping[ScoredRender, Floats]) -> list[Panel]:
+    return [Panel(method.name, values, score_text(method.scores, [score])) for method, values in maps.items()]
 
 
 def _improvement(errors: Mapping[ScoredRender, Floats]) -> HeatMap:
-    if not errors:
-        return HeatMap("", "", [])
     baseline, *candidates = errors
     panels = []
     for method in candidates:
         gain = method.scores.get("psnr", math.nan) - baseline.scores.get("psnr", math.nan)
         detail = "" if math.isnan(gain) else f"{number('psnr', gain, signed=True, unit=True)} against {baseline.name}"
         panels.append(Panel(method.name, errors[baseline] - errors[method], detail))
-    caption = f"G = ‖A − truth‖₁ − ‖B − truth‖₁, where A is {baseline.name}. Blue is where B is closer to the truth."
+    caption = f"The error of {baseline.name} minus the method's error. In blue pixels the method is better."
     return HeatMap("Improvement", caption, panels, ends=("worse", "better"))
 
 
-def _dissimilarity(method: ScoredRender) -> Floats | None:
-    if "ssim" not in method.maps:
-        return None
-    values = 1 - method.maps["ssim"][0]
-    # A window that must fit inside the picture leaves a border without a value.
-    return np.pad(values, (len(method.render) - len(values)) // 2, constant_values=np.nan)
+def _metric_map(score: str, methods: Sequence[ScoredRender]) -> HeatMap:
+    """Show how far each pixel is from the metric's best value, so that bright means bad for every metric."""
+    metric = metric_of(score)
+    assert metric
+    maps = {method: _at_full_size(method.maps[score], method.render) for method in methods if score in method.maps}
+    best = metric.range[metric.higher_is_better]
+    if not math.isfinite(best):
+        seen = np.concatenate([values[np.isfinite(values)] for values in maps.values()])
+        best = float(seen.max(initial=-math.inf) if metric.higher_is_better else seen.min(initial=0))
+    if metric.higher_is_better:
+        quantity = f"{best:.4g} − {metric.label}"
+    else:
+        quantity = f"{metric.label} − ({best:.4g})" if best else metric.label
+    distances = {method: np.abs(values - np.float32(best)) for method, values in maps.items()}
+    return HeatMap(metric.label, f"{quantity} at each pixel. Bright pixels are worse.", _panels(score, distances))
 
 
-def _distance(method: ScoredRender) -> Floats | None:
-    if "lpips" not in method.maps:
-        return None
-    size, stages = method.render.shape[1::-1], map(PIL.Image.fromarray, method.maps["lpips"])
-    return np.asarray(
-        sum(np.asarray(stage.resize((size[0], size[1]), PIL.Image.Resampling.BILINEAR)) for stage in stages)
-    )
+def _at_full_size(maps: Sequence[Floats], image: Image) -> Floats:
+    """Add up a metric's maps on the image's pixels. A map may lack a border, as SSIM's, or be coarser, as LPIPS's."""
+    height, width = image.shape[:2]
+    lacking = height - maps[0].shape[0]
+    if len(maps) == 1 and lacking == width - maps[0].shape[1] and lacking % 2 == 0:
+        return np.pad(maps[0], lacking // 2, constant_values=np.nan)
+    resized = (PIL.Image.fromarray(part).resize((width, height), PIL.Image.Resampling.BILINEAR) for part in maps)
+    return np.asarray(sum(map(np.asarray, resized)))
 
 
 def _regions(masks: Mapping[str, Floats]) -> HeatMap:
-    shown = [(name, mask) for name, mask in masks.items() if mask.any()]
-    panels = [Panel(name, mask, f"{mask.mean():.1%} of the pixels") for name, mask in shown[:_MOST_REGIONS]]
-    rest = f" Not shown: {len(shown) - len(panels)} more." * (len(shown) > len(panels))
-    return HeatMap("Regions", f"Each region's weight, which is the same for every method.{rest}", panels, limit=1)
+    visible = [(name, mask) for name, mask in masks.items() if mask.any()]
+    panels = [Panel(name, mask, f"{mask.mean():.1%} of the pixels") for name, mask in visible[:_MOST_REGIONS]]
+    rest = f" {len(visible) - len(panels)} more are not shown." if len(visible) > len(panels) else ""
+    return HeatMap("Regions", f"The mask of each region, which is the same for every method.{rest}", panels, limit=1)

@@ -18,7 +18,7 @@ from splatscore.reporting.page.charts import Panel
 from splatscore.reporting.page.colours import SERIES_COLOURS
 from splatscore.reporting.page.images import ViewImages
 from splatscore.reporting.paper.drawing import PDF_METADATA, TEXT_WIDTH, paper_style
-from splatscore.reporting.paper.zoom_boxes import Box
+from splatscore.results.report import Box
 
 _BOX_COLOURS = [SERIES_COLOURS[index][0] for index in (1, 5, 2, 3)]
 _DPI = 400

@@ -1,13 +1,14 @@
 """Choose the parts of an image that a figure enlarges."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 
 import numpy as np
 import PIL.Image
 
 from splatscore.model.arrays import Array, Doubles, Image, as_bytes
 from splatscore.model.errors import InputError
+from splatscore.results.report import Box
 
 MOST_BOXES = 4
 BOX_RULE = (
@@ -22,18 +23,6 @@ _BACKGROUND_LEVELS = 3
 """A pixel belongs to a plain background if it is within this many 8-bit levels of the background's colour."""
 _CENTRE_SIGMA = 0.2
 """The width of the Gaussian that rates nearness to the centre, as a share of each side of the image."""
-
-
-@dataclass(frozen=True)
-class Box:
-    """A square in an image, in pixels from its top left."""
-
-    x: int
-    y: int
-    side: int
-
-    def __str__(self) -> str:
-        return ",".join(map(str, astuple(self)))
 
 
 def parse_boxes(boxes: str | Sequence[str | Sequence[int]]) -> list[Box]:

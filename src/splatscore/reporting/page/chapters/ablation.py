@@ -1,4 +1,4 @@
-"""Which module did it: the effects with their intervals, and an interaction plot for each pair of factors."""
+"""The chapter of `ablate`: the effects with their intervals, and an interaction plot for each pair of factors."""
 
 from itertools import combinations
 from statistics import fmean
@@ -32,12 +32,13 @@ def effect_charts(answer: Ablation) -> list[Part]:
 def _headline(answer: Ablation, metric: str) -> str:
     effects = sorted((effect for effect in answer.effects if effect.metric == metric), key=lambda e: -abs(e.value))
     mains = [
-        f"{effect.factors[0]} is worth {number(metric, effect.value, signed=True, unit=True)}"
-        + " (inconclusive)" * (effect.reading == "inconclusive")
+        f"{effect.factors[0]} {'worsens' if effect.value < 0 else 'improves'} it "
+        f"by {number(metric, abs(effect.value), unit=True)}"
+        + (" (inconclusive)" if effect.reading == "inconclusive" else "")
         for effect in effects
         if len(effect.factors) == 1
     ]
-    sentence = f"On {label(metric)}, {joined(mains[:3])}."
+    sentence = f"For {label(metric)}, {joined(mains[:3])}."
     if pair := next((effect for effect in effects if len(effect.factors) == 2), None):
         size = number(metric, pair.value, signed=True, unit=True)
         sentence += f" Together, {joined(pair.factors)} are {pair.reading} ({size})."
@@ -45,7 +46,7 @@ def _headline(answer: Ablation, metric: str) -> str:
 
 
 def _effects(answer: Ablation, metric: str) -> RowChart:
-    rungs = [
+    rows = [
         ChartRow(
             f"{' × '.join(effect.factors)} ({effect.reading})",
             effect.low,
@@ -59,7 +60,7 @@ def _effects(answer: Ablation, metric: str) -> RowChart:
     ]
     return RowChart(
         title=f"Effects on {label(metric)}",
-        rows=rungs,
+        rows=rows,
         x_label="Positive is an improvement",
         wide=len(answer.factors) != 2,
     )
@@ -80,6 +81,7 @@ def _interaction(answer: Ablation, metric: str, first: str, second: str) -> Plot
             Series(level(second, held), [point(False, held), point(True, held)], colour=int(held))
             for held in (False, True)
         ],
+        y_label=heading(metric, answer.directions[metric]),
         categories=[level(first, False), level(first, True)],
         caption="Parallel lines mean that the effects add up.",
     )

@@ -1,173 +1,151 @@
-"""Candidates against a baseline: paired differences, and a forest plot over scenes."""
+"""The chapter of a comparison: its tables, the difference on each view, and a forest plot over scenes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from splatscore.model.measures import region_of
+from splatscore.metrics.registry import region_of
 from splatscore.reporting.comparisons import comparison_blocks
-from splatscore.reporting.figures import interval_heading
-from splatscore.reporting.page.charts import ChartRow, Plot, Point, RowChart, Series
-from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, Tile, chapter_of
-from splatscore.reporting.wording import counted, estimate, joined, label, number, unit_of
+from splatscore.reporting.page.chapters.verdicts import comparison_headline as comparison_headline
+from splatscore.reporting.page.chapters.verdicts import comparison_tiles, leading_rows, regional_rows
+from splatscore.reporting.page.charts import MOST_POINTS, Chart, ChartRow, Plot, Point, RowChart, Series, histogram
+from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, chapter_of
+from splatscore.reporting.table_text import interval_heading
+from splatscore.reporting.wording import UNKNOWN_HELD_OUT, counted, estimate, joined, label, number
 from splatscore.results.analysis import Comparison, Comparisons
-from splatscore.stats.trials import grouped
+from splatscore.stats.run_scores import grouped
 
 _MOST_CANDIDATES_SHOWN = 2
-_MOST_METRICS_SHOWN = 3
+_MOST_FOREST_ROWS = 40
 
 
-def comparison_chapter(answer: Comparisons, pictures: Sequence[Part] = ()) -> Chapter:
-    candidates, rows = [method.name for method in answer.methods[1:]], _leading(answer)
-    tiled = rows if len(candidates) == 1 else [row for row in rows if row.metric == rows[0].metric]
+def comparison_chapter(answer: Comparisons, times: Mapping[str, float] | None = None) -> Chapter:
+    """`times` holds each view's time, for a dynamic scene."""
+    candidates, rows = [method.name for method in answer.methods[1:]], leading_rows(answer)
     subject = joined(candidates) if len(candidates) < 4 else counted(len(candidates), "method")
     directions = {row.metric: answer.directions[row.metric] for row in rows}
-    leading = comparison_blocks(replace(answer, directions=directions, comparisons=rows))
-    in_sight = [*leading[:2], *(block for block in leading if isinstance(block, str))]
-    rest = [block for block in comparison_blocks(answer) if block not in in_sight]
+    shown = comparison_blocks(replace(answer, directions=directions, comparisons=rows, show_details=False))
+    folded = [
+        block for block in comparison_blocks(_naming_views_with_images(answer), details=True) if block not in shown
+    ]
+    # A comparison's notes limit its verdict, so they stand beside it and are not folded with other notes.
+    notes = [finding for finding in answer.findings if finding.severity == "info"]
+    caveats = [f"{note.message} {note.fix or ''}".strip() for note in notes]
     return chapter_of(
-        answer,
+        replace(answer, findings=[finding for finding in answer.findings if finding not in notes]),
         title=f"{subject} against {answer.baseline}",
         headline=comparison_headline(answer),
-        tiles=[_tile(row, answer) for row in tiled[:6]],
+        tiles=comparison_tiles(answer),
+        caveats=[*caveats, *([UNKNOWN_HELD_OUT] if answer.held_out is None else [])],
         sections=[
-            Section("Pictures", pictures),
-            Section(
-                "Comparison", [*in_sight, Folded("Every score, with wins, losses and what could be detected", rest)]
-            ),
-            Section("Differences", difference_charts(answer)),
+            Section("Comparison", [*shown, *([Folded("Every score, with the evidence", folded)] if folded else [])]),
+            Section("Differences", difference_charts(answer, times)),
         ],
     )
 
 
-def _leading(answer: Comparisons) -> list[Comparison]:
-    """The rows that get charts. The tables have them all."""
-    metrics = list(dict.fromkeys(row.metric for row in answer.comparisons))
-    metrics = ([metric for metric in metrics if not region_of(metric)] or metrics)[:_MOST_METRICS_SHOWN]
-    return [row for row in answer.comparisons if row.metric in metrics]
+def _naming_views_with_images(answer: Comparisons) -> Comparisons:
+    """Keep the named views of the first metric, which get images. Drop a "gain" that is a loss, and the reverse."""
+    first = next((row.metric for row in answer.comparisons if row.typical), None)
+    rows = [
+        replace(
+            row,
+            typical=row.typical if row.metric == first else None,
+            gain=row.gain if row.metric == first and row.gain and row.gain.delta > 0 else None,
+            regression=row.regression if row.metric == first and row.regression and row.regression.delta < 0 else None,
+        )
+        for row in answer.comparisons
+    ]
+    return replace(answer, comparisons=rows)
 
 
-def _regional(answer: Comparisons) -> list[Comparison]:
-    """The first score again, within each region."""
-    rows = answer.comparisons
-    return [row for row in rows if row.metric == f"{region_of(row.metric)}/{rows[0].metric}"]
-
-
-def difference_charts(answer: Comparisons) -> list[Part]:
-    rows = _leading(answer)
+def difference_charts(answer: Comparisons, times: Mapping[str, float] | None = None) -> list[Part]:
+    rows = [row for row in leading_rows(answer) if row.comparable]
     by_candidate = grouped(rows, lambda row: row.candidate)
+    several = len(by_candidate) > 1
     overviews = [_overview(own, answer) for own in grouped(rows, lambda row: row.metric).values()]
-    parts: list[Part] = [Charts(overviews)] if len(by_candidate) > 1 else []
-    if regional := _regional(answer):
-        rungs = [
-            _rung(region_of(row.metric) + f" · {row.candidate}" * (len(by_candidate) > 1), row) for row in regional
+    parts: list[Part] = [Charts(overviews)] if several else []
+    if regional := regional_rows(answer):
+        by_region = [
+            _chart_row(region_of(row.metric) + (f" · {row.candidate}" if several else ""), row) for row in regional
         ]
-        parts.append(Charts([RowChart(title=f"{_gain(rows[0], answer)} by region", rows=rungs)]))
+        title = f"{label(answer.comparisons[0].metric)} against {answer.baseline}, by region"
+        parts.append(Charts([RowChart(title=title, rows=by_region, x_label=_axis_label(answer.comparisons[0]))]))
     for place, (candidate, own) in enumerate(by_candidate.items()):
-        charts = _differences(own, answer)
-        folded = charts and place >= _MOST_CANDIDATES_SHOWN
-        parts += [Folded(f"{candidate} against {answer.baseline}", charts)] if folded else charts
+        charts = _candidate_charts(own, answer, times or {})
+        is_folded = charts and place >= _MOST_CANDIDATES_SHOWN
+        parts += [Folded(f"{candidate} against {answer.baseline}", charts)] if is_folded else charts
     return parts
 
 
-def comparison_headline(answer: Comparisons) -> str:
-    rows = _leading(answer)
-    if not rows:
-        return f"No method shares a score with {answer.baseline}."
-    first = rows[0]
-    scope = f" over {counted(first.count, first.unit)}" if first.unit != "none" else ""
-    scope += "" if answer.held_out else ", on views that were trained on"
-    if len(answer.methods) > 2:
-        clauses = []
-        for verdict, words in ("better", "better"), ("worse", "worse"), ("inconclusive", "not shown to differ"):
-            if names := [row.candidate for row in rows if row.metric == first.metric and row.verdict == verdict]:
-                clauses.append(f"{joined(names)} {'are' if names[1:] else 'is'} {words}")
-        return f"Against {answer.baseline} on {label(first.metric)}{scope}, {', and '.join(clauses)}.{_caveat(answer)}"
-    amount = f"{number(first.metric, abs(first.mean), unit=True)} {label(first.metric)}"
-    if first.verdict == "inconclusive":
-        change = f"{number(first.metric, first.mean, signed=True, unit=True)} {label(first.metric)}"
-        sentence = f"{first.candidate} is not shown to differ from {answer.baseline}: {change}{scope} is inconclusive."
-    else:
-        sentence = f"{first.candidate} is {first.verdict} than {answer.baseline} by {amount}{scope}."
-    return sentence + _caveat(answer)
+def _title(row: Comparison, answer: Comparisons) -> str:
+    return f"{label(row.metric)}: {row.candidate} against {answer.baseline}"
 
 
-def _caveat(answer: Comparisons) -> str:
-    """The first verdicts that go against the first score's: in the regions that lost most, and then on other scores."""
-    rows = _leading(answer)
-    overall = {row.candidate: row.verdict for row in rows if row.metric == rows[0].metric}
-    losses = sorted((row for row in _regional(answer) if row.verdict == "worse"), key=lambda row: row.mean)
-    contrary = [
-        f"{row.candidate} is {row.verdict} on {label(row.metric)}"
-        for row in [*losses, *rows]
-        if row.verdict not in {overall.get(row.candidate), "inconclusive"}
-    ]
-    return f" But {joined(contrary[:2])}." if contrary else ""
+def _axis_label(row: Comparison) -> str:
+    return f"Δ {label(row.metric)} (positive is better)"
 
 
-def _gain(row: Comparison, answer: Comparisons) -> str:
-    """What a positive difference is, in words that hold for a score such as LPIPS too."""
-    return f"{label(row.metric)} {'gain' if answer.directions[row.metric] > 0 else 'drop'}"
-
-
-def _tile(row: Comparison, answer: Comparisons) -> Tile:
-    ends = " to ".join(number(row.metric, end, signed=True) for end in (row.low, row.high))
-    corrected = " after Holm's correction" * (row.verdict == "inconclusive" and row.p_value < 1 - answer.confidence)
-    return Tile(
-        f"{_gain(row, answer)} of {row.candidate}",
-        number(row.metric, row.mean, signed=True),
-        unit_of(row.metric),
-        row.verdict + corrected + ("" if math.isnan(row.low) else f"; {interval_heading(answer.confidence)} {ends}"),
-        "" if row.verdict == "inconclusive" else row.verdict,
-    )
-
-
-def _rung(name: str, row: Comparison, *, strong: bool = False) -> ChartRow:
+def _chart_row(name: str, row: Comparison, *, strong: bool = False) -> ChartRow:
     colour = "muted" if row.verdict == "inconclusive" else row.verdict
-    return ChartRow(
-        name, row.low, row.high, estimate(row.metric, row.mean, row.low, row.high), row.mean, colour, strong
-    )
+    text = estimate(row.metric, row.mean, row.low, row.high)
+    return ChartRow(name, row.low, row.high, text, row.mean, colour, strong)
 
 
 def _overview(rows: Sequence[Comparison], answer: Comparisons) -> RowChart:
-    title = f"{_gain(rows[0], answer)} from {answer.baseline}"
-    return RowChart(title=title, rows=[_rung(row.candidate, row) for row in rows], wide=False)
+    return RowChart(
+        title=f"{label(rows[0].metric)} against {answer.baseline}",
+        rows=[_chart_row(row.candidate, row) for row in rows],
+        x_label=_axis_label(rows[0]),
+        wide=False,
+    )
 
 
-def _differences(rows: Sequence[Comparison], answer: Comparisons) -> list[Part]:
-    if forests := [_forest(row, answer) for row in rows if len(row.scenes) > 1]:
-        rest = [Folded(f"{rows[0].candidate} on the other scores", [Charts(forests[1:])])] if forests[1:] else []
-        return [Charts(forests[:1]), *rest]
-    plots = [_paired(row, answer) for row in rows if row.views]
-    if not plots:
-        return []
-    key = f"Above zero, {rows[0].candidate} beats {answer.baseline} on that view."
-    return [
-        Charts(plots),
-        f"{key} The dashed line is the mean, and the band its {interval_heading(answer.confidence)}.",
-    ]
+def _candidate_charts(rows: Sequence[Comparison], answer: Comparisons, times: Mapping[str, float]) -> list[Part]:
+    if by_scene := [Charts(_scene_charts(row, answer)) for row in rows if len(row.scenes) > 1]:
+        rest = [Folded(f"{rows[0].candidate} on the other scores", by_scene[1:])] if by_scene[1:] else []
+        return [by_scene[0], *rest]
+    plots = [_view_plot(row, answer, times) for row in rows if row.views]
+    return [Charts(plots)] if plots else []
 
 
-def _paired(row: Comparison, answer: Comparisons) -> Plot:
+def _view_plot(row: Comparison, answer: Comparisons, times: Mapping[str, float]) -> Plot:
+    if len(row.views) > MOST_POINTS:
+        return histogram(_title(row, answer), _axis_label(row), "views", [("", [view.delta for view in row.views])])
+    has_times = all(view.name in times for view in row.views) and len(set(times.values())) > 1
     points = [
-        Point(place, view.delta, f"{view.name}: {number(row.metric, view.delta, signed=True, unit=True)}")
+        Point(
+            times[view.name] if has_times else place,
+            view.delta,
+            f"{view.name}: {number(row.metric, view.delta, signed=True, unit=True)}",
+        )
         for place, view in enumerate(row.views, 1)
     ]
     band = (row.low, row.mean, row.high) if math.isfinite(row.high - row.low) else (row.mean,) * 3
     return Plot(
-        title=f"{_gain(row, answer)} of {row.candidate}",
+        title=_title(row, answer),
         series=[
             Series("", [point for point in points if point.y > 0], "stems", "better"),
             Series("", [point for point in points if point.y <= 0], "stems", "worse"),
         ],
-        x_label="View, in capture order",
+        x_label="Time" if has_times else "View, in capture order",
+        y_label=_axis_label(row),
+        caption=f"Above zero, {row.candidate} is better. The dashed line is the mean, "
+        f"and the band is its {interval_heading(answer.confidence)}.",
         band=band if math.isfinite(row.mean) else None,
         zero=True,
     )
 
 
-def _forest(row: Comparison, answer: Comparisons) -> RowChart:
-    rungs = [
+def _scene_charts(row: Comparison, answer: Comparisons) -> list[Chart]:
+    """Return a forest plot. Where there are too many scenes for one, a histogram takes the place of their rows."""
+    title, overall = _title(row, answer), _chart_row(f"All {len(row.scenes):,} scenes", row, strong=True)
+    if len(row.scenes) > _MOST_FOREST_ROWS:
+        return [
+            RowChart(title=title, rows=[overall], x_label=_axis_label(row), wide=False),
+            histogram(f"{title}, by scene", _axis_label(row), "scenes", [("", [scene.mean for scene in row.scenes])]),
+        ]
+    rows = [
         ChartRow(
             scene.name,
             scene.low,
@@ -178,8 +156,4 @@ def _forest(row: Comparison, answer: Comparisons) -> RowChart:
         )
         for scene in row.scenes
     ]
-    return RowChart(
-        title=f"{_gain(row, answer)} of {row.candidate}, scene by scene",
-        rows=[*rungs, _rung(f"All {len(row.scenes)} scenes", row, strong=True)],
-        x_label=f"Right of zero, {row.candidate} beats {answer.baseline}",
-    )
+    return [RowChart(title=f"{title}, by scene", rows=[*rows, overall], x_label=_axis_label(row))]

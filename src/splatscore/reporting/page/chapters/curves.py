@@ -1,4 +1,4 @@
-"""Training curves, against steps and against the clock."""
+"""The chapter of `curves`: each run's score against steps and against time."""
 
 import math
 
@@ -8,7 +8,7 @@ from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Secti
 from splatscore.reporting.wording import heading, label, number
 from splatscore.results.analysis import Curve, Curves
 
-_SCENES_IN_SIGHT = 3
+_SCENES_SHOWN = 3
 _MOST_POINTS = 400
 
 
@@ -19,8 +19,8 @@ def curves_chapter(answer: Curves) -> Chapter:
         curves = [curve for curve in answer.curves if curve.metric == metric]
         scenes = list(dict.fromkeys(curve.scene for curve in curves))
         drawn: list[Part] = [Charts(_plots(answer, [c for c in curves if c.scene == scene])) for scene in scenes]
-        rest = drawn[_SCENES_IN_SIGHT:]
-        return drawn[:_SCENES_IN_SIGHT] + ([Folded(f"The other scenes ({len(rest)})", rest)] if rest else [])
+        rest = drawn[_SCENES_SHOWN:]
+        return drawn[:_SCENES_SHOWN] + ([Folded(f"The other scenes ({len(rest)})", rest)] if rest else [])
 
     return chapter_of(
         answer,
@@ -43,11 +43,17 @@ def _headline(answer: Curves) -> str:
     if timed := [row for row in rivals if not math.isnan(row.at_equal_time)]:
         quickest = max(timed, key=lambda row: sign * row.at_equal_time)
         sentence += " It leads at equal time too." if quickest is best else f" At equal time, {quickest.method} leads."
+    # A warning names each pair whose order flips. If the leader is in no such pair, say that the warning is of others.
+    flipped = [
+        flip for flip in answer.flips if flip.metric == metric and (flip.scene is None or len(answer.scenes) < 2)
+    ]
+    if flipped and all(best.method not in (flip.ahead_at_equal_steps, flip.ahead_at_equal_time) for flip in flipped):
+        sentence += " Behind it, the order at equal time differs from the order at equal steps."
     return sentence
 
 
 def _plots(answer: Curves, curves: list[Curve]) -> list[Plot]:
-    """A line for each run, so that the spread between seeds shows. A method keeps its colour in every scene."""
+    """Draw a line for each run, so that the spread between seeds shows. A method has one colour in all scenes."""
     methods = list(dict.fromkeys((curve.method, curve.split) for curve in answer.curves))
     several_splits = len({curve.split for curve in curves}) > 1
     first = curves[0]
@@ -55,15 +61,17 @@ def _plots(answer: Curves, curves: list[Curve]) -> list[Plot]:
     for x_label in "Steps", "Seconds":
         series, named = [], set()
         for curve in curves:
-            name = curve.method + f" ({curve.split})" * several_splits
+            name = f"{curve.method} ({curve.split})" if several_splits else curve.method
             points = [Point(x, y) for x, y in zip(getattr(curve, x_label.lower()), curve.values, strict=False)]
             # A loss logged at every step has more points than the plot has pixels.
             points = points[:: -(1 + len(points) // _MOST_POINTS)]
             series.append(
-                Series(name * (name not in named), points, "curve", methods.index((curve.method, curve.split)))
+                Series("" if name in named else name, points, "curve", methods.index((curve.method, curve.split)))
             )
             named.add(name)
         if any(line.drawn for line in series):
-            title = f"{first.scene}: " * bool(first.scene) + heading(first.metric, answer.directions[first.metric])
-            plots.append(Plot(title=title, series=series, x_label=x_label))
+            y_label = heading(first.metric, answer.directions[first.metric])
+            title = f"{first.scene}: " if first.scene else ""
+            title += f"{y_label} against {x_label.lower()}"
+            plots.append(Plot(title=title, series=series, x_label=x_label, y_label=y_label))
     return plots

@@ -1,51 +1,133 @@
-"""What the quality costs."""
+"""The chapter of `pareto`: quality against each cost, and rate-distortion curves."""
+
+import math
 
 from splatscore.reporting.front import front_blocks
-from splatscore.reporting.page.charts import Plot, Point, Series
+from splatscore.reporting.page.charts import Chart, ChartRow, Plot, Point, RowChart, Series
+from splatscore.reporting.page.colours import PALETTE_SIZE
 from splatscore.reporting.page.parts import Chapter, Charts, Section, chapter_of
 from splatscore.reporting.wording import heading, joined, label, number
-from splatscore.results.analysis import Front
+from splatscore.results.analysis import BjontegaardDelta, Front
 from splatscore.stats.columns import is_cost
 
 _MOST_LABELS = 14
 
 
 def pareto_chapter(answer: Front) -> Chapter:
-    objectives = joined(map(label, answer.directions))
-    names = joined(answer.front) if len(answer.front) <= 4 else str(len(answer.front))
-    names = "all" if len(answer.front) == len(answer.points) > 1 else names
-    verb = "is" if len(answer.front) == 1 else "are"
+    curves = _rate_charts(answer)
     return chapter_of(
         answer,
         title="Quality and cost",
-        headline=f"Of {len(answer.points)} methods, {names or 'none'} {verb} on the Pareto front of {objectives}.",
-        sections=[Section("Pareto front", [front_charts(answer), *front_blocks(answer)])],
+        headline=_rate_sentence(answer) or _front_sentence(answer),
+        sections=[
+            Section("Rate and distortion", [Charts(curves)] if curves else []),
+            Section("Pareto front", [front_charts(answer), *front_blocks(answer)]),
+        ],
     )
+
+
+def _front_sentence(answer: Front) -> str:
+    names = joined(answer.front) if len(answer.front) <= 4 else str(len(answer.front))
+    names = "all" if len(answer.front) == len(answer.points) > 1 else names
+    verb = "is" if len(answer.front) == 1 else "are"
+    noun = "settings" if answer.curves else "methods"
+    objectives = joined(map(label, answer.directions))
+    return f"Of {len(answer.points)} {noun}, {names or 'none'} {verb} on the Pareto front of {objectives}."
+
+
+def _rate_changes(answer: Front, metric: str) -> list[BjontegaardDelta]:
+    known = [row for row in answer.bd if row.metric == metric and not math.isnan(row.rate_percent)]
+    return sorted(known, key=lambda row: row.rate_percent)
+
+
+def _rate_sentence(answer: Front) -> str:
+    if not answer.bd:
+        return ""
+    metric = answer.bd[0].metric
+    if not (changes := _rate_changes(answer, metric)):
+        return f"No curve shares a range of {label(metric)} with that of {answer.baseline}, so there is no BD-rate."
+    best = changes[0]
+    size = f"{abs(best.rate_percent):.1f}% {'smaller' if best.rate_percent <= 0 else 'larger'}"
+    rank = f" That is the best of {len(changes)} methods." if len(changes) > 1 else ""
+    return f"At equal {label(metric)}, {best.candidate} is {size} than {answer.baseline} (BD-rate).{rank}"
 
 
 def front_charts(answer: Front) -> Charts:
-    """The first measure of quality against each cost, or else against each other objective."""
+    """Plot the first measure of quality against each cost or, if there is none, against each other objective."""
     first, *others = sorted(answer.directions, key=is_cost)
-    return Charts([_plot(answer, other, first) for other in list(filter(is_cost, others)) or others])
+    return Charts([_front_plot(answer, other, first) for other in list(filter(is_cost, others)) or others])
 
 
-def _plot(answer: Front, x: str, y: str) -> Plot:
+def _point(name: str, values: dict[str, float], x: str, y: str, text: str) -> Point:
+    tip = f"{name}: " + ", ".join(f"{label(key)} {number(key, values[key])}" for key in (y, x))
+    return Point(values[x], values[y], tip, text)
+
+
+def _plot(answer: Front, x: str, y: str, series: list[Series], subject: str = "") -> Plot:
+    return Plot(
+        title=f"{heading(y, answer.directions.get(y))} against {label(x)}{subject}",
+        series=[line for line in series if line.points],
+        x_label=heading(x, answer.directions.get(x)),
+        y_label=heading(y, answer.directions.get(y)),
+        log_x=is_cost(x),
+    )
+
+
+def _front_plot(answer: Front, x: str, y: str) -> Plot:
     groups: dict[bool | None, list[Point]] = {True: [], False: [], None: []}
     for method in answer.points:
         if {x, y} <= method.values.keys():
-            tip = f"{method.name}: " + ", ".join(f"{label(key)} {number(key, method.values[key])}" for key in (y, x))
             named = len(answer.points) <= _MOST_LABELS or (method.on_front and len(answer.front) <= _MOST_LABELS)
-            groups[method.on_front].append(Point(method.values[x], method.values[y], tip, method.name if named else ""))
+            groups[method.on_front].append(_point(method.name, method.values, x, y, method.name if named else ""))
     # With more objectives, a point of the front may look beaten in these two, and a line would mislead.
-    planar = len(answer.directions) == 2
+    line = sorted(groups[True], key=lambda point: point.x) if len(answer.directions) == 2 else []
     series = [
-        Series("", sorted(groups[True], key=lambda point: point.x) if planar else [], "guide"),
+        Series("", line, "guide"),
         Series("On the front", groups[True], "dots"),
         Series("Dominated", groups[False], "rings", "muted"),
-        Series("Open, as a value is missing", groups[None], "rings", 1),
+        Series("Not ranked, because a value is missing", groups[None], "rings", 1),
     ]
-    return Plot(
-        title=f"{heading(y, answer.directions[y])} against {label(x)}",
-        series=[line for line in series if line.points],
-        x_label=heading(x, answer.directions[x]),
-    )
+    return _plot(answer, x, y, series)
+
+
+def _rate_charts(answer: Front) -> list[Chart]:
+    metrics = list(dict.fromkeys(curve.metric for curve in answer.curves))
+    charts: list[Chart] = [_rate_plot(answer, metric) for metric in metrics]
+    for metric in metrics:
+        rows = [
+            ChartRow(
+                row.candidate,
+                0,
+                row.rate_percent,
+                f"{row.rate_percent:+.1f}%".replace("-", "−"),
+                colour="better" if row.rate_percent < 0 else "worse",
+            )
+            for row in _rate_changes(answer, metric)
+        ]
+        title = f"BD-rate against {answer.baseline}, at equal {label(metric)}"
+        x_label = "Change of size in percent (negative is better)"
+        charts += [RowChart(title=title, rows=rows, x_label=x_label, wide=False)] if rows else []
+    return charts
+
+
+def _rate_plot(answer: Front, metric: str) -> Plot:
+    """Draw a curve for each method that has several settings, and a ring for each method that has one."""
+    rate, methods = answer.rate, list(dict.fromkeys(curve.method for curve in answer.curves))
+    curves = [curve for curve in answer.curves if curve.metric == metric]
+    # Once colours repeat, a legend cannot tell the curves apart, so each is named at its end.
+    has_legend = 1 < len(curves) <= PALETTE_SIZE
+    series = []
+    for curve in curves:
+        points = [
+            _point(
+                name, {rate: x, metric: y}, rate, metric, "" if has_legend or name != curve.points[-1] else curve.method
+            )
+            for name, x, y in zip(curve.points, curve.rates, curve.values, strict=True)
+        ]
+        series.append(Series(curve.method if has_legend else "", points, colour=methods.index(curve.method)))
+    on_curves = {name for curve in curves for name in curve.points}
+    alone = [point for point in answer.points if point.name not in on_curves and {rate, metric} <= point.values.keys()]
+    named = len(alone) + (0 if has_legend else len(curves)) <= _MOST_LABELS
+    rings = [_point(point.name, point.values, rate, metric, point.name if named else "") for point in alone]
+    series.append(Series("Methods with one setting" if has_legend else "", rings, "rings", "muted"))
+    return _plot(answer, rate, metric, series, ", by method")

@@ -1,4 +1,4 @@
-"""What a model costs to draw."""
+"""The chapter of `profile`: what a model costs to render."""
 
 from itertools import pairwise
 
@@ -22,6 +22,7 @@ def profile_chapter(answer: Profile) -> Chapter:
             title=title,
             series=[Series("", [Point(x + 1, y, f"{answer.views[x].name}: {y:,.6g}") for x, y in enumerate(values)])],
             x_label="View",
+            y_label=title,
             zero=True,
         )
         for title, values in by_view.items()
@@ -37,7 +38,7 @@ def profile_chapter(answer: Profile) -> Chapter:
     return chapter_of(
         answer,
         title=f"Cost of {answer.name}",
-        headline=f"{answer.name} draws at {answer.fps:,.1f} FPS at {answer.width}×{answer.height} on {device}.",
+        headline=f"{answer.name} renders at {answer.fps:,.1f} FPS at {answer.width}×{answer.height} on {device}.",
         tiles=[
             Tile("Median frame", f"{times.median:,.2f}", "ms", f"95% within {times.p95:,.2f} ms"),
             Tile("Splats", f"{answer.splats:,}", note=f"{answer.visible.median:,.0f} in a median view"),
@@ -46,16 +47,16 @@ def profile_chapter(answer: Profile) -> Chapter:
         ],
         sections=[
             Section("Cost", [Charts(plots), *profile_blocks(answer)]),
-            Section("Where it goes", [Charts([heat, *histograms])]),
+            Section("Where the work goes", [Charts([heat, *histograms])]),
         ],
     )
 
 
 def _bars(title: str, histogram: Histogram) -> RowChart:
     total = max(1, sum(histogram.counts))
-    rungs = [
+    rows = [
         ChartRow(f"{low:,.0f} to {high:,.0f}", 0, 100 * count / total, f"{count / total:.1%}", colour=0)
         for (low, high), count in zip(pairwise(histogram.edges), histogram.counts, strict=True)
         if count
     ]
-    return RowChart(title=title, rows=rungs, x_label="Per cent of splats in view", wide=False)
+    return RowChart(title=title, rows=rows, x_label="Percent of splats in view", wide=False)

@@ -1,4 +1,4 @@
-"""Where a split's cameras stand."""
+"""The chapter of `split`: where the cameras of each split stand."""
 
 from pathlib import PurePath
 
@@ -32,7 +32,9 @@ def split_chapter(answer: SplitCheck) -> Chapter:
     elif answer.gaps:
         points = [Point(gap.distance, gap.angle, f"{gap.name}, nearest to {gap.nearest}") for gap in answer.gaps]
         title = "Each test view's angle to its nearest training view, in degrees"
-        plots.append(Plot(title=title, series=[Series("", points, "dots", 1)], x_label="Distance to it", zero=True))
+        plots.append(
+            Plot(title=title, series=[Series("", points, "dots", 1)], x_label="Distance to that view", zero=True)
+        )
     return chapter_of(
         answer,
         title=f"Split of {PurePath(answer.dataset).name}",
@@ -45,15 +47,15 @@ def _layout(answer: SplitCheck) -> Plot:
     positions = np.array([camera.position for camera in answer.cameras])
     centre, plane = principal_plane(positions)
     places = (positions - centre) @ plane
-    noses = places + 0.12 * answer.radius * np.array([camera.direction for camera in answer.cameras]) @ plane
+    ahead = places + 0.12 * answer.radius * np.array([camera.direction for camera in answer.cameras]) @ plane
     series = []
     for colour, split in enumerate(
         sorted({camera.split for camera in answer.cameras}, key=lambda s: (s != "train", s))
     ):
         own = [index for index, camera in enumerate(answer.cameras) if camera.split == split]
         points = [Point(places[index, 0], places[index, 1], answer.cameras[index].name) for index in own]
-        sights = [Point(*end[index].tolist()) for index in own for end in (places, noses)]
-        series.append(Series("", sights, "segments", colour))
+        strokes = [Point(*end[index].tolist()) for index in own for end in (places, ahead)]
+        series.append(Series("", strokes, "segments", colour))
         series.append(Series(f"{split} ({len(own)})", points, "rings" if split == "train" else "dots", colour))
-    caption = "Seen square to the plane in which they spread most. Each stroke points where its camera looks."
+    caption = "The cameras are projected on the plane in which they spread most. Strokes show where they look."
     return Plot(title="Camera layout", series=series, caption=caption, square=True)
