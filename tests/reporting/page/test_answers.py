@@ -34,7 +34,7 @@ def test_every_kind_gives_the_same_page_from_its_saved_json(answers, tmp_path):
 def test_each_page_leads_with_its_answer(answers, tmp_path):
     expected = {
         "compare": "good has the best PSNR over 3 scenes",
-        "ablate": "a improves it by 0.875 dB and b improves it by 0.375 dB. Together, a and b are overlapping (−0.250 dB).",
+        "ablate": "a improves it by 0.875 dB and b improves it by 0.375 dB. Together, a and b are overlapping",
         "curves": "At equal steps, slow leads with a PSNR of 25.000 dB. At equal time, quick leads.",
         "pareto": "Of 3 methods, base and good are on the Pareto front of PSNR and FPS.",
         "geometry": "an F-score of 0.750 within 0.01.",

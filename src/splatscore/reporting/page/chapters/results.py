@@ -9,6 +9,7 @@ from splatscore.model.finding import Finding
 from splatscore.protocol.axes import AXES
 from splatscore.protocol.values import format_value
 from splatscore.reporting.blocks import Table
+from splatscore.reporting.feed_forward import feed_forward_blocks
 from splatscore.reporting.methods import methods_paragraph
 from splatscore.reporting.page.chapters.comparison import comparison_chapter
 from splatscore.reporting.page.chapters.view_scores import leading_scores, view_parts
@@ -32,6 +33,7 @@ from splatscore.results.analysis import Comparisons
 from splatscore.results.breakdown import Breakdown
 from splatscore.results.result import Result
 
+_TABLES_OF_A_RESULT = (pose_fit_blocks, feed_forward_blocks, region_blocks, recorded_blocks, size_blocks)
 _HELD_OUT = {
     True: "Yes, these views were kept out of training",
     False: "No, the model was trained on some or all of these views",
@@ -175,7 +177,7 @@ def _further_tables(results: Sequence[Result]) -> list[Part]:
     if regions:
         parts.append(Charts([_region_chart(regions, results)]))
     for result in results:
-        blocks = [*pose_fit_blocks(result), *region_blocks(result), *recorded_blocks(result), *size_blocks(result)]
+        blocks = [block for blocks_of in _TABLES_OF_A_RESULT for block in blocks_of(result)]
         parts += [Folded(f"Tables of {result.name}", blocks)] if blocks and len(results) > 1 else blocks
     return parts
 
