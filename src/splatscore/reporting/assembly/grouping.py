@@ -8,15 +8,14 @@ from pathlib import Path
 
 from splatscore.analysis.compare import compare
 from splatscore.analysis.paths import distinct_names
+from splatscore.formats.files import PathLike
+from splatscore.metrics.registry import learn_metrics, region_of
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.metrics.registry import learn_metrics, region_of
-from splatscore.formats.files import PathLike
 from splatscore.protocol.signature import incomparable, scoring_differences
 from splatscore.reporting.assembly.loading import load_answer
 from splatscore.reporting.page.chapters.view_scores import leading_scores
-from splatscore.reporting.scores import worst_first
-from splatscore.reporting.wording import joined, label
+from splatscore.reporting.wording import joined
 from splatscore.results.analysis import Comparisons
 from splatscore.results.answer import Answer
 from splatscore.results.result import Result
@@ -90,7 +89,9 @@ def _not_comparable(groups: Sequence[Group], result: Result) -> Finding:
     earlier = max((group.results[0] for group in groups), key=has_same_truth)
     reasons = incomparable(earlier, result)
     is_mistake = has_same_truth(earlier) or bool(scoring_differences(earlier.protocol, result.protocol, result.mean))
-    names = [each.name + (f" under {each.preset}" if earlier.preset != result.preset else "") for each in (result, earlier)]
+    names = [
+        each.name + (f" under {each.preset}" if earlier.preset != result.preset else "") for each in (result, earlier)
+    ]
     return Finding(
         "not-comparable",
         "warning" if is_mistake else "info",

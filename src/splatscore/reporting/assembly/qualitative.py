@@ -9,11 +9,11 @@ from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.protocol.signature import incomparable
 from splatscore.reporting.assembly.view_loader import ViewLoader
+from splatscore.reporting.page.images import ViewImages
 from splatscore.reporting.paper.image_grid import GridRow, grid_pdf
 from splatscore.reporting.paper.zoom_boxes import BOX_RULE, choose_boxes
-from splatscore.results.report import Box
 from splatscore.reporting.wording import joined, number
-from splatscore.reporting.page.images import ViewImages
+from splatscore.results.report import Box
 from splatscore.results.result import Result
 
 VIEW_RULE = "Each row shows the scene's most typical view: the one whose scores are nearest to each method's mean."
@@ -93,9 +93,13 @@ def typical_view(results: Sequence[Result]) -> str:
 
 def _with_psnr_only(view: ViewImages, results: Sequence[Result]) -> ViewImages:
     """Put the PSNR under each render, with the two decimals that papers use."""
-    psnrs = {result.name: each.scores.get("psnr") for result in results for each in result.views if each.name == view.name}
+    psnrs = {
+        result.name: each.scores.get("psnr") for result in results for each in result.views if each.name == view.name
+    }
     renders = [
-        panel if (psnr := psnrs[panel.label]) is None else replace(panel, detail=number("psnr", psnr, unit=True, digits=2))
+        panel
+        if (psnr := psnrs[panel.label]) is None
+        else replace(panel, detail=number("psnr", psnr, unit=True, digits=2))
         for panel in view.renders
     ]
     return replace(view, renders=renders)

@@ -99,7 +99,9 @@ def _chapters(entries: Sequence[Answer | Group], choices: dict[Group, ViewChoice
         if not isinstance(entry, Group):
             chapters.append(chapter_of(entry))
             continue
-        chapter = results_chapter(entry.results, entry.comparison, [*choices[entry].reasons] if entry in choices else [])
+        chapter = results_chapter(
+            entry.results, entry.comparison, [*choices[entry].reasons] if entry in choices else []
+        )
         truth = f" on {_truth_name(entry)}" if several_truths else ""
         preset = f" under {entry.results[0].preset}" if several_presets else ""
         chapters.append(

@@ -36,7 +36,9 @@ def view_maps(
     truth: Image, methods: Sequence[ScoredRender], masks: Mapping[str, Floats], baseline: str
 ) -> list[HeatMap]:
     """Return every map of a view. The improvement over `baseline` is left out if that method's render is missing."""
-    errors = {method: np.abs(as_floats(method.render) - as_floats(truth)) @ np.ones(3, np.float32) for method in methods}
+    errors = {
+        method: np.abs(as_floats(method.render) - as_floats(truth)) @ np.ones(3, np.float32) for method in methods
+    }
     error_caption = "The absolute error, summed over the three channels. Bright pixels are wrong."
     maps = [
         *([_improvement(errors)] if methods[0].name == baseline else []),

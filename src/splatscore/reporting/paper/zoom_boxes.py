@@ -12,10 +12,10 @@ from splatscore.results.report import Box
 
 MOST_BOXES = 4
 BOX_RULE = (
-    "The zoom boxes are chosen by a rule that treats all methods alike. Each square is rated by how much the renders "
-    "differ from each other in it (for one method, from the ground truth), times how much detail the ground truth has "
-    "in it, times how near it is to the centre of the object. A plain background does not count. "
-    "The two best squares that do not overlap are shown."
+    "The zoom boxes follow a rule that treats all methods alike. Each square is rated by the variance between the "
+    "renders (for one method, between it and the ground truth), times how clearly the ground truth shows the object "
+    "there: its detail, its contrast with the surroundings, and its nearness to the centre. "
+    "A plain background does not count. The two best squares that do not overlap are shown."
 )
 _WORKING_SIDE = 400
 """A larger image is reduced to about this many pixels on its shorter side, so that noise does not count as detail."""
@@ -49,10 +49,12 @@ def choose_boxes(truth: Image, renders: Sequence[Image]) -> list[Box]:
     truth, *others = (_reduced(image, factor) for image in (truth, *renders))
     side = max(1, min(truth.shape[:2]) // 5)
     on_object = _object_mask(truth)
-    difference = np.std(others if len(others) > 1 else [truth, *others], axis=0).sum(axis=2)
+    variance = np.var(others if len(others) > 1 else [truth, *others], axis=0).sum(axis=2)
     edges = sum(np.abs(np.diff(truth, axis=axis, prepend=truth.take([0], axis))).sum(axis=2) for axis in (0, 1))
-    # The small constants leave the choice to the other factors where the renders are equal or the truth is flat.
-    rating = _box_means((difference + 1e-6) * on_object, side) * _box_means((edges + 1e-3) * on_object, side)
+    # Without a plain background, the object is what differs most from the image's usual colour.
+    contrast = np.square(truth - np.median(truth, axis=(0, 1))).sum(axis=2) if on_object.all() else 1
+    # The small constant leaves the choice to the other factors where one of them is zero everywhere.
+    rating = np.prod([_box_means((values + 1e-3) * on_object, side) for values in (variance, edges, contrast)], axis=0)
     for axis, places in enumerate(np.nonzero(on_object)):
         offsets = (np.arange(rating.shape[axis]) + (side - 1) / 2 - places.mean()) / truth.shape[axis]
         rating *= np.expand_dims(np.exp(-0.5 * (offsets / _CENTRE_SIGMA) ** 2), 1 - axis)

@@ -29,7 +29,9 @@ def leading_scores(results: Sequence[Result]) -> list[str]:
 
 def ranked_views(result: Result, score: str) -> list[str]:
     """Return the names of the views that have the score, worst first."""
-    values = {view.name: view.scores[score] for view in result.views if not math.isnan(view.scores.get(score, math.nan))}
+    values = {
+        view.name: view.scores[score] for view in result.views if not math.isnan(view.scores.get(score, math.nan))
+    }
     return sorted(values, key=values.__getitem__, reverse=not higher_is_better(score))
 
 
