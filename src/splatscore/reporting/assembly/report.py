@@ -33,14 +33,14 @@ def build_report(
     items: Sequence[Answer | PathLike],
     *,
     page: Path,
-    title: str | None,
-    views: Sequence[str],
-    figure_folder: Path | None,
-    zoom: str | Sequence[str | Sequence[int]],
-    with_images: bool,
-    scenes: Sequence[Scene],
-    weights: PathLike | None,
-    device: str,
+    title: str | None = None,
+    views: Sequence[str] = (),
+    figure_folder: Path | None = None,
+    zoom: str | Sequence[str | Sequence[int]] = (),
+    with_images: bool = True,
+    scenes: Sequence[Scene] = (),
+    weights: PathLike | None = None,
+    device: str = "auto",
 ) -> tuple[Report, dict[Path, bytes]]:
     """Return the answer, and the content of each file that it names. `api.report` describes the options."""
     boxes = parse_boxes(zoom)
