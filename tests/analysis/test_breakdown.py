@@ -56,3 +56,11 @@ def test_a_score_of_only_some_scenes_has_no_mean():
     answer = breakdown(first, replace(run(1, 40), mean={"psnr": 20}))
     assert answer.rows[0].mean == {"psnr": 15, "door/psnr": 5}
     assert [finding.code for finding in answer.findings] == ["missing-value"]
+
+
+def test_a_folder_gives_its_results_or_says_how_to_make_them(tmp_path, cli):
+    outcome = cli("breakdown", tmp_path)
+    assert outcome.status == 2 and "splatscore eval" in outcome.err
+    for car in 0, 1:
+        run(car, 40, output=tmp_path / f"car{car}" / "result.json")
+    assert [row["runs"] for row in cli("breakdown", tmp_path, "--json").json["rows"]] == [2]

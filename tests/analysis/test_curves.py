@@ -130,3 +130,12 @@ def test_a_bad_cell_does_not_hide_its_column():
     rows = [{"step": step, "val_psnr": val, "psnr": 20 + step} for step, val in enumerate([20, 25, "#DIV/0!"])]
     with pytest.raises(InputError, match="line 3: val_psnr"):
         curves(rows)
+
+
+def test_a_flip_among_the_losers_does_not_contradict_the_leader(data):
+    (finding,) = (f for f in curves(data / "metrics/five-methods-curves.csv").findings if f.code == "order-flips")
+    assert finding.severity == "info"
+    assert finding.message == (
+        "In PSNR, gsplat is best at equal steps and at equal time. "
+        "At equal time, higs_proposed falls behind speedy_splat."
+    )
