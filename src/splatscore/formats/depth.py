@@ -1,4 +1,4 @@
-"""Depth and normal maps in files. No format records a depth's unit or a normal's axes, so callers supply them."""
+"""Read and write depth and normal maps. No format records their unit or axes, so callers supply those."""
 
 import io
 from pathlib import Path
@@ -25,7 +25,7 @@ _FULL = 65535
 
 
 def recorded_depth_scale(dataset: Path, split: str | None) -> float | None:
-    """instant-ngp's `integer_depth_scale`: one step of the depth files that a transforms.json lists."""
+    """Read instant-ngp's `integer_depth_scale`: one step of the depth files that a transforms.json lists."""
     files = find_transforms(dataset)
     file = files.get(split) or files.get(None)
     if not file or (scale := read_camera_json(file).get("integer_depth_scale")) is None:
@@ -36,11 +36,11 @@ def recorded_depth_scale(dataset: Path, split: str | None) -> float | None:
 
 
 def depth_from_samples(samples: Array, scale: float, source: object) -> Floats:
-    """(H, W) depth, with 0 for what is unknown: not positive, not finite, saturated, or transparent."""
+    """Return (H, W) depth, with 0 where it is unknown: not positive, not finite, saturated, or transparent."""
     plane = grey_plane(samples)
     if plane is None or plane.dtype.kind == "b":
         raise InputError(
-            f"{source}: this is a picture in colours, which holds no distances. "
+            f"{source}: this is a colour image, which holds no distances. "
             "Give the depth itself, as a 16-bit PNG or as EXR, TIFF, NPY or PFM."
         )
     with np.errstate(over="ignore"):
@@ -52,7 +52,7 @@ def depth_from_samples(samples: Array, scale: float, source: object) -> Floats:
 
 
 def normals_from_samples(samples: Array, source: object) -> Floats:
-    """(H, W, 3) vectors, not yet of unit length, with 0 where there is none."""
+    """Return (H, W, 3) vectors, not yet of unit length, with 0 where there is none."""
     if samples.shape[2] < 3 or samples.dtype.kind not in "uf":
         raise InputError(f"{source}: a normal map has three channels, of floats or of 8 or 16 bits. Save it as one.")
     vectors = np.nan_to_num(as_floats(samples[..., :3]), nan=0, posinf=0, neginf=0)
@@ -74,7 +74,7 @@ def normals_from_samples(samples: Array, source: object) -> Floats:
 
 
 def _stored_as_colours(vectors: Floats) -> bool:
-    """Whether floats hold (n + 1) / 2, as trainers keep normals for display."""
+    """Return whether floats hold (n + 1) / 2, as trainers keep normals for display."""
     if vectors.min() < 0:
         return False
     as_they_are, decoded = (np.count_nonzero(abs(_lengths(form) - 1) < 0.01) for form in (vectors, 2 * vectors - 1))
@@ -86,7 +86,7 @@ def _lengths(vectors: Floats) -> Floats:
 
 
 def write_depth(path: Path, depth: Floats, scale: float = MILLIMETRE) -> None:
-    """In the format of the path's extension. A PNG holds 16-bit multiples of `scale`, and the others float32."""
+    """Write in the format of the path's suffix. A PNG holds 16-bit multiples of `scale`, and the others float32."""
     if path.suffix != ".png":
         write_atomically(path, _encode_floats(depth, path.suffix))
         return
@@ -100,7 +100,7 @@ def write_depth(path: Path, depth: Floats, scale: float = MILLIMETRE) -> None:
 
 
 def write_normals(path: Path, normals: Floats) -> None:
-    """A 16-bit PNG of (n + 1) / 2, which is black where there is no normal."""
+    """Write a 16-bit PNG of (n + 1) / 2, which is black where there is no normal."""
     levels = np.rint((normals + 1) * (_FULL / 2)) * normals.any(axis=2, keepdims=True)
     write_png(path, levels.astype(np.uint16))
 

@@ -1,4 +1,4 @@
-"""Label maps and colour maps, and the table that names their parts."""
+"""Read label maps and colour maps, and the table that names their parts."""
 
 import os
 import re
@@ -30,7 +30,7 @@ class LabelTable:
     by_colour: bool
 
     def as_written(self) -> dict[str, list[Any]]:
-        """In a form that `read_label_table` takes back."""
+        """Return the table in a form that `read_label_table` accepts."""
         return {
             name: [f"#{code:06x}" if self.by_colour else str(code) for code in codes]
             for name, codes in self.parts.items()
@@ -38,7 +38,7 @@ class LabelTable:
 
 
 def read_label_table(table: PathLike | Mapping[Any, Any]) -> LabelTable:
-    """From a mapping, or a JSON, TOML or CSV file, of names to labels or of labels to names."""
+    """Read a mapping, or a JSON, TOML or CSV file. It may map names to labels or labels to names."""
     source = os.fspath(table) if isinstance(table, str | os.PathLike) else "label_names"
     parts: dict[str, list[int]] = {}
     kinds: dict[bool, str] = {}
@@ -64,7 +64,7 @@ def read_label_table(table: PathLike | Mapping[Any, Any]) -> LabelTable:
 
 def _entries(document: Any, source: object) -> Iterable[tuple[Any, Any]]:
     if not isinstance(document, Mapping):
-        raise InputError(f"{source}: this is no table of names. {_EXAMPLE}")
+        raise InputError(f"{source}: this is not a table of names. {_EXAMPLE}")
     return document.items()
 
 
@@ -80,14 +80,14 @@ def _read_entries(path: Path) -> Iterable[tuple[Any, Any]]:
 
 
 def _parse(value: Any) -> list[tuple[int, bool]]:
-    """(code, whether it is a colour) for each label in the value. Empty if any of it is no label."""
+    """Return (code, whether it is a colour) for each label in the value, or nothing if any part is not a label."""
     if isinstance(value, str):
         text = value.strip()
         if _HEX_COLOUR.fullmatch(text):
             return [(int(text[1:], 16), True)]
         numbers = [re.fullmatch(r"\s*([0-9]{1,8})(?:\.0*)?\s*", part) for part in text.strip("()[]").split(",")]
         whole = [int(number[1]) for number in numbers if number]
-        # 1,001 may be one id with its thousands marked, so only the three numbers of a colour share a text.
+        # "1,001" could be one id or two, so one text may hold only one number or the three of a colour.
         return _parse(whole) if all(numbers) and len(whole) in (1, 3) else []
     if isinstance(value, list | tuple | np.ndarray):
         if len(value) == 3 and all(_is_whole(part) and part < 256 for part in value):
@@ -103,7 +103,7 @@ def _is_whole(value: Any) -> bool:
 
 
 def read_labels(stored: StoredMap, table: LabelTable) -> Floats:
-    """The (H, W) code of each pixel, as `table.parts` has them."""
+    """Read the (H, W) code of each pixel. The codes are those of `table.parts`."""
     suffix = stored.path.suffix.lower() if stored.path else ""
     if suffix in {".jpg", ".jpeg"}:
         raise InputError(f"{stored}: JPEG changes values, so its labels cannot be trusted. Export the maps as PNG.")
@@ -111,7 +111,7 @@ def read_labels(stored: StoredMap, table: LabelTable) -> Floats:
     if table.by_colour:
         if samples.shape[2] < 3 or samples.dtype not in (np.uint8, np.uint16):
             raise InputError(
-                f"{stored}: the table gives colours, and this is no 8-bit or 16-bit colour picture. "
+                f"{stored}: the table gives colours, and this is not an 8-bit or 16-bit colour image. "
                 'Name ids instead; three numbers in a list are a colour, so write three ids as ["1", "2", "3"].'
             )
         levels = samples if samples.dtype == np.uint8 else np.rint(samples / 257)
@@ -120,7 +120,7 @@ def read_labels(stored: StoredMap, table: LabelTable) -> Floats:
         )
     if stored.path and suffix == ".png" and samples.shape[2] >= 3:
         with reading(stored.path, "a label map"), PIL.Image.open(stored.path) as image:
-            # In a palette PNG the ids are the indices, and the colours are for show.
+            # In a palette PNG the ids are the indices, and the colours are only for display.
             if image.mode == "P":
                 return np.asarray(image, np.float32)
     if (plane := grey_plane(samples)) is None:

@@ -1,4 +1,4 @@
-"""Finding and reading the map (a mask, labels, depth or normals) that goes with each view."""
+"""Find and read the map (a mask, labels, depth or normals) that goes with each view."""
 
 import os
 import re
@@ -65,7 +65,7 @@ def _as_planes(values: Any, source: object) -> Array:
         or samples.dtype.kind not in "buif"
     ):
         raise InputError(
-            f"{source}: {samples.dtype} values of shape {samples.shape} are no map of pixels. "
+            f"{source}: {samples.dtype} values of shape {samples.shape} are not a map of pixels. "
             "Give numbers of shape (H, W) or (H, W, C)."
         )
     check_size(samples.shape[1], samples.shape[0], source)
@@ -73,7 +73,7 @@ def _as_planes(values: Any, source: object) -> Array:
 
 
 def grey_plane(samples: Array) -> Array | None:
-    """The (H, W) values of a map with one channel, or with three that agree. Alpha is not looked at."""
+    """Return the (H, W) values of a map with one channel, or with three equal ones. Alpha is ignored."""
     agree = samples.shape[2] < 3 or all(
         np.array_equal(samples[..., 0], samples[..., k], equal_nan=True) for k in (1, 2)
     )
@@ -83,7 +83,7 @@ def grey_plane(samples: Array) -> Array | None:
 def find_maps(
     source: MapSource, kind: MapKind, views: Sequence[View], renders: Mapping[str, Path] | None = None
 ) -> dict[str, StoredMap]:
-    """A map for every view, by name. Those of a prediction may be named after the views' `renders`."""
+    """Find a map for every view, by view name. A prediction's maps may be named after the views' `renders`."""
     if not isinstance(source, str | os.PathLike):
         found, where = _in_memory(source, kind, views), f"The {kind} in memory"
         fix = "Give a dict of arrays by view name."
@@ -101,7 +101,7 @@ def find_maps(
         elif not Path(where).exists():
             raise InputError(f"{where}: no such file or folder. A pattern can hold {{name}}, {{number}} and {{split}}.")
         else:
-            # A mask can stay put while the camera moves, as a car's bonnet or a lens's rim does.
+            # One mask can serve every view, for example for a car's bonnet or the rim of a lens.
             paths = {view.name: Path(where) for view in (views if kind == "mask" else views[:1])}
         found = {name: map_at(path, kind) for name, path in paths.items()}
     if missing := [view.name for view in views if view.name not in found]:
@@ -111,12 +111,12 @@ def find_maps(
     return found
 
 
-def maps_beside(pictures: Mapping[str, Path], kind: MapKind, views: Sequence[View]) -> dict[str, StoredMap]:
-    """Those that are called `NAME_depth` or `depth_NUMBER`, or lie in a `depth` folder, by the pictures."""
+def maps_beside(images: Mapping[str, Path], kind: MapKind, views: Sequence[View]) -> dict[str, StoredMap]:
+    """Find the maps beside the images that are called `NAME_depth` or `depth_NUMBER`, or lie in a `depth` folder."""
     found: dict[str, Path] = {}
-    for folder in {path.parent for path in pictures.values()}:
-        here = [view for view in views if view.name in pictures and pictures[view.name].parent == folder]
-        found |= _FolderIndex(folder, kind, here, pictures, marked_only=True).find(here)
+    for folder in {path.parent for path in images.values()}:
+        here = [view for view in views if view.name in images and images[view.name].parent == folder]
+        found |= _FolderIndex(folder, kind, here, images, marked_only=True).find(here)
     return {name: map_at(path, kind) for name, path in found.items()}
 
 
@@ -149,7 +149,7 @@ def _in_memory(arrays: Any, kind: MapKind, views: Sequence[View]) -> dict[str, S
 class _FolderIndex:
     """A folder's files under each name by which a view could look for them.
 
-    Those that are marked with their kind, such as `r_5_depth`, outrank plain ones, which may be other pictures.
+    Files that are marked with their kind, such as `r_5_depth`, are preferred. Plain ones may be other images.
     """
 
     def __init__(
@@ -160,7 +160,7 @@ class _FolderIndex:
         tag = _TAGS[kind]
         after = re.compile(rf"(.+)[_.-](?:{tag})(?:_\d+)?", re.IGNORECASE)
         before = re.compile(rf"((?:.*/)?)(?:{tag})[_-]([^/]+)", re.IGNORECASE)
-        pictures = {path.resolve() for path in (*(view.picture.path for view in views), *renders.values()) if path}
+        images = {path.resolve() for path in (*(view.picture.path for view in views), *renders.values()) if path}
         for path in list_files(folder, _SUFFIXES):
             relative = path.relative_to(folder)
             name = view_name(relative.with_suffix("").as_posix())
@@ -171,19 +171,21 @@ class _FolderIndex:
                 name, numbered = match[1] + match[2], [f"#{match[2]}"]
             elif not any(re.fullmatch(tag, part, re.IGNORECASE) for part in relative.parts[:-1]):
                 rank = "plain"
-            if path.resolve() not in pictures and (rank == "marked" or not marked_only):
+            if path.resolve() not in images and (rank == "marked" or not marked_only):
                 for alias in name, f"*/{PurePosixPath(name).name}", *numbered:
                     self.files.setdefault((rank, alias), []).append(relative)
         self.folder = folder
 
     def find(self, views: Sequence[View]) -> dict[str, Path]:
-        """The files are all named after the renders, or all after the views.
+        """Find each view's file. The files must all be named after the renders, or all after the views.
 
         Mixing the two would pair wrongly where photos and renders are both numbered, as in Tanks and Temples.
         """
-        drawn = {view.name: view_name(self.renders[view.name].name) for view in views if view.name in self.renders}
-        renamed = any(name != PurePosixPath(view).name for view, name in drawn.items())
-        namings = [{view: [f"*/{name}"] for view, name in drawn.items()}] * renamed
+        render_names = {
+            view.name: view_name(self.renders[view.name].name) for view in views if view.name in self.renders
+        }
+        renamed = any(name != PurePosixPath(view).name for view, name in render_names.items())
+        namings = [{view: [f"*/{name}"] for view, name in render_names.items()}] if renamed else []
         namings.append({view.name: _aliases(view, by_number=not renamed) for view in views})
         found = max(
             (self._candidates(views, aliases) for aliases in namings),
@@ -198,7 +200,7 @@ class _FolderIndex:
         return {name: paths[0] for name, (_, paths) in found.items()}
 
     def _candidates(self, views: Sequence[View], aliases: Mapping[str, list[str]]) -> dict[str, tuple[str, list[Path]]]:
-        """By view, the rank and the files of its best name that has any."""
+        """For each view, return the rank and the files of its most exact name that has any file."""
         claims = Counter(alias for names in aliases.values() for alias in names)
         found = {}
         for view in views:
@@ -214,7 +216,7 @@ class _FolderIndex:
 
 
 def _aliases(view: View, *, by_number: bool) -> list[str]:
-    """The most exact first. `*/r_5` is that name in any subfolder, and `#5` is CarPatch's `depth_5`."""
+    """List a view's names, the most exact first. `*/r_5` matches in any subfolder, and `#5` matches `depth_5`."""
     base = PurePosixPath(view.name).name
     number = [f"#{match[0]}"] if by_number and (match := re.search(r"\d+$", base)) else []
     return list(dict.fromkeys([qualified_name(view), view.name, f"*/{base}", *number]))

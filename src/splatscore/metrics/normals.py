@@ -16,9 +16,9 @@ _THRESHOLDS = {"normal_within_11": 11.25, "normal_within_22": 22.5, "normal_with
 
 
 def normals_from_depth(depth: Floats, camera: Camera) -> Floats:
-    """In camera axes and facing the camera, where a pixel and its four neighbours all have a depth.
+    """Return normals in camera axes, facing the camera, where a pixel and its four neighbours all have a depth.
 
-    Crossing differences of back-projected points, unlike the depth's own gradient, is free of unit and resolution.
+    They come from back-projected points. The gradient of the depth itself would depend on unit and resolution.
     """
     normals = np.zeros((*depth.shape, 3), np.float32)
     _cross_differences(np.ascontiguousarray(depth, np.float32), *pixel_rays(camera), normals)
@@ -49,7 +49,7 @@ def unit_normals(vectors: Array) -> Floats:
 
 
 def in_camera_axes(normals: Floats, axes: NormalAxes, camera: Camera | None) -> Floats:
-    """OpenCV's axes are x right, y down and z forward; OpenGL's have y up and z back. World axes need the camera."""
+    """Convert to OpenCV's axes: x right, y down, z forward. OpenGL has y up and z back. World axes need the camera."""
     if axes == "world":
         assert camera
         return unit_normals(normals @ camera.world_to_camera[:3, :3].T)
@@ -57,14 +57,14 @@ def in_camera_axes(normals: Floats, axes: NormalAxes, camera: Camera | None) -> 
 
 
 def angles_between(predicted: Array, truth: Array) -> Doubles:
-    """Degrees between (N, 3) vectors. The arc cosine of their product would lose small angles to rounding."""
+    """Return the degrees between (N, 3) vectors. The arc cosine of a dot product would lose small angles."""
     (ax, ay, az), (bx, by, bz) = (np.ascontiguousarray(side.T, np.float64) for side in (predicted, truth))
     sine = np.sqrt((ay * bz - az * by) ** 2 + (az * bx - ax * bz) ** 2 + (ax * by - ay * bx) ** 2)
     return np.asarray(np.degrees(np.arctan2(sine, ax * bx + ay * by + az * bz)))
 
 
 def normal_terms(predicted: Array, truth: Array) -> dict[str, Array]:
-    """For each score but the median, what every one of (N, 3) unit normals adds to its mean.
+    """Return each score's value for each pair of (N, 3) unit normals. The median has no such value.
 
     `normal_axis_rmse` is the formula printed for CarPatch's SN-RMSE. It compares the angles that the two normals
     make with each axis, so it depends on the axes and is about 0.7 of the angle between them.

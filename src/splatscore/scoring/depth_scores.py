@@ -9,34 +9,43 @@ import numpy as np
 
 from splatscore.metrics.depth import depth_terms, fit_alignment
 from splatscore.metrics.normals import has_normal, in_camera_axes, normal_terms, normals_from_depth, unit_normals
+from splatscore.metrics.registry import known_metrics
 from splatscore.model.arrays import Array, Floats
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.frame import Frame
-from splatscore.model.measures import MEASURES
 from splatscore.protocol.pair import crop
 from splatscore.protocol.signature import hash_array
 from splatscore.protocol.truth import Truth
 from splatscore.results.result import Result
-from splatscore.scoring.depth_maps import DepthFiles, Drawing, Geometry, NormalFiles, require_pinhole, typical_ratio
+from splatscore.scoring.depth_maps import (
+    DepthFiles,
+    DepthRendering,
+    Geometry,
+    NormalFiles,
+    require_pinhole,
+    typical_ratio,
+)
 from splatscore.scoring.loop import Addition, ScoredView
+
+_METRICS = known_metrics("depth") | known_metrics("normal")
 
 
 @dataclass(frozen=True, eq=False)
-class _Compared:
-    """A view's depths, or its normals."""
+class _PixelErrors:
+    """The comparison of one view's predicted and true depths, or of its normals."""
 
     family: str
     known: Array
-    """(H, W): the truth has a value."""
+    """(H, W): where the ground truth has a value."""
     valid: Array
-    """(H, W): the prediction has one too."""
+    """(H, W): where the prediction has one too."""
     terms: Mapping[str, Array]
     """For each score, a value for each valid pixel."""
 
     def means(self, weights: Floats | None) -> dict[str, tuple[float, float]]:
-        """(Σ weight × term, Σ weight) of each score that has pixels to go on."""
+        """Return (Σ weight × term, Σ weight) for each score that has any valid pixel."""
         shares = np.ones(np.count_nonzero(self.valid), np.float32) if weights is None else weights[self.valid]
         total = float(shares.sum(dtype=np.float64))
         known = float(np.count_nonzero(self.known) if weights is None else weights[self.known].sum(dtype=np.float64))
@@ -53,20 +62,22 @@ class _Compared:
             shares = weights[self.valid]
             values, shares = values[shares > 0], shares[shares > 0]
             if shares.min() < shares.max():
-                return float(np.quantile(values, 0.5, weights=shares, method="inverted_cdf"))
+                order = np.argsort(values)
+                cumulative = np.cumsum(shares[order], dtype=np.float64)
+                return float(values[order[np.searchsorted(cumulative, cumulative[-1] / 2)]])
         return float(np.median(values))
 
-    def spread(self, values: Array) -> Floats:
+    def as_map(self, values: Array) -> Floats:
         full = np.full(self.valid.shape, np.nan, np.float32)
         full[self.valid] = values
         return full
 
 
 @dataclass
-class _Note:
+class _ViewNotes:
     fit: tuple[float, float] | None = None
     ratio: float | None = None
-    """Of predicted to true depth, before any alignment."""
+    """The typical ratio of predicted to true depth, before any alignment."""
     facing_away: tuple[str, ...] = ()
     """The sides whose normal files mostly point away from the camera."""
 
@@ -76,9 +87,9 @@ class GeometryErrors:
 
     def __init__(self, geometry: Geometry, view: View, truth: Truth, frame: Frame, weights: Floats | None) -> None:
         self.view, self.truth, self.protocol = view, truth, geometry.scene.protocol
-        self.note, self.digest = _Note(), "|".join(choices(geometry)).encode()
-        self.depths: _Compared | None = None
-        self.normals: _Compared | None = None
+        self.note, self.digest = _ViewNotes(), "|".join(choices(geometry)).encode()
+        self.depths: _PixelErrors | None = None
+        self.normals: _PixelErrors | None = None
         predicted = geometry.predict_depth(view, truth, frame)
         true = geometry.truth_depth.read(view, truth) if geometry.truth_depth else None
         if true is not None:
@@ -86,19 +97,19 @@ class GeometryErrors:
             if predicted is not None:
                 predicted = self._compare_depths(predicted, true, geometry, weights)
         true_normals = self._normals(geometry.truth_normals, true)
-        if geometry.drawing and geometry.drawing.normals == "surfels" and not geometry.predicted_normals:
-            normals: Floats | None = crop(geometry.drawing.surfel_normals(frame), self.protocol)
+        if geometry.rendering and geometry.rendering.normals == "surfels" and not geometry.predicted_normals:
+            normals: Floats | None = crop(geometry.rendering.surfel_normals(frame), self.protocol)
         else:
             normals = self._normals(geometry.predicted_normals, predicted)
         if normals is not None and true_normals is not None:
             known = has_normal(true_normals)
             valid = known & has_normal(normals)
-            self.normals = _Compared("normal", known, valid, normal_terms(normals[valid], true_normals[valid]))
+            self.normals = _PixelErrors("normal", known, valid, normal_terms(normals[valid], true_normals[valid]))
         elif self.depths is None:
             require_pinhole(view, truth, "Normals from depth")
 
     def _compare_depths(self, predicted: Floats, true: Floats, geometry: Geometry, weights: Floats | None) -> Floats:
-        """Returns the prediction as aligned. Pixels that a shift sends below zero still count against it."""
+        """Return the aligned prediction. Pixels that a shift takes below zero still count as errors."""
         scored, true = crop(predicted, self.protocol), crop(true, self.protocol)
         known = true > 0 if weights is None else (true > 0) & (weights > 0)
         valid = known & (scored > 0)
@@ -108,8 +119,9 @@ class GeometryErrors:
             if geometry.alignment != "none":
                 scale, shift = self.note.fit = fit_alignment(values, true_values, geometry.alignment)
                 values = values * scale + shift
-                predicted = np.where(predicted > 0, predicted * np.float64(scale) + shift, 0).astype(np.float32)
-        self.depths = _Compared("depth", known, valid, depth_terms(values, true_values))
+                predicted = np.where(predicted > 0, predicted.astype(np.float64) * scale + shift, 0)
+                predicted = predicted.astype(np.float32)
+        self.depths = _PixelErrors("depth", known, valid, depth_terms(values, true_values))
         self.signed_gaps = values - true_values
         return predicted
 
@@ -131,20 +143,20 @@ class GeometryErrors:
         return normals
 
     def depth_error_map(self) -> Floats | None:
-        return self.depths.spread(self.signed_gaps) if self.depths else None
+        return self.depths.as_map(self.signed_gaps) if self.depths else None
 
     def normal_error_map(self) -> Floats | None:
-        return self.normals.spread(self.normals.terms["normal_mean"]) if self.normals else None
+        return self.normals.as_map(self.normals.terms["normal_mean"]) if self.normals else None
 
 
 def choices(geometry: Geometry) -> list[str]:
-    """Departures from the defaults that move a score. They enter the truth's hash, which bars a silent comparison."""
-    drawing, usual = geometry.drawing or Drawing(), Drawing()
+    """List the settings that differ from the defaults. They enter the hash, so results that differ are not compared."""
+    rendering, usual = geometry.rendering or DepthRendering(), DepthRendering()
     departures = {
         f"align-{geometry.alignment}": geometry.alignment != "none",
-        drawing.kind: drawing.kind != usual.kind,
-        f"opacity-{drawing.opacity_threshold!r}": drawing.opacity_threshold != usual.opacity_threshold,
-        "surfel-normals": drawing.normals != usual.normals,
+        rendering.kind: rendering.kind != usual.kind,
+        f"opacity-{rendering.opacity_threshold!r}": rendering.opacity_threshold != usual.opacity_threshold,
+        "surfel-normals": rendering.normals != usual.normals,
     }
     return [name for name, departs in departures.items() if departs]
 
@@ -156,27 +168,31 @@ def score_geometry(item: ScoredView, geometry: Geometry, masks: Mapping[str, Flo
         sums: dict[str, tuple[float, float]] = {}
         for compared in filter(None, (errors.depths, errors.normals)):
             sums |= compared.means(weights)
-        found = {name: MEASURES[name].from_pooled(error / weight) for name, (error, weight) in sums.items()}
+        found = {name: _METRICS[name].from_pooled(error / weight) for name, (error, weight) in sums.items()}
         if errors.normals and "normal_mean" in found:
             found["normal_median"] = errors.normals.median("normal_mean", weights)
-        added.scores.update({prefix + name: found[name] for name in MEASURES if name in found})
+        added.scores.update({prefix + name: found[name] for name in _METRICS if name in found})
         added.pools.update({prefix + name: pool for name, pool in sums.items()})
     return added
 
 
-def finish_geometry(result: Result, geometry: Geometry, notes: Sequence[_Note]) -> Result:
+def finish_geometry(result: Result, geometry: Geometry, notes: Sequence[_ViewNotes]) -> Result:
     needed, maps = ("depth_rmse", "depth") if geometry.scores_depth else ("normal_rmse", "normal")
     if needed not in result.mean:
-        lacking = "prediction has none where the truth has" if f"{maps}_coverage" in result.mean else "truth has none"
-        fix = "Check the files" + (", the cameras and --opacity-threshold." if geometry.drawing else ".")
-        raise InputError(f"No pixel of any view has both a true and a predicted {maps}: the {lacking}. {fix}")
+        cause = (
+            "prediction has none where the ground truth has one"
+            if f"{maps}_coverage" in result.mean
+            else "ground truth has none"
+        )
+        fix = "Check the files" + (", the cameras and --opacity-threshold." if geometry.rendering else ".")
+        raise InputError(f"No pixel of any view has both a true and a predicted {maps}: the {cause}. {fix}")
     fits = {view.name: note.fit for view, note in zip(result.views, notes, strict=True) if note.fit}
-    drawing = geometry.drawing
+    rendering = geometry.rendering
     details = {
         "choices": choices(geometry),
         "truth": _describe(geometry.truth_depth, geometry.truth_normals),
         "predicted": _describe(geometry.predicted_depth, geometry.predicted_normals),
-        "rendered": drawing and asdict(drawing),
+        "rendered": rendering and asdict(rendering),
         "alignment": {
             "kind": geometry.alignment,
             "scope": "view",
@@ -197,7 +213,7 @@ def _describe(depth: DepthFiles | None, normals: NormalFiles | None) -> dict[str
     return {**described, "normal_axes": normals.axes if normals else None}
 
 
-def _findings(result: Result, geometry: Geometry, notes: Sequence[_Note]) -> Iterator[Finding]:
+def _findings(result: Result, geometry: Geometry, notes: Sequence[_ViewNotes]) -> Iterator[Finding]:
     ratios = [note.ratio for note in notes if note.ratio]
     if geometry.alignment == "none" and ratios and not 0.5 < (ratio := median(ratios)) < 2:
         message = f"The predicted depth is typically {ratio:.3g} times the true depth, so their units may differ."
@@ -207,8 +223,8 @@ def _findings(result: Result, geometry: Geometry, notes: Sequence[_Note]) -> Ite
     if scales and median(scales) < 0:
         message = (
             "The fitted scale is negative, so one side grows toward the camera, "
-            "as disparity and most depth pictures do. "
-            "The errors are in the truth's stored values, and normals derived from those mean nothing."
+            "as disparity and most visualisations of depth do. "
+            "The errors are in the ground truth's stored values, and normals derived from those mean nothing."
         )
         yield Finding("depth-reversed", "warning", message, {"scale": median(scales)})
     if (coverage := result.mean.get("depth_coverage", 1)) < 0.9:

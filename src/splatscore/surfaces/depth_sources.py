@@ -108,6 +108,7 @@ def _is_saved_depth(given: Any) -> bool:
 
 def _open_scene(given: Any, dataset: Any, split: str, options: FusionOptions, **more: Any) -> Scene:
     passed: dict[str, Any] = {name: options.get(name) for name in ("set", "resolution", "iteration", "device")}
+    passed["allow_missing"] = options.get("allow_missing")
     passed = {name: value for name, value in passed.items() if value is not None}
     try:
         return open_scene(given, dataset, split=split, transform=options.get("world_frame"), **passed, **more)
@@ -160,8 +161,7 @@ def _model_depth(scene: Scene, model: SplatModel, recipe: MeshRecipe, coloured: 
 def _function_depth(scene: Scene) -> ReadDepth:
     def read(view: View, truth: Truth) -> tuple[Camera, Floats, Image | None]:
         frame = scene.frame(view, truth, geometry=True)
-        assert frame.depth is not None
-        return require_pinhole(view, truth, "Depth maps"), frame.depth, _straight_colour(frame)
+        return require_pinhole(view, truth, "Depth maps"), rendered_depth(frame), _straight_colour(frame)
 
     return read
 

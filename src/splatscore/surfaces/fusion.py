@@ -180,7 +180,7 @@ def _choose_lengths(
     if len(sample.views) == len(source.scene.views) and not sample.share_within(recipe.max_depth):
         raise empty_mesh_error(source, recipe, sample)
     points = [_within_limit(view, recipe).sample_points() for view in sample.views]
-    size = VolumeSize(points, len(source.scene.views), sample.views[0].camera.position, coloured)
+    size = VolumeSize(points, len(source.scene.views), sample.views[0].camera.position, coloured, sample.pixel_size)
     free = free_memory()
 
     voxel = recipe.voxel
@@ -200,8 +200,8 @@ def _choose_lengths(
             f"the mesh. It is a length in the dataset's units. The usual value is {TRUNCATION_VOXELS * voxel:g}."
         )
     if (needed := size.estimate(voxel, truncation)) > free:
-        fits = size.voxel_that_fits(voxel, TRUNCATION_VOXELS, free / 2)
-        amount = f"about {needed / 1e9:,.1f} GB" if needed < 1e15 else "far too much"
+        fits = size.voxel_that_fits(max(voxel, float(f"{sample.pixel_size / 2:.2g}")), TRUNCATION_VOXELS, free / 2)
+        amount = f"about {needed / 1e9:,.1f} GB of" if needed < 1e15 else "far too much"
         flags = f"--voxel {fits:g}" + (f" --truncation {TRUNCATION_VOXELS * fits:g}" if recipe.truncation else "")
         raise InputError(
             f"{source.label}: voxels of {voxel:g} with a truncation of {truncation:g} would need {amount} memory, "
@@ -233,5 +233,6 @@ def _settings_text(recipe: MeshRecipe, preset: MeshRecipe, source: DepthSource, 
     given: dict[str, Any] = dict(options)
     settings |= {name: given.get(name) for name in (*SavedDepthOptions.__annotations__, "resolution")}
     settings["split"] = source.scene.split if options.get("split") else None
+    settings["missing"] = len(source.scene.missing) or None
     texts = {name: f"{value:.10g}" if isinstance(value, float) else value for name, value in settings.items()}
     return ",".join(f"{name}={text}" for name, text in texts.items() if text is not None)

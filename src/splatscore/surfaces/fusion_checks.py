@@ -80,7 +80,7 @@ def empty_mesh_error(
         found = f"its largest piece has only {largest_component} faces" if largest_component else "no surface was found"
         pixels = recipe.voxel / sample.pixel_size
         cause = (
-            f"{found}. A voxel of {recipe.voxel:g} covers {pixels:.2g} pixels at the median depth, and about 2 is "
+            f"{found}. A voxel of {recipe.voxel:g} covers {pixels:,.1f} pixels at the median depth, and about 2 is "
             f"usual. Try --voxel {2 * sample.pixel_size:.2g}."
             if not 1 < pixels < 4
             else f"{found}. The depth is probably too noisy, or belongs to other cameras."

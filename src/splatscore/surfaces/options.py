@@ -40,6 +40,7 @@ class DepthOptions(TypedDict, total=False):
             group=_VIEWS,
         ),
     ]
+    allow_missing: Annotated[bool, Option("Leave out the views whose image is missing.", group=_VIEWS)]
     device: DeviceOption
 
 
@@ -186,4 +187,5 @@ class GeometryOptions(FusionOptions, total=False):
 def given_among(options: Mapping[str, Any], *groups: type) -> list[str]:
     """Return the flags of the options that were given, among those of some groups."""
     names = (name for group in groups for name in group.__annotations__)
-    return ["--" + name.replace("_", "-") for name in names if name != "device" and options.get(name) is not None]
+    given = (name for name in names if options.get(name) is not None and options[name] is not False)
+    return ["--" + name.replace("_", "-") for name in given if name != "device"]

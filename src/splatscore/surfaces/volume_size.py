@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from splatscore.model.arrays import Doubles
-from splatscore.surfaces.tsdf import BLOCK_SIDE, block_keys, bytes_per_block
+from splatscore.surfaces.tsdf import BLOCK_SIDE, SAMPLE_STRIDE, block_keys, bytes_per_block
 
 _MESHING_BYTES = 64 << 10
 """What extracting and filtering the mesh need for each block, beside the volume."""
@@ -35,6 +35,7 @@ class VolumeSize:
     """How many views will be fused in all."""
     centre: Doubles
     coloured: bool
+    pixel_size: float
 
     @property
     def block_bytes(self) -> int:
@@ -42,6 +43,10 @@ class VolumeSize:
 
     def estimate(self, voxel: float, truncation: float) -> float:
         """Return the bytes that the fusion of all the views will need."""
+        # Blocks finer than the sampled pixels leave gaps between them. The estimate is for a volume without gaps.
+        if voxel < (finest := self.pixel_size * SAMPLE_STRIDE / BLOCK_SIDE):
+            ratio = finest / voxel
+            return self.estimate(finest, truncation * ratio) * ratio**2
         # A truncation of very many voxels is counted in larger blocks, so that the estimate itself stays cheap.
         length = max(voxel * BLOCK_SIDE, truncation)
         try:
