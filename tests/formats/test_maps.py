@@ -100,7 +100,7 @@ def test_skies_and_holes_are_unknown():
     samples = np.array([[np.nan, np.inf, -1, 0, 1e10, 65504, 2]])[..., None]
     assert depth_from_samples(samples, 1, "").tolist() == [[0, 0, 0, 0, 0, 0, 2]]
     assert depth_from_samples(np.uint16([[[65535], [65504]]]), 1, "").tolist() == [[0, 65504]]
-    with pytest.raises(InputError, match="in colours"):
+    with pytest.raises(InputError, match="colour image"):
         depth_from_samples(np.uint8([[[1, 2, 3]]]), 1, "")
 
 

@@ -127,15 +127,15 @@ def test_ray_lengths(score):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"truth": (FLAT * 50).astype(np.uint8)}, "8-bit picture.*--truth-depth-scale"),
+        ({"truth": (FLAT * 50).astype(np.uint8)}, "8-bit image.*--truth-depth-scale"),
         ({"predicted": (FLAT * 1000).astype(np.uint16)}, "whole numbers.*--predicted-depth-scale"),
         ({"predicted": FLAT * np.nan}, "No pixel.*the prediction has none"),
-        ({"truth": FLAT * 0, "align_depth": "median"}, "No pixel.*the truth has none"),
+        ({"truth": FLAT * 0, "align_depth": "median"}, "No pixel.*the ground truth has none"),
         ({"predicted": FLAT[::2, ::2]}, "32×24.*64×48"),
         ({"truth": FLAT.T}, "48×64.*64×48"),
         ({"align_depth": "affine"}, "scale-shift"),
         ({"truth_depth_scale": 0}, "Give a number"),
-        ({"opacity_threshold": 0.2}, "comes from files"),
+        ({"opacity_threshold": 0.2}, "renders from a splat model"),
         ({"truth_normals": {}}, "no file records its axes"),
     ],
 )
@@ -202,7 +202,7 @@ def test_carpatchs_layout_needs_no_options_and_its_errors_can_be_rebuilt(cli, sc
     assert np.isfinite(maps.normal_error).sum() == 38 * 62
 
     write_folder(data / "test/depth", {"depth_0": np.full((48, 64), 200, np.uint8)})
-    assert "8-bit picture" in cli("eval", renders, data, "--metrics", "psnr", "--depth").err
+    assert "8-bit image" in cli("eval", renders, data, "--metrics", "psnr", "--depth").err
 
 
 def test_depth_in_memory_is_not_rebuilt(scene, score):
@@ -236,7 +236,7 @@ def test_a_datasets_own_depth_files_have_its_scale(scene, key, step, recorded):
 def test_nerf_synthetics_depth_and_normal_pictures(data):
     lego = data / "checkpoints/lego-gsplat"
     options = {"metrics": "psnr", "background": "black", "resolution": 4}
-    with pytest.raises(InputError, match=r"r_0_depth_0001\.png: this is an 8-bit picture"):
+    with pytest.raises(InputError, match=r"r_0_depth_0001\.png: this is an 8-bit image"):
         evaluate(lego / "lego.ply", lego, depth=True, **options)
     with pytest.raises(InputError, match="2 of unit vectors"):
         evaluate(lego / "lego.ply", lego, truth_normals=lego / "test", truth_normal_axes="world", **options)

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 from scipy.io import savemat
+from scipy.spatial.transform import Rotation
 
 
 def plane(height=0.0, side=21):
@@ -21,6 +22,12 @@ def sphere(radius=1.0, count=2000):
     """Evenly spread points, in the same directions for every radius."""
     z, turn = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * np.pi * (3 - 5**0.5)
     return radius * np.column_stack([np.sqrt(1 - z * z) * np.cos(turn), np.sqrt(1 - z * z) * np.sin(turn), z])
+
+
+def similarity(scale, rotation_vector, shift):
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = scale * Rotation.from_rotvec(rotation_vector).as_matrix(), shift
+    return matrix
 
 
 def write_ply(path, points, faces=None, *, text=False, byte_order="<", **properties):

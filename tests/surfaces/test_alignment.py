@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 from splatscore import InputError, geometry
 from splatscore.formats.surfaces.error_views import decode_error_view
 from splatscore.model.surface import Surface
-from tests.support.runs import codes, similarity
-from tests.support.surfaces import plane, sphere, square, write_dtu_scan, write_ply
+from tests.support.runs import codes
+from tests.support.surfaces import plane, similarity, sphere, square, write_dtu_scan, write_ply
 
 
 def hills(seed, count=6000):
@@ -24,7 +24,7 @@ def displaced(points, matrix):
 @pytest.mark.slow
 @pytest.mark.parametrize(("kind", "scale"), [(True, 1), ("similarity", 1.05), ("similarity", 1000)])
 def test_icp_recovers_a_known_transform_despite_a_hole_and_floaters(kind, scale):
-    matrix, points = similarity([0.1, -0.05, 0.15], [0.05, 0.1, -0.08], scale), hills(1)
+    matrix, points = similarity(scale, [0.1, -0.05, 0.15], [0.05, 0.1, -0.08]), hills(1)
     points = np.vstack([points[points[:, 0] < 0.8], np.random.default_rng(2).uniform(-1, 1, (200, 3))])
     result = geometry(displaced(points, matrix), hills(0), icp=kind)
     found = np.array(result.details["icp"]["matrix"]) @ np.linalg.inv(matrix)
@@ -85,7 +85,7 @@ def test_the_bunny_without_its_pose_or_at_another_scale_is_called_misaligned(dat
     [
         (hills(1) * 1.3, True),
         (hills(1) + np.array([0, 0, 0.1]), True),
-        (displaced(hills(1), similarity([2, 0, 0.5], [0, 0, 0])), True),
+        (displaced(hills(1), similarity(1, [2, 0, 0.5], [0, 0, 0])), True),
         (hills(1, 150), False),
         (hills(1)[hills(1)[:, 0] > 0.5], False),
         (hills(1) + np.random.default_rng(2).normal(0, 0.05, (6000, 3)), False),

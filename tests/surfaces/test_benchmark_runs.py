@@ -16,8 +16,7 @@ from tests.support.meshing import (
     write_ball_run,
     write_dtu_benchmark,
 )
-from tests.support.runs import similarity
-from tests.support.surfaces import sphere, write_dtu_scan, write_ply, write_tanks_scene
+from tests.support.surfaces import similarity, sphere, write_dtu_scan, write_ply, write_tanks_scene
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +31,7 @@ def test_a_run_gets_dtus_chamfer_distance_in_millimetres(cli, tmp_path):
         "dtu|scan:24|fuse:2dgs|recipe:voxel=0.004,truncation=0.016,max_depth=3,depth=median,components=1"
     )
     assert "culled:masks" in result["signature"] and result["details"]["fusion"]["views"] == 14
-    assert not result["findings"] or "--protocol" not in json.dumps(result["findings"])
+    assert "--protocol" not in json.dumps(result["findings"])
     for prediction in files.run, tmp_path / "mesh.ply":
         same = score_benchmark_run(prediction, files.truth, protocol="dtu", scene="dtu_scan24", dataset=files.dataset)
         assert same.mean == pytest.approx(result["mean"])
@@ -49,7 +48,7 @@ def test_a_dtu_figure_is_refused_where_it_would_be_wrong(tmp_path):
     with pytest.raises(InputError, match="this is scan 24, and the ground truth is scan 37"):
         geometry(files.run, files.truth, scan=37, **options)
     stored = dict(np.load(files.dataset / "cameras.npz"))
-    turn = similarity([0, 0, 1], [0, 0, 0])
+    turn = similarity(1, [0, 0, 1], [0, 0, 0])
     np.savez(files.dataset / "cameras.npz", **{k: v @ turn if "scale" in k else v for k, v in stored.items()})
     with pytest.raises(InputError, match="another world frame"):
         geometry(files.run, files.truth, scan=24, **options)
@@ -74,11 +73,17 @@ def test_a_run_gets_the_tanks_and_temples_f_score(tmp_path, fuse, scene, voxel, 
     run = write_ball_run(tmp_path / "run", dataset, ball_splats(surfels=fuse == "2dgs"))
     centres, to_truth = (
         3 * np.array([camera.position for camera in ball_cameras()]),
-        similarity([0, 1, 0], [1, 0, 0], 0.5),
+        similarity(0.5, [0, 1, 0], [1, 0, 0]),
     )
     square = [(0, -1), (2, -1), (2, 1), (0, 1)]
     write_tanks_scene(
-        tmp_path / "gt" / scene, scene, sphere(1.5 * RADIUS, 30_000) + [1, 0, 0], centres, to_truth, square, (-1, 1)
+        tmp_path / "gt" / scene,
+        scene,
+        sphere(1.5 * RADIUS, 30_000) + to_truth[:3, 3],
+        centres,
+        to_truth,
+        square,
+        (-1, 1),
     )
     result = score_benchmark_run(run, tmp_path / "gt", protocol="tanks-and-temples", scene=scene.lower(), fuse=fuse)
     assert (result.details["fusion"]["recipe"]["voxel"], result.protocol["mesh_points"]) == (

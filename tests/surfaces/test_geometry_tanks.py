@@ -5,20 +5,13 @@ import sys
 import numpy as np
 import pytest
 from scipy.spatial import cKDTree
-from scipy.spatial.transform import Rotation
 
 from splatscore import InputError, geometry
 from splatscore.model.errors import UnavailableError
-from tests.support.surfaces import sphere, write_ply, write_tanks_scene, write_trajectory
+from tests.support.surfaces import similarity, sphere, write_ply, write_tanks_scene, write_trajectory
 
 PROTOCOL, TAU = "tanks-and-temples", 0.025
 ELL = [(-0.9, -0.9), (0.9, -0.9), (0.9, 0), (0, 0), (0, 0.9), (-0.9, 0.9)]
-
-
-def similarity(scale, rotation, shift):
-    matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = scale * Rotation.from_rotvec(rotation).as_matrix(), shift
-    return matrix
 
 
 def moved(points, matrix):

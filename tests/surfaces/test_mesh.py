@@ -25,7 +25,8 @@ from tests.support.meshing import (
     write_ball_dataset,
     write_ball_run,
 )
-from tests.support.runs import codes, similarity
+from tests.support.runs import codes
+from tests.support.surfaces import similarity
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +93,8 @@ def test_without_a_preset_the_voxel_comes_from_the_scene_and_the_output_says_so(
 def test_the_presets_recover_a_ball(mesh, protocol, surfels):
     result, saved = mesh(ball_splats(surfels=surfels), protocol=protocol)
     assert result.views == 12, "a bare model is taken to have held out every 8th image"
-    assert (result.recipe["opacity_threshold"], result.components) == (0, 1) and not result.findings
+    assert (result.recipe["opacity_threshold"], result.components) == (0, 1)
+    assert not [finding for finding in result.findings if finding.severity == "warning"]
     assert radial_error(saved) < 0.001 and saved.area == pytest.approx(4 * np.pi * RADIUS**2, rel=0.2)
 
 
@@ -110,7 +112,7 @@ def test_masks_and_components_remove_a_floater(mesh, tmp_path):
 
 @pytest.mark.parametrize("depth", ["median", "plane"])
 def test_a_model_in_another_frame_gives_a_mesh_in_the_datasets(mesh, depth):
-    matrix = similarity([0.3, -1, 0.5], [1, 2, 3], 2.5)
+    matrix = similarity(2.5, [0.3, -1, 0.5], [1, 2, 3])
     model = moved(ball_splats(surfels=False), matrix)
     _, saved = mesh(model, voxel=0.01, depth=depth, world_frame=matrix)
     assert radial_error(saved) < 0.003

@@ -85,7 +85,7 @@ def test_every_case_of_marching_cubes_joins_its_neighbours_without_cracks():
     solid = trimesh.Trimesh(mesh.points, mesh.faces, process=False)
     assert solid.is_watertight and solid.is_winding_consistent and solid.volume > 0
     measure = pytest.importorskip("skimage.measure")
-    points, faces, *_ = measure.marching_cubes(field, 0, method="lorensen")
+    points, *_ = measure.marching_cubes(field, 0, method="lorensen")
     assert (len(points), KDTree(mesh.points).query(points + 0.5)[0].max() < 1e-5) == (len(mesh), True)
 
 

@@ -1,8 +1,8 @@
 """Fuse the depth of many views into a mesh, by a recipe."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -108,7 +108,7 @@ def fuse(
     if not kept:
         raise empty_mesh_error(source, recipe, sample, largest_component=int(sizes[0]))
     assert mesh.faces is not None
-    settings = _settings_text(recipe, preset, source, options)
+    settings = _settings_text(recipe, flagged, source, options)
     result = MeshResult(
         signature=f"{recipe.name}|recipe:{settings}|views:{len(scene.views)}|v{__version__}",
         recipe=asdict(recipe),
@@ -220,14 +220,9 @@ def _length_decision(recipe: MeshRecipe, name: str, reasons: dict[str, str], fla
     return Decision(value, "preset", f"{value:g}, from the {recipe.name} recipe")
 
 
-def _settings_text(recipe: MeshRecipe, preset: MeshRecipe, source: DepthSource, options: FusionOptions) -> str:
-    """List the main settings, and any other that differs from the preset's."""
-    names: Sequence[str] = [
-        item.name
-        for item in fields(recipe)
-        if item.name in _ALWAYS_IN_SIGNATURE or getattr(recipe, item.name) != getattr(preset, item.name)
-    ]
-    settings = {name: getattr(recipe, name) for name in names}
+def _settings_text(recipe: MeshRecipe, flagged: dict[str, Any], source: DepthSource, options: FusionOptions) -> str:
+    """List the main settings, and any other that the user changed."""
+    settings = {name: getattr(recipe, name) for name in (*_ALWAYS_IN_SIGNATURE, *flagged)}
     if not source.scene.prediction.model:
         settings["depth"] = "given"
     given: dict[str, Any] = dict(options)
