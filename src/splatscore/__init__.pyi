@@ -14,6 +14,7 @@ from .api.pareto import pareto as pareto
 from .api.poses import poses as poses
 from .api.protocols import protocols as protocols
 from .api.render import render as render
+from .api.report import report as report
 from .api.saving import save as save
 from .api.split import split as split
 from .auditing.audit import audit as audit
@@ -35,7 +36,6 @@ from .model.suite import Suite as Suite
 from .profiling.profile import profile as profile
 from .protocol.axes import Protocol as Protocol
 from .protocol.preset import Preset as Preset
-from .reporting.assembly.report import report as report
 from .results.answer import Answer as Answer
 from .results.result import Finding as Finding
 from .results.result import Result as Result

@@ -47,15 +47,18 @@ class Outputs:
     def save(self, answer: Answer, *, page: Iterable[Answer] | None = None, **page_options: Any) -> None:
         """Write the files. An HTML page shows the answers in `page`, if given, and takes the options of `report`."""
         self.protect()
+        # A page that knows the saved JSON can print complete commands for it.
+        shown: Answer | PathLike = answer
         for path, format in self._files:
             if format == "html":
-                from splatscore import report
+                from splatscore.api.report import report
 
-                report(*(page or [answer]), output=path, **page_options)
+                report(*(page or [shown]), output=path, **page_options)
             else:
                 from splatscore.reporting.exports import exported
 
                 self._protection().write(path, exported(answer, format))
+                shown = path if format == "json" and Path(path).is_file() else shown
 
     def _protection(self) -> Any:
         from splatscore.formats.protection import Protection

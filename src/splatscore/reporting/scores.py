@@ -3,14 +3,15 @@
 from typing import Any
 
 from splatscore.formats.results import result_rows as result_rows
+from splatscore.metrics.means import by_scene
 from splatscore.metrics.registry import format_score, known_metrics, label_of, metric_of, region_of
 from splatscore.reporting.blocks import Block, Table
+from splatscore.reporting.feed_forward import feed_forward_blocks
 from splatscore.reporting.poses import pose_fit_blocks
 from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import region_blocks
+from splatscore.reporting.wording import counted, decision_label
 from splatscore.results.result import Result, ViewScores
-
-_DECISION_LABELS = {"split": "Views"}
 
 
 def worst_first(result: Result) -> list[ViewScores]:
@@ -25,9 +26,9 @@ def result_blocks(result: Result) -> list[Block]:
     """The means, the worst views, any regions and geometry, and the signature."""
     scores = [score for score in result.mean if _is_of_whole_images(score)]
     count = len(result.views)
-    rows = [
-        [f"Mean of {count} view{'s' * (count != 1)}", *(format_score(score, result.mean[score]) for score in scores)]
-    ]
+    scenes = len(by_scene(result.views)) if result.protocol.get("mean_over") == "scenes" else 1
+    units = counted(scenes, "scene") if scenes > 1 else counted(count, "view")
+    rows = [[f"Mean of {units}", *(format_score(score, result.mean[score]) for score in scores)]]
     for rank, view in enumerate(worst_first(result)[:3] if count > 1 else []):
         label = f"{'Worst:' if rank == 0 else '      '} {view.name}"
         rows.append(
@@ -38,6 +39,7 @@ def result_blocks(result: Result) -> list[Block]:
     return [
         table,
         *pose_fit_blocks(result),
+        *feed_forward_blocks(result),
         *region_blocks(result),
         *size_blocks(result),
         *recorded_blocks(result),
@@ -48,11 +50,7 @@ def result_blocks(result: Result) -> list[Block]:
 
 def decision_lines(result: Result) -> list[str]:
     """A line for each decision that has a text, such as "Background    white, assumed"."""
-    texts = {
-        _DECISION_LABELS.get(name, name.replace("_", " ").capitalize()): decision.text
-        for name, decision in result.decisions.items()
-        if decision.text
-    }
+    texts = {decision_label(name): decision.text for name, decision in result.decisions.items() if decision.text}
     width = max(map(len, texts), default=0)
     return [f"{label:<{width}}  {text}" for label, text in texts.items()]
 
@@ -60,7 +58,7 @@ def decision_lines(result: Result) -> list[str]:
 def result_chapter(result: Result) -> Any:
     from splatscore.reporting.page.chapters.results import results_chapter
 
-    return results_chapter([result], None, [])
+    return results_chapter([result], None)
 
 
 def _is_of_whole_images(score: str) -> bool:
