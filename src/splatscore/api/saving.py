@@ -1,12 +1,13 @@
 """The one way in which a command saves its answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from splatscore.formats.files import PathLike, check_writable
 from splatscore.model.errors import InputError
 from splatscore.results.answer import Answer
+from splatscore.results.report import Report
 
 _FORMATS = {
     ".json": "json",
@@ -45,15 +46,13 @@ class Outputs:
             self._protection().check(path)
 
     def save(self, answer: Answer, *, page: Iterable[Answer] | None = None, **page_options: Any) -> None:
-        """Write the files. An HTML page shows the answers in `page`, if given, and takes the options of `report`."""
+        """Write the files. An HTML page shows the answers in `page`, if given, and takes the options of `save_page`."""
         self.protect()
         # A page that knows the saved JSON can print complete commands for it.
         shown: Answer | PathLike = answer
         for path, format in self._files:
             if format == "html":
-                from splatscore.api.report import report
-
-                report(*(page or [shown]), output=path, **page_options)
+                save_page(list(page or [shown]), path, **page_options)
             else:
                 from splatscore.reporting.exports import exported
 
@@ -69,6 +68,20 @@ class Outputs:
 def save(answer: Answer, output: PathLike, format: str | None = None) -> None:
     """Save any answer as .json, .csv, .md, .tex or .html. The suffix chooses the format, unless `format` does."""
     Outputs(output, format).save(answer)
+
+
+def save_page(items: Sequence[Answer | PathLike], output: PathLike, **options: Any) -> Report:
+    """Write the HTML page of some answers, and any figures. The options are those of `build_report`."""
+    from splatscore.formats.protection import Protection
+    from splatscore.reporting.assembly.report import build_report
+
+    answer, files = build_report(items, page=Path(output), **options)
+    protection = Protection(items)
+    for path in files:
+        protection.check(path)
+    for path, content in files.items():
+        protection.write(path, content)
+    return answer
 
 
 def _format_of(output: PathLike) -> str:
