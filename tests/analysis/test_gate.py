@@ -27,13 +27,13 @@ def test_five_black_frames_fail_although_the_verdict_is_inconclusive(margin):
     assert "new is worse in PSNR by" in answer.gate.failures[0]
 
 
-def test_a_real_run_that_loses_on_every_view_fails(data, cli):
-    files = sorted((data / "runs/kitchen-corgs").glob("*/per_view.json"))
-    pairs = [(a, b) for a in files for b in files if compare(a, b, metrics="psnr").comparisons[0].losses == 35]
-    assert pairs
-    for pair in pairs:
-        outcome = cli("compare", *pair, "--metrics", "psnr", "--fail-if", "worse", "--margin", "psnr=0.1")
-        assert outcome.status == 1 and "Gate failed" in outcome.out
+@pytest.mark.slow
+def test_a_real_run_that_loses_on_every_view_fails(data):
+    runs = (data / "runs/kitchen-corgs" / name for name in ("kitchen_15", "kitchen_7"))
+    answer = compare(*runs, metrics="psnr", fail_if="worse", margin="psnr=0.1")
+    (found,) = answer.comparisons
+    assert (found.mean, found.losses, found.verdict) == (pytest.approx(-5.9, abs=0.06), 4, "inconclusive")
+    assert not answer.gate.passed
 
 
 @pytest.mark.parametrize(

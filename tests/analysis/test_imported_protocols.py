@@ -66,8 +66,11 @@ def test_a_limit_on_the_width_that_had_no_effect_is_no_difference(tmp_path):
 
 
 def test_lpips_of_another_known_form_is_refused_and_psnr_is_not(tmp_path):
-    ours, imported = result_of("ours", psnr=[23, 24, 25, 26], lpips=LPIPS), write_run(tmp_path / "a", eval=True)
-    with pytest.raises(InputError, match=r"lpips_input \(signed against unit\).*--protocol inria-2023.*--metrics psnr"):
+    ours, imported = (
+        result_of("ours", psnr=[23, 24, 25, 26], lpips=LPIPS),
+        write_run(tmp_path / "a", width=800, eval=True),
+    )
+    with pytest.raises(InputError, match=r"lpips_input \(unit against signed\).*--protocol inria-2023.*--metrics psnr"):
         compare(ours, imported)
     assert compare(ours, imported, metrics="psnr").comparisons[0].ties == 4
 
@@ -100,7 +103,10 @@ def test_a_protocol_column_states_the_form():
 
 def test_the_rounding_of_another_program_is_no_gain(tmp_path):
     ours = result_of("ours", psnr=[23 + 2e-6 + k for k in range(4)])
-    assert compare(write_run(tmp_path / "a", eval=True), ours, metrics="psnr").comparisons[0].verdict == "inconclusive"
+    assert (
+        compare(write_run(tmp_path / "a", width=800, eval=True), ours, metrics="psnr").comparisons[0].verdict
+        == "inconclusive"
+    )
 
 
 @pytest.mark.slow

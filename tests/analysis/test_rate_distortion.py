@@ -38,7 +38,7 @@ def test_the_survey_matches_the_bjontegaard_package(data, golden, cli):
 def test_every_row_of_the_survey_is_a_point(data, name):
     table = data / f"papers/compression-survey/{name}.csv"
     rows = list(csv.DictReader(table.read_text(encoding="utf-8").splitlines()))
-    assert [point.values["psnr"] for point in pareto(table).points] == [float(row["PSNR"]) for row in rows]
+    assert [p.values.get("psnr", "") for p in pareto(table).points] == [r["PSNR"] and float(r["PSNR"]) for r in rows]
 
 
 def test_half_the_size_is_minus_fifty_percent_and_a_shift_is_its_gain():

@@ -24,8 +24,8 @@ _FACTS_THAT_MUST_AGREE = {
 }
 _DATA_AXES = {
     "downscale": "resolution",
-    "size_cap": "resolution: the largest size in pixels, where 0 is no limit",
-    "images": "resolution: the folder of images",
+    "size_cap": "resolution, by size_cap",
+    "images": "resolution, by the folder of images",
     "holdout": "the held-out views",
 }
 """Imported scores have no hash of their ground truth, so these axes have to show whether it differs."""

@@ -183,9 +183,3 @@ def _note_flips(flips: Sequence[Flip], summaries: Sequence[CurveSummary], sign: 
     pairs = checks.some(f"{flip.ahead_at_equal_steps} falls behind {flip.ahead_at_equal_time}" for flip in flips)
     message = f"In {label}, {by_steps} is best at equal steps and at equal time. At equal time, {pairs}."
     return [Finding("order-flips", "info", message)]
-
-
-def __getattr__(name: str) -> Any:  # TEMPORARY
-    if name != "curves":
-        raise AttributeError(name)
-    return __import__("splatscore.api.curves", fromlist=[name]).curves

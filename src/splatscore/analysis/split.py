@@ -195,9 +195,3 @@ def _harder_split(
         median_distance=_median(gaps, "distance"),
         median_angle=_median(gaps, "angle"),
     )
-
-
-def __getattr__(name: str) -> Any:  # TEMPORARY
-    if name != "split":
-        raise AttributeError(name)
-    return __import__("splatscore.api.split", fromlist=[name]).split

@@ -27,7 +27,10 @@ def split_blocks(answer: SplitCheck) -> list[Block]:
     if answer.gaps:
         blocks += [_gaps_table(answer), f"The cameras stand {answer.radius:.4g} from their centre (root mean square)."]
     if (trend := answer.trend) and trend.bands:
-        rows = [[band.name, str(band.views), f"{band.distance:.4g}"(trend.metric, band.score)] for band in trend.bands]
+        rows = [
+            [band.name, str(band.views), f"{band.distance:.4g}", format_score(trend.metric, band.score)]
+            for band in trend.bands
+        ]
         by_distance, by_angle = (
             "n/a" if math.isnan(value) else f"{value:+.2f}"
             for value in (trend.distance_correlation, trend.angle_correlation)
