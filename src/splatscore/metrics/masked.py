@@ -62,7 +62,8 @@ def partial_ssim_map(render: Image, truth: Image, weights: Floats, form: SsimFor
             _add_partial_ssim(x[rows], y[rows], mask[rows], form.window, F(form.c1), F(form.c2), out[slice(*span)])
 
     spread(strip, spans(len(out), _STRIP_ROWS))
-    return out / F(len(planes[0]))
+    out /= F(len(planes[0]))
+    return out
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Each trainer's conventions, as a row of axis values. No scoring code knows a trainer by name."""
 
 from dataclasses import replace
+from typing import Any
 
 from splatscore.protocol.axes import BLACK, WHITE, Protocol, axes_of
 from splatscore.protocol.preset import BACKGROUNDS, RUN_OPTIONS, WITH_BACKGROUNDS, Preset
@@ -34,9 +35,9 @@ _INRIA_2024 = replace(
     alpha_order="after-resize",
     antialiasing="auto",
 )
-_GSPLAT_1_5_RASTERISER = {"alpha_cap": 0.999, "stop_rule": "at-or-below", "compensation": "plain"}
-_GSPLAT_1_4_RASTERISER = {**_GSPLAT_1_5_RASTERISER, "footprint": "gsplat-1.4"}
-_TORCHMETRICS = {"ssim_border": "mirror", "ssim_clip_variance": True, "lpips_epsilon": "inside"}
+_GSPLAT_1_5_RASTERISER: dict[str, Any] = {"alpha_cap": 0.999, "stop_rule": "at-or-below", "compensation": "plain"}
+_GSPLAT_1_4_RASTERISER: dict[str, Any] = {**_GSPLAT_1_5_RASTERISER, "footprint": "gsplat-1.4"}
+_TORCHMETRICS: dict[str, Any] = {"ssim_border": "mirror", "ssim_clip_variance": True, "lpips_epsilon": "inside"}
 _GSPLAT = replace(
     ON_BLACK,
     **_TORCHMETRICS,

@@ -211,6 +211,6 @@ def _nerfbaselines_warp(photo: _Pinhole, lens: Lens) -> Warp:
         along = (np.arange(side, dtype=np.float32) + half - middle) / length * length + middle - half
         # A pixel is black unless both of its neighbours are in the corner that is kept.
         positions.append(np.where((along < 0) | (along >= min(side, stored) - 1), np.float32(-2), along))
-    pinhole = _Pinhole(*size.tolist(), photo.fx, photo.fy, *centre.tolist())
+    pinhole = _Pinhole._make([*size.tolist(), photo.fx, photo.fy, *centre.tolist()])
     xs, ys = np.meshgrid(*positions)
     return Warp(pinhole, xs, ys, truncates=True)

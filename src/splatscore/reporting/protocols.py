@@ -12,7 +12,7 @@ def catalogue_blocks(catalogue: Catalogue) -> list[Block]:
     return [axis_table() if catalogue.shows == "axes" else preset_table(catalogue)]
 
 
-def catalogue_rows(catalogue: Catalogue) -> list[list[object]]:
+def catalogue_rows(catalogue: Catalogue) -> list[list[str]]:
     return [["protocol", *AXES], *([item.name, *item.axes.values()] for item in catalogue.protocols)]
 
 

@@ -75,7 +75,8 @@ class _Unpickler(pickle.Unpickler):
         if module == "torch" and name in _STORAGE_TYPES:
             return _STORAGE_TYPES[name]
         if (module, name) == ("torch._utils", "_rebuild_tensor_v2"):
-            return lambda storage, offset, shape, strides, *_: StoredTensor(*storage, offset, shape, strides)
+            # A new function each time, because a pickle can set attributes on whatever it is given.
+            return lambda storage, *layout: StoredTensor._make((*storage, *layout[:3]))
         if (module, name) == ("collections", "OrderedDict"):
             return OrderedDict
         raise InputError(

@@ -99,9 +99,9 @@ def _read_file(file: Path, split: str | None, protocol: Protocol) -> Dataset:
     check_count(len(document["frames"]), file)
     kind, listed = _dialect(document, split), [portable(frame["file_path"]) for frame in frames]
     originals, names = split_common_folder(listed)
-    stated_size = tuple(round(float(ChainMap(frames[0], document).get(side, 0))) for side in "wh")
+    width, height = (round(float(ChainMap(frames[0], document).get(side, 0))) for side in "wh")
     if not protocol.images or protocol.images == USUAL_FOLDER:
-        originals = locate_folder(finder, originals, names[0], stated_size)
+        originals = locate_folder(finder, originals, names[0], (width, height))
 
     rows = np.array([_pose_rows(frame, file) for frame in frames])
     poses = inverted_poses(rows * OPENGL_TO_OPENCV.diagonal(), listed, file)
