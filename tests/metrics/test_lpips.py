@@ -5,16 +5,19 @@ import sys
 import numpy as np
 import pytest
 
+from splatscore.formats.images import read_image
 from splatscore.metrics.lpips.alexnet import AlexNet
 from splatscore.metrics.lpips.networks import lpips_form
+from splatscore.metrics.lpips.rows import Workspace
 from splatscore.metrics.lpips.vgg import Vgg
+from splatscore.metrics.lpips.weights import read_weights
 from splatscore.protocol.axes import Protocol
 from tests.support.scenes import noisy, textured
 
 reference = pytest.importorskip("tests.support.reference_lpips", reason="needs torch")
 
 
-@pytest.fixture(scope="module", params=["vgg", "alex"])
+@pytest.fixture(scope="module", params=[pytest.param("vgg", marks=pytest.mark.slow), "alex"])
 def network(request):
     weights = reference.random_weights(request.param)
     return (Vgg if request.param == "vgg" else AlexNet)(weights), weights
@@ -50,7 +53,7 @@ def test_flat_and_equal_parts_are_skipped_without_error(network):
     assert distances(network, truth, truth) == [0]
 
 
-def test_company_and_threads_change_no_bit(network, monkeypatch):
+def test_other_renders_and_the_number_of_threads_change_no_bit(network, monkeypatch):
     truth = textured(0, 120, 400)
     truth[:, 100:] = 255
     renders = [noisy(truth, 0), truth[::-1], truth // 2]
@@ -60,12 +63,41 @@ def test_company_and_threads_change_no_bit(network, monkeypatch):
     assert distances(network, truth, *renders) == alone
 
 
-def test_the_layout_for_wide_registers_is_right_too(tmp_path):
-    """LLVM splits AVX-512's vectors on any processor, so that layout can be checked everywhere."""
+def test_memory_left_by_an_earlier_pass_changes_no_bit(network):
+    truth = textured(0, 37, 131)
+    render = noisy(truth, 1, 40)
+    expected = distances(network, truth, render)
+    distances(network, textured(1, 90, 140), textured(2, 90, 140))
+    for blocks in Workspace._idle:
+        for block in blocks:
+            block[:] = np.nan
+    assert distances(network, truth, render) == expected
+
+
+@pytest.mark.slow
+def test_float32_rounding_stays_in_the_seventh_decimal_on_real_weights(vgg_file, data):
+    """Winograd's methods round more than a plain convolution, and most in flat regions."""
+    weights = read_weights("vgg", vgg_file)
+    vgg, exact = (Vgg(weights), weights), reference.PlainLpips(weights).double()
+    exact.linear = [values.double() for values in exact.linear]
+    canvas = read_image(min(data.glob("runs/book-gsplat/**/val_step6999_*.png")))
+    flat = np.full((64, 96, 3), 255, np.uint8)
+    dotted = flat.copy()
+    dotted[::7, ::5] = 254
+    for truth, render in (canvas[500:596, 200:328], canvas[500:596, 916:1044]), (flat, dotted):
+        expected = exact(reference.as_batch(render).double(), reference.as_batch(truth).double()).item()
+        assert distances(vgg, truth, render) == pytest.approx([expected], abs=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("wide", "processor"), [(False, "haswell"), (True, "skylake-avx512"), (True, "znver4")])
+def test_the_layouts_for_other_processors_are_right_too(wide, processor):
+    """LLVM splits wide vectors on any processor, so every layout can be checked everywhere."""
     program = (
-        "import sys, pytest, splatscore.compute.simd as simd; simd.HAS_WIDE_REGISTERS ^= True; "
+        "import sys, pytest; from splatscore.compute import numba_internals, simd; "
+        f"simd.HAS_WIDE_REGISTERS, numba_internals.CPU_NAME = {wide}, {processor!r}; "
         f"sys.exit(pytest.main([{__file__!r}, '-q', '-p', 'no:cacheprovider', '-k', 'size2']))"
     )
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    environment = os.environ | {"PYTEST_ADDOPTS": ""}
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
     assert "2 passed" in done.stdout, done.stdout + done.stderr

@@ -47,7 +47,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, ir.VectorType(ir.IntType(1) if vector.is_mask else _FLOAT, vector.width))
 
 
-def _repeat(builder: Any, value: Any, width: int) -> Any:
+def broadcast(builder: Any, value: Any, width: int) -> Any:
     single = builder.insert_element(ir.VectorType(value.type, width)(None), value, _INT(0))
     return builder.shuffle_vector(single, single, ir.VectorType(_INT, width)(None))
 
@@ -70,7 +70,7 @@ def define(function: Callable[..., Any], emit: Callable[..., Any], *, gives_mask
         operands = [
             value
             if isinstance(kind, Vector)
-            else _repeat(builder, context.cast(builder, value, kind, types.float32), width_of(signature.args))
+            else broadcast(builder, context.cast(builder, value, kind, types.float32), width_of(signature.args))
             for kind, value in zip(signature.args, values, strict=True)
         ]
         return emit(builder, *operands)
@@ -122,7 +122,7 @@ def vectors_of(width: int) -> tuple[Callable[..., Lanes], Callable[..., Lanes]]:
 
     @intrinsic
     def fill(_: Any, number: Any) -> Any:
-        return Vector(width)(types.float32), lambda context, builder, _, values: _repeat(builder, values[0], width)
+        return Vector(width)(types.float32), lambda context, builder, _, values: broadcast(builder, values[0], width)
 
     return load, fill
 

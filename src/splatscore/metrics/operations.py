@@ -20,18 +20,18 @@ WeightsFile = str | os.PathLike[str] | None
 
 class LpipsNetwork(typing.Protocol):
     def distance_maps(self, truth: Image, renders: Sequence[Image], form: LpipsForm) -> list[Floats]:
-        """For each stage, (renders, h, w) distances from the truth."""
+        """Give each stage's (renders, h, w) distances from the ground truth."""
 
 
 class Operations:
-    """As the CPU does them."""
+    """The CPU's operations. A device overrides them."""
 
     def working(self, purpose: str) -> contextlib.AbstractContextManager[None]:
-        """Surrounds any arithmetic on pictures that are on the device."""
+        """Enter this context for any arithmetic on images that are on the device."""
         return contextlib.nullcontext()
 
     def hold(self, image: Image) -> Image:
-        """The image where several operations can share it."""
+        """Move the image to the device, so that several operations can share one copy."""
         return image
 
     def luma(self, image: Image) -> Floats:

@@ -33,7 +33,7 @@ class AlexNet:
         self.later = [Layer(*weights.convolutions[layer.index], SMALL) for layer in _LATER]
 
     def distance_maps(self, truth: Image, renders: Sequence[Image], form: LpipsForm) -> list[Floats]:
-        """For each stage, (renders, h, w) distances from the truth, whose features are computed once."""
+        """Give each stage's (renders, h, w) distances. The ground truth's features are computed only once."""
         # The first layer has no padding once it is folded, so its outermost outputs do not count.
         rows = _convolved(self.first, _folded_pixels([truth, *renders], form))
         maps = [self._distances(rows, 0, form)[:, 1:-1, 1:-1]]
@@ -64,7 +64,7 @@ class AlexNet:
 
     def _distances(self, rows: Rows, level: int, form: LpipsForm) -> Floats:
         maps = np.empty((len(rows.values) - 1, rows.height, rows.width), np.float32)
-        # No feature is known to equal the truth's.
+        # Different hashes, because no feature is known to equal the ground truth's.
         rows.contents[1:] = 1
 
         def compare(span: tuple[int, int]) -> None:

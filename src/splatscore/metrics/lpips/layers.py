@@ -40,7 +40,7 @@ def convolve_pixels(
     weights: Floats,
     bias: Floats,
 ) -> None:
-    """The first layer, computed directly: three channels would not repay a transform. `weights` is (27, 64)."""
+    """The first layer, computed directly: three channels are too few for a transform. `weights` is (27, 64)."""
     slots, columns = source.shape[1], source.shape[3]
     for y in range(start, stop):
         for image in range(len(source)):
@@ -109,7 +109,7 @@ def _feature_distance(values: Floats, a: int, b: int, apart: int, linear: Floats
 def compare_rows(
     values: Floats, contents: Array, start: int, stop: int, linear: Floats, inner: F, outer: F, maps: Floats
 ) -> None:
-    """Each later image's distance from image 0, into `maps` (images − 1, H, W)."""
+    """Write each later image's distance from image 0 into `maps` (images − 1, H, W)."""
     slots, groups, columns = values.shape[1], values.shape[2], values.shape[3]
     for y in range(start, stop):
         slot = y % (slots - 1)

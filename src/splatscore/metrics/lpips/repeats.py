@@ -1,13 +1,13 @@
-"""Finding features that need no computing, because they depend on the same pixels as some already computed.
+"""Finds features that can be copied, because they depend on the same pixels as features that are already computed.
 
-Most of a synthetic view is flat background, which repeats along a row and between render and truth. Each
-feature carries a 64-bit hash of its receptive field, and equal hashes stand for equal features.
+Most of a synthetic view is flat background, which repeats along a row and between render and ground truth.
+Each feature carries a 64-bit hash of its receptive field, and equal hashes stand for equal features.
 """
 
 import numpy as np
 
 from splatscore.compute.kernels import inline, kernel
-from splatscore.compute.simd import LANES, load, store
+from splatscore.compute.simd import LANES, item, load, store
 from splatscore.metrics.lpips.rows import ring_slot
 from splatscore.model.arrays import Array, Floats
 
@@ -43,13 +43,12 @@ def hash_convolution(source: Array, target: Array, height: int, width: int, star
 
 
 @inline
-def _same_tile(
-    contents: Array, height: int, tile: int, y: int, image: int, x: int, other_image: int, other_x: int
-) -> bool:
+def _same_tile(contents: Array, height: int, tile: int, y: int, offset: int, other_offset: int) -> bool:
+    """Whether two tiles from row `y` down have equal hashes. The offsets are those of their columns in slot 0."""
     for row in range(y, y + tile):
-        slot = ring_slot(row, height, contents.shape[1])
-        for column in range(1, tile + 1):
-            if contents[image, slot, x + column] != contents[other_image, slot, other_x + column]:
+        line = ring_slot(row, height, contents.shape[1]) * contents.shape[2]
+        for at in range(line, line + tile):
+            if item(contents, at + offset) != item(contents, at + other_offset):
                 return False
     return True
 
@@ -60,23 +59,26 @@ def sort_tiles(
 ) -> tuple[int, int]:
     """List the tiles to compute as (image, y, x), and the repeats as that plus the image and x to copy.
 
-    A tile may repeat its left neighbour or image 0, the truth. So an image's features depend neither on which
-    other images pass with it, nor on how the rows are split among threads. Returns the two lists' lengths.
+    A tile may repeat its left neighbour or image 0, the ground truth. So an image's features do not depend on the
+    other renders in the pass, or on how the rows are split among threads. Returns the lengths of the two lists.
     """
     fresh_count = repeat_count = 0
     for y in range(start, stop, tile):
         for image in range(len(contents)):
             for x in range(0, width, tile):
-                if image and _same_tile(contents, height, tile, y, image, x, image - image, x):
-                    original = 0, x
-                elif x and _same_tile(contents, height, tile, y, image, x, image, x - tile):
-                    original = image, x - tile
+                offset = image * contents.shape[1] * contents.shape[2] + x + 1
+                if image and _same_tile(contents, height, tile, y, offset, x + 1):
+                    original_image, original_x = 0, x
+                elif x and _same_tile(contents, height, tile, y, offset, offset - tile):
+                    original_image, original_x = image, x - tile
                 else:
-                    fresh[fresh_count, 0], fresh[fresh_count, 1], fresh[fresh_count, 2] = image, y, x
+                    at = np.uint64(fresh_count)
+                    fresh[at, 0], fresh[at, 1], fresh[at, 2] = image, y, x
                     fresh_count += 1
                     continue
-                for column, value in enumerate((image, y, x, original[0], original[1])):
-                    repeats[repeat_count, column] = value
+                at = np.uint64(repeat_count)
+                repeats[at, 0], repeats[at, 1], repeats[at, 2] = image, y, x
+                repeats[at, 3], repeats[at, 4] = original_image, original_x
                 repeat_count += 1
     return fresh_count, repeat_count
 

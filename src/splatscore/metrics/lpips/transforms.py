@@ -23,9 +23,11 @@ class Scheme:
 
     tile: int
     of_filter: Doubles
+    of_inputs: Doubles
+    """The matrix that `to_points` applies."""
     to_points: Callable[..., None]
     from_points: Callable[..., None]
-    """Both take (source, at, step, target, to, step) in a kernel, and transform STEP channels."""
+    """Both are called in a kernel with (source, at, step, target, to, step), and transform STEP channels."""
 
 
 def _scheme(*magnitudes: float) -> Scheme:
@@ -43,13 +45,14 @@ def _scheme(*magnitudes: float) -> Scheme:
     return Scheme(
         tile,
         np.array([*of_filter, [0, 0, 1]]),
+        to_points,
         _compile(undo @ to_points, butterflies),
         _compile(butterflies, from_points @ undo),
     )
 
 
 def _compile(first: Doubles, second: Doubles) -> Callable[..., None]:
-    """Code that multiplies strided vectors by two sparse matrices in turn."""
+    """Generate code that multiplies strided vectors by two sparse matrices in turn."""
     vector = ir.VectorType(ir.FloatType(), STEP)
 
     def combine(builder: Any, row: Doubles, term: Callable[[int], Any]) -> Any:

@@ -11,14 +11,14 @@ from splatscore.compute.simd import aligned_zeros
 from splatscore.compute.threads import free_threads, spans, spread, thread_count
 from splatscore.metrics.lpips import layers, repeats
 from splatscore.metrics.lpips.networks import NETWORKS, LpipsForm, Weights
-from splatscore.metrics.lpips.rows import Rows
+from splatscore.metrics.lpips.rows import Rows, Workspace
 from splatscore.metrics.lpips.transforms import LARGE, SMALL
 from splatscore.metrics.lpips.winograd import TILES_PER_PRODUCT, Layer
 from splatscore.model.arrays import Floats, Image, as_floats, read_only
 
 _STAGES = NETWORKS["vgg"].stages
 _SCHEMES = LARGE, LARGE, LARGE, SMALL, SMALL
-"""For each stage. Large tiles save products, but would swell the wide stages' weights by 200 MB."""
+"""One for each stage. In the last two, large tiles would add 200 MB of weights and double the rounding error."""
 _MOST_THREADS_PER_PASS = 8
 """Bands grow with the threads that share them. More threads than this work on other views."""
 
@@ -37,9 +37,10 @@ class Vgg:
         self.first_kernel[:] = kernel.transpose(2, 3, 1, 0).reshape(27, 64)
 
     def distance_maps(self, truth: Image, renders: Sequence[Image], form: LpipsForm) -> list[Floats]:
-        """For each stage, (renders, h, w) distances from the truth, whose features are computed once."""
+        """Give each stage's (renders, h, w) distances. The ground truth's features are computed only once."""
         flow = _Pass(self, [truth, *renders], form)
-        run_pipeline(flow.steps(), flow.threads)
+        with Workspace() as workspace:
+            run_pipeline(flow.steps(workspace), flow.threads)
         return flow.maps
 
 
@@ -73,7 +74,7 @@ class _Step:
 
 
 class _Pass:
-    """One truth and its renders on their way through the network."""
+    """One pass of a ground truth image and its renders through the network."""
 
     def __init__(self, network: Vgg, images: Sequence[Image], form: LpipsForm) -> None:
         self.network, self.images, self.form = network, images, form
@@ -83,22 +84,22 @@ class _Pass:
         self.sizes = [(height >> level, width >> level) for level in range(len(_STAGES))]
         self.maps = [np.empty((len(images) - 1, *size), np.float32) for size in self.sizes]
 
-    def steps(self) -> list[_Step]:
+    def steps(self, workspace: Workspace) -> list[_Step]:
         count, sizes = len(self.images), self.sizes
         bands = [self._band(size[1], scheme.tile) for size, scheme in zip(sizes, _SCHEMES, strict=True)]
-        source = Rows(count, *sizes[0], 3, 3 * bands[0] + 1)
+        source = Rows(count, *sizes[0], 3, 3 * bands[0] + 1, workspace)
         steps = [_Step(partial(self._enter, source), source.height, bands[0], None, source)]
         for level, (stage, band) in enumerate(zip(_STAGES, bands, strict=True)):
             for layer in stage.convolutions:
                 # A convolution that waits for one row of margin leaves a whole band unread.
                 capacity = band if layer is stage.convolutions[-1] else 2 * band + 1
-                target = Rows(count, *sizes[level], layer.outputs, capacity)
-                work = partial(self._convolve, self.network.layers[layer.index]) if layer.index else self._open
+                target = Rows(count, *sizes[level], layer.outputs, capacity, workspace)
+                work = partial(self._convolve, self.network.layers[layer.index]) if layer.index else self._first_layer
                 steps.append(_Step(partial(work, source, target), source.height, band, source, target, margin=1))
                 source = target
             pooled = None
             if level + 1 < len(_STAGES):
-                pooled = Rows(count, *sizes[level + 1], layer.outputs, bands[level + 1] + band // 2 + 1)
+                pooled = Rows(count, *sizes[level + 1], layer.outputs, bands[level + 1] + band // 2 + 1, workspace)
             finish = partial(self._compare_and_pool, level, source, pooled)
             steps.append(_Step(finish, source.height, band, source, pooled, shrink=2))
             source = pooled or source
@@ -108,8 +109,8 @@ class _Pass:
         tiles_in_row = len(self.images) * -(-width // tile)
         return tile * -(-self.sharing * TILES_PER_PRODUCT // tiles_in_row)
 
-    def _share(self, count: int) -> list[tuple[int, int]]:
-        """Light work is cut only among many threads. With few, the others find another step to do."""
+    def _cut(self, count: int) -> list[tuple[int, int]]:
+        """Cut light work into pieces only if there are many threads. A few threads find other steps to do."""
         return spans(count, -(-count // max(1, self.sharing // 2)))
 
     def _enter(self, target: Rows, start: int, stop: int) -> Turn:
@@ -122,14 +123,14 @@ class _Pass:
 
         yield [partial(enter, index) for index in range(len(self.images))]
 
-    def _open(self, source: Rows, target: Rows, start: int, stop: int) -> Turn:
+    def _first_layer(self, source: Rows, target: Rows, start: int, stop: int) -> Turn:
         def convolve(top: int, bottom: int) -> None:
             place = source.height, source.width, start + top, start + bottom
             repeats.hash_convolution(source.contents, target.contents, *place)
             parameters = self.network.first_kernel, self.network.first_bias
             layers.convolve_pixels(source.values, target.values, target.contents, *place, *parameters)
 
-        yield [partial(convolve, *span) for span in self._share(stop - start)]
+        yield [partial(convolve, *span) for span in self._cut(stop - start)]
 
     def _convolve(self, layer: Layer, source: Rows, target: Rows, start: int, stop: int) -> Turn:
         place, tile = (source.height, source.width, start, stop), layer.tile
@@ -140,7 +141,7 @@ class _Pass:
         yield layer.tasks(source, target, fresh[:fresh_count], min(free_threads(), self.threads))
         if repeat_count:
             copy = partial(repeats.copy_tiles, target.values, target.height, tile, repeated[:repeat_count])
-            yield [partial(copy, *groups) for groups in self._share(target.values.shape[2])]
+            yield [partial(copy, *groups) for groups in self._cut(target.values.shape[2])]
 
     def _compare_and_pool(self, level: int, source: Rows, pooled: Rows | None, start: int, stop: int) -> Turn:
         def finish(first_pair: int, last_pair: int) -> None:
@@ -151,4 +152,4 @@ class _Pass:
                 rings = source.values, source.contents, pooled.values, pooled.contents
                 layers.pool_rows(*rings, pooled.width, top // 2, bottom // 2)
 
-        yield [partial(finish, *pairs) for pairs in self._share(-(-(stop - start) // 2))]
+        yield [partial(finish, *pairs) for pairs in self._cut(-(-(stop - start) // 2))]

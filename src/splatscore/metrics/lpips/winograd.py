@@ -8,26 +8,43 @@ import numpy as np
 
 from splatscore.compute.kernels import inline, kernel
 from splatscore.compute.lanewise import maximum
-from splatscore.compute.simd import LANES, aligned_zeros, item, load, prefetch, store
+from splatscore.compute.simd import LANES, aligned_zeros, item, load, prefetch, store, vectors_of
 from splatscore.compute.threads import spans
-from splatscore.metrics.lpips.matmul import CALLS_TO_FETCH_A_PANEL, PANEL, ROWS, in_panels, multiply
+from splatscore.metrics.lpips.matmul import (
+    CAN_PAIR,
+    PANEL,
+    ROWS,
+    in_panels,
+    multiply,
+    multiply_paired,
+    paired_input_term,
+    paired_weight_terms,
+    prefetch_stride,
+)
 from splatscore.metrics.lpips.rows import Rows, ring_slot
 from splatscore.metrics.lpips.transforms import LARGE, SMALL, STEP, Scheme
-from splatscore.model.arrays import Array, Floats
+from splatscore.model.arrays import Array, Doubles, Floats
 
 F = np.float32
 _LARGE_TILE = LARGE.tile
 _large_to_points, _large_from_points = LARGE.to_points, LARGE.from_points
 _small_to_points, _small_from_points = SMALL.to_points, SMALL.from_points
 
-# The scratch starts with room for one patch, whose rows are _PATCH_ROW apart, and one finished row.
+_load_panel, _ = vectors_of(PANEL)
+
+TILES_PER_PRODUCT = 56 // ROWS * ROWS
+"""Enough tiles to be worth fetching a layer's weights, and few enough that their transforms stay in cache."""
+
+# The scratch holds one patch, whose rows are _PATCH_ROW apart, one finished row, each tile's x₀x₁, and the products.
 _PATCH_ROW = (_LARGE_TILE + 2) * LANES
 _FINISHED = (_LARGE_TILE + 2) * _PATCH_ROW
-_PRODUCTS = _FINISHED + _PATCH_ROW
+_INPUT_TERMS = _FINISHED + _PATCH_ROW
+_PRODUCTS = _INPUT_TERMS + TILES_PER_PRODUCT * LANES
 
-
-TILES_PER_PRODUCT = 54
-"""Enough to repay fetching a layer's weights, and few enough that their transforms stay in cache."""
+_FEWEST_PAIRED_CHANNELS = 256
+"""Narrower layers see flat regions as nearly zero. Pairing them measured ten times the rounding error in LPIPS."""
+_FEATURE_RMS, _NEIGHBOUR_CORRELATION = 2.0, 0.7
+"""Typical of the wide layers' inputs on photographs, in both networks."""
 
 _scratch = threading.local()
 
@@ -38,12 +55,21 @@ class Layer:
     def __init__(self, taps: Floats, bias: Floats, scheme: Scheme) -> None:
         self.tile, self.bias = scheme.tile, bias
         panels = in_panels(taps.reshape(*taps.shape[:2], 9).T)
-        of_filter = np.kron(scheme.of_filter, scheme.of_filter).astype(F)
+        of_filter = np.kron(scheme.of_filter, scheme.of_filter)
+        is_paired = CAN_PAIR and taps.shape[1] >= _FEWEST_PAIRED_CHANNELS
+        # A pair adds a weight to an input, which rounds least if the two are of like size.
+        scales = np.ones(len(of_filter))
+        if is_paired:
+            sizes = np.linalg.norm(of_filter, axis=1) * taps[:PANEL].std()
+            scales = np.exp2(np.rint(np.log2(_typical_inputs(scheme) / sizes)))
         self.weights = aligned_zeros(len(of_filter), *panels.shape[1:])
-        np.matmul(of_filter, panels.reshape(9, -1), out=self.weights.reshape(len(of_filter), -1))
+        scaled_filter = (of_filter * scales[:, None]).astype(F)
+        np.matmul(scaled_filter, panels.reshape(9, -1), out=self.weights.reshape(len(of_filter), -1))
+        self.factors = (1 / scales).astype(F)
+        self.weight_terms = paired_weight_terms(self.weights).ravel() if is_paired else np.empty(0, F)
 
     def tasks(self, source: Rows, target: Rows, tiles: Array, threads: int) -> list[Callable[[], None]]:
-        """The work on the tiles at each (image, y, x), in pieces that share out evenly among `threads`."""
+        """Cut the work on the tiles at each (image, y, x) into pieces that `threads` can share evenly."""
         pieces, calls = threads * max(1, round(len(tiles) / (threads * TILES_PER_PRODUCT))), -(-len(tiles) // ROWS)
         cuts = spans(calls, -(-calls // pieces))
         return [partial(self._apply, source, target, tiles[first * ROWS : last * ROWS]) for first, last in cuts]
@@ -54,7 +80,16 @@ class Layer:
         if len(getattr(_scratch, "memory", ())) < size:
             _scratch.memory = aligned_zeros(size)
         place = source.height, source.width, self.tile, tiles
-        _convolve_tiles(source.values, target.values, *place, self.weights, self.bias, _scratch.memory)
+        parameters = self.weights, self.weight_terms, self.factors, self.bias
+        _convolve_tiles(source.values, target.values, *place, *parameters, _scratch.memory)
+
+
+def _typical_inputs(scheme: Scheme) -> Doubles:
+    """The expected size of the transformed input at each of a tile's points."""
+    places = np.arange(scheme.tile + 2)
+    covariance = _NEIGHBOUR_CORRELATION ** abs(places - places[:, None])
+    gains = np.sqrt(np.diag(scheme.of_inputs @ covariance @ scheme.of_inputs.T))
+    return _FEATURE_RMS * np.kron(gains, gains)
 
 
 @inline
@@ -77,7 +112,7 @@ def _from_points(tile: int, scratch: Floats, at: int, step: int, to: int, target
 
 @inline
 def _find_rows(rows: Floats, height: int, tiles: Array, margin: int, starts: Array) -> None:
-    """For each tile, where its rows start in a ring, from `margin` pixels above and left of the tile."""
+    """Find where each tile's rows start in a ring, from `margin` pixels above and left of the tile."""
     slots, groups, columns = rows.shape[1], rows.shape[2], rows.shape[3]
     for index in range(len(tiles)):
         image, y, x = tiles[index, 0], tiles[index, 1] - margin, tiles[index, 2] - margin
@@ -87,23 +122,32 @@ def _find_rows(rows: Floats, height: int, tiles: Array, margin: int, starts: Arr
 
 
 @inline
-def _multiply_points(scratch: Floats, weights: Floats, group_size: int, point_size: int) -> None:
-    """Each point's products overwrite the spectra of the point before, which are spent and still in cache."""
+def _multiply_points(
+    scratch: Floats, weights: Floats, weight_terms: Floats, factors: Floats, group_size: int, point_size: int
+) -> None:
+    """Each point's products overwrite the inputs of the point before, which are used up and still in cache."""
     points, panels, inputs, _ = weights.shape
-    groups = inputs // LANES
-    panel_size, lines_per_call = inputs * PANEL, (ROWS * groups + panels - 1) // panels
+    groups, rows, is_paired = inputs // LANES, group_size // LANES, len(weight_terms) > 0
+    stride, lines_per_call = prefetch_stride(rows // ROWS), (ROWS * groups + panels - 1) // panels
     for point in range(points):
         products = _PRODUCTS + point * point_size
-        upcoming = products + 2 * point_size
+        spectra, upcoming = products + point_size, products + 2 * point_size
+        for row in range(rows if is_paired else 0):
+            term = paired_input_term(scratch, spectra + row * LANES, groups, group_size)
+            scratch[np.uint64(_INPUT_TERMS + row)] = term
         for panel in range(panels):
-            panel_at, to = (point * panels + panel) * panel_size, products + panel * (PANEL // LANES) * group_size
-            for call, row in enumerate(range(0, group_size, ROWS * LANES)):
+            number = point * panels + panel
+            first, ahead = number * inputs * PANEL, (number + 1) * inputs * PANEL
+            for row in range(0, rows, ROWS):
                 for _ in range(lines_per_call):
                     prefetch(scratch, upcoming)
                     upcoming += LANES
-                share = min(call, CALLS_TO_FETCH_A_PANEL - 1) * panel_size // CALLS_TO_FETCH_A_PANEL
-                at, ahead = products + point_size + row, panel_at + panel_size + share
-                multiply(scratch, at, groups, weights, panel_at, ahead, scratch, to + row, group_size)
+                at, to = spectra + row * LANES, products + panel * (PANEL // LANES) * group_size + row * LANES
+                if CAN_PAIR and is_paired:
+                    terms = _INPUT_TERMS + row, _load_panel(weight_terms, number * PANEL), item(factors, point)
+                    ahead = multiply_paired(scratch, at, to, group_size, groups, weights, first, ahead, stride, terms)
+                else:
+                    ahead = multiply(scratch, at, to, group_size, groups, weights, first, ahead, stride)
 
 
 @kernel
@@ -115,10 +159,12 @@ def _convolve_tiles(
     tile: int,
     tiles: Array,
     weights: Floats,
+    weight_terms: Floats,
+    factors: Floats,
     bias: Floats,
     scratch: Floats,
 ) -> None:
-    """Convolution, bias and ReLU from one ring of rows to another, on the tiles at each (image, y, x)."""
+    """Apply the convolution, bias and ReLU from one ring of rows to another, on the tiles at each (image, y, x)."""
     count, inputs, outputs, patch = len(tiles), source.shape[2], target.shape[2], tile + 2
     group_size = (count + ROWS - 1) // ROWS * ROWS * LANES
     # An odd number of cache lines between points keeps their streams from evicting each other.
@@ -140,7 +186,7 @@ def _convolve_tiles(
                     prefetch(scratch, to + min(row, patch - 1) * patch * point_size + LANES)
                 _to_points(tile, scratch, column * LANES, _PATCH_ROW, scratch, to, patch * point_size)
 
-    _multiply_points(scratch, weights, group_size, point_size)
+    _multiply_points(scratch, weights, weight_terms, factors, group_size, point_size)
 
     _find_rows(target, height, tiles, 0, starts)
     for group in range(outputs):
