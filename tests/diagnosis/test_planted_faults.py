@@ -37,7 +37,7 @@ def generated():
 
 
 @pytest.mark.parametrize("code", FAULTS)
-def test_each_fault_is_found_in_generated_pictures(generated, code):
+def test_each_fault_is_found_in_generated_images(generated, code):
     renders, truths = generated
     assert not findings(renders, truths)
     assert code in findings(FAULTS[code][0](renders), truths)
@@ -65,7 +65,7 @@ def test_jpeg_files_are_named(generated, tmp_path):
     assert "lossy-renders" in findings(tmp_path, {"a": generated[1][0]})
 
 
-def test_the_offered_flag_fixes_a_background(tmp_path):
+def test_the_suggested_flag_fixes_a_background(tmp_path):
     model = write_blender_scene(tmp_path)
     options = {"protocol": "splat-rs", "split": "test", "metrics": "psnr"}
     bad = splatscore.evaluate(model, tmp_path, **options)
@@ -78,11 +78,11 @@ def test_the_offered_flag_fixes_a_background(tmp_path):
     )
 
 
-@pytest.mark.parametrize("shared", ["pose", "picture"])
+@pytest.mark.parametrize("shared", ["pose", "image"])
 def test_a_test_view_that_was_trained_on_is_leakage(tmp_path, shared):
     model = write_blender_scene(tmp_path)
     assert not warnings(model, tmp_path)
-    if shared == "picture":
+    if shared == "image":
         shutil.copy(tmp_path / "test/r_2.png", tmp_path / "train/r_1.png")
     else:
         test, train = (json.loads((tmp_path / f"transforms_{split}.json").read_text()) for split in ("test", "train"))
@@ -107,12 +107,13 @@ def real_sets(data, tmp_path_factory):
     return sets
 
 
+@pytest.mark.slow
 def test_faults_planted_in_real_renders_are_found(real_sets):
     outcomes = {
-        (name, code, strength): code in findings(spoil(renders), truths)
+        (name, code, strength): code in findings(add_fault(renders), truths)
         for name, (renders, truths) in real_sets.items()
         for code, strengths in FAULTS.items()
-        for strength, spoil in enumerate(strengths)
+        for strength, add_fault in enumerate(strengths)
     }
     missed = [case for case, found in outcomes.items() if not found]
     print(f"{len(outcomes) - len(missed)} of {len(outcomes)} planted faults were found")
@@ -122,7 +123,7 @@ def test_faults_planted_in_real_renders_are_found(real_sets):
 @pytest.mark.parametrize(
     ("scale", "turn", "offset"), [(1, 90, 0), (0.3, 0, 0), (3, 0, 0), (1, 0, 1), (1, 0, 50), (0.5, 180, 0.3)]
 )
-def test_a_model_in_another_frame(data, scale, turn, offset):
+def test_a_model_in_another_frame_is_reported(data, scale, turn, offset):
     lego = data / "checkpoints/lego-gsplat"
     splats = splatscore.read_splats(lego / "lego.ply")
     means = scale * Rotation.from_euler("x", turn, degrees=True).apply(splats.means) + offset
@@ -130,6 +131,7 @@ def test_a_model_in_another_frame(data, scale, turn, offset):
     assert "frame-mismatch" in findings(moved, lego, resolution=4)
 
 
+@pytest.mark.slow
 def test_clean_sets_raise_no_warning(data):
     lego = data / "checkpoints/lego-gsplat"
     for protocol in "standard", "inria-2023", "inria-2024", "brush":
@@ -141,6 +143,7 @@ def test_clean_sets_raise_no_warning(data):
     assert warnings(data / "runs/book-gsplat") == ["Far below the median of 25.7 dB: 00005 (14.8 dB)."]
 
 
+@pytest.mark.slow
 def test_the_failed_chair_is_explained(data):
     finding = findings(data / "runs/chair-3dgs")["background-mismatch"]
     assert finding.evidence["truth"] == "black" and finding.evidence["error_share"] > 0.95

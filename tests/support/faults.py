@@ -1,4 +1,4 @@
-"""Ways to spoil renders, at several strengths, with the finding that each should raise."""
+"""Faults to add to renders, at several strengths, by the code of the finding that each should raise."""
 
 import io
 

@@ -53,11 +53,13 @@ def _position_misfit(estimate: Doubles, truth: Doubles) -> float:
 
 
 def better_conventions(estimate: Trajectory, truth: Trajectory, *, check: tuple[bool, bool]) -> list[Conventions]:
-    """Return the conventions under which paired poses agree far better than as they were read, best first.
+    """Return the conventions under which paired poses agree far better than as they were read.
 
     `check` says whether the estimate's and the ground truth's convention may be wrong. The list is empty if nothing
-    points to a mix-up. It has several entries if the poses cannot show which of the two files is wrong.
+    points to a mix-up. If the poses cannot show which file is wrong, changes of the estimate come first.
     """
+    if stays_in_place(estimate.poses) and stays_in_place(truth.poses):
+        return []
     sample = np.unique(np.linspace(0, len(truth) - 1, _MOST_POSES).astype(int))
     ours, theirs = (
         {name: each.select(sample).read_as(name).poses for name in (CONVENTIONS if checked else [each.convention])}
@@ -70,10 +72,11 @@ def better_conventions(estimate: Trajectory, truth: Trajectory, *, check: tuple[
         if current < _GOOD_MISFIT:
             return []
         misfits = {Conventions(a, b): measure(ours[a], theirs[b]) for a, b in itertools.product(ours, theirs)}
-        limit = min(_CLEAR_RATIO * current, _PLAUSIBLE_MISFIT, 1.5 * min(misfits.values()) + 1e-6)
+        limit = min(_CLEAR_RATIO * current, _PLAUSIBLE_MISFIT, 3 * min(misfits.values()) + 1e-6)
         if better := [each for each, value in misfits.items() if value < limit]:
             fewest = min(_changes(each, as_read) for each in better)
-            return sorted((each for each in better if _changes(each, as_read) == fewest), key=misfits.__getitem__)
+            simplest = (each for each in better if _changes(each, as_read) == fewest)
+            return sorted(simplest, key=lambda each: (each.truth != as_read.truth, misfits[each]))
     return []
 
 

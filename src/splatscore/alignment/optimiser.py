@@ -32,11 +32,10 @@ from splatscore.protocol.axes import Colour
 
 _SMALLEST_SIDE = 12
 _SEARCH_RENDERS = 6
-_POLISH_RENDERS = 6
+_POLISH_RENDERS = 5
 _STEPS_PER_LEVEL = 12
 _CONVERGED_PIXELS = 0.5
 _POLISH_PIXELS = 1.0
-_LEAST_GAIN_DB = 0.002
 _LEAST_CORRELATION = 0.7
 _TYPICAL_STEP = 0.007
 
@@ -57,19 +56,16 @@ class Target:
 class Fit:
     similarity: Doubles
     """(4, 4). Pass it to `move_camera`. It is the identity if the fit failed or found nothing better."""
-    errors_before: list[float]
-    errors_after: list[float]
-    """The MSE of each view on the pixels that were fitted."""
+    gain_db: float
+    """The rise in mean PSNR on the pixels that were fitted."""
     pixels: float
     """How far the image content moved, as a root mean square in pixels."""
+    shift: float
+    """The length of the content's mean motion. A zoom or a roll about the middle has none."""
     renders: int
     """How many times each view was rendered."""
     failure: str | None = None
     """Why the fit failed."""
-
-    @property
-    def gain_db(self) -> float:
-        return _mean_psnr(self.errors_after) - _mean_psnr(self.errors_before)
 
 
 def move_camera(camera: Camera, similarity: Doubles) -> Camera:
@@ -100,28 +96,25 @@ def fit_cameras(targets: Sequence[Target]) -> Fit:
         current, polished = _polish(current)
         renders += polished
     best = start if failure or current.psnr <= start.psnr else current
-    return Fit(best.similarity, start.errors, best.errors, start.pixels_moved(best.similarity), renders, failure)
+    pixels, shift = start.pixels_moved(best.similarity), start.mean_shift(best.similarity)
+    return Fit(best.similarity, best.psnr - start.psnr, pixels, shift, renders, failure)
 
 
 def _polish(found: "Renders") -> tuple["Renders", int]:
     """Return the best renders near those that the search found, and how many times it rendered."""
-    best, length = found, 1.0
-    step, expected_db = best.least_squares_step()
+    best = current = found
     for renders in range(_POLISH_RENDERS):
-        if length * expected_db < _LEAST_GAIN_DB:
+        unknowns, expected_db = current.least_squares_step()
+        # A tiny rotation can change the order of two splats, which matters more the smaller the other errors are.
+        if expected_db < 0.1 * float(np.mean(current.errors)):
             return best, renders
-        similarity = best.similarity @ best.similarity_of(length * step)
-        is_near = found.pixels_moved(np.linalg.solve(found.similarity, similarity)) < _POLISH_PIXELS
-        if is_near and (tried := Renders(found.targets, similarity)).psnr > best.psnr:
-            best = tried
-            step, expected_db = best.least_squares_step()
-        else:
-            length /= 2
+        # Central differences underestimate the gradient of a sharp render, so a full step would overshoot.
+        similarity = current.similarity @ current.similarity_of(0.8 * unknowns)
+        if found.pixels_moved(np.linalg.solve(found.similarity, similarity)) > _POLISH_PIXELS:
+            return best, renders
+        current = Renders(found.targets, similarity)
+        best = max(best, current, key=lambda each: each.psnr)
     return best, _POLISH_RENDERS
-
-
-def _mean_psnr(errors: Sequence[float]) -> float:
-    return float(-10 * np.log10(np.maximum(errors, 1e-12)).mean())
 
 
 class Renders:
@@ -135,7 +128,7 @@ class Renders:
             for target, camera in zip(targets, self.cameras, strict=True)
         ]
         self.errors = [mean_squared_error(i[0], t.truth[0]) for i, t in zip(self.images, targets, strict=True)]
-        self.psnr = _mean_psnr(self.errors)
+        self.psnr = float(-10 * np.log10(np.maximum(self.errors, 1e-12)).mean())
         shortest = min(min(camera.width, camera.height) for camera in self.cameras)
         self.levels = max(1, (shortest // _SMALLEST_SIDE).bit_length())
 
@@ -182,12 +175,19 @@ class Renders:
 
     def pixels_moved(self, step: Doubles) -> float:
         """How far a step moves the image content, as a root mean square in pixels."""
-        squares, count = 0.0, 0
+        flow = self._flow(step)
+        return math.sqrt(np.vdot(flow, flow) / max(flow.shape[1], 1))
+
+    def mean_shift(self, step: Doubles) -> float:
+        flow = self._flow(step)
+        return float(np.linalg.norm(flow.sum(axis=1)) / max(flow.shape[1], 1))
+
+    def _flow(self, step: Doubles) -> Doubles:
+        flows = []
         for view, points in enumerate(self._points):
             moved = self._motion(view, step) @ points
-            flow = self._intrinsics[view, :2, None] * (moved[:2] / moved[2] - points[:2] / points[2])
-            squares, count = squares + float(np.vdot(flow, flow)), count + points.shape[1]
-        return math.sqrt(squares / max(count, 1))
+            flows.append(self._intrinsics[view, :2, None] * (moved[:2] / moved[2] - points[:2] / points[2]))
+        return np.hstack(flows)
 
     def _best_shift(self) -> Doubles:
         """Try every shift of the smallest render, because Gauss-Newton only finds a match within a pixel or two."""

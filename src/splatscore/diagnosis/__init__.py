@@ -1,1 +1,1 @@
-"""Looking at renders and truth for the usual causes of a bad score. Nothing here changes a score."""
+"""Finding the usual causes of a bad score in renders and their ground truth. Nothing here changes a score."""

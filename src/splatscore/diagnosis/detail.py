@@ -1,4 +1,4 @@
-"""Faults of fine detail, read from the spectra of a view's most textured patches: offset, blur and JPEG blocks."""
+"""Problems of fine detail: a shift, blur and JPEG blocks. They are measured on a view's most textured patches."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,19 +22,19 @@ _TAPER = np.outer(np.hanning(_SIDE + 2)[1:-1], np.hanning(_SIDE + 2)[1:-1]).asty
 @dataclass(frozen=True)
 class Detail:
     offset: Doubles
-    """(right, down) in pixels, from the truth's content to the render's."""
+    """(right, down) in pixels, from the ground truth's content to the render's."""
     agreement: float
     """How well edges correlate at that offset, from 0 to 1."""
     errors: Floats
     """The sample's MSE as it is, and with the offset undone."""
     sharpness: float
-    """The render's fine detail as a share of the truth's, each relative to its own coarse detail."""
+    """The render's fine detail as a share of the ground truth's. Each is relative to its own coarse detail."""
     blockiness: float
-    """How much stronger the render's steps are on JPEG's 8-pixel grid than off it, relative to the truth's."""
+    """How much stronger the render's steps are on JPEG's 8-pixel grid than off it, relative to the ground truth."""
 
 
 def measure_detail(render: Image, truth: Image, alpha: Floats | None) -> Detail | None:
-    """None where the view is too small or has no texture. `alpha` is the truth's, on the sample's grid."""
+    """Return None if the view is too small or has no texture. `alpha` is the ground truth's, on the sample's grid."""
     height, width = truth.shape[:2]
     if min(height, width) < 4 * _SIDE:
         return None
@@ -82,7 +82,7 @@ def _spectra(image: Image, tops: Array, lefts: Array) -> Array:
 
 
 def _offset(cross: np.ndarray, power: Floats) -> tuple[Doubles, float]:
-    """The peak of the correlation of edges, found among whole pixels and then to a sixteenth."""
+    """Find the offset at which the edges correlate best, first in whole pixels and then in sixteenths."""
     emphasis = _RADIUS * (_RADIUS < 0.35) * np.where(_ACROSS > 0, 2, 1)
     weighted, peak = cross * emphasis, np.zeros(2)
     for steps in np.arange(-8, 9), np.arange(-12, 13) / 16:
@@ -95,7 +95,7 @@ def _offset(cross: np.ndarray, power: Floats) -> tuple[Doubles, float]:
 
 
 def _sample_at(image: Image, offset: Doubles) -> Floats:
-    """The grid's pixels, read bilinearly at an offset."""
+    """Read the grid's pixels at an offset, with bilinear interpolation."""
     (left, top), (right, down) = np.floor(offset).astype(int), (offset % 1).astype(np.float32)
     rows = np.clip(grid_of(image.shape[0]) + top + np.arange(2)[:, None], 0, image.shape[0] - 1)
     columns = np.clip(grid_of(image.shape[1]) + left + np.arange(2)[:, None], 0, image.shape[1] - 1)
@@ -106,14 +106,14 @@ def _sample_at(image: Image, offset: Doubles) -> Floats:
 def _blockiness(image: Image) -> float:
     on, off = 1e-6, 1e-6
     for plane in image[..., 1], image[..., 1].T:
-        # Large steps are the scene's own edges, which would drown the small ones between blocks.
+        # Large steps are the scene's own edges, which would hide the small ones between blocks.
         steps = np.minimum(abs(np.diff(as_floats(to_numpy(plane[grid_of(len(plane))[::2], :2048])), 3)), 0.03)
         blocks = steps.shape[1] // 8
         on, off = on + steps[:, 6::8][:, :blocks].sum(), off + steps[:, 2::8][:, :blocks].sum()
     return float(on / off)
 
 
-def shift_findings(details: Sequence[Detail], *, drawn: bool) -> Iterator[Finding]:
+def shift_findings(details: Sequence[Detail], *, is_model: bool) -> Iterator[Finding]:
     trusted = [detail for detail in details if detail.agreement > 0.25]
     if not trusted:
         return
@@ -123,16 +123,17 @@ def shift_findings(details: Sequence[Detail], *, drawn: bool) -> Iterator[Findin
     consistent = np.hypot(*(offsets - typical).T) < max(0.3, size / 3)
     if size >= 0.3 and consistent.sum() >= 0.6 * len(details):
         errors = np.array([detail.errors for detail in trusted])
+        is_uniform = bool(np.abs(offsets - typical).max() < 0.13)
         yield Finding(
             "pixel-shift",
             "warning" if size >= 0.45 else "info",
-            f"The renders lie {abs(right):.2f} px to the {'left' if right < 0 else 'right'} of the truth and "
-            f"{abs(down):.2f} px {'above' if down < 0 else 'below'} it, in view after view.",
-            {"right": float(right), "down": float(down), "views_measured": len(details)},
+            f"The renders lie {abs(right):.2f} px to the {'left' if right < 0 else 'right'} of the ground truth and "
+            f"{abs(down):.2f} px {'above' if down < 0 else 'below'} it, in most views.",
+            {"right": float(right), "down": float(down), "views_measured": len(details), "is_uniform": is_uniform},
             max(0.0, gain_db(errors[:, 0], errors[:, 1])),
-            "--set principal_point=off, if the trainer ignores it, or on, if it does not"
-            if drawn
-            else "render with pixel centres at (0.5, 0.5) and the dataset's principal point",
+            "Pass --set principal_point=off if the trainer ignores the principal point, or on if it uses it."
+            if is_model
+            else "Render with the first pixel's centre at (0.5, 0.5), and with the dataset's principal point.",
         )
 
 
@@ -141,9 +142,9 @@ def blur_findings(details: Sequence[Detail]) -> Iterator[Finding]:
         yield Finding(
             "blur",
             "warning" if sharpness < 0.13 else "info",
-            f"The renders keep {sharpness:.0%} of the truth's fine detail, which costs LPIPS more than it costs PSNR.",
+            f"The renders keep {sharpness:.0%} of the ground truth's fine detail. That affects LPIPS more than PSNR.",
             {"fine_detail": sharpness, "views_measured": len(details)},
-            fix="--resolution, if the model was trained on smaller images",
+            fix="If the model was trained on smaller images, pass --resolution.",
         )
 
 

@@ -1,8 +1,9 @@
-"""A few thousand pixels of a pair, which estimate its error at a small part of the cost of scoring it."""
+"""A grid of 1,600 pixels from a render and its ground truth. It estimates the error much faster than scoring does."""
 
 import functools
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from splatscore.model.arrays import Array, Floats, Image, as_floats, to_numpy
 
 GRID = 40
 
+Item = TypeVar("Item")
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The same (GRID, GRID) positions of each image. They are symmetric, so flipping a sample flips the image."""
+    """The same (GRID, GRID) positions of each image. The grid is symmetric, so a flipped sample is a flipped image."""
 
     name: str
     stored_render: Image
@@ -41,23 +44,27 @@ def on_grid(image: Array) -> Array:
 
 
 def mean_squared(a: Floats, b: Floats) -> Floats:
-    """The MSE of each of some stacked views."""
+    """Return the MSE of each view, for views that are stacked along the first axis."""
     difference = (a - b).reshape(len(a), -1)
     return np.asarray(np.einsum("ij,ij->i", difference, difference) / difference.shape[1])
 
 
 def gain_db(before: Floats, after: Floats) -> float:
-    """The rise in mean PSNR from one MSE for each view to another. A perfect repair counts as 8-bit noise."""
+    """Return the rise in mean PSNR, given each view's MSE. An MSE counts as at least the noise of 8-bit rounding."""
     rounding = 1 / (12 * 255**2)
     return float(np.mean(10 * np.log10(np.maximum(before, rounding) / np.maximum(after, rounding))))
 
 
-def directions(views: Floats) -> Floats:
-    """Stacked views as unit vectors without their mean colour, whose dot products are correlations."""
-    flat = views.reshape(len(views), -1, 3)
+def unit_vectors(views: Floats) -> Floats:
+    """Remove each view's mean colour and scale it to length 1, so that dot products are correlations."""
+    flat = views.reshape(len(views), -1, views.shape[-1])
     centred = (flat - (np.ones(flat.shape[1], np.float32) @ flat / flat.shape[1])[:, None]).reshape(len(views), -1)
-    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), math.ulp(1.0)))
+    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-6))
 
 
-def some(names: list[str]) -> str:
+def evenly_spaced(items: Sequence[Item], most: int) -> list[Item]:
+    return [items[index * len(items) // most] for index in range(most)] if len(items) > most else list(items)
+
+
+def first_names(names: list[str]) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

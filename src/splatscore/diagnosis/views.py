@@ -1,4 +1,4 @@
-"""Faults of the set of views: outliers that a mean hides, and test views that are no test."""
+"""Problems in the set of views: outliers that a mean hides, and test views that were also trained on."""
 
 import filecmp
 import math
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from splatscore.diagnosis.sample import some
+from splatscore.diagnosis.sample import first_names
 from splatscore.model.dataset import View
 from splatscore.model.finding import Finding
 
@@ -25,38 +25,40 @@ def outlier_findings(names: Sequence[str], psnrs: Sequence[float]) -> Iterator[F
         yield Finding(
             "outlier-view",
             "warning" if values.min() < median - max(7, 4 * spread) else "info",
-            f"Far below the median of {median:.1f} dB: {some([f'{name} ({finite[name]:.1f} dB)' for name in worst])}.",
+            f"Far below the median of {median:.1f} dB: {first_names([f'{name} ({finite[name]:.1f} dB)' for name in worst])}.",
             {"views": worst, "median_psnr": median},
             float(values[~low].mean() - values.mean()),
-            "look at them with --report",
+            "Look at them with --report.",
         )
 
 
 def identical_findings(names: list[str], psnrs: Sequence[float]) -> Iterator[Finding]:
     if names:
-        # Some protocols give no error a finite score.
+        # Some protocols give identical images a finite PSNR.
         scoring = ", with infinite PSNR" if math.inf in psnrs else ""
-        message = f"{len(names)} of {len(psnrs)} renders equal their truth exactly{scoring}: {some(names)}."
+        message = (
+            f"{len(names)} of {len(psnrs)} renders are identical to their ground truth{scoring}: {first_names(names)}."
+        )
         yield Finding(
-            "identical", "warning", message, {"views": names}, fix="check that the truth was not copied there"
+            "identical", "warning", message, {"views": names}, fix="Check that the ground truth was not copied there."
         )
 
 
 def leakage_findings(tested: Sequence[View], trained: Sequence[View]) -> Iterator[Finding]:
-    """Test views whose picture or pose is also a training view's."""
-    twins = _same_pictures(tested, trained) | _same_poses(tested, trained)
-    if twins:
+    """Report test views that have the same image or the same pose as a training view."""
+    duplicates = _same_images(tested, trained) | _same_poses(tested, trained)
+    if duplicates:
         yield Finding(
             "leakage",
             "warning",
-            f"{len(twins)} of {len(tested)} scored views have the picture or the pose of a training view, "
-            f"which flatters every score: {some(list(twins))}.",
-            {"training_twins": twins},
-            fix="`splatscore split` lists the overlap and writes a clean split to train on",
+            f"{len(duplicates)} of {len(tested)} scored views have the image or the pose of a training view, "
+            f"which makes every score too good: {first_names(list(duplicates))}.",
+            {"training_twins": duplicates},
+            fix="`splatscore split` lists the overlap and writes a clean split to train on.",
         )
 
 
-def _same_pictures(tested: Sequence[View], trained: Sequence[View]) -> dict[str, str]:
+def _same_images(tested: Sequence[View], trained: Sequence[View]) -> dict[str, str]:
     def size(path: Path | None) -> int:
         return path.stat().st_size if path and path.is_file() else 0
 
@@ -65,11 +67,11 @@ def _same_pictures(tested: Sequence[View], trained: Sequence[View]) -> dict[str,
         by_size.setdefault(size(view.picture.path), []).append(view)
     by_size.pop(0, None)
     return {
-        view.name: twin.name
+        view.name: other.name
         for view in tested
-        # Uncompressed pictures all have one size, and comparing each with each would cost more than scoring.
-        for twin in by_size.get(size(view.picture.path), [])[:8]
-        if filecmp.cmp(str(view.picture.path), str(twin.picture.path), shallow=False)
+        # Uncompressed images all have one size, and comparing each with each would cost more than scoring.
+        for other in by_size.get(size(view.picture.path), [])[:8]
+        if filecmp.cmp(str(view.picture.path), str(other.picture.path), shallow=False)
     }
 
 

@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 
 from splatscore.alignment.conventions import better_conventions, spread_of, stays_in_place
+from splatscore.alignment.optimiser import Target, fit_cameras, move_camera
 from splatscore.alignment.pairing import pair_poses
+from splatscore.alignment.pyramids import mean_squared_error, render_pyramid, truth_pyramid
+from splatscore.diagnosis.motion import is_drift, suggests_motion, thumbnails
 from splatscore.formats.files import read_json, read_text
 from splatscore.formats.trajectories import read_trajectory, trajectory_of_dataset
 from splatscore.model.arrays import Doubles
@@ -113,9 +116,6 @@ def frame_from_cameras(given: Any, dataset: Dataset) -> FittedFrame:
 
 def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], protocol: Protocol) -> FittedFrame:
     """Refine the model's world frame on up to eight training views. No test image is read."""
-    from splatscore.alignment.optimiser import Target, fit_cameras
-    from splatscore.alignment.pyramids import mean_squared_error, render_pyramid, truth_pyramid
-
     behind_truth = BLACK if protocol.truth_background == "auto" else protocol.truth_background
     protocol = replace(
         protocol,
@@ -125,15 +125,7 @@ def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], 
         render_background=BLACK,
         antialiasing="off" if protocol.antialiasing == "auto" else protocol.antialiasing,
     )
-    targets = []
-    for view, truth in _training_images(dataset, training, protocol):
-        assert truth.camera
-        render = partial(model.frame, view, protocol=protocol, geometry=True)
-        pixels, frame = truth_pyramid(truth.image, truth.valid), render(truth.camera)
-        # The background of the scored views is decided later, so each view takes the colour that fits it best.
-        colours = {BLACK, WHITE, behind_truth}
-        errors = {colour: mean_squared_error(render_pyramid(frame, colour)[0], pixels[0]) for colour in sorted(colours)}
-        targets.append(Target(truth.camera, render, pixels, min(errors, key=errors.__getitem__)))
+    targets = [_target(model, *each, protocol) for each in _training_images(dataset, training, protocol)]
     if len(targets) < 2:
         raise InputError(
             f"{dataset}: --transform fit needs two training views with images, and there are {len(targets)}. "
@@ -154,6 +146,29 @@ def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], 
     )
     matrix = correction if model.transform is None else model.transform @ correction
     return FittedFrame(matrix, Decision("fit", "measured", text))
+
+
+def without_drift(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Truth:
+    """Return the ground truth with a refined camera if the model has drifted from it, and otherwise unchanged.
+
+    Use it before choosing how to render a model, because a misaligned image always prefers the blurrier choice.
+    """
+    assert truth.camera
+    if not suggests_motion(thumbnails(model.frame(view, truth.camera, protocol).colour.clip(0, 1), truth.image)):
+        return truth
+    fit = fit_cameras([_target(model, view, truth, protocol)])
+    has_drifted = is_drift(fit.gain_db, fit.shift, fit.pixels)
+    return replace(truth, camera=move_camera(truth.camera, fit.similarity)) if has_drifted else truth
+
+
+def _target(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Target:
+    """The background of the scored views is not decided yet, so the view takes the colour that fits it best."""
+    assert truth.camera and protocol.truth_background != "auto"
+    render = partial(model.frame, view, protocol=protocol, geometry=True)
+    pixels, frame = truth_pyramid(truth.image, truth.valid), render(truth.camera)
+    colours = sorted({BLACK, WHITE, protocol.truth_background})
+    errors = [mean_squared_error(render_pyramid(frame, colour)[0], pixels[0]) for colour in colours]
+    return Target(truth.camera, render, pixels, colours[int(np.argmin(errors))])
 
 
 def _training_images(dataset: Dataset, training: Sequence[View], protocol: Protocol) -> Iterator[tuple[View, Truth]]:

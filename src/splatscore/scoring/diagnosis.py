@@ -6,115 +6,156 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.diagnosis import arrangement, background, colour, detail, views
-from splatscore.diagnosis.sample import Sample, mean_squared, on_grid
+from splatscore.diagnosis import arrangement, background, colour, detail, masks, motion, views
+from splatscore.diagnosis.sample import Sample, evenly_spaced, mean_squared, on_grid
 from splatscore.model.arrays import as_floats
 from splatscore.model.dataset import View
 from splatscore.model.finding import Finding
 from splatscore.model.frame import Frame
-from splatscore.model.measures import psnr_from_mse
+from splatscore.model.metric import psnr_from_mse
+from splatscore.protocol.axes import BLACK
 from splatscore.protocol.pair import Pair, crop, make_pair
 from splatscore.protocol.splits import view_sets
 from splatscore.protocol.truth import Truth
 from splatscore.results.result import Result
-from splatscore.scene.predictions import DrawnModel, SavedRenders
 from splatscore.scene.scene import Scene
+from splatscore.scoring.downscaled_truth import downscale_findings
 from splatscore.scoring.loop import Addition, Extension, ScoredView
 
 _MOST_VIEWS_POOLED = 8
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _Observation:
+    """What the diagnosis keeps of one view."""
+
     sample: Sample
     detail: detail.Detail | None
     identical: bool
+    has_motion: bool
+    mask: tuple[float, str]
 
 
 class Diagnosis(Extension):
-    """Every view gives a sample of pixels, and a few give their fine detail."""
+    """Every view gives a sample of its pixels. A few views are also examined for fine detail and for motion."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
-        # By name, since scenes that share a truth are all scored on the first one's views.
+        # Views are chosen by name, because scenes that share a ground truth are all scored on the first one's views.
         names = [view.name for view in scene.views]
-        self.close_up = set(_spread_over(names, min(8, max(3, len(names) // 8))))
-        self.pooled = set(_spread_over(names, _MOST_VIEWS_POOLED))
+        self.examined = set(evenly_spaced(names, min(8, max(3, len(names) // 8))))
+        self.pooled = set(evenly_spaced(names, _MOST_VIEWS_POOLED))
 
     def observe(self, item: ScoredView) -> Addition:
         pair = item.resident_pair
+        render, truth = pair.render[..., :3], pair.truth[..., :3]
+        fine, has_motion, mask = None, False, (0.0, "")
         with item.scene.device.handling(pair.render, item.resident_truth.stored):
             sample = _sample(item.scene, item.view, item.resident_frame, item.resident_truth, pair)
             identical = np.array_equal(sample.render, sample.truth) and bool(
                 (as_floats(pair.render) == as_floats(pair.truth)).all()
             )
-            fine = (
-                detail.measure_detail(pair.render[..., :3], pair.truth[..., :3], sample.truth_alpha)
-                if item.view.name in self.close_up
-                else None
-            )
+            if item.view.name in self.examined:
+                fine = detail.measure_detail(render, truth, sample.truth_alpha)
+                has_motion = motion.suggests_motion(motion.thumbnails(render, truth))
+            # A mask that the protocol applies was asked for, and a render with alpha has no mask painted on it.
+            if item.scene.protocol.mask == "none" and sample.render_alpha is None and not identical:
+                mask = masks.masked_share(render, truth, sample)
         if item.view.name not in self.pooled:
             sample = replace(sample, render_alpha=None, truth_alpha=None)
-        return Addition(note=_Seen(sample, fine, identical))
+        return Addition(note=_Observation(sample, fine, identical, has_motion, mask))
 
     def finish(self, result: Result, notes: Sequence[Any]) -> Result:
-        raised = {finding.code for finding in result.findings}
-        found = [*self._of_images(notes), *self._of_views(result, notes)]
-        return replace(result, findings=[*result.findings, *(item for item in found if item.code not in raised)])
-
-    def _of_images(self, seen: Sequence[_Seen]) -> Iterator[Finding]:
-        """A gross fault ends the search, since finer ones would only be its echoes."""
-        samples = _spread_over([item.sample for item in seen], _MOST_VIEWS_POOLED)
-        renders, truths = np.array([s.render for s in samples]), np.array([s.truth for s in samples])
-        empty = np.array([background.empty_pixels(sample) for sample in samples])
-        drawn = isinstance(self.scene.prediction, DrawnModel)
-        gross = (
-            [*(arrangement.frame_findings(samples, renders, truths, empty) if drawn else ())]
-            or [*arrangement.flip_findings(renders, truths)]
-            or [*arrangement.mispairing_findings([item.sample for item in seen])]
-        )
-        yield from gross
-        if gross:
-            return
-        behind = [
-            *background.painted_findings(samples, empty),
-            *background.mismatch_findings(samples, renders, truths, empty),
-        ]
-        yield from behind
-        if any(finding.evidence.get("error_share", 0) > 0.5 for finding in behind):
-            return
-        yield from colour.colour_findings(renders, truths, empty)
-        details = [item.detail for item in seen if item.detail]
-        yield from detail.shift_findings(details, drawn=drawn)
-        yield from detail.blur_findings(details)
-        yield from background.mostly_background_findings(samples, renders, truths, empty)
-
-    def _of_views(self, result: Result, seen: Sequence[_Seen]) -> Iterator[Finding]:
-        scene, names = self.scene, [view.name for view in result.views]
         if "psnr" in result.mean:
             psnrs = [view.scores["psnr"] for view in result.views]
         else:
-            psnrs = [psnr_from_mse(float(mean_squared(i.sample.render[None], i.sample.truth[None])[0])) for i in seen]
+            psnrs = [psnr_from_mse(float(mean_squared(n.sample.render[None], n.sample.truth[None])[0])) for n in notes]
+        found = [*self._image_findings(result, notes, psnrs), *self._view_findings(notes, psnrs)]
+        raised = {finding.code for finding in result.findings}
+        return replace(result, findings=[*result.findings, *(item for item in found if item.code not in raised)])
+
+    def _image_findings(self, result: Result, seen: Sequence[_Observation], psnrs: list[float]) -> Iterator[Finding]:
+        """A large problem ends the search, because it would also set off the checks for smaller ones."""
+        scene, is_model = self.scene, self.scene.prediction.model is not None
+        samples = evenly_spaced([item.sample for item in seen], _MOST_VIEWS_POOLED)
+        renders, truths = np.array([s.render for s in samples]), np.array([s.truth for s in samples])
+        empty = np.array([background.empty_pixels(sample) for sample in samples])
+        details = [item.detail for item in seen if item.detail]
+        shifts = [*detail.shift_findings(details, is_model=is_model)]
+        misplaced = (
+            [*(arrangement.frame_findings(samples, renders, truths, empty) if is_model else ())]
+            or [*arrangement.flip_findings(renders, truths)]
+            or [*arrangement.mispairing_findings([item.sample for item in seen])]
+        )
+        # A drift of some degrees looks like a wrong frame or wrong pairs. Only for a model can a fit tell them apart.
+        drifted, drift = (
+            self._drift(result, seen, shifts, bool(misplaced)) if is_model or not misplaced else (False, [])
+        )
+        yield from drift
+        if misplaced and not drifted:
+            yield from misplaced
+            return
+
+        behind = BLACK if isinstance(scene.protocol.render_background, str) else scene.protocol.render_background
+        of_background = [
+            *background.mismatch_findings(samples, renders, truths, empty, behind),
+            *background.painted_findings(samples, empty),
+        ]
+        if not (misplaced and drifted):
+            yield from of_background
+        if misplaced or any(finding.evidence.get("error_share", 0) > 0.5 for finding in of_background):
+            return
+        yield from downscale_findings(scene)
+        yield from colour.colour_findings(renders, truths, empty)
+        # Drift can also shift every view the same way. The shift is then reported only if it explains the loss.
+        yield from (s for s in shifts if all((s.recoverable_db or 0) > 0.5 * (d.recoverable_db or 0) for d in drift))
+        if not drifted:
+            yield from detail.blur_findings(details)
+        of_mask = [*masks.mask_findings([item.mask for item in seen], result.mean.get("psnr", float(np.mean(psnrs))))]
+        yield from of_mask or background.mostly_background_findings(samples, renders, truths, empty)
+
+    def _drift(
+        self, result: Result, seen: Sequence[_Observation], shifts: Sequence[Finding], is_misplaced: bool
+    ) -> tuple[bool, list[Finding]]:
+        """Return whether the cameras are off, and the finding that says so. A fit of the poses needs no finding."""
+        if "fit/psnr" in result.mean:
+            moves = result.details["pose_fit"]["views"].values()
+            return result.mean["fit/psnr"] > result.mean["psnr"] + 1 and not all(m["failure"] for m in moves), []
+        suspects = [view for view, item in zip(self.scene.views, seen, strict=True) if item.has_motion]
+        if 3 * len(suspects) < len(self.examined) and not is_misplaced:
+            return False, []
+        # Saved renders that are all shifted the same way have a finding of their own, which costs less to measure.
+        if self.scene.prediction.model is None and any(shift.evidence["is_uniform"] for shift in shifts):
+            return False, []
+        from splatscore.scoring.pose_drift import drift_findings
+
+        found = [*drift_findings(self.scene, suspects or self.scene.views, shifts[0] if shifts else None)]
+        # A model in a wrong frame can gain a little by chance.
+        found = [finding for finding in found if not is_misplaced or (finding.recoverable_db or 0) > 3]
+        return bool(found), found
+
+    def _view_findings(self, seen: Sequence[_Observation], psnrs: Sequence[float]) -> Iterator[Finding]:
+        scene = self.scene
         yield from views.identical_findings([item.sample.name for item in seen if item.identical], psnrs)
-        yield from views.outlier_findings(names, psnrs)
-        if scene.split in {"test", "val"} and scene.dataset.kind != "images" and not scene.dataset.prepared:
+        yield from views.outlier_findings([item.sample.name for item in seen], psnrs)
+        if scene.split in {"test", "val"} and scene.dataset.can_be_split:
             scored = {(view.split, view.listed_as, view.number) for view in scene.views}
             trained = view_sets(scene.dataset, scene.protocol)["train"]
             others = [view for view in trained if (view.split, view.listed_as, view.number) not in scored]
             yield from views.leakage_findings(scene.views, others)
-        if isinstance(scene.prediction, SavedRenders):
-            paths = [picture.path for picture in scene.prediction.pictures.values() if picture.path]
+        if saved := scene.prediction.saved:
+            paths = [image.path for image in saved.values() if image.path]
             named = sum(path.suffix.lower() in {".jpg", ".jpeg"} for path in paths)
             if named or detail.looks_like_jpeg([item.detail for item in seen if item.detail]):
                 cause = f"{named} renders are JPEG files" if named else "The renders show JPEG's 8-pixel blocks"
-                message = f"{cause}, so the scores include its losses as well as the model's."
-                yield Finding("lossy-renders", "warning", message, {"jpeg_files": named}, fix="save the renders as PNG")
+                message = f"{cause}, so the scores include the errors of the compression."
+                yield Finding("lossy-renders", "warning", message, {"jpeg_files": named}, fix="Save renders as PNG.")
 
 
 def painted_background(scene: Scene) -> list[Finding]:
-    """Whether the model paints its own background, from a few views."""
+    """Check on two views whether the model paints its own background."""
     samples = []
-    for view in _spread_over(scene.views, 2):
+    for view in evenly_spaced(scene.views, 2):
         truth = scene.truth(view)
         if truth.stored.shape[2] < 4 or (frame := scene.frame(view, truth)).alpha is None:
             return []
@@ -124,16 +165,12 @@ def painted_background(scene: Scene) -> list[Finding]:
     return [*background.painted_findings(samples, np.array([background.empty_pixels(sample) for sample in samples]))]
 
 
-def _spread_over(items: Sequence[Any], most: int) -> list[Any]:
-    return [items[index * len(items) // most] for index in range(most)] if len(items) > most else list(items)
-
-
 def _sample(scene: Scene, view: View, frame: Frame, truth: Truth, pair: Pair) -> Sample:
     truth_alpha = None
     if truth.stored.shape[2] == 4:
-        # At another size the stored alpha is still in step with the grid, unless a crop is counted in pixels.
-        in_step = truth.stored.shape[:2] == truth.image.shape[:2] or not scene.protocol.crop_border
-        alpha = truth.stored[..., 3] if in_step else truth.alpha
+        # The grid is relative to the size, so the stored alpha needs no resizing unless a border is cropped.
+        needs_resizing = truth.stored.shape[:2] != truth.image.shape[:2] and scene.protocol.crop_border
+        alpha = truth.alpha if needs_resizing else truth.stored[..., 3]
         truth_alpha = None if alpha is None else as_floats(on_grid(crop(alpha, scene.protocol)))
     render_alpha = None if frame.alpha is None else on_grid(crop(frame.alpha, scene.protocol))
     return Sample(view.name, on_grid(pair.render)[..., :3], on_grid(pair.truth)[..., :3], render_alpha, truth_alpha)

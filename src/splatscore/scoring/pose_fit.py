@@ -9,7 +9,7 @@ import numpy as np
 
 from splatscore.alignment.optimiser import Target, fit_cameras, move_camera
 from splatscore.alignment.pyramids import truth_pyramid
-from splatscore.diagnosis.sample import some
+from splatscore.diagnosis.sample import first_names
 from splatscore.model.arrays import Floats
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import View
@@ -113,13 +113,13 @@ class PoseFit(Extension):
         if failed := [name for name, move in moves.items() if move.failure]:
             message = (
                 f"The pose fit failed for {len(failed)} of {len(moves)} views, which keep their camera and their raw "
-                f"scores: {some(failed)}. For {failed[0]}, {moves[failed[0]].failure}."
+                f"scores: {first_names(failed)}. For {failed[0]}, {moves[failed[0]].failure}."
             )
             fix = "The fit only corrects a few degrees. Align the world frame first, with --transform CAMERAS."
             findings.append(Finding("pose-fit-failed", "warning", message, {"views": failed}, fix=fix))
         if far := [name for name, move in moves.items() if move.rotation_degrees > _FAR_DEGREES]:
             message = (
-                f"The fit rotated {len(far)} of {len(moves)} cameras by over {_FAR_DEGREES}°: {some(far)}. It may have "
+                f"The fit rotated {len(far)} of {len(moves)} cameras by over {_FAR_DEGREES}°: {first_names(far)}. It may have "
                 "found a view that hides the model's errors, and not the true camera."
             )
             findings.append(Finding("pose-fit-far", "warning", message, {"views": far}))

@@ -14,6 +14,7 @@ from splatscore.trajectories.presets import PoseForm, TrajectoryProtocol
 
 _STRAIGHT = 1e-5
 """A path counts as a straight line if it is narrower than this share of its length."""
+_ORBIT_HINT = "The world-to-camera matrices of an orbit look like this."
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def _in_form(estimate: Doubles, truth: Doubles, form: PoseForm) -> tuple[Doubles
 def _require_extent(poses: Doubles, subject: str, *, needs_plane: bool) -> None:
     fix = "Check the file. If both paths are in the same world frame, pass --align none with the standard protocol."
     if stays_in_place(poses):
-        raise InputError(f"{subject} are all the same, so it cannot be aligned. {fix}")
+        raise InputError(f"{subject} are all the same, so it cannot be aligned. {_ORBIT_HINT} {fix}")
     extents = np.linalg.svd(poses[:, :3, 3] - poses[:, :3, 3].mean(axis=0), compute_uv=False)
     if needs_plane and extents[1] < _STRAIGHT * extents[0]:
         raise InputError(f"{subject} lie on one straight line, so the rotation about that line is unknown. {fix}")

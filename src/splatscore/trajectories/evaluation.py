@@ -25,6 +25,7 @@ from splatscore.trajectories.presets import PRESETS, TrajectoryProtocol, find_pr
 from splatscore.version import __version__
 
 _PLOTTED_POSES = 1000
+_ROLES = {"estimate": "the estimate", "truth": "the ground truth"}
 _GENERIC_NAMES = {"cameras", "images", "transforms", "transforms_train", "sparse", "0", "traj", "trajectory", "poses"}
 
 
@@ -108,7 +109,8 @@ def _refuse_mixed_conventions(pairs: PosePairs, options: TrajectoryOptions) -> N
     for found in better_conventions(pairs.estimate, pairs.truth, check=(True, True)):
         sides = ("estimate", pairs.estimate, found.estimate), ("truth", pairs.truth, found.truth)
         changed = [(role, each, convention) for role, each, convention in sides if convention != each.convention]
-        causes.append(" and ".join(f"{each.label} is read as {CONVENTIONS[to]}" for _, each, to in changed))
+        files = [(f"{_ROLES[role]} ({each.path})" if each.path else _ROLES[role], to) for role, each, to in changed]
+        causes.append(" and ".join(f"{file} is read as {CONVENTIONS[to]}" for file, to in files))
         fixes.append(" ".join(f"--{role}-convention {to}" for role, _, to in changed))
     if causes:
         own = pairs.estimate.convention

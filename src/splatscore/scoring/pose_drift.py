@@ -1,0 +1,108 @@
+"""Measuring pose drift, once the diagnosis has seen motion between some renders and their ground truth."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from splatscore.alignment.optimiser import fit_cameras, move_camera
+from splatscore.compute.threads import spread
+from splatscore.diagnosis.motion import Motion, is_drift, measure_motion
+from splatscore.diagnosis.sample import evenly_spaced
+from splatscore.model.arrays import as_floats
+from splatscore.model.dataset import View
+from splatscore.model.finding import Finding
+from splatscore.protocol.pair import make_pair
+from splatscore.scene.scene import Scene
+from splatscore.scoring.pose_fit import camera_distance, fit_target
+
+_MOST_VIEWS = 6
+_RENDER_MARGIN_DB = 1
+"""Warping a saved render also undoes some of a weak model's errors of geometry, which are not drift."""
+_WARNING_DB = 1
+
+
+def drift_findings(scene: Scene, suspects: Sequence[View], shift: Finding | None) -> Iterator[Finding]:
+    """`suspects` are the views that showed motion. `shift` is the finding of a shift common to all views, if any."""
+    if scene.prediction.model is None:
+        return _drift_of_renders(scene, suspects[0], shift)
+    if shift and _is_principal_point_offset(scene, suspects[0], shift):
+        return iter(())
+    return _drift_of_model(scene, suspects[0])
+
+
+def _is_principal_point_offset(scene: Scene, view: View, shift: Finding) -> bool:
+    """A trainer that ignores the principal point shifts every view by its offset, and that finding names the fix."""
+    camera = scene.truth(view).camera
+    assert camera
+    offset = np.abs([camera.cx - camera.width / 2, camera.cy - camera.height / 2])
+    return bool(
+        offset.any() and np.allclose(offset, np.abs([shift.evidence["right"], shift.evidence["down"]]), atol=0.3)
+    )
+
+
+def _drift_of_model(scene: Scene, suspect: View) -> Iterator[Finding]:
+    # One view rules out most false alarms, before the others are fitted.
+    first = fit_cameras([fit_target(scene, suspect, scene.truth(suspect))])
+    if not is_drift(first.gain_db, first.shift, first.pixels):
+        return
+    views = evenly_spaced(scene.views, _MOST_VIEWS)
+    targets = [fit_target(scene, view, scene.truth(view)) for view in views]
+    fits = spread(lambda target: fit_cameras([target]), targets)
+    gain, shift, pixels = np.mean([(fit.gain_db, fit.shift, fit.pixels) for fit in fits], axis=0).tolist()
+    if not is_drift(gain, shift, pixels):
+        return
+    moves = [camera_distance(t.camera, move_camera(t.camera, f.similarity)) for t, f in zip(targets, fits, strict=True)]
+    degrees, distance = np.mean(moves, axis=0).tolist()
+    together = fit_cameras(targets).gain_db if len(views) > 1 else 0.0
+    fix = "Pass --fit-poses, which reports the scores at refined cameras beside the raw ones."
+    if together > 0.7 * gain:
+        fix += (
+            f" One similarity for the whole model gains {together:.1f} dB. --transform fit finds it on training "
+            "views, without using a test image."
+        )
+    yield _finding(
+        f"The model has drifted from the cameras, by about {degrees:.2f}° and {distance:.3g} units ({pixels:.1f} px).",
+        "",
+        gain,
+        len(views),
+        fix,
+        {"rotation_degrees": degrees, "translation": distance, "pixels": pixels, "similarity_gain_db": together},
+    )
+
+
+def _drift_of_renders(scene: Scene, suspect: View, shift: Finding | None) -> Iterator[Finding]:
+    @functools.cache
+    def motion_of(view: View) -> Motion:
+        truth = scene.truth(view)
+        pair = make_pair(scene.frame(view, truth), truth, scene.protocol, scene.mask(view, truth))
+        return measure_motion(as_floats(pair.render[..., :3]), as_floats(pair.truth[..., :3]))
+
+    if motion_of(suspect).gain_db < _RENDER_MARGIN_DB:
+        return
+    motions = [motion_of(view) for view in evenly_spaced(scene.views, _MOST_VIEWS // 2)]
+    measured = [(m.gain_db, np.hypot(*m.shift), m.pixels) if m.gain_db > 0 else (0, 0, 0) for m in motions]
+    gain, mean_shift, pixels = np.mean(measured, axis=0).tolist()
+    if not is_drift(gain - _RENDER_MARGIN_DB, mean_shift, pixels):
+        return
+    if shift and (shift.recoverable_db or 0) > 0.8 * gain:
+        return
+    yield _finding(
+        f"The renders are about {pixels:.1f} px out of alignment, as when the model has drifted from the cameras.",
+        "about ",
+        gain,
+        len(motions),
+        "Score the checkpoint with --fit-poses, or with --transform fit if the trainer refined its cameras.",
+        {"pixels": pixels},
+    )
+
+
+def _finding(cause: str, bound: str, gain: float, views: int, fix: str, evidence: dict[str, float]) -> Finding:
+    return Finding(
+        "pose-drift",
+        "warning" if gain >= _WARNING_DB else "info",
+        f"{cause} That costs {bound}{gain:.2f} dB, measured on {views} view{'s' if views > 1 else ''}.",
+        {**evidence, "views_measured": views},
+        gain,
+        fix,
+    )

@@ -1,0 +1,140 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from splatscore.alignment.optimiser import Target, fit_cameras, move_camera
+from splatscore.alignment.pyramids import truth_pyramid
+from splatscore.model.arrays import as_bytes, as_floats
+from splatscore.protocol.axes import BLACK, Protocol
+from splatscore.rendering.rasteriser import rasterise
+from splatscore.scoring.pose_fit import camera_distance
+from tests.support.poses import REAL_SCENES, detailed_splats, displaced, displaced_fits, photo_of, similarity
+from tests.support.scenes import orbit_camera, random_splats, textured
+
+
+def target_of(splats, camera, photo, weights=None):
+    def render(moved):
+        return rasterise(splats, moved, Protocol(), geometry=True)
+
+    return Target(camera, render, truth_pyramid(photo, weights), BLACK)
+
+
+def psnr(splats, camera, photo):
+    render = as_floats(as_bytes(rasterise(splats, camera, Protocol()).colour))
+    return -10 * np.log10(np.square(render - as_floats(photo)).mean())
+
+
+def with_floaters(splats):
+    floaters = random_splats(25, seed=5, size=0.1, degree=0)
+    floaters = replace(floaters, means=floaters.means * np.float32(2.5))
+    parts = "means", "scales", "quats", "opacities", "sh"
+    return replace(splats, **{p: np.concatenate([getattr(splats, p), getattr(floaters, p)]) for p in parts})
+
+
+def occluded(photo):
+    photo = photo.copy()
+    photo[30:60, 40:65] = textured(3, 30, 25)
+    return photo
+
+
+CONDITIONS = {
+    "plain": (3, None, None),
+    "surfels": (2, None, None),
+    "exposure": (3, None, lambda photo: as_bytes(as_floats(photo) * np.float32([0.6, 0.7, 0.8]))),
+    "occluder": (3, None, occluded),
+    "floaters": (3, with_floaters, None),
+}
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+@pytest.mark.parametrize("views", [2, pytest.param(25, marks=pytest.mark.slow)])
+def test_a_camera_that_is_5_degrees_and_5_percent_off_reaches_the_true_score(condition, views):
+    axes, change_model, change_photo = CONDITIONS[condition]
+    scene, random = detailed_splats(axes), np.random.default_rng(0)
+    model = change_model(scene) if change_model else scene
+    for index in range(views):
+        true = orbit_camera(index, width=128, height=96)
+        photo = photo_of(scene, true, index)
+        photo = change_photo(photo) if change_photo else photo
+        start = displaced(true, random, 5, 0.2)
+        fit = fit_cameras([target_of(model, start, photo)])
+        found = move_camera(start, fit.similarity)
+        assert fit.failure is None
+        assert psnr(model, start, photo) < psnr(model, true, photo) - 1
+        degrees = camera_distance(true, found)[0]
+        if condition == "surfels":
+            # In a random cloud, surfels that are seen edge-on change single pixels at any rotation. So here the pose
+            # is checked, and the score is checked on real surfels below.
+            assert degrees < 0.05
+        else:
+            assert psnr(model, found, photo) > psnr(model, true, photo) - 0.02
+            assert degrees < (2 if condition == "floaters" else 1)
+
+
+@pytest.mark.parametrize("unit", [1e-2, 1e3])
+def test_the_units_of_the_world_do_not_matter(unit):
+    splats, true = detailed_splats(), orbit_camera(width=96, height=72, distance=4 * unit)
+    splats = replace(splats, means=splats.means * np.float32(unit), scales=splats.scales * np.float32(unit))
+    start = displaced(true, np.random.default_rng(0), 3, 0.1 * unit)
+    fit = fit_cameras([target_of(splats, start, photo_of(splats, true))])
+    degrees, distance = camera_distance(true, move_camera(start, fit.similarity))
+    assert degrees < 0.1 and distance < 0.01 * unit
+
+
+def test_pixels_without_weight_have_no_effect():
+    splats, true = detailed_splats(), orbit_camera(width=97, height=72)
+    photo, start = photo_of(splats, true), displaced(true, np.random.default_rng(0), 2, 0.1)
+    weights = np.zeros(photo.shape[:2], np.float32)
+    weights[:, :48] = 1
+    other = np.where(weights[..., None] > 0, photo, textured(0, 72, 97))
+    fits = [fit_cameras([target_of(splats, start, each, weights)]) for each in (photo, other)]
+    assert fits[0].gain_db > 10
+    assert np.array_equal(fits[0].similarity, fits[1].similarity)
+
+
+def test_several_views_give_the_similarity_with_its_scale():
+    splats, drift = detailed_splats(), similarity((1, -2, 1.5), (0.05, 0.02, -0.08), 1.04)
+    cameras = [orbit_camera(angle, width=96, height=72) for angle in (0, 2, 4)]
+    targets = [target_of(splats, move_camera(c, np.linalg.inv(drift)), photo_of(splats, c)) for c in cameras]
+    assert fit_cameras(targets).similarity == pytest.approx(drift, abs=2e-3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("problem", ["other image", "flat image", "looks away", "no weight"])
+def test_a_fit_that_cannot_work_fails_and_keeps_the_camera(problem):
+    splats, camera = detailed_splats(), orbit_camera(width=96, height=72)
+    photo = {"other image": textured(0, 72, 96), "flat image": np.zeros((72, 96, 3), np.uint8)}.get(problem)
+    photo = photo_of(splats, camera) if photo is None else photo
+    if problem == "looks away":
+        camera = replace(camera, world_to_camera=similarity((0, 180, 0)) @ camera.world_to_camera)
+    weights = np.zeros((72, 96), np.float32) if problem == "no weight" else None
+    fit = fit_cameras([target_of(splats, camera, photo, weights)])
+    assert fit.failure and np.array_equal(fit.similarity, np.eye(4))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [(1, 1), (3, 2), (200, 5)])
+def test_tiny_images_never_get_worse(size):
+    splats, camera = detailed_splats(), orbit_camera(width=size[0], height=size[1])
+    assert fit_cameras([target_of(splats, camera, photo_of(splats, camera))]).gain_db >= 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", REAL_SCENES)
+def test_real_models_reach_their_score_at_the_true_cameras(data, name):
+    trials = displaced_fits(REAL_SCENES[name](data), count=4)
+    assert all(trial.raw < trial.true - 3 and trial.fitted > trial.true - 0.02 for trial in trials)
+
+
+@pytest.mark.slow
+def test_the_fit_is_as_good_as_an_adam_loop():
+    pytest.importorskip("torch")
+    from tests.support.adam_pose_loop import adam_fit
+
+    splats, true = random_splats(80, degree=0), orbit_camera(width=48, height=36)
+    photo, start = photo_of(splats, true), displaced(true, np.random.default_rng(0), 2, 0.1)
+    ours = psnr(splats, move_camera(start, fit_cameras([target_of(splats, start, photo)]).similarity), photo)
+    theirs = psnr(splats, adam_fit(splats, start, photo, steps=100), photo)
+    assert theirs > psnr(splats, start, photo) + 5, "the loop must work for the comparison to mean anything"
+    assert ours > theirs - 0.02
