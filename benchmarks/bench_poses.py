@@ -43,7 +43,7 @@ def adam_rows():
     def our_fit(start, photo):
         return move_camera(start, fit_cameras([Target(start, render, truth_pyramid(photo), BLACK)]).similarity)
 
-    for index in range(4):
+    for index in range(2):
         true = orbit_camera(index)
         photo, start = photo_of(splats, true, index), displaced(true, np.random.default_rng(index), 2, 0.1)
         methods = {

@@ -141,7 +141,7 @@ def test_a_degenerate_path_is_refused_unless_it_needs_no_alignment(positions, ca
 def test_too_few_pairs_are_refused():
     with pytest.raises(InputError, match="too few pairs of poses: 2"):
         splatscore.poses(ESTIMATE[:2], TRUTH[:2])
-    with pytest.raises(InputError, match="29 poses.*has 30"):
+    with pytest.raises(InputError, match=r"29 poses.*has 30"):
         splatscore.poses(ESTIMATE[1:], TRUTH)
 
 
@@ -150,7 +150,7 @@ def test_times_pair_within_the_tolerance_and_after_the_offset():
     estimate, truth = tum_rows(ESTIMATE, times + 50.004)[::2], tum_rows(TRUTH, times)
     with pytest.raises(InputError, match="--time-offset"):
         splatscore.poses(estimate, truth)
-    with pytest.raises(InputError, match="within 0.003 s"):
+    with pytest.raises(InputError, match=r"within 0\.003 s"):
         splatscore.poses(estimate, truth, time_offset=-50, max_time_difference=0.003)
     result = splatscore.poses(estimate[::-1], truth, time_offset=-50)
     assert result.mean == pytest.approx(splatscore.poses(ESTIMATE[::2], TRUTH[::2]).mean) and not result.findings

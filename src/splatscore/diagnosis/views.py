@@ -22,10 +22,11 @@ def outlier_findings(names: Sequence[str], psnrs: Sequence[float]) -> Iterator[F
     low = values < median - np.clip(3.5 * spread, 4, 6)
     if low.any():
         worst = sorted((name for name, is_low in zip(finite, low, strict=True) if is_low), key=finite.__getitem__)
+        listing = first_names([f"{name} ({finite[name]:.1f} dB)" for name in worst])
         yield Finding(
             "outlier-view",
             "warning" if values.min() < median - max(7, 4 * spread) else "info",
-            f"Far below the median of {median:.1f} dB: {first_names([f'{name} ({finite[name]:.1f} dB)' for name in worst])}.",
+            f"Far below the median of {median:.1f} dB: {listing}.",
             {"views": worst, "median_psnr": median},
             float(values[~low].mean() - values.mean()),
             "Look at them with --report.",

@@ -119,8 +119,8 @@ class PoseFit(Extension):
             findings.append(Finding("pose-fit-failed", "warning", message, {"views": failed}, fix=fix))
         if far := [name for name, move in moves.items() if move.rotation_degrees > _FAR_DEGREES]:
             message = (
-                f"The fit rotated {len(far)} of {len(moves)} cameras by over {_FAR_DEGREES}°: {first_names(far)}. It may have "
-                "found a view that hides the model's errors, and not the true camera."
+                f"The fit rotated {len(far)} of {len(moves)} cameras by over {_FAR_DEGREES}°: {first_names(far)}. "
+                "It may have found a view that hides the model's errors, and not the true camera."
             )
             findings.append(Finding("pose-fit-far", "warning", message, {"views": far}))
         details = {**result.details, "pose_fit": {"views": {name: asdict(move) for name, move in moves.items()}}}
