@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import distance_transform_edt
 
 from splatscore import InputError, geometry
 from splatscore.formats.images import write_png
+from splatscore.metrics.surface.dtu import off_mask
 from tests.support.surfaces import plane, square, write_dtu_scan, write_ply
 
 FLOOR = plane() * 20
@@ -84,3 +86,11 @@ def test_culling_removes_what_a_mask_rejects_and_scales_to_millimetres(root):
     assert result.mean["accuracy"] == pytest.approx(1) and "culled" in result.signature
     uncut = geometry(square(0.05), root, protocol="dtu", transform=root / "scan/cameras.npz")
     assert uncut.mean["completeness"] == pytest.approx(1, abs=0.02) and "culled" not in uncut.signature
+
+
+def test_culling_accepts_exactly_the_mask_dilated_by_a_disc():
+    random = np.random.default_rng(0)
+    mask = np.kron(random.random((12, 16)) > 0.8, np.ones((100, 100), np.float32))
+    pixels = random.integers(1, [1598, 1198], (20_000, 2))
+    off = off_mask(np.column_stack([pixels, np.ones(len(pixels))]), np.eye(3, 4), mask)
+    np.testing.assert_array_equal(off, distance_transform_edt(mask == 0)[pixels[:, 1], pixels[:, 0]] > 24)

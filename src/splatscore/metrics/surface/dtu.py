@@ -51,7 +51,8 @@ def off_mask(points: Doubles, projection: Doubles, mask: Array) -> Array:
 
     `projection` is (3, 4), onto a 1600×1200 image whose integer coordinates are pixel centres.
     """
-    from scipy.ndimage import distance_transform_edt
+    from scipy.ndimage import binary_erosion
+    from scipy.spatial import KDTree
 
     projected = points @ projection[:, :3].T + projection[:, 3]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -59,5 +60,11 @@ def off_mask(points: Doubles, projection: Doubles, mask: Array) -> Array:
     off = np.asarray(((across > 0) & (across < 1)).all(axis=1))
     if mask.any():
         x, y = np.rint(across[off] * np.subtract(mask.shape[::-1], 1)).astype(np.int64).T
-        off[off] = distance_transform_edt(mask == 0)[y, x] > _CULLING_RADIUS
+        # Most points land on the foreground. For the others, the nearest foreground pixel lies on its outline.
+        foreground = mask != 0
+        is_off = ~foreground[y, x]
+        outline = KDTree(np.argwhere(foreground & ~binary_erosion(foreground)))
+        distances, _ = outline.query(np.column_stack([y[is_off], x[is_off]]), distance_upper_bound=_CULLING_RADIUS + 1)
+        is_off[is_off] = distances > _CULLING_RADIUS
+        off[off] = is_off
     return off
