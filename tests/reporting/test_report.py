@@ -55,7 +55,7 @@ def test_comparable_results_show_the_views_that_compare_names(tmp_path, page):
     assert made.headline.startswith(f"B is better than A by {fixed.mean:.3f} dB PSNR over 11 views")
     reasons = {view["name"]: view["reason"] for view in viewed(page)}
     assert "Typical gain for B" in reasons[fixed.typical.name]
-    assert "Large gain for B" in reasons[fixed.gain.name]
+    assert "Gain for B" in reasons[fixed.gain.name]
     assert "loss" not in str(reasons), "B wins on every view"
 
 

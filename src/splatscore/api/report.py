@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from splatscore.api.command import command
 from splatscore.api.options import WeightsOption
-from splatscore.api.saving import Outputs
-from splatscore.formats.files import PathLike
+from splatscore.api.saving import Outputs, save_page
+from splatscore.formats.files import PathLike, check_writable
 from splatscore.model.option import Option
 from splatscore.results.report import Report
 from splatscore.scene.options import DeviceOption
@@ -61,17 +61,13 @@ def report(
 
     Comparable results stand side by side, and are compared with the first of them.
     """
-    from splatscore.formats.protection import Protection
-    from splatscore.reporting.assembly.report import build_report
-
     listed = [each for item in items for each in (item if isinstance(item, list | tuple) else [item])]
     Outputs(None, report=output).protect(*listed)
-    protection = Protection(listed)
     if figures:
-        protection.check(Path(figures, "figure.pdf"))
-    answer, files = build_report(
+        check_writable(Path(figures, "figure.pdf"))
+    return save_page(
         listed,
-        page=Path(output),
+        output,
         title=title,
         views=[views] if isinstance(views, str) else views,
         figure_folder=Path(figures) if figures else None,
@@ -81,8 +77,3 @@ def report(
         weights=weights,
         device=device,
     )
-    for path in files:
-        protection.check(path)
-    for path, content in files.items():
-        protection.write(path, content)
-    return answer

@@ -39,6 +39,7 @@ def visit(browser):
         options.setdefault("viewport", {"width": 1280, "height": 800})
         contexts.append(browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"], **options))
         page, allowed = contexts[-1].new_page(), ("data:", path.as_uri())
+        page.set_default_timeout(15_000)
         page.on("console", lambda message: trouble.append(message.text))
         page.on("pageerror", lambda error: trouble.append(str(error)))
         page.on("request", lambda request: request.url.startswith(allowed) or trouble.append(request.url))
@@ -206,7 +207,7 @@ def test_the_first_screen_of_three_runs_names_the_best_and_how_sure_that_is(visi
     assert [tile.inner_text().split()[:2] for tile in tiles] == [[name, f"{mean:.3f}"] for name, mean in means.items()]
     assert "0.050 dB lower than the best: not significant (95% interval −" in tiles[1].inner_text()
     assert "4.000 dB lower than the best: significantly worse (95% interval 3." in tiles[2].inner_text()
-    assert any("training" in caveat.inner_text() and "run" in caveat.inner_text() for caveat in caveats)
+    assert any("another seed could change" in caveat.inner_text() for caveat in caveats)
     assert all(map(is_on_screen, [*tiles, *caveats]))
 
 
@@ -377,10 +378,9 @@ def test_the_viewer_fits_a_laptops_window(visit, tmp_path, size):
 def test_curves_and_pareto_of_five_methods_agree_with_their_warnings_and_label_each_point_once(visit, data, tmp_path):
     answer = curves(data / "metrics/five-methods-curves.csv")
     page = visit(report(answer, output=tmp_path / "curves.html").path)
-    assert "gsplat leads" in page.locator("h1").inner_text()
-    assert "Behind it, the order at equal time differs" in page.locator("h1").inner_text()
-    warning = page.locator(".warning", has_text="order-flips").inner_text()
-    assert " leads " not in warning
+    assert re.search("gsplat leads .* It leads at equal time too", page.locator("h1").inner_text())
+    assert "gsplat is best at equal steps and at equal time" in page.locator("header").text_content()
+    assert page.locator(".warning").count() == 0
     for legend in page.locator(".legend:visible").all():
         names = legend.locator("span").all_inner_texts()
         assert len(names) == len(set(names)) == 5

@@ -96,15 +96,15 @@ def _named_by_findings(group: Group) -> Iterator[tuple[str, str]]:
 
 
 def _named_by_comparison(row: Comparison) -> Iterator[tuple[str, str]]:
-    def described(view: ViewDelta, size: str) -> tuple[str, str]:
+    def described(view: ViewDelta, change: str) -> tuple[str, str]:
         if view.delta == 0:
             return view.name, f"No change for {row.candidate}"
         amount = number(row.metric, abs(view.delta), unit=True)
-        return view.name, f"{size} {'gain' if view.delta > 0 else 'loss'} for {row.candidate} ({amount})"
+        return view.name, f"{change} for {row.candidate} ({amount})"
 
     if row.typical:
-        yield described(row.typical, "Typical")
+        yield described(row.typical, "Typical gain" if row.typical.delta > 0 else "Typical loss")
     if row.gain and row.gain.delta > 0:
-        yield described(row.gain, "Large")
+        yield described(row.gain, "Gain")
     if row.regression and row.regression.delta < 0:
-        yield described(row.regression, "Large")
+        yield described(row.regression, "Loss")

@@ -43,12 +43,6 @@ def _headline(answer: Curves) -> str:
     if timed := [row for row in rivals if not math.isnan(row.at_equal_time)]:
         quickest = max(timed, key=lambda row: sign * row.at_equal_time)
         sentence += " It leads at equal time too." if quickest is best else f" At equal time, {quickest.method} leads."
-    # A warning names each pair whose order flips. If the leader is in no such pair, say that the warning is of others.
-    flipped = [
-        flip for flip in answer.flips if flip.metric == metric and (flip.scene is None or len(answer.scenes) < 2)
-    ]
-    if flipped and all(best.method not in (flip.ahead_at_equal_steps, flip.ahead_at_equal_time) for flip in flipped):
-        sentence += " Behind it, the order at equal time differs from the order at equal steps."
     return sentence
 
 

@@ -106,7 +106,7 @@ class Viewer {
       side.replaceChildren(...labels.map((label) => element("option", { value: label }, label)));
       side.selectedIndex = chosen[index];
     });
-    this.find(".caption").textContent = layer.caption;
+    this.find(".caption").replaceChildren(element("b", {}, this.view.name), `: ${this.view.reason}. ${layer.caption}`);
     this.find(".scale").hidden = !layer.scale;
     if (layer.scale) {
       this.find(".ramp").style.background = `linear-gradient(90deg, ${layer.scale.stops})`;
@@ -156,7 +156,7 @@ class Viewer {
     return panel === this.panels[0] || this.layerName === "Render" ? panel.label : `${this.layerName}: ${panel.label}`;
   }
 
-  /** On paper nothing can be clicked, so the renders of every view are printed. */
+  /** On paper nothing can be clicked, so the renders of every view are printed, after the map that is open. */
   printed(view) {
     const figures = view.layers[0].panels.map(({ src, label, detail }) =>
       element("figure", {}, element("img", { src, alt: "" }), element("figcaption", {}, element("b", {}, label), ` ${detail}`)));
