@@ -130,8 +130,10 @@ def test_scannetpp_resizes_a_render_of_another_size_and_says_so(tmp_path):
 
 @pytest.mark.slow
 def test_audit_explains_the_gap_between_any_two_benchmarks():
-    render, truth = {"v": noisy(textured(0, 96, 128), 0) // 2 * 2}, {"v": textured(0, 96, 128)}
-    options = {"metrics": "psnr,ssim", "truth_mask": {"v": MASK.repeat(2, 0).repeat(2, 1)}}
+    render, truth = {"v": noisy(textured(0), 0)}, {"v": textured(0)}
+    render["v"][:6] //= 2
+    truth["v"][20:24] = 0
+    options = {"metrics": "psnr,ssim", "truth_mask": {"v": np.pad(np.ones((150, 230)), [(30, 12), (20, 6)])}}
     names = ["standard", *(preset.name for preset in BENCHMARK_PRESETS)]
     means = {
         name: splatscore.evaluate(render, truth, protocol=name, no_diagnosis=True, **options).mean for name in names
