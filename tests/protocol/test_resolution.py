@@ -12,7 +12,7 @@ from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import BLACK, Protocol
 from splatscore.protocol.presets import PRESETS
-from splatscore.protocol.resolution import explain_sizes, resize, target_size
+from splatscore.protocol.resolution import cover_size, explain_sizes, resize, resize_and_crop, target_size
 from splatscore.protocol.truth import prepare_truth
 from tests.support.datasets import write_colmap_text, write_nerfstudio, write_photos
 from tests.support.scenes import textured
@@ -168,3 +168,12 @@ def test_filters_that_are_not_pillows(size):
 )
 def test_a_size_mismatch_is_explained(render, advice):
     assert advice in explain_sizes(render, (4946, 3286))
+
+
+@pytest.mark.parametrize("size", [(24, 24), (40, 12), (21, 40), (100, 90)])
+def test_the_central_crop_is_that_of_a_whole_pillow_resize(size):
+    image, scaled = textured(0), cover_size(64, 48, size)
+    whole = np.asarray(PIL.Image.fromarray(image).resize(scaled, PIL.Image.Resampling.LANCZOS))
+    left, top = (scaled[0] - size[0]) // 2, (scaled[1] - size[1]) // 2
+    assert min(left, top) == 0
+    assert np.array_equal(resize_and_crop(image, scaled, size, "lanczos"), whole[top:, left:][: size[1], : size[0]])

@@ -77,6 +77,11 @@ def resize_and_crop(image: Image, scaled: tuple[int, int], size: tuple[int, int]
     if scaled == size:
         return resize(image, size, filter_name)
     left, top = (scaled[0] - size[0]) // 2, (scaled[1] - size[1]) // 2
+    if filter_name == "lanczos" and image.dtype == np.uint8 and image.shape[2] == 3:
+        # Pillow resizes the rows first and the columns second, so the second pass can skip the columns that are cut.
+        narrow = PIL.Image.fromarray(image).resize((scaled[0], len(image)), PIL.Image.Resampling.LANCZOS)
+        kept = narrow.crop((left, 0, left + size[0], len(image)))
+        return np.asarray(kept.resize((size[0], scaled[1]), PIL.Image.Resampling.LANCZOS))[top : top + size[1]]
     return resize(image, scaled, filter_name)[top : top + size[1], left : left + size[0]]
 
 
