@@ -11,7 +11,7 @@ from splatscore.alignment.pairing import PosePairs
 from splatscore.formats.files import read_text, reading
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.errors import InputError
-from splatscore.model.similarity import invert_poses, rotation_angles
+from splatscore.model.similarity import invert_poses
 
 THRESHOLDS = (5, 10, 20, 30)
 MOST_FRAMES = 500
@@ -65,16 +65,21 @@ def auc_in_each_form(pairs: PosePairs, cameras: Array) -> dict[str, dict[str, fl
 
 def pair_errors(estimate: Doubles, truth: Doubles, cameras: Array) -> Doubles:
     """Return the larger of the rotation error and the error of the translation's direction, in degrees."""
-    ours, theirs = (invert_poses(poses)[cameras[:, 0]] @ poses[cameras[:, 1]] for poses in (estimate, truth))
-    rotation = rotation_angles(theirs[:, :3, :3].transpose(0, 2, 1) @ ours[:, :3, :3])
-    a, b = ours[:, :3, 3], theirs[:, :3, 3]
+    # `turns` takes each estimated camera's axes to the true ones. A pair's relative rotation is right if its two
+    # turns are equal, so no relative pose has to be formed. Pairs are in the last axis, where NumPy is fastest.
+    turns = (truth[:, :3, :3] @ estimate[:, :3, :3].transpose(0, 2, 1)).transpose(1, 2, 0)
+    first, second = cameras.T
+    first_turns = turns.take(first, axis=2)
+    chords = first_turns - turns.take(second, axis=2)
+    rotation = 2 * np.arcsin(np.minimum(np.sqrt(np.einsum("ijn,ijn->n", chords, chords) / 8), 1))
+
+    ours, theirs = (p[:, :3, 3].T.take(second, axis=1) - p[:, :3, 3].T.take(first, axis=1) for p in (estimate, truth))
+    our_lengths, true_lengths = (np.sqrt(np.einsum("in,in->n", each, each)) for each in (ours, theirs))
+    products = np.einsum("ijn,jn,in->n", first_turns, ours, theirs)
     # The absolute value folds the angle to 90°, because two views do not determine the sign of a translation.
-    direction = np.degrees(np.arctan2(np.linalg.norm(np.cross(a, b), axis=1), abs((a * b).sum(axis=1))))
-    ours_move, theirs_move = (
-        np.linalg.norm(relative, axis=1) > 1e-12 * abs(poses[:, :3, 3]).max()
-        for relative, poses in ((a, estimate), (b, truth))
-    )
-    return np.asarray(np.maximum(rotation, np.where(theirs_move, np.where(ours_move, direction, 90), 0)))
+    direction = np.arccos(np.minimum(abs(products) / np.maximum(our_lengths * true_lengths, 1e-300), 1))
+    has_direction = true_lengths > 1e-12 * abs(truth[:, :3, 3]).max()
+    return np.asarray(np.degrees(np.maximum(rotation, np.where(has_direction, direction, 0))))
 
 
 def trapezoid_area(errors: Doubles, threshold: int) -> float:
@@ -87,4 +92,4 @@ def trapezoid_area(errors: Doubles, threshold: int) -> float:
 
 def step_area(errors: Doubles, threshold: int) -> float:
     """The mean share of errors below 1°, 2° and so on, as in AnySplat."""
-    return float(np.mean([np.mean(errors < degrees) for degrees in range(1, threshold + 1)]))
+    return float(np.mean([np.count_nonzero(errors < degrees) for degrees in range(1, threshold + 1)])) / len(errors)
