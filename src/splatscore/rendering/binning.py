@@ -1,4 +1,4 @@
-"""From a model to a list, for each tile of the screen, of the splats that reach it."""
+"""Project a model, and list the splats that reach each tile of the screen."""
 
 import numpy as np
 
@@ -20,9 +20,9 @@ from splatscore.rendering.rules import (
 
 F = np.float32
 BLOCK = 4
-"""Side, in pixels, of the square that one vector holds."""
+"""The side, in pixels, of the square that one vector holds."""
 TILE_BLOCKS = 8
-"""A tile is this many blocks a side, so that one 64-bit word has a bit for each of its blocks."""
+"""A tile is this many blocks wide, so that one 64-bit word has a bit for each of its blocks."""
 TILE = BLOCK * TILE_BLOCKS
 
 # The columns of a projected splat's record. A Gaussian's form is its conic; a surfel's is a matrix and normal.
@@ -102,7 +102,9 @@ def project(
 
 
 @kernel
-def enlist(boxes: Array, depth_bits: Array, start: int, stop: int, top: int, cursors: Array, entries: Array) -> None:
+def append_to_tiles(
+    boxes: Array, depth_bits: Array, start: int, stop: int, top: int, cursors: Array, entries: Array
+) -> None:
     """Append (depth bits << 32 | record) to the lists of the tile rows that `cursors` covers, from `top` down."""
     for record in range(start, stop):
         row = np.uint64(record)
@@ -116,7 +118,7 @@ def enlist(boxes: Array, depth_bits: Array, start: int, stop: int, top: int, cur
 
 @inline
 def sort_by_depth(entries: Array, spare: Array, buckets: Array) -> Array:
-    """The entries from near to far, in one of the two arrays. A radix sort, so equal depths keep file order."""
+    """Sort the entries from near to far, into one of the two arrays. A radix sort keeps equal depths in file order."""
     count = len(entries)
     nearest, farthest = np.uint64(0xFFFFFFFF), np.uint64(0)
     for index in range(count):
@@ -125,7 +127,7 @@ def sort_by_depth(entries: Array, spare: Array, buckets: Array) -> Array:
     bits = 0
     while count and (farthest - nearest) >> np.uint64(bits):
         bits += 1
-    # A short list cannot repay many buckets, and a long one repays fewer passes.
+    # Few buckets are faster for a short list, and few passes are faster for a long one.
     widest = 6 if count < 128 else 8 if count < 1024 else 12
     passes = (bits + widest - 1) // widest
     origin = nearest << np.uint64(32)

@@ -1,4 +1,4 @@
-"""Front-to-back blending of each tile's splats, a block of 4×4 pixels at a time."""
+"""Blend each tile's splats from front to back, one block of 4×4 pixels at a time."""
 
 import numpy as np
 
@@ -38,7 +38,7 @@ _load_rows, _fill_rows = vectors_of(TILE_BLOCKS)
 
 @inline
 def _blocks_between(left: int, right: int, top: int, bottom: int) -> np.uint64:
-    """A bit for each of a tile's blocks in the rectangle, whose inclusive sides may lie outside the tile."""
+    """Return a bit for each of a tile's blocks in the rectangle. Its sides are inclusive and may lie outside."""
     ones = np.uint64(0xFFFFFFFFFFFFFFFF)
     row = np.uint64((0xFF >> (7 - min(right, 7))) & (0xFF << max(left, 0)))
     rows = (ones >> np.uint64(56 - 8 * min(bottom, 7))) & (ones << np.uint64(8 * max(top, 0)))
@@ -47,7 +47,7 @@ def _blocks_between(left: int, right: int, top: int, bottom: int) -> np.uint64:
 
 @inline
 def _blocks_in_ellipse(u: F, v: F, opacity: F, conic: Triple) -> np.uint64:
-    """A bit for each block that a Gaussian's visible ellipse may touch. Lanes are rows of blocks."""
+    """Return a bit for each block that a Gaussian's visible ellipse may touch. Lanes are rows of blocks."""
     # The outline is dx = slant·dy ± √(room − taper·dy²).
     scale = F(-1) / conic[0]
     slant, steepness = F(0.5) * conic[1] * scale, -conic[2] * scale
@@ -102,7 +102,7 @@ def blend_tiles(
     alpha: Floats,
     geometry: Floats,
 ) -> None:
-    """Draw consecutive tiles, whose lists lie between consecutive `starts`. An empty `geometry` is skipped."""
+    """Render consecutive tiles, whose lists lie between consecutive `starts`. An empty `geometry` is skipped."""
     height, width = alpha.shape
     columns, maps = (width + TILE - 1) // TILE, len(geometry)
     longest = 0

@@ -1,6 +1,6 @@
-"""Counts of what drawing a view involves, which are the same on any hardware.
+"""Count the work that rendering a view involves. The counts are the same on any hardware.
 
-They come from a pass of their own over the renderer's rules, so that ordinary rendering counts nothing.
+They come from a separate pass with the renderer's rules, so that counting does not slow ordinary rendering.
 """
 
 import math
@@ -49,12 +49,12 @@ class Sizes:
 
 
 def footprints(splats: Splats, camera: Camera, protocol: Protocol) -> Sizes:
-    """In pixels, the boxes on screen within which the visible splats' alpha can reach 1/255."""
+    """Measure, in pixels, the box on screen within which each visible splat's alpha can reach 1/255."""
     return _sizes(splats, make_setup(camera, protocol, surfels=splats.are_surfels), in_tiles=False)
 
 
 def inria_tiles(splats: Splats, camera: Camera, protocol: Protocol) -> Sizes:
-    """The tiles that Inria's rasteriser gives each splat, however faint. Their total is what it sorts."""
+    """Count the tiles that Inria's rasteriser gives each splat, however faint. It sorts their total."""
     rules = replace(protocol, near=_INRIA_NEAR, footprint="inria")
     return _sizes(splats, make_setup(camera, rules, surfels=splats.are_surfels), in_tiles=True)
 

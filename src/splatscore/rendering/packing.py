@@ -1,4 +1,4 @@
-"""The part of a model's geometry that no camera changes, laid out for vector loads."""
+"""Lay out a model's geometry for vector loads. This is done once, because it does not depend on the camera."""
 
 from weakref import WeakKeyDictionary
 
@@ -19,7 +19,7 @@ _packed: WeakKeyDictionary[Splats, Floats] = WeakKeyDictionary()
 
 
 def packed(splats: Splats) -> Floats:
-    """(batches, FIELDS, LANES). The lanes past the last splat have a mean of NaN, which no camera sees."""
+    """Return (batches, FIELDS, LANES). The lanes past the last splat have a mean of NaN, which no camera sees."""
     if (batches := _packed.get(splats)) is None:
         batches = np.empty((-(-len(splats) // LANES), FIELDS, LANES), F)
         batches[-1:] = np.nan
@@ -57,7 +57,7 @@ def _pack(means: Floats, scales: Floats, quats: Floats, opacities: Floats, start
 
 @inline
 def load_batch(batches: Floats, batch: int) -> tuple[Triple, tuple[Lanes, ...], Lanes]:
-    """Mean, shape and opacity of LANES splats."""
+    """Load the mean, shape and opacity of LANES splats."""
     at = batch * FIELDS * LANES
     return (
         _three(batches, at),

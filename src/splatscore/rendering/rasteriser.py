@@ -1,4 +1,4 @@
-"""Drawing a frame on the CPU: project, bin by tile, then sort and blend each tile, all on every thread."""
+"""Render a frame on the CPU: project the splats, bin them by tile, then sort and blend each tile."""
 
 import numpy as np
 
@@ -9,17 +9,17 @@ from splatscore.model.camera import Camera
 from splatscore.model.frame import Frame
 from splatscore.model.splats import Splats
 from splatscore.protocol.axes import Protocol
-from splatscore.rendering.binning import GAUSSIAN_COLUMNS, SURFEL_COLUMNS, TILE, enlist, project
+from splatscore.rendering.binning import GAUSSIAN_COLUMNS, SURFEL_COLUMNS, TILE, append_to_tiles, project
 from splatscore.rendering.blending import GEOMETRY_MAPS, blend_tiles
 from splatscore.rendering.packing import packed
 from splatscore.rendering.rules import Setup, make_setup
 
 _ENTRIES_AT_ONCE = 1 << 24
-"""Huge splats reach every tile. Past this many (splat, tile) entries, the screen is drawn in bands."""
+"""Huge splats reach every tile. Past this many (splat, tile) entries, the screen is rendered in bands."""
 
 
 def rasterise(splats: Splats, camera: Camera, protocol: Protocol, *, geometry: bool = False) -> Frame:
-    """Premultiplied colour and alpha through a pinhole, under the protocol's rasteriser axes.
+    """Render premultiplied colour and alpha through a pinhole camera, under the protocol's rasteriser axes.
 
     With `geometry`, the frame also holds depths, overdraw and, for surfels, normals.
     """
@@ -27,7 +27,7 @@ def rasterise(splats: Splats, camera: Camera, protocol: Protocol, *, geometry: b
     colour, alpha = np.zeros((*size, 3), np.float32), np.zeros(size, np.float32)
     maps = np.zeros((((GEOMETRY_MAPS if splats.are_surfels else 4) if geometry else 0), *size), np.float32)
     if len(splats):
-        _Projection(splats, make_setup(camera, protocol, surfels=splats.are_surfels)).draw(colour, alpha, maps)
+        _Projection(splats, make_setup(camera, protocol, surfels=splats.are_surfels)).render(colour, alpha, maps)
     return frame_from(colour, alpha, maps)
 
 
@@ -65,17 +65,17 @@ class _Projection:
 
         self.visible = spread(project_piece, range(len(pieces)))
 
-    def draw(self, colour: Floats, alpha: Floats, maps: Floats) -> None:
+    def render(self, colour: Floats, alpha: Floats, maps: Floats) -> None:
         before_row = np.concatenate([[0], np.cumsum(self.counts.sum(axis=(0, 2)))])
         top = 0
         while top < self.counts.shape[1]:
             bottom = max(top + 1, int(np.searchsorted(before_row, before_row[top] + _ENTRIES_AT_ONCE, "right")) - 1)
-            self._draw_band(top, bottom, colour, alpha, maps)
+            self._render_band(top, bottom, colour, alpha, maps)
             top = bottom
 
-    def _draw_band(self, top: int, bottom: int, colour: Floats, alpha: Floats, maps: Floats) -> None:
+    def _render_band(self, top: int, bottom: int, colour: Floats, alpha: Floats, maps: Floats) -> None:
         entries, starts = self._tile_lists(top, bottom)
-        # Runs of tiles with about equal numbers of entries, several to a thread, as their cost is uneven.
+        # Each task is a run of tiles with about the same number of entries. A thread gets several, as costs vary.
         shares = np.linspace(0, len(entries), 1 + min(16 * thread_count(), 1 + len(entries) // 512))
         cuts = sorted({*np.searchsorted(starts, shares).tolist()})
         first_tile = top * self.counts.shape[2]
@@ -87,14 +87,14 @@ class _Projection:
         spread(blend_run, range(len(cuts) - 1))
 
     def _tile_lists(self, top: int, bottom: int) -> tuple[Array, Array]:
-        """The entries of some rows of tiles, each tile's in file order, and where each tile's begin."""
+        """Return the entries of some rows of tiles, in file order within each tile, and where each tile starts."""
         counts = self.counts[:, top:bottom]
         starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
         cursors = np.cumsum(counts, axis=0) - counts + starts[:-1].reshape(counts.shape[1:])
         entries = np.empty(starts[-1], np.uint64)
         depth_bits = self.depths.view(np.uint32)
         spread(
-            lambda piece: enlist(self.boxes, depth_bits, *self.visible[piece], top, cursors[piece], entries),
+            lambda piece: append_to_tiles(self.boxes, depth_bits, *self.visible[piece], top, cursors[piece], entries),
             range(len(cursors)),
         )
         return entries, starts

@@ -46,7 +46,7 @@ class Setup(NamedTuple):
     footprint: int
     alpha_cap: F
     least_transmittance: F
-    """A pixel ends at the splat that would leave less than this."""
+    """A pixel is finished at the first splat that would leave less transmittance than this."""
     surfels: bool
 
 
@@ -104,7 +104,7 @@ def to_camera(setup: Setup, mean: Triple) -> Triple:
 
 @inline
 def screen_covariance(setup: Setup, centre: Triple, shape: tuple[Lanes, ...]) -> Triple:
-    """A Gaussian's (xx, xy, yy) on screen, before dilation."""
+    """Return a Gaussian's (xx, xy, yy) on screen, before dilation."""
     x, y, z = centre
     # The projection is linearised at most 15% outside the image, or far-off splats would smear across it.
     slope_x = clamp(
@@ -136,7 +136,7 @@ def _times_covariance(shape: tuple[Lanes, ...], v: Triple) -> Triple:
 
 @inline
 def _compensated(setup: Setup, opacity: Lanes, area: Lanes, dilated_area: Lanes) -> Lanes:
-    """Opacity lowered by as much as dilation enlarged the splat. The areas are determinants."""
+    """Lower the opacity by as much as dilation enlarged the splat. The areas are determinants."""
     if setup.compensation == AREA_COMPENSATION:
         return opacity * sqrt(maximum(area / dilated_area, setup.compensation_floor))
     if setup.compensation == MIP_COMPENSATION:
@@ -148,10 +148,10 @@ def _compensated(setup: Setup, opacity: Lanes, area: Lanes, dilated_area: Lanes)
 
 @inline
 def trainer_tiles(setup: Setup, u: Lanes, v: Lanes, radius: Lanes) -> Box:
-    """The 16-pixel tiles outside which a trainer draws nothing of a splat, although its tail is visible."""
+    """Return the 16-pixel tiles in which a trainer renders a splat. It cuts off any visible tail outside them."""
     before, after = F(0), F(15)
     if setup.footprint == GSPLAT_TILES:
-        # Half-integer centres, and a ceiling: the float just below 16 makes one of the floor.
+        # gsplat has pixel centres at halves and rounds up. Adding just under one tile turns `floor` into a ceiling.
         before, after = F(0.5), F(16.4999)
     sixteenth = F(1 / 16)
     return (
@@ -164,7 +164,7 @@ def trainer_tiles(setup: Setup, u: Lanes, v: Lanes, radius: Lanes) -> Box:
 
 @inline
 def on_screen(setup: Setup, tight: Box, tiles: Box) -> Box:
-    """The pixels to visit: inside the image, the splat's reach and, where they cut, the trainer's tiles."""
+    """Return the pixels to visit: those inside the image, the splat's reach and, if they apply, the trainer's tiles."""
     left, right, top, bottom = tight
     if setup.footprint != UNCUT:
         left, right = maximum(left, tiles[0]), minimum(right, tiles[1])
@@ -180,7 +180,7 @@ def _box_around(u: Lanes, v: Lanes, reach_x: Lanes, reach_y: Lanes) -> Box:
 
 @inline
 def _reach_squared(opacity: Lanes) -> Lanes:
-    """The squared distance, in standard deviations, past which a splat is too faint to count."""
+    """Return the squared distance, in standard deviations, past which a splat is too faint to count."""
     return maximum(log2_or_above(maximum(opacity, FAINTEST_ALPHA) * F(255)), F(0)) * (F(2) / LOG2_E)
 
 
@@ -188,7 +188,7 @@ def _reach_squared(opacity: Lanes) -> Lanes:
 def project_gaussian(
     setup: Setup, centre: Triple, shape: tuple[Lanes, ...], opacity: Lanes
 ) -> tuple[Lanes, Lanes, Lanes, Lanes, Triple, Box, Box]:
-    """(is drawable, u, v, opacity, base-2 conic, box of its reach, the trainer's tiles)."""
+    """Return (is valid, u, v, opacity, base-2 conic, box of its reach, the trainer's tiles)."""
     xx, xy, yy = screen_covariance(setup, centre, shape)
     undilated = xx * yy - xy * xy
     xx, yy = xx + setup.dilation, yy + setup.dilation
@@ -209,11 +209,11 @@ def project_gaussian(
 
 @inline
 def _disc_bounds(row: Triple, depth_row: Triple, radius_squared: Lanes) -> tuple[Lanes, Lanes]:
-    """Middle and half-extent, along one screen axis, of a surfel's disc of that radius."""
+    """Return the middle and half-extent, along one screen axis, of a surfel's disc of that radius."""
     weighted = radius_squared * depth_row[0], radius_squared * depth_row[1], -depth_row[2]
     divisor = dot(weighted, depth_row)
     middle = dot(weighted, row) / divisor
-    # Measured from the middle, the extent is no difference of two large squares.
+    # Measuring from the middle avoids subtracting two large squares, which would lose precision.
     a, b, c = row[0] - middle * depth_row[0], row[1] - middle * depth_row[1], row[2] - middle * depth_row[2]
     return middle, sqrt(maximum((c * c - radius_squared * (a * a + b * b)) / divisor, F(1e-4)))
 
@@ -222,7 +222,7 @@ def _disc_bounds(row: Triple, depth_row: Triple, radius_squared: Lanes) -> tuple
 def project_surfel(
     setup: Setup, centre: Triple, shape: tuple[Lanes, ...], opacity: Lanes
 ) -> tuple[Lanes, Lanes, Lanes, tuple[Triple, Triple, Triple], Triple, Box, Box]:
-    """(is drawable, u, v, rows of the disc-to-screen matrix about (u, v), normal, reach, trainer's tiles)."""
+    """Return (is valid, u, v, rows of the disc-to-screen matrix about (u, v), normal, reach, trainer's tiles)."""
     s, t = rotate(setup, (shape[0], shape[1], shape[2])), rotate(setup, (shape[3], shape[4], shape[5]))
     depths = s[2], t[2], centre[2]
     across = _screen_row((s[0], t[0], centre[0]), depths, setup.fx, setup.cx - F(0.5))
@@ -274,13 +274,13 @@ def view_direction(setup: Setup, mean: Triple) -> Triple:
 
 @inline
 def gaussian_exponent(conic: Triple, dx: Lanes, dy: Lanes) -> Lanes:
-    """Base-2 logarithm of a Gaussian's falloff at an offset from its centre."""
+    """Return the base-2 logarithm of a Gaussian's falloff at an offset from its centre."""
     return dx * (conic[0] * dx + conic[1] * dy) + conic[2] * dy * dy
 
 
 @inline
 def surfel_exponent(rows: tuple[Triple, Triple, Triple], dx: Lanes, dy: Lanes, near: F) -> tuple[Lanes, Lanes]:
-    """Base-2 logarithm of a surfel's falloff at an offset from its centre, and the depth of that ray's hit."""
+    """Return the base-2 logarithm of a surfel's falloff at an offset from its centre, and the depth there."""
     across, down, depths = rows
     hit = cross(_screen_row(across, depths, F(-1), dx), _screen_row(down, depths, F(-1), dy))
     scale = F(1) / hit[2]
@@ -294,7 +294,7 @@ def surfel_exponent(rows: tuple[Triple, Triple, Triple], dx: Lanes, dy: Lanes, n
 
 @inline
 def blend(setup: Setup, opacity: Lanes, exponent: Lanes, transmittance: Lanes) -> tuple[Lanes, Lanes]:
-    """A splat's weight in a pixel, and the transmittance after it, which turns negative as the pixel ends."""
+    """Return a splat's weight in a pixel, and the transmittance after it. A negative one marks a finished pixel."""
     alpha = minimum(opacity * exp2(exponent), setup.alpha_cap)
     alpha = where((alpha >= FAINTEST_ALPHA) & (exponent <= F(0)), alpha, F(0))
     after = transmittance * (F(1) - alpha)

@@ -37,7 +37,7 @@ class PointTree:
             spread(grow, range(1 << level, 2 << level))
 
     def nearest(self, queries: "PointTree", wanted: Array | None = None) -> tuple[Doubles, Array]:
-        """Each query's distance to the nearest of these points, and that point's number.
+        """Return each query's distance to the nearest of these points, and that point's number.
 
         With the mask `wanted`, only those queries are answered.
         """
@@ -52,26 +52,26 @@ class PointTree:
         return (distances, numbers) if wanted is None else (distances[wanted], numbers[wanted])
 
     def thin(self, radius: float, turns: Array) -> Array:
-        """The numbers of the points that stay when each in turn, unless already removed, removes those within `radius`.
+        """Thin the points, and return the numbers of those that stay.
 
-        `turns` gives each point a distinct place in that order.
+        In the order of `turns`, each point that is still there removes all others within `radius`.
         """
         numbers = self.rows[:, 3].astype(np.int64)
-        fates = np.full(len(numbers), _UNDECIDED, np.uint8)
-        decide = functools.partial(_thin, self.rows, self.boxes, self.depth, turns[numbers], radius * radius, fates)
+        states = np.full(len(numbers), _UNDECIDED, np.uint8)
+        decide = functools.partial(_thin, self.rows, self.boxes, self.depth, turns[numbers], radius * radius, states)
         spread(lambda span: decide(*span), spans(len(numbers), _TASK_QUERIES))
-        return np.compress(fates == _STAYS, numbers)
+        return np.compress(states == _STAYS, numbers)
 
 
 @inline
 def _start(node: int, level: int, count: int) -> int:
-    """The first row of a node. That of the next node is one past its last."""
+    """Return the first row of a node. The node ends where the next one starts."""
     return ((node - (1 << level)) * count) >> level
 
 
 @inline
 def _to_box(boxes: Doubles, node: int, x: float, y: float, z: float) -> float:
-    k = np.uint64(node)  # Unsigned, an index needs no test for counting from the end.
+    k = np.uint64(node)  # An unsigned index skips the test for negative indices.
     dx = x - min(max(x, boxes[k, 0]), boxes[k, 3])
     dy = y - min(max(y, boxes[k, 1]), boxes[k, 4])
     dz = z - min(max(z, boxes[k, 2]), boxes[k, 5])
@@ -122,7 +122,7 @@ def _select(rows: Doubles, start: int, stop: int, middle: int, axis: int) -> Non
 
 @kernel
 def _grow(rows: Doubles, boxes: Doubles, depth: int, first_level: int, last_level: int, root: int) -> None:
-    """Box each node under `root`, down to `last_level`, and halve it across its longest side."""
+    """Compute the box of each node under `root`, down to `last_level`, and split it across its longest side."""
     count = len(rows)
     for level in range(first_level, last_level + 1):
         for node in range(root << (level - first_level), (root + 1) << (level - first_level)):
@@ -151,7 +151,7 @@ def _search(
         x, y, z, number = queries[query, 0], queries[query, 1], queries[query, 2], int(queries[query, 3])
         if not wanted[number]:
             continue
-        best, node, climber, waiting = np.inf, best_leaf, best_leaf, 0
+        best, node, ancestor, waiting = np.inf, best_leaf, best_leaf, 0
         while node:
             if node < first_leaf:
                 left, right = _to_box(boxes, 2 * node, x, y, z), _to_box(boxes, 2 * node + 1, x, y, z)
@@ -172,19 +172,19 @@ def _search(
             while waiting and not node:
                 waiting -= 1
                 node = pending[waiting] if gaps[waiting] < best else 0
-            while climber > 1 and not node:
-                node = climber ^ 1 if _to_box(boxes, climber ^ 1, x, y, z) < best else 0
-                climber >>= 1
+            while ancestor > 1 and not node:
+                node = ancestor ^ 1 if _to_box(boxes, ancestor ^ 1, x, y, z) < best else 0
+                ancestor >>= 1
         distances[number], numbers[number] = np.sqrt(best), int(rows[best_row, 3])
 
 
 @kernel
 def _thin(
-    rows: Doubles, boxes: Doubles, depth: int, turns: Array, squared_radius: float, fates: Array, start: int, stop: int
+    rows: Doubles, boxes: Doubles, depth: int, turns: Array, squared_radius: float, states: Array, start: int, stop: int
 ) -> None:
-    """A point stays if none of its earlier neighbours does, which can be settled in any order and so near in memory.
+    """A point stays if none of its earlier neighbours does. That can be decided in any order, so memory order is used.
 
-    Threads share `fates` without a lock, since two that decide the same point decide it alike.
+    Threads share `states` without a lock, since two that decide the same point decide it alike.
     """
     count, first_leaf = len(rows), 1 << depth
     pending, neighbours, asked = np.empty(2 * depth + 2, np.int64), [start], [start]
@@ -192,15 +192,15 @@ def _thin(
         asked.append(first)
         while asked:
             point = asked.pop()
-            if fates[point] != _UNDECIDED:
+            if states[point] != _UNDECIDED:
                 continue
             x, y, z = rows[point, 0], rows[point, 1], rows[point, 2]
-            climber = first_leaf + (((point + 1) << depth) - 1) // count
-            pending[0], waiting = climber, 1
-            while climber > 1:
-                pending[waiting] = climber ^ 1
-                waiting += _to_box(boxes, climber ^ 1, x, y, z) <= squared_radius
-                climber >>= 1
+            ancestor = first_leaf + (((point + 1) << depth) - 1) // count
+            pending[0], waiting = ancestor, 1
+            while ancestor > 1:
+                pending[waiting] = ancestor ^ 1
+                waiting += _to_box(boxes, ancestor ^ 1, x, y, z) <= squared_radius
+                ancestor >>= 1
             neighbours.clear()
             while waiting:
                 waiting -= 1
@@ -215,13 +215,13 @@ def _thin(
                             neighbours.append(row)
             earliest = point
             for row in neighbours:
-                earliest = row if fates[row] != _REMOVED and turns[row] < turns[earliest] else earliest
+                earliest = row if states[row] != _REMOVED and turns[row] < turns[earliest] else earliest
             if earliest == point:
                 for row in neighbours:
-                    fates[row] = _REMOVED
-                fates[point] = _STAYS
-            elif fates[earliest] == _STAYS:
-                fates[point] = _REMOVED
+                    states[row] = _REMOVED
+                states[point] = _STAYS
+            elif states[earliest] == _STAYS:
+                states[point] = _REMOVED
             else:
                 asked.append(point)
                 asked.append(earliest)
