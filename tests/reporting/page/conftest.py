@@ -51,6 +51,7 @@ def answers(tmp_path_factory):
         "rates": splatscore.pareto(sizes, baseline="large"),
         "split": splatscore.split(scene, result=result),
         "geometry": splatscore.geometry(cloud[:300] + 0.001, cloud, threshold=0.01),
+        "poses": splatscore.poses(scene, scene),
         "profile": splatscore.profile(model, scene, repeats=1),
         "suite": splatscore.suite(folder / "suite.toml", output=folder / "out"),
         "breakdown": splatscore.breakdown(result),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from splatscore import Finding, InputError, report
+from splatscore import Finding, InputError, curves, report
 from splatscore.formats.files import json_text
 from splatscore.reporting.exports import notebook_tables
 from splatscore.reporting.kinds import KINDS, chapter_of
@@ -115,3 +115,14 @@ def test_rate_distortion_curves_hold_each_methods_settings_and_the_bd_rate(answe
     assert curves.axes[0].place(8) == pytest.approx(50), "the axis is logarithmic"
     assert [(row.label, row.text) for row in changes.rows] == [("small", "−50.0%")]
     assert chapter.headline == "At equal PSNR, small is 50.0% smaller than large (BD-rate)."
+
+
+def test_curves_of_several_scenes_start_with_their_mean():
+    rows = [
+        {"method": "A", "scene": scene, "seed": seed, "step": step, "psnr": level + step}
+        for scene, seed, level in (("garden", 0, 20), ("garden", 1, 22), ("room", 0, 31))
+        for step in (1, 2)
+    ]
+    mean, *_ = charts_of(curves(rows))
+    assert mean.title.startswith("Mean of 2 scenes")
+    assert sorted((point.x, point.y) for point in mean.series[0].points) == [(1, 27), (2, 28)]

@@ -13,6 +13,7 @@ import numpy as np
 
 from splatscore.model.arrays import Array, Doubles
 
+PALETTE_SIZE = 8
 MOST_DOTS = 300
 """A line with more points is drawn without a dot for each point."""
 MOST_POINTS = 1000
@@ -99,6 +100,11 @@ class Series:
     @cached_property
     def drawn(self) -> list[Point]:
         return [point for point in self.points if math.isfinite(point.x) and math.isfinite(point.y)]
+
+    @property
+    def dashes(self) -> int:
+        """The kind of line, from 0 (solid) to 2. It changes each time that the palette starts again."""
+        return self.colour // PALETTE_SIZE % 3 if isinstance(self.colour, int) else 0
 
     @property
     def has_dots(self) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from splatscore.compute.threads import spread
 from splatscore.model.arrays import Array
-from splatscore.reporting.page.charts import HeatMap, Panel, round_up
+from splatscore.reporting.page.charts import PALETTE_SIZE, HeatMap, Panel, round_up
 
 SERIES_COLOURS: dict[int | str, tuple[str, str]] = {
     0: ("#0072b2", "#56b4e9"),
@@ -20,7 +20,6 @@ SERIES_COLOURS: dict[int | str, tuple[str, str]] = {
     "muted": ("#8b919a", "#7d8590"),
 }
 """Okabe and Ito's palette. Each colour has a shade for a light background and one for a dark background."""
-PALETTE_SIZE = 8
 _NO_VALUE = (128, 128, 128)
 
 

@@ -12,7 +12,6 @@ from matplotlib.lines import Line2D
 
 from splatscore.reporting.page.charts import Axis, Chart, HeatMap, Plot, RowChart, Series
 from splatscore.reporting.page.colours import (
-    PALETTE_SIZE,
     SERIES_COLOURS,
     colour_key,
     coloured,
@@ -76,7 +75,7 @@ def _series_style(plot: Plot, series: Series) -> Line2D:
         [],
         [],
         color=_colour(series.colour),
-        linestyle=("-", "--", ":", "-.")[index // PALETTE_SIZE % 4] if series.style in {"line", "curve"} else "none",
+        linestyle=("-", "--", ":")[series.dashes] if series.style in {"line", "curve"} else "none",
         linewidth=1.1,
         marker=_MARKERS[index % len(_MARKERS)] if series.has_dots or series.style == "specks" else "none",
         markersize=1.6 if plot.is_crowded else 3.4,
@@ -122,13 +121,13 @@ def _add_legend(figure: Figure, plot: Plot) -> float:
     if not plot.legend:
         return 0
     names = [textwrap.fill(series.label, _LETTERS - 8) for series in plot.legend]
-    columns = min(len(names), max(1, _LETTERS // (max(map(len, names)) + 7)))
+    columns = min(len(names), max(1, _LETTERS // (max(map(len, names)) + 6)))
     handles = [_series_style(plot, series) for series in plot.legend]
     # A legend would leave out a name that starts with an underscore, so the names are set afterwards.
-    legend = figure.legend(handles, ["name"] * len(names), loc="outside lower center", ncols=columns, frameon=False)
+    legend = figure.legend(handles, ["name"] * len(names), loc="outside lower center", ncols=columns)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(name)
-    return 0.15 * -(-sum(1 + name.count("\n") for name in names) // columns) + 0.05
+    return 0.125 * -(-sum(1 + name.count("\n") for name in names) // columns) + 0.05
 
 
 def _draw_rows(figure: Figure, chart: RowChart) -> float:
@@ -137,18 +136,21 @@ def _draw_rows(figure: Figure, chart: RowChart) -> float:
     _set_x_axis(axes, chart.axis, chart.x_label)
     axes.grid(axis="x")
     if chart.zero:
-        axes.axvline(chart.axis.place(0), color=_colour("muted"), linewidth=0.7)
-    for row in chart.rows:
+        axes.axvline(chart.axis.place(0), color=_colour("muted"), linewidth=0.5, zorder=1)
+    for index, row in enumerate(chart.rows):
         colour, lines = _colour(row.colour), textwrap.wrap(row.label, max(12, _LETTERS - 6 - len(row.text))) or [""]
-        for x, side, text in (0, "left", "\n".join(lines)), (100, "right", row.text):
-            written = axes.text(x, top + 0.1, text, ha=side, va="top", size=6.5, weight="bold" if row.strong else None)
-            written.set(in_layout=False, bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.3})
+        for x, side, text in (1, "left", "\n".join(lines)), (99, "right", row.text):
+            weight = "bold" if row.strong else "normal"
+            axes.text(x, top + 0.25, text, ha=side, va="top", size=6.5, weight=weight, in_layout=False)
+        # Stripes show which name belongs to which bar.
+        if index % 2 == 0:
+            axes.axhspan(top, top + len(lines) + 1, color="#f1f1ee", linewidth=0, zorder=0)
         top += len(lines) + 1
         if extent := chart.extent(row):
             thickness = 0.6 if row.point is None else 0.08
-            axes.barh(top - 0.55, extent[1], thickness, extent[0], color=colour, edgecolor=colour, linewidth=0.4)
+            axes.barh(top - 0.5, extent[1], thickness, extent[0], color=colour, edgecolor=colour, linewidth=0.4)
         if (dot := chart.dot(row)) is not None:
-            axes.plot(dot, top - 0.55, "D" if row.strong else "o", color=colour, markersize=3.6)
+            axes.plot(dot, top - 0.5, "D" if row.strong else "o", color=colour, markersize=3.6)
     axes.set(ylim=(max(top, 1), 0), yticks=[])
     axes.spines["left"].set_visible(False)
     return _LINE * top + 0.55

@@ -1,12 +1,16 @@
 """The chapter of `curves`: each run's score against steps and against time."""
 
 import math
+from dataclasses import replace
+
+import numpy as np
 
 from splatscore.reporting.curves import curves_blocks
 from splatscore.reporting.page.charts import Plot, Point, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, by_metric, chapter_of
 from splatscore.reporting.wording import heading, label, number
 from splatscore.results.analysis import Curve, Curves
+from splatscore.stats.run_scores import grouped
 
 _SCENES_SHOWN = 3
 _MOST_POINTS = 400
@@ -17,8 +21,9 @@ def curves_chapter(answer: Curves) -> Chapter:
 
     def charts(metric: str) -> list[Part]:
         curves = [curve for curve in answer.curves if curve.metric == metric]
-        scenes = list(dict.fromkeys(curve.scene for curve in curves))
-        drawn: list[Part] = [Charts(_plots(answer, [c for c in curves if c.scene == scene])) for scene in scenes]
+        by_scene = list(grouped(curves, lambda curve: curve.scene).values())
+        means = _mean_curves(curves, len(by_scene)) if len(by_scene) > 1 else []
+        drawn: list[Part] = [Charts(_plots(answer, own)) for own in [means, *by_scene] if own]
         rest = drawn[_SCENES_SHOWN:]
         return drawn[:_SCENES_SHOWN] + ([Folded(f"The other scenes ({len(rest)})", rest)] if rest else [])
 
@@ -28,6 +33,22 @@ def curves_chapter(answer: Curves) -> Chapter:
         headline=_headline(answer),
         sections=[Section("Curves", by_metric(metrics, charts)), Section("Tables", curves_blocks(answer))],
     )
+
+
+def _mean_curves(curves: list[Curve], scene_count: int) -> list[Curve]:
+    """Average each method's runs over seeds and then over scenes, as the headline does.
+
+    There are no such curves unless each method has every scene, and logs the same steps in all of its runs.
+    """
+    means = []
+    for own in grouped(curves, lambda curve: (curve.method, curve.split)).values():
+        scenes = grouped(own, lambda curve: curve.scene).values()
+        if len(scenes) < scene_count or any(curve.steps != own[0].steps for curve in own):
+            return []
+        by_scene = [np.mean([(curve.seconds, curve.values) for curve in seeds], axis=0) for seeds in scenes]
+        seconds, values = np.mean(by_scene, axis=0).tolist()
+        means.append(replace(own[0], scene=f"Mean of {scene_count} scenes", seconds=seconds, values=values))
+    return means
 
 
 def _headline(answer: Curves) -> str:

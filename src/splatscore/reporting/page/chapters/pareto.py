@@ -4,7 +4,6 @@ import math
 
 from splatscore.reporting.front import front_blocks
 from splatscore.reporting.page.charts import Chart, ChartRow, Plot, Point, RowChart, Series
-from splatscore.reporting.page.colours import PALETTE_SIZE
 from splatscore.reporting.page.parts import Chapter, Charts, Section, chapter_of
 from splatscore.reporting.wording import heading, joined, label, number
 from splatscore.results.analysis import BjontegaardDelta, Front
@@ -48,7 +47,7 @@ def _rate_sentence(answer: Front) -> str:
         return f"No curve shares a range of {label(metric)} with that of {answer.baseline}, so there is no BD-rate."
     best = changes[0]
     size = f"{abs(best.rate_percent):.1f}% {'smaller' if best.rate_percent <= 0 else 'larger'}"
-    rank = f" That is the best of {len(changes)} methods." if len(changes) > 1 else ""
+    rank = f" That is the best of the {len(changes)} methods that have one." if len(changes) > 1 else ""
     return f"At equal {label(metric)}, {best.candidate} is {size} than {answer.baseline} (BD-rate).{rank}"
 
 
@@ -58,16 +57,22 @@ def front_charts(answer: Front) -> Charts:
     return Charts([_front_plot(answer, other, first) for other in list(filter(is_cost, others)) or others])
 
 
+def _is_in_bytes(column: str) -> bool:
+    """Papers give sizes in MB, so a size in bytes is converted."""
+    return column in {"bytes", "size_bytes", "bytes_on_disk"}
+
+
 def _point(name: str, values: dict[str, float], x: str, y: str, text: str) -> Point:
     tip = f"{name}: " + ", ".join(f"{label(key)} {number(key, values[key])}" for key in (y, x))
-    return Point(values[x], values[y], tip, text)
+    return Point(values[x] / 1e6 if _is_in_bytes(x) else values[x], values[y], tip, text)
 
 
 def _plot(answer: Front, x: str, y: str, series: list[Series], subject: str = "") -> Plot:
+    in_bytes = _is_in_bytes(x)
     return Plot(
-        title=f"{heading(y, answer.directions.get(y))} against {label(x)}{subject}",
+        title=f"{heading(y, answer.directions.get(y))} against {'size' if in_bytes else label(x)}{subject}",
         series=[line for line in series if line.points],
-        x_label=heading(x, answer.directions.get(x)),
+        x_label="Size (MB) ↓" if in_bytes else heading(x, answer.directions.get(x)),
         y_label=heading(y, answer.directions.get(y)),
         log_x=is_cost(x),
     )
@@ -114,20 +119,18 @@ def _rate_plot(answer: Front, metric: str) -> Plot:
     """Draw a curve for each method that has several settings, and a ring for each method that has one."""
     rate, methods = answer.rate, list(dict.fromkeys(curve.method for curve in answer.curves))
     curves = [curve for curve in answer.curves if curve.metric == metric]
-    # Once colours repeat, a legend cannot tell the curves apart, so each is named at its end.
-    has_legend = 1 < len(curves) <= PALETTE_SIZE
     series = []
     for curve in curves:
+        # One curve alone has no legend, so it is named at its end.
+        texts = [curve.method if len(curves) == 1 and name == curve.points[-1] else "" for name in curve.points]
         points = [
-            _point(
-                name, {rate: x, metric: y}, rate, metric, "" if has_legend or name != curve.points[-1] else curve.method
-            )
-            for name, x, y in zip(curve.points, curve.rates, curve.values, strict=True)
+            _point(name, {rate: x, metric: y}, rate, metric, text)
+            for name, x, y, text in zip(curve.points, curve.rates, curve.values, texts, strict=True)
         ]
-        series.append(Series(curve.method if has_legend else "", points, colour=methods.index(curve.method)))
+        series.append(Series(curve.method if len(curves) > 1 else "", points, colour=methods.index(curve.method)))
     on_curves = {name for curve in curves for name in curve.points}
     alone = [point for point in answer.points if point.name not in on_curves and {rate, metric} <= point.values.keys()]
-    named = len(alone) + (0 if has_legend else len(curves)) <= _MOST_LABELS
+    named = len(alone) + len(curves) <= _MOST_LABELS
     rings = [_point(point.name, point.values, rate, metric, point.name if named else "") for point in alone]
-    series.append(Series("Methods with one setting" if has_legend else "", rings, "rings", "muted"))
+    series.append(Series("Only one setting", rings, "rings", "muted"))
     return _plot(answer, rate, metric, series, ", by method")
