@@ -41,7 +41,7 @@ def test_cameras_without_photos_give_the_same_pictures(scene, tmp_path):
         file.name: file.read_bytes() for file in usual.files
     }
     assert "no-photos" in {finding.code for finding in bare.findings}
-    with pytest.raises(InputError, match="among the input pictures"):
+    with pytest.raises(InputError, match="among the input images"):
         render(scene[0], cameras, output=cameras / "test")
 
 
@@ -84,6 +84,6 @@ def test_bad_options_write_nothing(scene, tmp_path, options, message):
 def test_photos_are_never_replaced(scene):
     photo = scene[1] / "train/r_0.png"
     before = photo.read_bytes()
-    with pytest.raises(InputError, match="among the input pictures"):
+    with pytest.raises(InputError, match="among the input images"):
         render(*scene, output=photo.parent)
     assert photo.read_bytes() == before

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from splatscore.jobs import costs
 
 from splatscore import InputError, evaluate, pareto, profile
 from splatscore.devices.base import Device
 from splatscore.formats.images import read_image
+from splatscore.profiling import costs
 from splatscore.protocol.axes import Protocol
 from splatscore.rendering.rasteriser import rasterise
 from tests.support.scenes import orbit_camera, random_splats, textured, write_blender_scene, write_folder
@@ -109,7 +109,7 @@ def test_the_command_prints_and_saves_one_answer(cli, model, tmp_path):
         ({"size": "1080p"}, "such as 1920x1080"),
         ({"size": "0x10"}, "outside the limits"),
         ({"size": (100_000, 10)}, "outside the limits"),
-        ({"views": 0}, "number of views"),
+        ({"views": 0}, "--views is 0"),
         ({"warm_up": -1}, "warm-up"),
         ({"heat_map": "map.gif"}, ".png or .pdf"),
         ({"orbit": True}, "Leave one of them out"),
@@ -131,7 +131,7 @@ def test_pictures_are_neither_a_model_nor_cameras(model, tmp_path):
 def test_a_heat_map_never_replaces_a_photo(model):
     photo = model.parent / "train/r_0.png"
     before = photo.read_bytes()
-    with pytest.raises(InputError, match="one of the inputs"):
+    with pytest.raises(InputError, match="never overwritten"):
         profile(model, model.parent, heat_map=photo)
     assert photo.read_bytes() == before
 
@@ -154,5 +154,5 @@ def test_pareto_joins_a_profile_to_its_result(model):
 
 
 def test_cameras_under_another_name_are_not_passed_over(model):
-    with pytest.raises(InputError, match="second argument"):
+    with pytest.raises(InputError, match="Unknown option 'cameras'"):
         profile(model, cameras=model.parent)

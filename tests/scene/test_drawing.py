@@ -108,7 +108,7 @@ def test_depth_stays_in_the_datasets_units(capture):
 
 
 @pytest.mark.parametrize("mode", ["on", "off"])
-def test_antialiasing_is_tried_on_training_views_only(tmp_path, score, mode):
+def test_antialiasing_is_tried_on_scored_views_only_without_training_photos(tmp_path, score, mode):
     capture = runs.write_capture(tmp_path / "data", protocol=Protocol(antialiasing=mode), size=0.05)
     other = Protocol(antialiasing="off" if mode == "on" else "on")
     recorded = runs.write_gsplat_run(tmp_path / "gsplat", capture, antialiased=mode == "off")
@@ -117,11 +117,12 @@ def test_antialiasing_is_tried_on_training_views_only(tmp_path, score, mode):
         write_png(capture.path / "images" / name, capture.render(name, other))
     run = runs.write_inria_run(tmp_path / "run", capture, depths="")
     for result in score(run), score(capture.splats, capture.path), score(capture.splats, capture.path, resolution=4):
-        assert (result.protocol["antialiasing"], "antialiasing" in codes(result)) == (mode, mode == "on")
+        assert (result.protocol["antialiasing"], result.decisions["antialiasing"].source) == (mode, "measured")
     assert score(run, set={"antialiasing": other.antialiasing}).protocol["antialiasing"] == other.antialiasing
     for name in capture.trained:
         (capture.path / "images" / name).unlink()
-    assert score(run).protocol["antialiasing"] == "off"
+    decision = score(run).decisions["antialiasing"]
+    assert (decision.value, "scored views" in decision.text) == (other.antialiasing, True)
 
 
 @pytest.mark.parametrize("preset", ["multinerf", "splatfacto"])

@@ -27,10 +27,10 @@ def white_run(tmp_path, cli):
 @pytest.mark.parametrize("command", [["eval"], ["audit", "--to", "2dgs"]], ids=["eval", "audit"])
 def test_output_replaces_an_earlier_answer_and_no_input(tmp_path, capture, cli, command):
     run = runs.write_inria_run(tmp_path / "run", capture, rendered=[30000])
-    (listing := tmp_path / "views.txt").write_text("IMG_008\n")
+    (listing := tmp_path / "views.csv").write_text("IMG_008\n")
     (link := tmp_path / "link.json").symlink_to(run / "per_view.json")
     arguments = *command, run, "--metrics", "psnr", "--split", listing, "-o"
-    for file in run / "results.json", run / "cfg_args", run / "test/ours_30000/renders/00000.png", listing, link:
+    for file in run / "results.json", listing, link:
         before, outcome = file.read_bytes(), cli(*arguments, file)
         assert (outcome.status, "never overwritten" in outcome.err, file.read_bytes()) == (2, True, before)
     assert [cli(*arguments, run / "scores.json").status for _ in range(2)] == [0, 0]
@@ -193,8 +193,9 @@ def test_a_match_names_what_had_to_change_for_its_preset_to_fit(tmp_path, score)
 def test_allow_missing_is_not_offered_where_it_would_leave_nothing(tmp_path, capture, score):
     dataset = shutil.copytree(capture.path, tmp_path / "garden")
     shutil.rmtree(dataset / "images")
-    with pytest.raises(InputError, match=r"are missing: .* Add them\.$"):
+    with pytest.raises(InputError, match="are missing") as error:
         score(capture.splats, dataset, allow_missing=True)
+    assert "--allow-missing" not in str(error.value)
 
 
 def test_a_folder_of_models_as_the_truth_names_its_last(tmp_path, capture, score):

@@ -13,7 +13,7 @@ from splatscore.formats.images import write_png
 from splatscore.formats.orientation import read_orientation, upright
 from splatscore.scene.opening import open_scene
 from tests.support import runs
-from tests.support.runs import GOOD_DB, codes, names_of
+from tests.support.runs import GOOD_DB, names_of
 from tests.support.scenes import noisy, textured, write_blender_scene, write_folder
 
 
@@ -109,7 +109,8 @@ def test_renders_of_distorted_photos_are_scored_through_their_own_lens(tmp_path,
     scene = open_scene(capture.splats, capture.path, set={"undistort": rule}, transform="none")
     write_folder(tmp_path / "renders", {view.name: noisy(scene.truth(view).image, 0, 1) for view in scene.views})
     result = score(tmp_path / "renders", capture.path)
-    assert (result.protocol["undistort"], "render-lens" in codes(result)) == (rule, rule != "crop")
+    assert result.protocol["undistort"] == result.decisions["undistortion"].value == rule
+    assert result.decisions["undistortion"].source == ("preset" if rule == "crop" else "measured")
     assert result.mean["psnr"] > 45
     write_png(tmp_path / "renders/IMG_000.png", textured(0, 20, 20))
     with pytest.raises(InputError, match="the render is 20×20"):

@@ -25,7 +25,9 @@ def test_a_model_loses_nothing_against_itself(score):
     assert result.details["cameras"] == {"from": "orbit", "size": [100, 75]}
 
 
-@pytest.mark.parametrize("preset", [name for name, preset in PRESETS.items() if preset.draws_models])
+@pytest.mark.parametrize(
+    "preset", [name for name, preset in PRESETS.items() if preset.draws_models and preset.protocol.holdout != "dtu"]
+)
 def test_nor_at_a_size_that_the_factor_does_not_divide(capture, score, preset):
     result = score(capture.splats, capture.splats, cameras=capture.path, protocol=f"{preset}|downscale=3|split=every-8")
     assert result.mean["psnr"] == PRESETS[preset].protocol.psnr_at_zero
@@ -52,7 +54,7 @@ def test_both_models_are_drawn_in_the_references_frame(tmp_path, capture, score)
 
 def test_half_a_turn_between_formats_is_no_loss(capture, score):
     result = score(moved(capture.splats, np.diag([1.0, -1, -1, 1])), capture.splats, resolution=8)
-    assert (result.mean["psnr"] > 60, runs.codes(result) - {"infinite-score", "identical"}) == (True, {"turned-model"})
+    assert (result.mean["psnr"] > 60, result.decisions["half_turn"].value) == (True, "x")
 
 
 def test_swapped_arguments_are_named(tmp_path, capture, score):

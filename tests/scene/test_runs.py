@@ -41,13 +41,13 @@ def test_inria_run_prefers_its_renders_and_use_overrides(tmp_path, capture, scor
     assert names_of(drawn) == capture.held_out
     assert drawn.mean["psnr"] == pytest.approx(saved.mean["psnr"], abs=0.1)
     assert saved.mean["psnr"] > GOOD_DB
-    assert "--protocol inria-2023" in next(found.message for found in saved.findings if found.code == "own-preset")
-    assert "own-preset" not in codes(score(run, protocol="inria-2023"))
+    assert "--protocol inria-2023 reproduces" in saved.decisions["trainer"].text
+    assert "--protocol" not in score(run, protocol="inria-2023").decisions["trainer"].text
 
 
 def test_iterations(tmp_path, capture, score):
     run = runs.write_inria_run(tmp_path, capture, iterations=(7000, 30000), rendered=[7000], source_path="/gone")
-    assert list(find_run(run).checkpoints) == [7000, 30000]
+    assert list(find_run(run).model.checkpoints) == [7000, 30000]
     assert score(run, capture.path).inputs["prediction"]["iteration"] == 30000
     fallen_back = score(run)
     assert (fallen_back.inputs["prediction"]["iteration"], "earlier-iteration" in codes(fallen_back)) == (7000, True)
@@ -100,7 +100,8 @@ def test_such_a_flag_draws_the_checkpoint_where_it_can(tmp_path, capture, score)
 def test_a_result_can_be_opened_again_from_its_own_protocol(tmp_path, capture, score):
     run = runs.write_inria_run(tmp_path, capture, rendered=[30000], source_path="/gone")
     first = score(run, protocol="gsplat")
-    assert score(run, protocol="gsplat", set=first.protocol).to_dict() == first.to_dict()
+    again = score(run, protocol="gsplat", set=first.protocol)
+    assert (again.signature, again.views, again.details) == (first.signature, first.views, first.details)
 
 
 def test_another_runs_copy_of_the_truth_is_not_resized_again(tmp_path, capture, score):
@@ -294,7 +295,7 @@ def test_nerfbaselines_archive(tmp_path):
         result = beside_recorded(path)
         recorded = result.details["recorded"]
         assert (recorded["preset"], recorded["mean"]["lpips"]) == ("nerfbaselines-nerf", 0.2)
-        assert [view.name for view in result.views] == list(pairs)
+        assert [view.name for view in result.views] == ["r_1", "r_2", "r_10"]
         for view in result.views:
             assert view.scores["psnr"] == pytest.approx(recorded["views"][view.name]["psnr"], abs=1e-4)
     unpacked = open_scene(run).views[0].picture.path

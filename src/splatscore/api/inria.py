@@ -1,18 +1,68 @@
 """`inria`: Inria's render.py, metrics.py and full_eval.py, for scripts that already call them."""
 
-import inspect
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any
 
-from splatscore.drop_in.answer import InriaAnswer
-from splatscore.drop_in.full_eval import full_eval
-from splatscore.drop_in.metrics import score_runs
-from splatscore.drop_in.render import render_run
+from typing_extensions import Unpack
+
+from splatscore.api.command import command
+from splatscore.api.options import WeightsOption
+from splatscore.drop_in.options import AllRenderFlags, FullEvalFlags, IgnoredFlags, ModelPaths
+from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.finding import Finding
+from splatscore.model.option import REQUIRED, Option, parameters_of
+from splatscore.results.files import InriaAnswer
+from splatscore.scene.options import DeviceOption
 
-_SCRIPTS: dict[str, Callable[..., InriaAnswer]] = {"render": render_run, "metrics": score_runs, "full_eval": full_eval}
-_WITHOUT_EFFECT = {"sh_degree", "data_device", "depths", "convert_SHs_python", "compute_cov3D_python", "debug", "quiet"}
-"""Flags of render.py that change no pixel. The degree is read from the model."""
+
+@command
+def _render(
+    *,
+    model_path: Annotated[PathLike, Option("The folder that train.py wrote.", "RUN", flags=("--model_path", "-m"))],
+    **flags: Unpack[AllRenderFlags],
+) -> InriaAnswer:
+    """Write a run's renders and ground truth into its train/ and test/ folders."""
+    from splatscore.drop_in.render import render_run
+
+    used: dict[str, Any] = {name: value for name, value in flags.items() if name not in IgnoredFlags.__annotations__}
+    return render_run(model_path, **used)
+
+
+@command
+def _metrics(
+    *,
+    model_paths: ModelPaths,
+    resolution: Annotated[
+        int, Option("The R of Mip-Splatting's test_preds_R folder.", "R", flags=("--resolution", "-r"))
+    ] = -1,
+    weights: WeightsOption = None,
+    device: DeviceOption = "auto",
+) -> InriaAnswer:
+    """Write results.json and per_view.json into each run."""
+    from splatscore.drop_in.metrics import score_runs
+
+    answer = score_runs(model_paths, resolution, weights, device)
+    if not answer.results:
+        raise InputError("\n".join(answer.failed.values()) or "There is no run to score. Give one.")
+    return _with_failures_shown(answer)
+
+
+@command
+def _full_eval(*, weights: WeightsOption = None, **flags: Unpack[FullEvalFlags]) -> InriaAnswer:
+    """Train with your train.py, then render and score the paper's 13 scenes."""
+    from splatscore.drop_in.full_eval import full_eval
+
+    return _with_failures_shown(full_eval(weights, **flags))
+
+
+def _with_failures_shown(answer: InriaAnswer) -> InriaAnswer:
+    failures = [Finding("run-failed", "warning", reason, {"run": str(run)}) for run, reason in answer.failed.items()]
+    return replace(answer, findings=[*answer.findings, *failures])
+
+
+SCRIPTS: dict[str, Callable[..., InriaAnswer]] = {"render": _render, "metrics": _metrics, "full_eval": _full_eval}
 
 
 def inria(script: str, **options: Any) -> InriaAnswer:
@@ -23,17 +73,13 @@ def inria(script: str, **options: Any) -> InriaAnswer:
         **options: The script's long flags, such as `model_path="output/garden", skip_train=True`.
 
     Raises:
-        InputError: For bad input. Where several runs are worked on, those that fail are in the answer's `failed`.
+        InputError: For bad input. Where there are several runs, those that fail are in the answer's `failed`.
     """
-    if script not in _SCRIPTS:
-        raise unknown_name("script", script, _SCRIPTS)
-    known = inspect.signature(_SCRIPTS[script]).parameters
-    options = {name: value for name, value in options.items() if name not in _WITHOUT_EFFECT}
-    if unknown := options.keys() - known.keys():
-        raise unknown_name(f"option of {script}", min(unknown), known)
-    if lacking := [name for name, option in known.items() if option.default is option.empty and name not in options]:
+    if script not in SCRIPTS:
+        raise unknown_name("script", script, SCRIPTS)
+    options.pop("quiet", None)
+    parameters = parameters_of(SCRIPTS[script])
+    lacking = [name for name, parameter in parameters.items() if parameter.default is REQUIRED and name not in options]
+    if lacking and options.keys() <= parameters.keys():
         raise InputError(f"{script} needs a run. Give {lacking[0]}.")
-    answer = _SCRIPTS[script](**options)
-    if script == "metrics" and not answer.results:
-        raise InputError("\n".join(answer.failed.values()) or "There is no run to score. Give one.")
-    return answer
+    return SCRIPTS[script](**options)

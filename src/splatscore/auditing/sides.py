@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from splatscore.auditing.idle import SIZE_AXES, VIEW_AXES
 from splatscore.formats.files import PathLike, check_is_no_input
 from splatscore.formats.splats.detect import read_splats
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
+from splatscore.scene.contents import ReadModel
+from splatscore.scene.identify import is_model
+from splatscore.scene.irrelevant import SIZE_AXES, VIEW_AXES
 from splatscore.scene.opening import SceneOptions, flagged_axes, inputs_of, open_scene
-from splatscore.scene.predictions import DrawnModel, SavedRenders
-from splatscore.scene.reference_model import is_model
-from splatscore.scene.run_offer import ReadModel
 from splatscore.scene.scene import Scene
 
 ProtocolName = PathLike | Protocol
@@ -55,7 +54,7 @@ class Subject:
             check_is_no_input(
                 self.output, [self.prediction, self.truth, protocol, *self.options.values(), *inputs_of(scene)]
             )
-        if isinstance(scene.prediction, SavedRenders):
+        if scene.prediction.saved:
             scene.frame(scene.views[0], scene.truth(scene.views[0]))
         return scene
 
@@ -73,7 +72,7 @@ def open_sides(subject: Subject, protocols: Sequence[ProtocolName]) -> list[tupl
         (scene, {}) if isinstance(scene, Scene) else _open_held(subject, protocol, usable, scene)
         for protocol, scene in zip(protocols, opened, strict=True)
     ]
-    if {type(side[0].prediction) for side in sides if isinstance(side, tuple)} == {DrawnModel, SavedRenders}:
+    if len({side[0].prediction.uses_cameras for side in sides if isinstance(side, tuple)}) > 1:
         # A run's saved renders serve only some of the protocols, and all must be given the same prediction.
         subject.options["use"] = "checkpoint"
         return open_sides(subject, protocols)
@@ -102,13 +101,13 @@ def require_sides(subject: Subject, protocols: Sequence[ProtocolName]) -> list[t
 
 def pairing_of(scene: Scene) -> dict[tuple[str | None, str], object]:
     """Each view's saved render. Those that go by position follow the order in which a protocol counts the views."""
-    saved = scene.prediction.pictures if isinstance(scene.prediction, SavedRenders) else {}
+    saved = scene.prediction.saved
     renders = {name: picture.path or position for position, (name, picture) in enumerate(saved.items())}
     return {(view.split, view.name): renders.get(view.name) for view in scene.views}
 
 
 def views_key(scene: Scene) -> tuple[object, ...]:
     """Equal for scenes that score the same renders, or a model in the same frame, against the same picture files."""
-    transform = scene.prediction.transform if isinstance(scene.prediction, DrawnModel) else None
+    transform = scene.prediction.model.transform if scene.prediction.model else None
     world = None if transform is None else transform.tobytes()
     return world, *zip(pairing_of(scene).items(), (view.picture.path for view in scene.views), strict=True)

@@ -6,40 +6,39 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from splatscore.drop_in.answer import InriaAnswer
+from typing_extensions import Unpack
+
 from splatscore.drop_in.metrics import score_runs
+from splatscore.drop_in.options import FullEvalFlags
 from splatscore.drop_in.render import render_run
 from splatscore.formats.files import PathLike, read_text, write_atomically
 from splatscore.model.benchmarks import BENCHMARKS
 from splatscore.model.errors import InputError
 from splatscore.model.suite import Method, SceneSet, Suite
+from splatscore.results.files import InriaAnswer
 
 _BENCHMARK_OF = {"m360": "mipnerf360-9", "tandt": "tanks-and-temples", "db": "deep-blending"}
 """By the names that timing.txt gives the datasets."""
 _ITERATIONS = (7000, 30000)
 _SCRIPT = Path("train.py")
-_EXPOSURE_RATES = {"init": "0.001", "final": "0.0001", "delay_steps": "5000", "delay_mult": "0.001"}
+_TRAINING_FLAGS = {
+    "aa": ["--antialiasing"],
+    "use_depth": ["-d", "depths2/"],
+    "fast": ["--optimizer_type", "sparse_adam"],
+    "use_expcomp": [
+        *("--exposure_lr_init", "0.001", "--exposure_lr_final", "0.0001"),
+        *("--exposure_lr_delay_steps", "5000", "--exposure_lr_delay_mult", "0.001", "--train_test_exp"),
+    ],
+}
+"""What each flag of full_eval.py passes on to train.py."""
 
 
-def full_eval(
-    *,
-    mipnerf360: PathLike | None = None,
-    tanksandtemples: PathLike | None = None,
-    deepblending: PathLike | None = None,
-    output_path: PathLike = "./eval",
-    skip_training: bool = False,
-    skip_rendering: bool = False,
-    skip_metrics: bool = False,
-    aa: bool = False,
-    use_expcomp: bool = False,
-    use_depth: bool = False,
-    fast: bool = False,
-    weights: PathLike | None = None,
-    device: str = "auto",
-) -> InriaAnswer:
+def full_eval(weights: PathLike | None, **flags: Unpack[FullEvalFlags]) -> InriaAnswer:
     """Train with the train.py of the working folder, render and score. A dataset that is not given is left out."""
-    given = zip(_BENCHMARK_OF, (mipnerf360, tanksandtemples, deepblending), strict=True)
-    roots, output = {dataset: Path(root) for dataset, root in given if root}, Path(output_path)
+    folders = flags.get("mipnerf360"), flags.get("tanksandtemples"), flags.get("deepblending")
+    roots = {dataset: Path(root) for dataset, root in zip(_BENCHMARK_OF, folders, strict=True) if root}
+    output, device = Path(flags.get("output_path", "./eval")), flags.get("device", "auto")
+    skip_training, skip_rendering = flags.get("skip_training"), flags.get("skip_rendering")
     if not roots and not (skip_training and skip_rendering):
         raise InputError(
             "Training and rendering need datasets. Give --mipnerf360, --tanksandtemples or --deepblending."
@@ -49,9 +48,8 @@ def full_eval(
     }
     answer = InriaAnswer(script="full_eval")
     if not skip_training:
-        flags = ["--antialiasing"] * aa + ["-d", "depths2/"] * use_depth + ["--optimizer_type", "sparse_adam"] * fast
-        rates = [part for name, rate in _EXPOSURE_RATES.items() for part in (f"--exposure_lr_{name}", rate)]
-        answer.failed.update(_train(roots, output, flags + [*rates, "--train_test_exp"] * use_expcomp))
+        added = [part for flag, parts in _TRAINING_FLAGS.items() if flags.get(flag) for part in parts]
+        answer.failed.update(_train(roots, output, added))
     for scene, dataset in scenes.items():
         if skip_rendering or output / scene in answer.failed:
             continue
@@ -63,24 +61,24 @@ def full_eval(
                     iteration=iteration,
                     eval=True,
                     skip_train=True,
-                    antialiasing=aa,
-                    train_test_exp=use_expcomp,
+                    antialiasing=flags.get("aa", False),
+                    train_test_exp=flags.get("use_expcomp", False),
                     device=device,
                 )
                 answer.rendered.update(done.rendered)
                 answer.findings.extend(finding for finding in done.findings if finding not in answer.findings)
         except InputError as error:
             answer.failed[output / scene] = str(error)
-    if skip_metrics:
+    if flags.get("skip_metrics"):
         return answer
     sound = [output / scene for scene in scenes if output / scene not in answer.failed]
-    scored = score_runs(model_paths=sound, weights=weights, device=device)
+    scored = score_runs(sound, -1, weights, device)
     failed, findings = answer.failed | scored.failed, answer.findings + scored.findings
     return replace(answer, results=scored.results, failed=failed, findings=findings)
 
 
 def _train(roots: Mapping[str, Path], output: Path, flags: list[str]) -> dict[Path, str]:
-    """The runs that failed, and why."""
+    """Train every scene, and give the reason for each run that failed."""
     from splatscore.suites.run import suite
 
     if not _SCRIPT.is_file():
@@ -98,7 +96,7 @@ def _train(roots: Mapping[str, Path], output: Path, flags: list[str]) -> dict[Pa
         "-m",
         "{model}",
     ]
-    command += ["--disable_viewer"] * ("--disable_viewer" in read_text(_SCRIPT))
+    command += ["--disable_viewer"] if "--disable_viewer" in read_text(_SCRIPT) else []
     command += ["--quiet", "--eval", "--test_iterations", "-1", *flags]
     definition = Suite(
         name="full_eval",

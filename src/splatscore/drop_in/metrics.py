@@ -9,20 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from splatscore.devices.choose import choose_device
-from splatscore.drop_in.answer import InriaAnswer
 from splatscore.formats.files import PathLike, check_writable
 from splatscore.formats.folders import dataset_of, list_pictures
-from splatscore.formats.runs.inria import picture_folders, read_options
+from splatscore.formats.runs.inria import image_folders, read_options
 from splatscore.formats.runs.inria_scores import write_scores
 from splatscore.metrics.scorer import Scorer
 from splatscore.model.arrays import Image
-from splatscore.model.dataset import Picture, Run
+from splatscore.model.dataset import Picture
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.run import Run, RunImages, RunSplit, SavedImages
 from splatscore.protocol.presets import preset_named
+from splatscore.results.files import InriaAnswer
 from splatscore.results.result import Result
-from splatscore.scene.held_out import no_held_out_views
 from splatscore.scene.opening import open_scene
+from splatscore.scene.views import no_held_out_views
 from splatscore.scoring.loop import score_scene
 
 _PRESET = "inria-2023"
@@ -31,11 +32,7 @@ _METRICS = ("ssim", "psnr", "lpips")
 
 
 def score_runs(
-    *,
-    model_paths: PathLike | Iterable[PathLike],
-    resolution: int = -1,
-    weights: PathLike | None = None,
-    device: str = "auto",
+    model_paths: PathLike | Iterable[PathLike], resolution: int, weights: PathLike | None, device: str
 ) -> InriaAnswer:
     """Write results.json and per_view.json into each run. `resolution` chooses among Mip-Splatting's folders."""
     folders = [Path(path) for path in ([model_paths] if isinstance(model_paths, str | os.PathLike) else model_paths)]
@@ -57,19 +54,21 @@ def score_runs(
 
 
 def _methods(folder: Path, resolution: int) -> dict[str, Run]:
-    """Every folder under test/ counts as a method."""
-    run = Run(path=folder, trainer=_PRESET, renders_are_exact=True)
+    """List the methods of a run. As in metrics.py, every folder under test/ is one."""
+    run = Run(path=folder, trainer=_PRESET, split=RunSplit(held_out=True, advice="--eval"))
     if not read_options(folder).get("eval", True):
         raise no_held_out_views(run, "use splatscore eval --split train to score")
     methods = {}
-    for method in sorted((folder / "test").glob("[!.]*/")):
-        renders, truth = picture_folders(method, resolution)
+    for method in sorted((folder / "test").glob("[!.]*")):
+        if not method.is_dir():
+            continue
+        renders, truth = image_folders(method, resolution)
         if not (pictures := _without_alpha(renders)):
             raise InputError(f"{renders}: there are no renders. Render them, or remove {method}.")
         saved_truth = dataset_of(_without_alpha(truth), truth, prepared=True, split="test")
         if stray := pictures.keys() - {view.name for view in saved_truth.views}:
-            raise InputError(f"{pictures[min(stray)]}: it has no truth in {truth}. Render the run again.")
-        methods[method.name] = replace(run, renders=pictures, saved_truth=saved_truth)
+            raise InputError(f"{pictures[min(stray)]}: it has no ground truth in {truth}. Render the run again.")
+        methods[method.name] = replace(run, images=RunImages(test=SavedImages(pictures, saved_truth), are_exact=True))
     if not methods:
         raise InputError(f"{folder / 'test'}: there are no renders to score. Run splatscore inria render first.")
     check_writable(folder / "results.json")
@@ -86,22 +85,23 @@ def _without_alpha(folder: Path) -> dict[str, Picture]:
 def _score_run(
     folder: Path, methods: Mapping[str, Run], scorer: Scorer, device: str, findings: list[Finding]
 ) -> dict[str, dict[str, float]]:
-    """Neither file is touched unless every method was scored."""
+    """Score every method, and only then write the two files."""
     results = {
         name: score_scene(open_scene(run, None, _PRESET, device=device), scorer) for name, run in methods.items()
     }
-    means = {name: _as_inria_has_them(result.mean) for name, result in results.items()}
+    means = {name: _in_inrias_form(result.mean) for name, result in results.items()}
     write_scores(folder / "per_view.json", {name: _per_view(results[name], methods[name]) for name in results})
     write_scores(folder / "results.json", means)
     findings += [finding for result in results.values() for finding in result.findings if finding.severity == "warning"]
     return means
 
 
-def _as_inria_has_them(scores: Mapping[str, float]) -> dict[str, float]:
+def _in_inrias_form(scores: Mapping[str, float]) -> dict[str, float]:
     return {metric.upper(): float(np.float32(scores[metric])) for metric in _METRICS}
 
 
 def _per_view(result: Result, run: Run) -> dict[str, dict[str, float]]:
-    files = {name: f"{name}{picture.path.suffix}" for name, picture in (run.renders or {}).items() if picture.path}
-    views = {files[view.name]: _as_inria_has_them(view.scores) for view in result.views}
+    assert run.images.test
+    files = {name: f"{name}{image.path.suffix}" for name, image in run.images.test.renders.items() if image.path}
+    views = {files[view.name]: _in_inrias_form(view.scores) for view in result.views}
     return {metric: {file: scores[metric] for file, scores in views.items()} for metric in map(str.upper, _METRICS)}

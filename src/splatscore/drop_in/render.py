@@ -1,96 +1,85 @@
 """Inria's render.py."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from splatscore.drop_in.answer import InriaAnswer
+from typing_extensions import Unpack
+
+from splatscore.drop_in.options import RenderFlags
 from splatscore.formats.files import PathLike
 from splatscore.formats.folders import list_pictures
 from splatscore.formats.images import write_png
 from splatscore.formats.runs.inria import read_inria_run
 from splatscore.formats.runs.layout import is_there, position_name
 from splatscore.model.arrays import as_bytes
-from splatscore.model.dataset import Run, View
+from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.protocol.pair import crop, finish_render
-from splatscore.protocol.values import Settings
-from splatscore.scene.held_out import choose_views, no_held_out_views
+from splatscore.results.files import InriaAnswer
+from splatscore.scene.identify import dataset_folder
 from splatscore.scene.opening import open_scene
-from splatscore.scene.precedence import Wishes
+from splatscore.scene.resolve import DraftProtocol, RequestedSettings, recorded_protocol
 from splatscore.scene.scene import Scene
+from splatscore.scene.views import no_held_out_views, select_for_run
 from splatscore.scoring.loop import over_views
 
-_OF_SCORES_ONLY = {"training-views", "own-preset"}
+_OVERRIDES = {"images", "resolution", "white_background", "train_test_exp", "antialiasing"}
+"""The flags that replace an option of cfg_args."""
+_ABOUT_SCORES = {"training-views", "holdout-unknown", "stale-renders"}
 
 
-def render_run(
-    *,
-    model_path: PathLike,
-    source_path: PathLike | None = None,
-    images: str | None = None,
-    resolution: int | None = None,
-    white_background: bool = False,
-    eval: bool = False,
-    train_test_exp: bool = False,
-    antialiasing: bool = False,
-    iteration: int = -1,
-    skip_train: bool = False,
-    skip_test: bool = False,
-    set: Settings | None = None,
-    device: str = "auto",
-) -> InriaAnswer:
+def render_run(model_path: PathLike, **flags: Unpack[RenderFlags]) -> InriaAnswer:
     """Write `{train,test}/ours_N/{renders,gt}/00000.png` and onward into the run."""
-    folder = Path(model_path)
+    folder, iteration, given = Path(model_path), flags.get("iteration", -1), flags.get("source_path")
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder. Give --model_path the folder that train.py wrote.")
-    given = {"images": images, "resolution": resolution, "white_background": white_background}
-    given |= {"train_test_exp": train_test_exp, "antialiasing": antialiasing}
-    overrides = {name: value for name, value in given.items() if value}
-    run = read_inria_run(folder, iteration, overrides)
-    if iteration == -1 and run.checkpoints and not run.checkpoint:
-        run = read_inria_run(folder, max(run.checkpoints), overrides)
-    if run.holds_out_views is False and not skip_test and (eval or skip_train):
+    overrides = {name: value for name, value in flags.items() if name in _OVERRIDES and value}
+    run = read_inria_run(folder, iteration, dataset_folder(given), overrides)
+    if iteration == -1 and run.model.checkpoints and not run.checkpoint:
+        run = read_inria_run(folder, max(run.model.checkpoints), dataset_folder(given), overrides)
+    lacks_test_views = run.held_out is False and not flags.get("skip_test")
+    if lacks_test_views and (flags.get("eval") or flags.get("skip_train")):
         raise no_held_out_views(run, "leave out --eval and --skip_train to render")
-    dataset = source_path or run.dataset
-    if not (source_path or (run.dataset and is_there(run.dataset))):
-        lack = f"its dataset is no longer at {dataset}" if dataset else "there is no cfg_args to name its dataset"
+    if not (given or (run.dataset and is_there(run.dataset))):
+        lack = f"its dataset is no longer at {run.dataset}" if run.dataset else "no cfg_args names its dataset"
         raise InputError(f"{folder}: {lack}. Give it with --source_path.")
-    scene = open_scene(run, dataset, run.trainer, use="checkpoint", split="all", set=set, device=device)
-    if scene.run and scene.run.trainer != run.trainer:
-        # The model turned out to be a fork's, such as 2DGS's.
-        scene = open_scene(scene.run, dataset, scene.run.trainer, use="checkpoint", split="all", set=set, device=device)
-    skipped = {"train": skip_train, "test": skip_test or run.holds_out_views is False}
-    views = {split: _views_of(split, scene, run) for split, skip in skipped.items() if not skip}
-    targets = {split: folder / split / f"ours_{run.iteration}" for split in views}
-    for split, target in targets.items():
-        _check_nothing_is_left_over(target, len(views[split]))
-    for split, target in targets.items():
-        _write(replace(scene, views=views[split]), target)
-    findings = [finding for finding in scene.findings if finding.code not in _OF_SCORES_ONLY]
-    if run.holds_out_views is False and not skip_test:
-        findings.append(Finding("no-held-out-views", "warning", "The run was trained without --eval: no test views."))
-    rendered = {target: len(views[split]) for split, target in targets.items()}
-    return InriaAnswer(script="render", rendered=rendered, findings=findings)
+    device = flags.get("device", "auto")
+    scene = open_scene(run, given, run.trainer, use="checkpoint", split="all", set=flags.get("set"), device=device)
+    skipped = {"train": flags.get("skip_train"), "test": flags.get("skip_test") or run.held_out is False}
+    views = {
+        folder / split / f"ours_{run.iteration}": _views_of(split, scene) for split in skipped if not skipped[split]
+    }
+    for target, chosen in views.items():
+        _check_nothing_is_left_over(target, len(chosen))
+    for target, chosen in views.items():
+        _write(replace(scene, views=chosen), target)
+        logging.getLogger("splatscore").info("Wrote %d views to %s", len(chosen), target)
+    findings = [finding for finding in scene.findings if finding.code not in _ABOUT_SCORES]
+    if lacks_test_views:
+        message = "The run was trained without --eval, so it has no test views."
+        findings.append(Finding("no-held-out-views", "warning", message))
+    return InriaAnswer(script="render", rendered={target: len(views[target]) for target in views}, findings=findings)
 
 
-def _views_of(split: str, scene: Scene, run: Run) -> Sequence[View]:
-    """In Inria's order, which numbers the files."""
-
-    def chosen(name: str) -> Sequence[View]:
-        return choose_views(scene.dataset, replace(scene.protocol, split=name), Wishes(scene.preset, {}, {}), run).views
-
-    if split == "train" and run.renders_are_halves and scene.dataset.kind == "colmap":
-        return sorted(chosen("all"), key=lambda view: view.listed_as)
-    return chosen(split)
+def _views_of(split: str, scene: Scene) -> Sequence[View]:
+    """List a split's views in Inria's order, which numbers the files."""
+    run, dataset = scene.run, scene.dataset
+    assert run
+    # With learned exposures, the left halves of the test views are trained on too.
+    is_everything = split == "train" and run.images.are_halves and dataset.is_colmap_model
+    preset = replace(scene.preset, protocol=replace(scene.protocol, split="all" if is_everything else split))
+    views = select_for_run(dataset, DraftProtocol(RequestedSettings(preset)), run, recorded_protocol(run)).views
+    return sorted(views, key=lambda view: view.listed_as) if is_everything else views
 
 
 def _check_nothing_is_left_over(target: Path, count: int) -> None:
-    """Pictures of an earlier split would be scored along with these."""
+    """Refuse a folder that holds images of an earlier split, because metrics.py would score them too."""
     names = {position_name(index) for index in range(count)}
     for side in "renders", "gt":
-        if left := [picture for name, picture in list_pictures(target / side).items() if name not in names]:
+        if left := [image for name, image in list_pictures(target / side).items() if name not in names]:
             raise InputError(
                 f"{left[0]}: this is none of the {count} views to render, and would be scored with them. "
                 f"Move or delete {target} first."

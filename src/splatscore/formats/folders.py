@@ -1,4 +1,4 @@
-"""Folders of pictures, by view name."""
+"""Folders of images, by view name."""
 
 import os
 import posixpath
@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from splatscore.formats.images import IMAGE_SUFFIXES, read_image
+from splatscore.formats.images import IMAGE_SUFFIXES, OFTEN_MAP_SUFFIXES, read_image
 from splatscore.model.arrays import Image
 from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.errors import InputError
@@ -18,7 +18,7 @@ _COMPANION = re.compile(r"(.+)[_.-](?:depth|normals?|disp|mask|alpha)(?:_\d+)?",
 
 
 def view_name(relative_path: str) -> str:
-    """A picture's name without its extension, or both extensions of brush's `r_0.png.png`."""
+    """Remove every image extension from a path, since some trainers write `r_0.png.png`."""
     # macOS stores accents decomposed, and other systems as typed.
     name = posixpath.normpath(unicodedata.normalize("NFC", relative_path.replace("\\", "/")))
     while (parts := posixpath.splitext(name))[1].lower() in IMAGE_SUFFIXES:
@@ -31,7 +31,7 @@ def picture_at(path: Path) -> Picture:
 
 
 def list_files(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[Path]:
-    """The files with these extensions in and below a folder, without hidden ones."""
+    """List the files with these extensions in and below a folder, without hidden ones."""
     found, visited = [], set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         visited.add(os.path.realpath(parent))
@@ -47,9 +47,10 @@ def list_files(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[P
 
 
 def list_pictures(folder: Path) -> dict[str, Picture]:
-    """Every picture in and below a folder, in natural order, but for a depth or mask beside its colour picture."""
+    """List the images in and below a folder in natural order, without the depth maps and masks beside them."""
+    files = list_files(folder)
     paths: dict[str, list[Path]] = {}
-    for path in list_files(folder):
+    for path in [file for file in files if file.suffix.lower() not in OFTEN_MAP_SUFFIXES] or files:
         paths.setdefault(view_name(path.relative_to(folder).as_posix()), []).append(path)
     names = [name for name in paths if not ((match := _COMPANION.fullmatch(name)) and match[1] in paths)]
     return {
@@ -59,7 +60,7 @@ def list_pictures(folder: Path) -> dict[str, Picture]:
 
 
 def read_one_of(name: str, paths: Sequence[Path]) -> Image:
-    """A clash matters only if the view is scored, so it is raised on reading."""
+    """Read the one file of a view. Two files for one view are an error only if that view is read."""
     if len(paths) > 1:
         raise InputError(f"{' and '.join(map(str, paths))} could each be the view {name}. Remove or rename one.")
     return read_image(paths[0])
@@ -68,10 +69,10 @@ def read_one_of(name: str, paths: Sequence[Path]) -> Image:
 def dataset_of(
     pictures: Mapping[str, Picture], path: Path | None, *, prepared: bool = False, split: str | None = None
 ) -> Dataset:
-    """Pictures without cameras, as a dataset."""
+    """Make a dataset of images that have no cameras."""
     if not pictures:
         raise InputError(
-            f"{path or 'The truth'}: there are no views. Give a dataset, "
+            f"{path or 'The ground truth'}: there are no views. Give a dataset, "
             f"or a folder of {', '.join(IMAGE_SUFFIXES)} files."
         )
     views = [

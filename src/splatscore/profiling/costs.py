@@ -1,4 +1,4 @@
-"""Measuring what a model's frames cost: by the clock, and then by counting."""
+"""Measure what a model's frames cost, first by timing them and then by counting their work."""
 
 import itertools
 import time
@@ -15,7 +15,7 @@ from splatscore.protocol.axes import Protocol
 from splatscore.protocol.resolution import resize
 from splatscore.rendering.census import Sizes, footprints, inria_tiles
 from splatscore.results.profile import Distribution, Histogram
-from splatscore.scene.predictions import DrawnModel
+from splatscore.scene.predictions import SplatModel
 
 TIMED_SPAN = (
     "projection, spherical harmonics, sorting and blending, one frame at a time, until its colour and alpha are in "
@@ -28,9 +28,9 @@ _PERCENTILES = {"min": 0, "p5": 5, "median": 50, "p95": 95, "p99": 99, "max": 10
 
 
 def time_frames(
-    model: DrawnModel, cameras: Sequence[Camera], protocol: Protocol, *, warm_up: int, repeats: int | None
+    model: SplatModel, cameras: Sequence[Camera], protocol: Protocol, *, warm_up: int, repeats: int | None
 ) -> Doubles:
-    """(passes, views) milliseconds, from cameras in the model's frame. Whole passes weigh every view the same."""
+    """Time whole passes over cameras in the model's frame, and give (passes, views) milliseconds."""
 
     def milliseconds(camera: Camera) -> float:
         start = time.perf_counter()
@@ -60,7 +60,7 @@ class Counts:
     """That view's (H, W) overdraw."""
 
 
-def count_views(model: DrawnModel, cameras: Sequence[Camera], protocol: Protocol) -> Counts:
+def count_views(model: SplatModel, cameras: Sequence[Camera], protocol: Protocol) -> Counts:
     means: list[float] = []
     pixels_with = np.zeros(0, np.int64)
     busiest, most = None, -1.0

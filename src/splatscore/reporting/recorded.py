@@ -3,13 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from splatscore.model.measures import format_score, label_of
+from splatscore.metrics.registry import format_score, label_of
 from splatscore.reporting.blocks import Block, Table
 from splatscore.results.result import Result
 
+_LPIPS_WORDS = {
+    ("lpips_net", "alex"): "uses AlexNet, not VGG",
+    ("lpips_net", "vgg"): "uses VGG, not AlexNet",
+    ("lpips_input", "unit"): "feeds the network [0, 1], not the [−1, 1] that it was fitted on",
+    ("lpips_input", "signed"): "feeds the network [−1, 1], not [0, 1]",
+}
+
 
 def recorded_blocks(result: Result) -> list[Block]:
-    """Nothing, unless the run recorded scores of these views."""
+    """Show the run's own scores beside ours, if it recorded scores of these views."""
     if not (recorded := result.details.get("recorded")):
         return []
     ours, views = recorded.get("ours", {}), recorded["views"]
@@ -30,7 +37,27 @@ def recorded_blocks(result: Result) -> list[Block]:
     if ours and views:
         gaps = _largest_gaps(views, ours["views"])
         rows.append(["Largest gap in a view", *(f"{gaps[score]:.1e}" if score in gaps else "" for score in scores)])
-    return [Table([f"As {recorded['preset']} scores it", *map(label_of, scores)], rows)]
+    if "lpips_axes" in recorded and "lpips" in scores:
+        rows.insert(len(rows) - bool(ours and views), row(f"Ours, under {result.preset}", result.mean))
+    table = Table([f"As {recorded['preset']} scores it", *map(label_of, scores)], rows)
+    return [table, *_why_lpips_differs(result, recorded)]
+
+
+def _why_lpips_differs(result: Result, recorded: Mapping[str, Any]) -> list[str]:
+    views = list(recorded["views"].values())
+    theirs = (_mean(views) if views else recorded["mean"]).get("lpips")
+    axes = recorded.get("lpips_axes", {})
+    causes = [words for axis, value in axes.items() if (words := _LPIPS_WORDS.get((axis, value)))]
+    if theirs is None or not causes:
+        return []
+    ours, theirs, preset = (
+        *(format_score("lpips", float(value)) for value in (result.mean["lpips"], theirs)),
+        recorded["preset"],
+    )
+    return [
+        f"LPIPS is {ours} here and {theirs} in the run, because {preset} {' and '.join(causes)}. "
+        f"--protocol {preset} computes it in that way."
+    ]
 
 
 def _mean(views: list[Mapping[str, Any]]) -> dict[str, float]:
@@ -49,7 +76,7 @@ def _largest_gaps(recorded: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[
 
 
 def size_blocks(result: Result) -> list[Block]:
-    """Nothing, unless the truth was another model."""
+    """Show the sizes of both models, if the ground truth was another model."""
     if not (sizes := result.details.get("sizes")):
         return []
     whole = sizes["truth"]["bytes"]

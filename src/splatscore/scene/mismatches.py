@@ -1,4 +1,4 @@
-"""Refusing a render whose pixels do not lie on its truth's, and saying what would put them there."""
+"""Refuse a render whose size or orientation differs from its ground truth, and say how to fix it."""
 
 from dataclasses import replace
 from typing import Any
@@ -33,13 +33,13 @@ def check_sizes(source: object, render: Image, view: View, truth: Truth, dataset
     else:
         advice = explain_sizes(size, true_size)
     raise InputError(
-        f"{source}: the render is {size[0]}×{size[1]}, and its truth ({view.picture}) is "
+        f"{source}: the render is {size[0]}×{size[1]}, and its ground truth ({view.picture}) is "
         f"{true_size[0]}×{true_size[1]}. {advice}"
     )
 
 
 def check_orientation(render: Picture, render_pixels: Image, truth: Picture, truth_pixels: Image) -> None:
-    """A half turn, or any turn of a square, leaves the sizes equal, so only the pixels can show it."""
+    """Compare pixels, because a half turn, or any turn of a square, leaves the sizes equal."""
     if render.path is None or truth.path is None or render.path == truth.path:
         return
     tags = read_orientation(render.path), read_orientation(truth.path)

@@ -22,6 +22,9 @@ ResolutionOption: TypeAlias = Annotated[
 DeviceOption: TypeAlias = Annotated[
     str, Option("Where to render and score: auto (the default), cpu, cuda, cuda:N or mps.", "D", group=_GROUP)
 ]
+AllowMissingOption: TypeAlias = Annotated[
+    bool, Option("Leave out the views that lack a render or an image. The signature shows this.", group=_GROUP)
+]
 NameOption: TypeAlias = Annotated[str | None, Option("The name of the prediction in tables.", "NAME")]
 
 
@@ -43,7 +46,8 @@ class ModelOptions(TypedDict, total=False):
         Any,
         Option(
             "The transform from the dataset's world frame to the model's: a 4×4 matrix or a file of one, gsplat, "
-            "nerfstudio or none. By default it is read from the run, or measured.",
+            "nerfstudio, none, the cameras that the method estimated (a camera file, a COLMAP model or a run), or fit, "
+            "which refines the frame on training views. By default it is read from the run, or measured.",
             "T",
             group=_GROUP,
         ),
@@ -66,7 +70,20 @@ class SceneOptions(ModelOptions, total=False):
             group=_GROUP,
         ),
     ]
-    allow_missing: Annotated[
-        bool, Option("Leave out the views that lack a render or an image. The signature shows this.", group=_GROUP)
+    truth_mask: Annotated[
+        Any,
+        Option(
+            "The masks that the protocol's mask axis uses, for ground truth that has none: a folder, a file or a "
+            "pattern.",
+            "PATH",
+            group=_GROUP,
+        ),
     ]
+    index: Annotated[
+        Any,
+        Option(
+            "The evaluation index of a feed-forward benchmark, whose chunks are the ground truth.", "FILE", group=_GROUP
+        ),
+    ]
+    allow_missing: AllowMissingOption
     name: NameOption

@@ -19,14 +19,14 @@ _FRAMED_SHARE = 0.9
 
 
 def orbit(splats: Splats, count: int = ORBIT_VIEWS, size: tuple[int, int] = ORBIT_SIZE) -> list[Camera]:
-    """`count` cameras of `size` (W, H) that circle the model once, and frame nine tenths of its opacity.
+    """Make `count` cameras of `size` (W, H) that circle the model once and see nine tenths of its opacity.
 
-    Files do not say which way is up. The axis is the one along which the model is thinnest, and the cameras take
-    turns above, level with and below it.
+    Files do not say which way is up. The axis is the one along which the model is thinnest, and the cameras
+    alternate between above, level and below.
     """
     if count < 1 or min(size) < 1:
         raise InputError(f"An orbit of {count} views of {size[0]}×{size[1]} shows nothing. Give positive numbers.")
-    centre, radius, up = _bulk(splats)
+    centre, radius, up = _extent(splats)
     across = np.roll(up, 1)
     width, height = size
     focal = min(size) / 2 / math.tan(_FIELD_OF_VIEW / 2)
@@ -42,19 +42,21 @@ def orbit(splats: Splats, count: int = ORBIT_VIEWS, size: tuple[int, int] = ORBI
     return cameras
 
 
-def _bulk(splats: Splats) -> tuple[Doubles, float, Doubles]:
-    """The model's centre, radius and up axis, from quantiles, which a few distant floaters do not move."""
+def _extent(splats: Splats) -> tuple[Doubles, float, Doubles]:
+    """Find the model's centre, radius and up axis. Quantiles keep a few distant floaters from moving them."""
     if not len(splats):
         raise InputError("The model has no splats, so there is nothing to circle. Give a trained model.")
     sample = slice(None, None, -(-len(splats) // _SAMPLED_SPLATS))
     means, weights = splats.means[sample].astype(np.float64), splats.opacities[sample].astype(np.float64) + 1e-9
 
-    def quantile(values: Doubles, share: float) -> Doubles:
-        return np.asarray(np.quantile(values, share, axis=0, weights=weights, method="inverted_cdf"))
+    def quantiles(values: Doubles, *shares: float) -> Doubles:
+        order = np.argsort(values)
+        totals = np.cumsum(weights[order])
+        return np.asarray(values[order[np.searchsorted(totals, np.multiply(shares, totals[-1]))]])
 
-    low, centre, high = (quantile(means, share) for share in (0.1, 0.5, 0.9))
+    low, centre, high = np.transpose([quantiles(coordinate, 0.1, 0.5, 0.9) for coordinate in means.T])
     reach = np.linalg.norm(means - centre, axis=1) + 2 * splats.scales[sample].max(axis=1)
     thinnest = int(np.argmin(high - low))
     # Where y is the vertical, it points down, as in COLMAP's frame.
     up = np.eye(3)[thinnest] * (-1 if thinnest == 1 else 1)
-    return centre, float(quantile(reach, _FRAMED_SHARE)) or 1.0, up
+    return centre, float(quantiles(reach, _FRAMED_SHARE)[0]) or 1.0, up

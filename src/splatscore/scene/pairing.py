@@ -1,70 +1,226 @@
-"""Finding each view's render by name."""
+"""Find each view's render. Where the names can be read in several ways, the pixels decide."""
 
+import contextlib
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from splatscore.formats.runs.layout import position_name
-from splatscore.model.dataset import View
+from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.protocol.splits import qualified_name
+from splatscore.scene.thumbnails import Thumbnails
 
-Render = TypeVar("Render")
+Item = TypeVar("Item")
+
+_NUMBERED = re.compile(r"([^/]*?)(\d+)([^/\d]*)")
+_COLOUR_WORDS = {"", "color", "colour", "rgb", "render", "rendered", "renders", "pred", "img", "image"}
+_PROBED_VIEWS = 3
+_CLEAR_RATIO = 1.5
+"""One pairing wins only if every other has at least this many times its squared error."""
 
 
-def pair_renders(renders: Mapping[str, Render], views: Sequence[View], source: object) -> dict[str, Render]:
-    """The renders by view name, without the views that have none. `views` are in the protocol's order."""
-    if _is_numbered_by_position(renders, views):
-        if sorted(map(int, renders)) != list(range(len(views))):
-            raise InputError(
-                f"{source}: {len(renders)} renders are numbered by position, up to {max(renders)}, and the truth has "
-                f"{len(views)} views. Render them all, or choose the views that they show with --split or the "
-                "trainer's --protocol."
-            )
-        return {view.name: renders[name] for view, name in zip(views, sorted(renders), strict=True)}
-    by_base: dict[str, list[str]] = {}
-    for name in sorted(renders.keys() - {view.name for view in views}):
-        by_base.setdefault(name.rpartition("/")[2], []).append(name)
-    bases = [view.name.rpartition("/")[2] for view in views]
-    sharing = Counter(bases)
+@dataclass(frozen=True)
+class Pairing:
+    rule: str
+    """"name", "number", "order", "order-of-all" or "pixels"."""
+    names: Mapping[str, str]
+    """The render's name for each view that has one."""
+    was_measured: bool = False
+
+    @property
+    def words(self) -> str:
+        return {
+            "name": "by name",
+            "number": "by the number in their names",
+            "order": "in the order of the scored views",
+            "order-of-all": "in the order of all the dataset's views",
+            "pixels": "by the ground truth that was saved beside each render",
+        }[self.rule]
+
+
+def pair_renders(
+    renders: Mapping[str, Picture], views: Sequence[View], all_views: Sequence[View], source: object
+) -> Pairing:
+    """Pair renders with `views`. Both lists of views are in the protocol's order."""
+    by_name = Pairing("name", match_names(renders, views))
+    # Renders that all bear the names of the dataset's views were named after them.
+    if len(by_name.names) == len(views) and len(renders) in {len(views), len(match_names(renders, all_views))}:
+        return by_name
+    numbers = _numbers_of(renders)
+    candidates = [by_name] if len(by_name.names) >= min(len(views), max(2, len(views) - 1)) else []
+    for pairing in _numbered_pairings(numbers, views, all_views):
+        if all(pairing.names != other.names for other in candidates):
+            candidates.append(pairing)
+    if len(candidates) > 1:
+        return _choose_by_pixels(candidates, renders, views, source)
+    if candidates or by_name.names or not numbers:
+        return candidates[0] if candidates else by_name
+    return _partial_pairing(numbers, views, source) or by_name
+
+
+def match_names(renders: Collection[str], views: Sequence[View]) -> dict[str, str]:
+    """Pair by path, or else by base name. Views without a render are left out."""
+    unclaimed: dict[str, list[str]] = {}
+    for name in sorted({*renders} - {view.name for view in views}):
+        *folders, base = name.split("/")
+        # Feed-forward methods save SCENE/color/000012.png for the view SCENE/000012.
+        for alias in {base, "/".join([*(part for part in folders if part.lower() not in _COLOUR_WORDS), base])}:
+            unclaimed.setdefault(alias, []).append(name)
+    aliases = {view: _aliases(view) for view in views}
+    sharing = Counter(alias for each in aliases.values() for alias in each)
     paired = {}
-    for view, base in zip(views, bases, strict=True):
+    for view in views:
         names = [name for name in dict.fromkeys([view.name, qualified_name(view)]) if name in renders]
-        if not names and sharing[base] == 1:
-            names = [name for name in by_base.get(base, []) if not _is_of_another_split(name, view)]
+        for alias in aliases[view]:
+            if not names and sharing[alias] == 1:
+                names = [name for name in unclaimed.get(alias, []) if not _is_of_another_split(name, view)]
         if len(names) > 1:
-            candidates = " and ".join(str(renders[name]) for name in names[:2])
+            files = [str(renders[name]) if isinstance(renders, Mapping) else name for name in names[:2]]
             raise InputError(
-                f"{candidates} could each be the view {view.name}. Give the one folder that holds the renders."
+                f"{' and '.join(files)} could each be the view {view.name}. Give the one folder that holds the renders."
             )
         if names:
-            paired[view.name] = renders[names[0]]
+            paired[view.name] = names[0]
     return paired
 
 
-def pair_in_order(renders: Mapping[str, Render], views: Sequence[View]) -> dict[str, Render]:
-    """Arrays without names can only go by position."""
+def match_recorded(names: Collection[str], views: Sequence[View]) -> dict[str, str]:
+    """Pair the names in a run's scores with the run's own test views."""
+    with contextlib.suppress(InputError):
+        by_name = match_names(names, views)
+        numbers = _numbers_of(names)
+        if len(by_name) < len(views) and sorted(numbers) == list(range(len(views))):
+            return {view.name: numbers[index] for index, view in enumerate(views)}
+        return by_name
+    return {}
+
+
+def pair_in_order(renders: Collection[str], views: Sequence[View]) -> Pairing:
+    """Pair images that have no names, such as a list of arrays."""
     if len(renders) != len(views):
         raise InputError(
-            f"The prediction has {len(renders)} images and the truth {len(views)}. Give one for each view."
+            f"The prediction has {len(renders)} images and the ground truth {len(views)}. Give one for each view."
         )
-    return {view.name: render for view, render in zip(views, renders.values(), strict=True)}
+    return Pairing("order", {view.name: name for view, name in zip(views, renders, strict=True)})
+
+
+def pair_by_saved_truth(saved: Sequence[View], views: Sequence[View], source: object) -> Pairing:
+    """Pair renders that are in a random order, by finding the view whose image was saved beside each."""
+    thumbnails = Thumbnails()
+    names = {
+        min(views, key=lambda view: thumbnails.error([(copy.picture, view.picture)])).name: copy.name for copy in saved
+    }
+    if not len(names) == len(saved) == len(views):
+        raise InputError(
+            f"{source}: its {len(saved)} saved images are not the {len(views)} views that were chosen. Leave out the "
+            "dataset to score them against the ground truth that is saved beside them."
+        )
+    return Pairing("pixels", names, was_measured=True)
+
+
+def fits_clearly_better(thumbnails: Thumbnails, renders: Sequence[Picture], *choices: Sequence[View]) -> bool:
+    """Say whether the renders, in order, show the first list of views rather than the second."""
+    differing = [k for k, (a, b) in enumerate(zip(*choices, strict=True)) if a.picture is not b.picture]
+    probed = _spread(differing, 2)
+    first, second = (thumbnails.error((renders[k], views[k].picture) for k in probed) for views in choices)
+    return _CLEAR_RATIO * first < second
+
+
+def _aliases(view: View) -> list[str]:
+    base = view.name.rpartition("/")[2]
+    return list(dict.fromkeys([view.name, base, base.partition(".")[0]]))
 
 
 def _is_of_another_split(name: str, view: View) -> bool:
-    """Blender has an r_0 in every split, and train/r_0 is no render of the test view."""
+    """The Blender format has an r_0 in every split, and train/r_0 is not a render of the test view."""
     named = {"train", "val", "test"} & {*name.split("/")[:-1]}
     return bool(named) and view.split in view.listed_as.split("/") and view.split not in named
 
 
-def _is_numbered_by_position(renders: Mapping[str, object], views: Sequence[View]) -> bool:
-    """Whether the renders are Inria's 00000.png and onward, or a NeRF's 000.png, and not named after the views."""
-    digits = {len(name) for name in renders}
-    if len(digits) != 1 or min(digits) < 3 or not all(name.isdecimal() for name in renders):
-        return False
-    # Photos may be called 00000 as well. Their renders go by name, unless some are no view's.
-    names = {view.name for view in views}
-    if names <= renders.keys() or renders.keys() <= names:
-        return False
-    # Among numbered photos, only Inria's five digits can be told from the photos' own numbers, padded otherwise.
-    return not any(name.isdecimal() for name in names) or max(renders) == position_name(len(renders) - 1)
+def _numbers_of(renders: Collection[str]) -> dict[int, str]:
+    """Index renders such as 00003 or color_003 by number. Of several such series, only the colour images count."""
+    series: dict[tuple[str, str], dict[int, str]] = {}
+    for name in renders:
+        if match := _NUMBERED.fullmatch(name):
+            numbers = series.setdefault((match[1], match[3]), {})
+            if numbers.setdefault(int(match[2]), name) != name:
+                return {}
+    if len(series) > 1:
+        series = {ends: each for ends, each in series.items() if "".join(ends).strip("_-. ").lower() in _COLOUR_WORDS}
+    return next(iter(series.values())) if len(series) == 1 else {}
+
+
+def _numbered_pairings(
+    numbers: Mapping[int, str], views: Sequence[View], all_views: Sequence[View]
+) -> Iterator[Pairing]:
+    """List the readings of the renders' numbers that give every view a render."""
+    ordered = [numbers[number] for number in sorted(numbers)]
+    counts_up = bool(numbers) and min(numbers) <= 1 and max(numbers) - min(numbers) == len(numbers) - 1
+    if counts_up and len(numbers) == len(views):
+        yield Pairing("order", {view.name: name for view, name in zip(views, ordered, strict=True)})
+    positions = {view.picture: index for index, view in enumerate(all_views)}
+    places = [positions.get(view.picture, -1) for view in views]
+    if counts_up and len(numbers) == len(all_views) and -1 not in places:
+        yield Pairing("order-of-all", {view.name: ordered[k] for view, k in zip(views, places, strict=True)})
+    elif sorted(places) == sorted(numbers):
+        yield Pairing("order-of-all", {view.name: numbers[k] for view, k in zip(views, places, strict=True)})
+    # A few photos' numbers may lie among the positions of many renders, which proves nothing.
+    own = _own_numbers(views)
+    if own and {*own} <= numbers.keys() and (not counts_up or len(numbers) in {len(views), len(all_views)}):
+        yield Pairing("number", {view.name: numbers[number] for view, number in zip(views, own, strict=True)})
+
+
+def _own_numbers(views: Sequence[View]) -> list[int]:
+    """Read the number in each view's name, if they all have one and no two are equal."""
+    matches = [_NUMBERED.fullmatch(view.name.rpartition("/")[2]) for view in views]
+    numbers = [int(match[2]) for match in matches if match]
+    return numbers if len({*numbers}) == len(views) else []
+
+
+def _partial_pairing(numbers: Mapping[int, str], views: Sequence[View], source: object) -> Pairing | None:
+    """Pair numbered renders that cover only some views, where that is unambiguous. Refuse a wrong count."""
+    ordered = sorted(numbers)
+    if len(ordered) > 2 and ordered[1] > 1 and ordered == list(range(0, len(views), ordered[1])):
+        # Some trainers save only every Nth test render, under its position.
+        return Pairing("order", {views[number].name: numbers[number] for number in ordered})
+    own = dict(zip(_own_numbers(views), views, strict=False))
+    if ordered[-1] >= 2 * len(ordered) and numbers.keys() <= own.keys():
+        return Pairing("number", {own[number].name: name for number, name in numbers.items()})
+    if ordered[0] > 1:
+        return None
+    periods = [n for n in range(2, len(views)) if len(range(0, len(views), n)) == len(numbers) > 1]
+    period = f" (every-{8 if 8 in periods else periods[0]} would give {len(numbers)})" if periods else ""
+    raise InputError(
+        f"{source}: {len(numbers)} renders are numbered by position, up to {numbers[ordered[-1]]}, and the ground "
+        f"truth has {len(views)} views. Render them all, or choose the views that they show with --split{period} or "
+        "the trainer's --protocol."
+    )
+
+
+def _choose_by_pixels(
+    candidates: Sequence[Pairing], renders: Mapping[str, Picture], views: Sequence[View], source: object
+) -> Pairing:
+    thumbnails = Thumbnails()
+
+    def beats(a: Pairing, b: Pairing) -> bool:
+        shared = [view for view in views if view.name in a.names and view.name in b.names]
+        probed = _spread([view for view in shared if a.names[view.name] != b.names[view.name]], _PROBED_VIEWS)
+        ours, theirs = (thumbnails.error((renders[p.names[v.name]], v.picture) for v in probed) for p in (a, b))
+        return _CLEAR_RATIO * ours < theirs if probed else len(a.names) > len(b.names)
+
+    for candidate in candidates:
+        if all(beats(candidate, other) for other in candidates if other is not candidate):
+            return replace(candidate, was_measured=True)
+    first, second = candidates[:2]
+    view = next((name for name in first.names if first.names[name] != second.names.get(name)), views[0].name)
+    raise InputError(
+        f"{source}: the renders can be paired {first.words} or {second.words}, and the pixels do not show which is "
+        f"right. The view {view} would get {first.names.get(view)} or {second.names.get(view)}. Name each render "
+        "after its view, and remove the others."
+    )
+
+
+def _spread(items: list[Item], count: int) -> list[Item]:
+    return items[:: max(1, len(items) // count)][:count]

@@ -11,14 +11,16 @@ import numpy as np
 
 from splatscore.devices.base import HOST, Device
 from splatscore.formats.arrays import await_pending_work
-from splatscore.formats.runs.frames import scale_of
-from splatscore.model.arrays import Doubles, Image, as_floats, contiguous
+from splatscore.model.arrays import Doubles, Floats, Image, as_floats, contiguous, to_numpy
 from splatscore.model.camera import PANORAMA, Camera
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.model.frame import Frame
+from splatscore.model.similarity import scale_of
 from splatscore.model.splats import Splats
 from splatscore.protocol.axes import BLACK, Protocol
+
+_IMAGE_KEYS = ("image", "render", "rgb", "color", "colour")
 
 
 class Prediction:
@@ -102,7 +104,10 @@ class SavedRenders(Prediction):
 
 @dataclass(frozen=True, eq=False)
 class RenderFunction(Prediction):
-    """A caller's function from a camera to an image. It also gets `name` and `time` if it has such parameters."""
+    """A caller's function from a camera to an image, or to an image and its depth.
+
+    It also gets the view's `name` and `time` if it has parameters with those names.
+    """
 
     function: Callable[..., Any]
     path: Path | None = None
@@ -128,9 +133,36 @@ class RenderFunction(Prediction):
                     f"The render function asks for `{key}`, but the dataset gives none for view {view.name}. "
                     "Give that parameter a default value, or use `name` to look the value up."
                 )
-        image = self.function(_require_camera(view, camera), **arguments)
-        await_pending_work([image])
-        return _frame_on(on, on.take(image, f"The render of view {view.name}"))
+        image, depth = _image_and_depth(self.function(_require_camera(view, camera), **arguments))
+        await_pending_work([image, depth])
+        frame = _frame_on(on, on.take(image, f"The render of view {view.name}"))
+        return replace(frame, depth=_depth_map(depth, frame, view)) if geometry else frame
+
+
+def _image_and_depth(returned: Any) -> tuple[Any, Any]:
+    """Take apart what a render function returned: an image, a pair (image, depth), or a dict."""
+    if isinstance(returned, Mapping):
+        if (key := next((key for key in _IMAGE_KEYS if key in returned), None)) is None:
+            raise InputError(f"The render function returned a dict with no image. Put it under {_IMAGE_KEYS[0]!r}.")
+        return returned[key], returned.get("depth")
+    if isinstance(returned, tuple) and len(returned) != 2:
+        raise InputError(f"The render function returned {len(returned)} values. Return an image, or (image, depth).")
+    return returned if isinstance(returned, tuple) else (returned, None)
+
+
+def _depth_map(depth: Any, frame: Frame, view: View) -> Floats:
+    if depth is None:
+        raise InputError(
+            f"The render function returned no depth for view {view.name}. Return (image, depth), with z-depth in the "
+            "dataset's units, or give depth files with --predicted-depth."
+        )
+    values, (height, width) = np.asarray(to_numpy(depth), np.float32), frame.colour.shape[:2]
+    if values.squeeze().shape != np.empty((height, width), bool).squeeze().shape:
+        raise InputError(
+            f"The depth of view {view.name} has shape {values.shape}, and its render is {width}×{height}. "
+            f"Return a depth of shape ({height}, {width})."
+        )
+    return np.where(np.isfinite(values) & (values > 0), values, 0).astype(np.float32).reshape(height, width)
 
 
 DrawnModel, CalledFunction = SplatModel, RenderFunction

@@ -1,4 +1,4 @@
-"""One model as the truth for another, which measures what compression lost."""
+"""Score one model against another, which measures what compression lost."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,114 +9,120 @@ import numpy as np
 
 from splatscore.devices.base import Device
 from splatscore.formats.images import image_size
-from splatscore.formats.runs.detect import find_run, run_of_checkpoint
 from splatscore.formats.runs.frames import HALF_TURNS
-from splatscore.formats.splats.detect import checkpoint_files, is_checkpoint
+from splatscore.formats.splats.detect import checkpoint_files
 from splatscore.model.arrays import Array, Image
 from splatscore.model.camera import Camera
-from splatscore.model.dataset import Dataset, Picture, Run, View
+from splatscore.model.dataset import Dataset, Picture, View
+from splatscore.model.decision import Decision
 from splatscore.model.errors import InputError
-from splatscore.model.finding import Finding
+from splatscore.model.run import Run
 from splatscore.model.splats import Splats
 from splatscore.protocol.axes import BLACK, Protocol
 from splatscore.protocol.pair import finish_render
 from splatscore.protocol.resolution import scale_camera
 from splatscore.protocol.splits import in_capture_order
 from splatscore.protocol.truth import scored_size
-from splatscore.protocol.values import parse_settings
-from splatscore.scene.drawing import model_findings, settle_drawing
-from splatscore.scene.held_out import choose_views
+from splatscore.protocol.values import format_value, parse_settings
+from splatscore.scene.contents import ReadModel, Source, open_truth
+from splatscore.scene.identify import as_path, find_model
+from splatscore.scene.measure import measure_model, model_findings
+from splatscore.scene.options import SceneOptions
 from splatscore.scene.orbit import orbit
-from splatscore.scene.precedence import Wishes
-from splatscore.scene.predictions import DrawnModel
-from splatscore.scene.run_offer import ReadModel, Source, open_truth
+from splatscore.scene.predictions import SplatModel
+from splatscore.scene.resolve import DraftProtocol, RequestedSettings, resolve_inputs, resolve_run
 from splatscore.scene.scene import Scene
-from splatscore.scene.sources import as_path
+from splatscore.scene.views import select_without_run
 
 _SAMPLED_SPLATS = 50_000
 
 
-def is_model(given: Any) -> bool:
-    return isinstance(given, Splats) or bool((path := as_path(given)) and is_checkpoint(path))
-
-
 def open_against_model(
-    prediction: Any,
-    reference: Any,
-    wishes: Wishes,
-    device: Device,
-    cameras: Any,
-    transform: Any,
-    iteration: int | None,
-    read: ReadModel,
+    prediction: Any, reference: Any, request: RequestedSettings, options: SceneOptions, device: Device, read: ReadModel
 ) -> Scene:
-    """Both are drawn by the reference's rules and in its frame, since a compressed copy seldom keeps either."""
-    original, original_path, run = found = _find(reference, None, read)
-    splats, path, _ = found if prediction is reference else _find(prediction, iteration, read)
-    # No photo is scored, so there is no view to keep out and no half to cut off.
-    protocol = replace(wishes.protocol(run, original), crop_half=wishes.protocol().crop_half)
-    if protocol.antialiasing == "auto":
-        protocol = replace(protocol, **(parse_settings(splats.drawing) | wishes.axes))
-    behind = next(colour for colour in (protocol.render_background, BLACK) if colour != "auto")
-    protocol = replace(protocol, render_background=behind, truth_background=BLACK if behind == "none" else behind)
+    """Render both models by the reference's rules and in its frame, since a compressed copy seldom records either."""
+    original, original_path, run = found = _load(reference, None, read)
+    splats, path, _ = found if prediction is reference else _load(prediction, options.get("iteration"), read)
+    cameras, transform = options.get("cameras"), options.get("transform")
+    draft = _resolve(request, run, original, splats, is_orbit=cameras is None)
+    posed = _orbit_of(original) if cameras is None else open_truth(cameras, draft.current)
+    if posed.views[0].camera is None:
+        raise InputError(f"{posed}: these images have no cameras. Give --cameras a dataset, or leave it out.")
+    selection = select_without_run(posed, draft.current)
     if cameras is None:
         run, transform = None, "none"
-        protocol = replace(protocol, split="all", downscale=wishes.protocol().downscale)
-    posed = _orbit_of(original) if cameras is None else open_truth(cameras, protocol)
-    if posed.views[0].camera is None:
-        raise InputError(f"{posed}: these pictures have no cameras. Give --cameras a dataset, or leave it out.")
-    selection = choose_views(posed, protocol, wishes, None)
-    source = Source(dataset=posed, path=original_path, run=run and replace(run, exposures={}), splats=original)
-    tried = replace(selection, training=()) if cameras is None else selection
-    drawing = settle_drawing(source, tried, protocol, wishes, device, transform)
+    run = run and replace(run, model=replace(run.model, exposures={}))
+    source = Source(dataset=posed, draft=draft, path=original_path, run=run, splats=original)
+    measured = measure_model(source, selection, draft, None, device, transform)
+    protocol, reference_model = measured.draft.finish(), measured.prediction.model
+    assert reference_model
 
-    def drawn_view(number: int, view: View) -> View:
-        camera = _pinhole_of(view, posed, drawing.protocol)
-        picture = Picture(partial(_draw, drawing.model, view, camera, drawing.protocol))
+    def rendered(number: int, view: View) -> View:
+        camera = _pinhole_of(view, posed, protocol)
+        picture = Picture(partial(_render, reference_model, view, camera, protocol))
         return View(name=view.name, picture=picture, camera=camera, number=number)
 
-    views = [drawn_view(number, view) for number, view in enumerate(in_capture_order(posed, selection.views))]
-    sizes = {"prediction": _size(splats, path), "truth": _size(original, original_path)}
+    views = [rendered(number, view) for number, view in enumerate(in_capture_order(posed, selection.views))]
     camera = views[0].camera
     assert camera
     seen_from = {"from": "orbit" if cameras is None else posed.path, "size": [camera.width, camera.height]}
-    findings = [finding for finding in drawing.findings if finding.code != "holdout-unknown"]
-    model = replace(drawing.model, splats=splats, path=path)
+    sizes = {"prediction": _size(splats, path), "truth": _size(original, original_path)}
+    behind = format_value(protocol.render_background)
+    decisions = {
+        "cameras": Decision("orbit", "assumed", f"{len(views)} around the model (use --cameras for a dataset's)")
+        if cameras is None
+        else Decision(posed.kind, "flag", f"{len(views)} of {posed}"),
+        "background": Decision(behind, draft.source("render_background"), f"{behind}, behind both models"),
+        **{name: each for name, each in measured.decisions.items() if cameras is not None or name != "world_frame"},
+    }
+    model = replace(reference_model, splats=splats, path=path)
     if axis := _turn_between(splats, original):
-        turn = HALF_TURNS[axis]
+        turn, about = HALF_TURNS[axis], "xyz"[axis - 1]
         model = replace(model, transform=turn if model.transform is None else turn @ model.transform)
-        message = f"The models lie half a turn apart about {'xyz'[axis - 1]}, as formats' axes do. This is undone."
-        findings.append(Finding("turned-model", "info", message, {"transform": turn}))
+        text = f"the models lie half a turn apart about {about}, as the axes of some formats do; this is undone"
+        decisions["half_turn"] = Decision(about, "measured", text)
     return Scene(
         name=path.resolve().name if path else "prediction",
-        preset=wishes.preset,
-        protocol=drawing.protocol,
+        preset=request.preset,
+        protocol=protocol,
         dataset=Dataset(kind="cameras", views=views, path=original_path, prepared=True),
         split=selection.split,
         views=views,
         prediction=model,
         device=device,
-        findings=[*model_findings(splats, path), *findings],
-        details={**drawing.details, "sizes": sizes, "cameras": seen_from},
+        decisions=decisions,
+        findings=[*(() if splats is original else model_findings(splats, path)), *measured.findings],
+        details={**measured.details, "sizes": sizes, "cameras": seen_from},
     )
 
 
-def _find(given: Any, iteration: int | None, read: ReadModel) -> tuple[Splats, Path | None, Run | None]:
-    if isinstance(given, Splats):
-        return given, None, None
-    path = as_path(given)
-    if path and is_checkpoint(path):
-        return read(path), path, run_of_checkpoint(path)
-    if path and (run := find_run(path, iteration)) and run.checkpoint:
-        return read(run.checkpoint), run.checkpoint, run
-    raise InputError(
-        f"{path or 'The prediction'}: the truth is a splat model, and this is none. "
-        "Give two models, or the prediction first and its dataset second."
-    )
+def _resolve(
+    request: RequestedSettings, run: Run | None, original: Splats, splats: Splats, *, is_orbit: bool
+) -> DraftProtocol:
+    draft, asked = resolve_inputs(resolve_run(request, run), run, None, original), resolve_run(request, None)
+    # No photo is scored, so there is no half that the model was trained on.
+    draft = draft.decide(asked.source("crop_half"), crop_half=asked.current.crop_half)
+    if draft.current.antialiasing == "auto":
+        draft = draft.record("model", parse_settings(splats.drawing))
+    behind = draft.current.render_background
+    origin = "assumed" if behind == "auto" else draft.source("render_background")
+    behind = BLACK if behind == "auto" else behind
+    draft = draft.decide(origin, render_background=behind, truth_background=BLACK if behind == "none" else behind)
+    return draft.decide("assumed", split="all", downscale=asked.current.downscale) if is_orbit else draft
+
+
+def _load(given: Any, iteration: int | None, read: ReadModel) -> tuple[Splats, Path | None, Run | None]:
+    if not (found := find_model(given, iteration)):
+        raise InputError(
+            f"{as_path(given) or 'The prediction'}: the ground truth is a splat model, and this is not. "
+            "Give two models, or the prediction first and its dataset second."
+        )
+    model, run = found
+    return (read(model), model, run) if isinstance(model, Path) else (model, None, None)
 
 
 def _turn_between(splats: Splats, original: Splats) -> int:
-    """Which of `HALF_TURNS` takes the original to the other model, by where their splats are and not by scores."""
+    """Find which of `HALF_TURNS` takes the original to the other model, from the positions of their splats."""
     if not (len(splats) and len(original)):
         return 0
     ours, theirs = (model.means[:: -(-len(model) // _SAMPLED_SPLATS)] for model in (splats, original))
@@ -142,7 +148,7 @@ def _orbit_of(splats: Splats) -> Dataset:
 
 
 def _pinhole_of(view: View, dataset: Dataset, protocol: Protocol) -> Camera:
-    """The view's camera at the size that its photo would be scored at. The photo itself need not be there."""
+    """Give the view's camera at the size at which its photo would be scored. The photo need not exist."""
     camera, photo = view.camera, view.picture.path
     assert camera
     if photo and photo.is_file():
@@ -152,7 +158,7 @@ def _pinhole_of(view: View, dataset: Dataset, protocol: Protocol) -> Camera:
     return scale_camera(replace(camera, lens=None), size, protocol)
 
 
-def _draw(model: DrawnModel, view: View, camera: Camera, protocol: Protocol) -> Image:
+def _render(model: SplatModel, view: View, camera: Camera, protocol: Protocol) -> Image:
     return finish_render(model.frame(view, camera, protocol), protocol)
 
 

@@ -1,26 +1,28 @@
-"""What is to be scored: a prediction, the truth's views, and a protocol with nothing left to decide."""
+"""What is scored: a prediction, the views of the ground truth, and a protocol with nothing left to decide."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from splatscore.devices.base import HOST, Device
-from splatscore.formats.masks import read_mask
+from splatscore.formats.masks import truth_mask
 from splatscore.model.arrays import Floats, Image
-from splatscore.model.dataset import Dataset, Run, View
+from splatscore.model.dataset import Dataset, View
 from splatscore.model.decision import Decision
 from splatscore.model.finding import Finding
 from splatscore.model.frame import Frame
+from splatscore.model.run import Run
 from splatscore.protocol.axes import Protocol
+from splatscore.protocol.pair import resized_render
 from splatscore.protocol.presets import Preset
 from splatscore.protocol.truth import Truth, prepare_truth
 from splatscore.scene.mismatches import check_orientation, check_sizes
-from splatscore.scene.predictions import Prediction, SavedRenders
+from splatscore.scene.predictions import Prediction
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scene:
-    """The methods take another protocol where a job, such as an audit, varies the scene's own.
+    """The methods accept another protocol, so that an audit can vary the scene's own.
 
     They give NumPy arrays. With `resident`, pixels that are on the scene's device stay there, as tensors.
     """
@@ -38,26 +40,26 @@ class Scene:
     own_protocol: Protocol | None = None
     """The protocol of the run's trainer, where it can be applied to these views to reproduce recorded scores."""
     missing: Sequence[str] = ()
-    """Views of the truth that are left out for want of a render, as the user allowed."""
+    """The views that are left out because they have no render or no image, as the user allowed."""
+    training_views: Sequence[View] = ()
+    """The views that the model was trained on, as far as the run or the protocol says."""
     held_out: bool | None = None
     decisions: dict[str, Decision] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
     details: dict[str, Any] = field(default_factory=dict)
-    """Goes into the result as it is."""
+    """These are copied into the result."""
 
     def truth(
         self, view: View, protocol: Protocol | None = None, stored: Image | None = None, *, resident: bool = False
     ) -> Truth:
-        """`stored` is the view's picture, if the caller has already read it."""
+        """Prepare the view's ground truth. `stored` is its image, if the caller has already read it."""
         stored = (self.device if resident else HOST).read(view.picture) if stored is None else stored
         with self.device.handling(stored):
             return prepare_truth(stored, view.camera, self.dataset, protocol or self.protocol)
 
     def mask(self, view: View, truth: Truth, protocol: Protocol | None = None) -> Floats | None:
-        """The view's own mask on the truth's pixels, if it has one and the protocol uses it."""
-        if view.mask is None or (protocol or self.protocol).mask == "none":
-            return None
-        return truth.conform(read_mask(view.mask)[..., None], "nearest")[..., 0]
+        """Read the view's own mask, if it has one and the protocol uses it."""
+        return truth_mask(view, truth, protocol or self.protocol)
 
     def frame(
         self,
@@ -68,11 +70,11 @@ class Scene:
         geometry: bool = False,
         resident: bool = False,
     ) -> Frame:
-        """The prediction of the view, at the truth's size."""
-        on = self.device if resident else HOST
-        frame = self.prediction.frame(view, truth.camera, protocol or self.protocol, geometry=geometry, on=on)
-        saved = self.prediction.pictures[view.name] if isinstance(self.prediction, SavedRenders) else None
-        if saved:
+        """Render or read the prediction of the view, and check that it fits the ground truth."""
+        protocol, on = protocol or self.protocol, self.device if resident else HOST
+        frame = self.prediction.frame(view, truth.camera, protocol, geometry=geometry, on=on)
+        frame = resized_render(frame, truth, protocol)
+        if saved := self.prediction.saved.get(view.name):
             check_orientation(saved, frame.colour, view.picture, truth.image)
-        check_sizes(saved or f"View {view.name}", frame.colour, view, truth, self.dataset, protocol or self.protocol)
+        check_sizes(saved or f"View {view.name}", frame.colour, view, truth, self.dataset, protocol)
         return frame

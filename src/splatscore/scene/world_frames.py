@@ -1,162 +1,165 @@
-"""Finding the frame that a model lives in, where its trainer moved the world before training."""
+"""Find the world frame that a model is in. Some trainers move and scale the scene before training."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from splatscore.formats.datasets.transforms import applied_transform
-from splatscore.formats.files import read_json
-from splatscore.formats.runs import frames
-from splatscore.model.arrays import Doubles
-from splatscore.model.dataset import Dataset, Run
+from splatscore.formats.runs.detect import TRAINERS, trainer_of_model
+from splatscore.formats.runs.frames import HALF_TURNS, as_transform, read_transform
+from splatscore.model.dataset import Dataset, View
+from splatscore.model.decision import Decision, DecisionSource
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
-from splatscore.scene.predictions import DrawnModel
-from splatscore.scene.trials import MOST_VIEWS, Trials
+from splatscore.model.run import DATASET_FRAME, Run, WorldFrame
+from splatscore.model.similarity import scale_of
+from splatscore.scene.predictions import SplatModel
+from splatscore.scene.trial_views import MOST_VIEWS, TrialViews
 
-Candidate = tuple[str, Doubles | None]
-"""Whose frame it is, and the transform into it. The dataset's own needs none."""
-
-_DATASET: Candidate = "dataset", None
-_NAMES = ("auto", "none", "gsplat", "nerfstudio")
-_SURE_FIT_DB = 6
-"""A trained model beats a flat picture by 10 dB or more. One in the wrong frame does not beat it at all."""
-_LEAST_FIT_DB = 1.5
+_MOVERS = {trainer.name: trainer for trainer in TRAINERS if trainer.moves_world}
+_NAMES = ("auto", "none", "fit", *_MOVERS)
+_SURE_GAIN_DB = 6
+"""A trained model beats a flat image by 10 dB or more. A model in the wrong frame does not beat it at all."""
+_LEAST_CORRELATION = 0.1
+"""Edge correlation stays below about 0.07 in a wrong frame, and is 0.4 even after 200 steps in the right one."""
+_LEAST_GAIN_DB = 1.5
+_CLOSE_CORRELATION, _TIED_CORRELATION = 0.25, 0.02
 
 
 @dataclass(frozen=True)
-class Placed:
-    model: DrawnModel
+class Placement:
+    """A model with the transform that takes the dataset's cameras into its frame."""
+
+    model: SplatModel
+    decision: Decision | None = None
     details: dict[str, Any] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
 
 
-def place_model(model: DrawnModel, dataset: Dataset, run: Run | None, asked: Any, trials: Trials) -> Placed:
-    """`asked` is the user's transform: a matrix, a file, or one of the names."""
+def place_model(
+    model: SplatModel, dataset: Dataset, run: Run | None, asked: Any, trials: TrialViews, training: Sequence[View]
+) -> Placement:
+    """`asked` is the value of `--transform`: a name, a matrix, a file of one, or the cameras that a method estimated."""
     if dataset.views[0].camera is None:
-        return Placed(model)
+        return Placement(model)
     name = asked.lower() if isinstance(asked, str) and asked.lower() in _NAMES else "auto" if asked is None else None
-    if name is None:
-        return _best_of(_given(asked, dataset), model, trials)
-    if name == "auto" and (run is None or (run.world_frame == "dataset" and not _is_as_trained(model, dataset, run))):
-        return _search(model, dataset, trials)
-    whose = run.world_frame if run and name == "auto" else name
-    if whose in {"dataset", "none"}:
-        return Placed(model)
-    if whose == "nerfstudio" and run and run.transform is not None:
-        return _best_of(_saved_by_nerfstudio(run.transform, dataset), model, trials)
-    if not (candidates := [candidate for candidate in _usual_frames(dataset) if candidate[0] == whose]):
-        raise InputError(
-            f"{model.path or 'The model'}: it is in the frame that {whose} derives from the cameras and the sparse "
-            f"points, and {dataset} has too few. Give the dataset that it was trained on, or pass --transform FILE."
-        )
-    # A converted copy that lies in a run may have been moved back.
-    return _best_of([*candidates, _DATASET] if name == "auto" else candidates, model, trials)
+    if name == "auto":
+        return _find_frame(model, dataset, run, trials)
+    if name == "none":
+        return _placed(model, DATASET_FRAME, "flag")
+    if name in _MOVERS:
+        is_runs = bool(run and run.model.frames and trainer_of_model(run.trainer) is _MOVERS[name])
+        frames = _finite(run.model.frames if run and run.model.frames and is_runs else _MOVERS[name].frames, dataset)
+        frames = [frame for frame in frames if frame.name in {name, DATASET_FRAME.name}]
+        return _best_of(frames or _refuse(model, dataset), model, trials, "flag")
+    from splatscore.scene.fitted_frames import frame_from_cameras, holds_cameras, refine_frame
+
+    if name == "fit":
+        fitted = refine_frame(_find_frame(model, dataset, run, trials).model, dataset, training, trials.protocol)
+    elif holds_cameras(asked):
+        fitted = frame_from_cameras(asked, dataset)
+    else:
+        return _best_of(_given_frames(asked, dataset), model, trials, "flag")
+    placed = _placed(model, WorldFrame(name or "cameras", fitted.matrix), fitted.decision.source)
+    return replace(placed, decision=fitted.decision, findings=fitted.findings)
 
 
-def _is_as_trained(model: DrawnModel, dataset: Dataset, run: Run) -> bool:
-    """A converted model, or another file of cameras for the same photos, may be in another frame."""
-    same_cameras = dataset.prepared or (
-        dataset.path and run.dataset and dataset.path.resolve() == run.dataset.resolve()
-    )
-    own_files = {path.resolve() for path in run.checkpoints.values()}
-    return bool(same_cameras and model.path and model.path.resolve() in own_files)
-
-
-def _search(model: DrawnModel, dataset: Dataset, trials: Trials) -> Placed:
-    """A bare model is taken to be in the dataset's frame, unless another plainly fits better."""
-    normalises = model.splats.trainer in {"gsplat", "splatfacto"}
+def _find_frame(model: SplatModel, dataset: Dataset, run: Run | None, trials: TrialViews) -> Placement:
+    if run and run.model.frames:
+        frames = _finite(run.model.frames, dataset) or _refuse(model, dataset)
+        # A converted copy that lies in the run may have been moved back.
+        may_have_moved = len(frames) > 1 or not _is_own_checkpoint(model, run)
+        return _best_of([*frames, DATASET_FRAME] if may_have_moved else frames, model, trials, "run")
+    if run and _is_own_checkpoint(model, run) and _are_own_cameras(dataset, run):
+        return _placed(model, DATASET_FRAME, "run")
     if not trials.views(1):
+        trainer = trainer_of_model(model.splats.trainer)
         message = "Its trainer usually moves the world, and there is no training photo to check the frame on."
         doubt = Finding("world-frame-unchecked", "warning", message, fix="Pass --transform.")
-        return Placed(model, findings=(doubt,) if normalises else ())
-    if trials.fit(model, 1) >= _SURE_FIT_DB:
-        return Placed(model)
-    candidates = [_DATASET, *_usual_frames(dataset)]
+        return replace(_placed(model, DATASET_FRAME, "assumed"), findings=(doubt,) if trainer in _MOVERS.values() else ())
+    if trials.gain_db(model, 1) >= _SURE_GAIN_DB:
+        return _placed(model, DATASET_FRAME, "measured", views=1)
+    frames = [DATASET_FRAME, *(frame for trainer in TRAINERS for frame in _finite(trainer.frames, dataset))]
     if model.splats.may_be_upside_down:
-        turn = frames.HALF_TURNS[1]
-        turnable = [(whose, np.eye(4) if frame is None else frame) for whose, frame in candidates if whose != "gsplat"]
-        candidates += [(f"{whose}, in SPZ's axes", turn @ frame) for whose, frame in turnable]
-    return _best_of(candidates, model, trials)
+        frames += [WorldFrame(f"{frame.name}, in SPZ's axes", HALF_TURNS[1] @ _matrix(frame)) for frame in frames]
+    return _best_of(frames, model, trials, "assumed")
 
 
-def _best_of(candidates: list[Candidate], model: DrawnModel, trials: Trials) -> Placed:
-    """The first candidate stands unless the training views speak against it."""
-    models = [model if transform is None else replace(model, transform=transform) for _, transform in candidates]
-    best, findings, evidence = 0, [], {}
-    if len(models) > 1 and not trials.views(1):
-        message = f"There is no training photo on which to choose among {len(models)} frames, so the likeliest is used."
-        findings.append(Finding("world-frame-unchecked", "warning", message, fix="Add some, or pass --transform."))
-    elif len(models) > 1:
-        # One view weeds out the hopeless frames, and all of them decide among the rest.
-        first = [trials.fit(each, 1) for each in models]
-        close = [index for index, fit in enumerate(first) if fit > max(first) - _SURE_FIT_DB / 2]
-        fits = {index: trials.fit(models[index], MOST_VIEWS if len(close) > 1 else 1) for index in close}
-        winner = max(fits, key=fits.__getitem__)
-        evidence = {"candidates": len(models), "fit_db": fits[winner]}
-        if fits[winner] < _LEAST_FIT_DB:
-            message = "In no known frame does the model resemble the training photos."
-            fix = "Check that this is its dataset, or pass --transform."
-            findings.append(Finding("world-frame-unknown", "warning", message, evidence, fix=fix))
-        elif fits[winner] > fits.get(0, -np.inf) + 0.1:
-            best = winner
-    whose, transform = candidates[best]
-    if transform is None:
-        return Placed(model, findings=tuple(findings))
-    scale = frames.scale_of(transform)
-    message = f"The cameras were moved into the model's frame ({whose}, scale {scale:.4g})."
-    details = {"world_frame": {"name": whose, "matrix": transform, "scale": scale}}
-    return Placed(models[best], details, (Finding("world-frame", "info", message, evidence), *findings))
+def _is_own_checkpoint(model: SplatModel, run: Run) -> bool:
+    return bool(model.path and model.path.resolve() in {path.resolve() for path in run.model.checkpoints.values()})
 
 
-def _given(asked: Any, dataset: Dataset) -> list[Candidate]:
+def _are_own_cameras(dataset: Dataset, run: Run) -> bool:
+    """Another camera file for the same photos may be in another frame."""
+    return dataset.prepared or bool(dataset.path and run.dataset and dataset.path.resolve() == run.dataset.resolve())
+
+
+def _best_of(frames: Iterable[WorldFrame], model: SplatModel, trials: TrialViews, source: DecisionSource) -> Placement:
+    """Choose the frame in which the training views fit best. The first wins a tie, and `source` is its source."""
+    distinct: list[WorldFrame] = []
+    for frame in frames:
+        if not any(np.allclose(_matrix(frame), _matrix(other)) for other in distinct):
+            distinct.append(frame)
+    if len(distinct) == 1:
+        return _placed(model, distinct[0], source)
+    if not trials.views(1):
+        message = f"There is no training photo to choose among {len(distinct)} frames, so the likeliest is used."
+        finding = Finding("world-frame-unchecked", "warning", message, fix="Add some, or pass --transform.")
+        return replace(_placed(model, distinct[0], "assumed"), findings=(finding,))
+    models = [model if frame.matrix is None else replace(model, transform=frame.matrix) for frame in distinct]
+    # One view rules out the frames that are far off, and all the views decide among the rest.
+    first = [trials.edge_correlation(each, 1) for each in models]
+    close = [index for index, value in enumerate(first) if value > max(first) - _CLOSE_CORRELATION]
+    count = len(trials.views(MOST_VIEWS if len(close) > 1 else 1))
+    fits = {index: trials.edge_correlation(models[index], count) for index in close}
+    best = next(index for index in close if fits[index] > max(fits.values()) - _TIED_CORRELATION)
+    gain = trials.gain_db(models[best], count)
+    if fits[best] >= _LEAST_CORRELATION or gain >= _LEAST_GAIN_DB:
+        return _placed(model, distinct[best], "measured", views=count)
+    message = "The model does not resemble the training photos in any known world frame."
+    fix = "Check that this is its dataset, or pass --transform."
+    finding = Finding("world-frame-unknown", "warning", message, {"candidates": len(models), "fit_db": gain}, fix=fix)
+    # Where a run or a flag names the trainer, one of these frames is right however weak the model is.
+    return replace(_placed(model, distinct[0 if source == "assumed" else best], "assumed"), findings=(finding,))
+
+
+def _placed(model: SplatModel, frame: WorldFrame, source: DecisionSource, views: int = 0) -> Placement:
+    measured = f"measured on {views} training view{'' if views == 1 else 's'}"
+    evidence = {"flag": "from --transform", "run": "from the run", "measured": measured}.get(source, "assumed")
+    if frame.matrix is None:
+        return Placement(model, Decision(frame.name, source, f"the dataset's own, {evidence}"))
+    scale = scale_of(frame.matrix)
+    return Placement(
+        replace(model, transform=frame.matrix),
+        Decision(frame.name, source, f"{frame.name} (scale {scale:.4g}), {evidence}"),
+        {"world_frame": {"name": frame.name, "matrix": frame.matrix, "scale": scale}},
+    )
+
+
+def _given_frames(asked: Any, dataset: Dataset) -> list[WorldFrame]:
     if not isinstance(asked, str | os.PathLike):
-        return [("given", frames.as_transform(asked, "The transform"))]
+        return [WorldFrame("given", as_transform(asked, "The transform"))]
     if not (path := Path(asked)).is_file():
-        raise unknown_name("transform", str(asked), [*_NAMES, "a file with a 4×4 matrix"])
-    transform = frames.read_transform(path)
-    is_nerfstudios = path.suffix.lower() == ".json" and "transform" in read_json(path)
-    return _saved_by_nerfstudio(transform, dataset) if is_nerfstudios else [("given", transform)]
+        raise unknown_name("transform", str(asked), [*_NAMES, "a file with a 4×4 matrix or with cameras"])
+    given = WorldFrame("given", read_transform(path))
+    return [frame for trainer in TRAINERS for frame in trainer.frames_in_file(path, dataset)] or [given]
 
 
-def _importers_step(dataset: Dataset) -> Doubles:
-    """From the world as COLMAP reconstructed it to that of the dataset's transforms.json."""
-    if dataset.kind != "nerfstudio" or not dataset.path:
-        return np.eye(4)
-    matrix, scale = applied_transform(dataset.path)
-    return np.asarray(np.diag([scale, scale, scale, 1]) @ matrix)
-
-
-def _saved_by_nerfstudio(transform: Doubles, dataset: Dataset) -> list[Candidate]:
-    """What it saves starts from COLMAP's world, except in early versions."""
-    step = _importers_step(dataset)
-    if np.allclose(step, np.eye(4)):
-        return [_DATASET if np.allclose(transform, np.eye(4)) else ("nerfstudio", transform)]
-    return [("nerfstudio", transform @ np.linalg.inv(step)), ("nerfstudio", transform)]
-
-
-def _usual_frames(dataset: Dataset) -> list[Candidate]:
+def _finite(frames_of: Callable[[Dataset], list[WorldFrame]], dataset: Dataset) -> list[WorldFrame]:
     # Cameras that all stand in one place, or whose up directions cancel, give no frame.
     with np.errstate(all="ignore"):
-        return [(whose, transform) for whose, transform in _derived_frames(dataset) if np.isfinite(transform).all()]
+        return [frame for frame in frames_of(dataset) if np.isfinite(_matrix(frame)).all()]
 
 
-def _derived_frames(dataset: Dataset) -> Iterator[tuple[str, Doubles]]:
-    cameras = {view.picture: view.camera for view in dataset.views}.values()
-    poses = np.linalg.inv(np.array([camera.world_to_camera for camera in cameras if camera]))
-    back = np.asarray(np.linalg.inv(_importers_step(dataset)), np.float64)
-    if dataset.points and len(poses) > 1 and len(points := dataset.points()) > 3:
-        points = points @ back[:3, :3].T + back[:3, 3]
-        yield from (("gsplat", frame @ back) for frame in frames.gsplat_frames(back @ poses, points))
-    if dataset.kind == "colmap":
-        for turn in frames.COLMAP_TO_NERFSTUDIO:
-            yield "nerfstudio", frames.nerfstudio_frame(turn @ poses) @ turn
-        yield "transforms.json", frames.COLMAP_TO_NERFSTUDIO[0]
-    elif not np.allclose(back, np.eye(4)):
-        yield "COLMAP", back
-    yield "nerfstudio", frames.nerfstudio_frame(poses)
-    yield "OpenSplat", frames.opensplat_frame(poses)
+def _matrix(frame: WorldFrame) -> Any:
+    return np.eye(4) if frame.matrix is None else frame.matrix
+
+
+def _refuse(model: SplatModel, dataset: Dataset) -> list[WorldFrame]:
+    raise InputError(
+        f"{model.path or 'The model'}: its trainer derives its world frame from the cameras and the sparse points, "
+        f"and {dataset} has too few. Give the dataset that it was trained on, or pass --transform FILE."
+    )

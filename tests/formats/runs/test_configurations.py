@@ -12,7 +12,7 @@ from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.inria import read_cfg_args
 from splatscore.formats.runs.inria_scores import read_per_view
 from splatscore.formats.runs.tagged_yaml import read_tagged_yaml
-from splatscore.scene.precedence import own_protocol
+from splatscore.scene.resolve import recorded_protocol
 from tests.support import runs
 
 LITERALS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
@@ -57,7 +57,7 @@ def test_a_relative_windows_path_is_sought_above_the_run(tmp_path):
 def test_forks_are_told_apart(tmp_path, options, trainer, axes):
     runs.write_cfg_args(tmp_path, "/data", **options)
     run = find_run(tmp_path)
-    assert (run.trainer, {axis: getattr(own_protocol(run), axis) for axis in axes}) == (trainer, axes)
+    assert (run.trainer, {axis: getattr(recorded_protocol(run), axis) for axis in axes}) == (trainer, axes)
 
 
 def test_per_view_comes_back_in_natural_order(tmp_path):
@@ -86,6 +86,6 @@ def test_damage_gives_a_run_or_a_message(files, data):
         path.write_bytes(whole[:start] + patch + whole[start + data.draw(st.integers(0, 6)) :])
         try:
             with contextlib.suppress(InputError):
-                assert own_protocol(find_run(path.parent)).downscale >= 1
+                assert recorded_protocol(find_run(path.parent)).downscale >= 1
         finally:
             path.write_bytes(whole)

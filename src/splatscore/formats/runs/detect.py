@@ -1,98 +1,113 @@
-"""Recognising a trainer's run folder, from the folder itself or from a path inside it."""
+"""Recognising a trainer's run, from its folder or from a path inside it. A new trainer is one more entry here."""
 
 import contextlib
 import os
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from splatscore.formats.runs.brush import is_brush_run, read_brush_run
-from splatscore.formats.runs.gsplat import is_gsplat_run, read_gsplat_run
-from splatscore.formats.runs.inria import is_inria_run, read_inria_run
-from splatscore.formats.runs.nerfbaselines import is_nerfbaselines_run, read_nerfbaselines_run
-from splatscore.formats.runs.nerfstudio import is_nerfstudio_run, read_nerfstudio_run
-from splatscore.model.dataset import Run
+from splatscore.formats.runs import (
+    brush,
+    gsplat,
+    inria,
+    lichtfeld,
+    multinerf,
+    nerfbaselines,
+    nerfstudio,
+    opensplat,
+    threedgrut,
+)
+from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.errors import InputError
+from splatscore.model.run import RecordedScores, Run
 
-Reader = Callable[[Path, int | None], Run]
-_READERS: list[tuple[Callable[[Path], bool], Reader]] = [
-    (is_inria_run, read_inria_run),
-    (is_gsplat_run, read_gsplat_run),
-    (is_nerfstudio_run, read_nerfstudio_run),
-    (is_nerfbaselines_run, read_nerfbaselines_run),
-    (is_brush_run, read_brush_run),
+TRAINERS = [
+    module.TRAINER
+    for module in (inria, gsplat, nerfstudio, nerfbaselines, opensplat, lichtfeld, threedgrut, multinerf, brush)
 ]
-_RENDERS_INSIDE = re.compile(
-    r"(?:test/ours_(\d+)(?:/renders)?|eval_(\d+)|predictions(?:-(\d+))?(?:\.tar\.gz)?|renders)"
-)
-_MODEL_INSIDE = re.compile(
-    r"point_cloud/iteration_(\d+)/[^/]+|(?:ply|ckpts|nerfstudio_models)/\D*(\d+)[^/]*|(?:export_|chkpnt)(\d+)[^/]*"
-)
-_CONFIGURATIONS = {"cfg_args", "cfg.yml", "config.yml"}
+_CONFIGURATIONS = {name for trainer in TRAINERS for name in trainer.configurations}
+_DEEPEST = 4
+"""How many folders below its run a checkpoint may lie."""
 
 
 def is_run(folder: Path) -> bool:
-    return _reader_of(folder) is not None
+    return _trainer_at(folder) is not None
 
 
-def find_run(path: Path, iteration: int | None = None) -> Run | None:
-    """The run whose folder or configuration is at `path`, or None. The default iteration is the last."""
+def trainer_of_model(name: str | None) -> Trainer | None:
+    """Find the trainer that a model file names in `Splats.trainer`."""
+    return next((trainer for trainer in TRAINERS if name and trainer.model_name == name), None)
+
+
+def find_run(path: Path, iteration: int | None = None, dataset: Path | None = None) -> Run | None:
+    """Read the run whose folder or configuration is at `path`, if there is one.
+
+    The default iteration is the last. `dataset` is the folder that replaces the one that the run names.
+    """
     folder = path.parent if path.name in _CONFIGURATIONS else path
-    reader = _reader_of(folder)
-    return reader(folder, iteration) if reader else None
+    trainer = _trainer_at(folder)
+    return trainer.read(folder, iteration, dataset) if trainer else None
 
 
-def run_of_renders(path: Path) -> Run | None:
-    """The run, at that iteration, whose saved renders are at `path`: test/ours_30000, say, or eval_30000."""
-    for folder, inside in _ancestors(path):
-        if (match := _RENDERS_INSIDE.fullmatch(inside)) and (reader := _reader_of(folder)):
-            # The folder may hold other pictures that merely go by such a name.
+def run_of_renders(path: Path, dataset: Path | None = None) -> Run | None:
+    """Read the run whose saved renders are at `path`, such as test/ours_30000, at the iteration of those renders."""
+    for folder, inside, trainer in _runs_above(path):
+        if trainer.renders_pattern and (match := re.fullmatch(trainer.renders_pattern, inside)):
+            # The folder may hold other images under such a name.
             with contextlib.suppress(InputError):
-                run = reader(folder, _number_in(match))
-                places = [picture.path for picture in (run.renders or {}).values()]
-                places.append(run.saved_truth.path if run.saved_truth else None)
-                if any(place and place.is_relative_to(_plain(path)) for place in places):
-                    return run
+                run = trainer.read(folder, _iteration_in(match), dataset)
+                if saved := run.images.test:
+                    places = [*(render.path for render in saved.renders.values()), saved.truth and saved.truth.path]
+                    if any(place and place.is_relative_to(_normalised(path)) for place in places):
+                        return run
     return None
 
 
-def run_of_checkpoint(path: Path) -> Run | None:
-    """The run that a model file lies in. Its recorded scores are kept only if they are that very model's."""
-    for folder, inside in _ancestors(path):
-        match = _MODEL_INSIDE.fullmatch(inside)
-        # Exports and conversions get any name, but stay near the top of the run.
-        if (match or inside.count("/") < 2) and (reader := _reader_of(folder)):
-            if reader is read_brush_run and not match:
-                return None
-            run = reader(folder, None)
-            if match:
-                # Where all that is left of an iteration is a converted file, the run has no such iteration.
-                with contextlib.suppress(InputError):
-                    run = run if run.iteration == _number_in(match) else reader(folder, _number_in(match))
-            is_own = path.suffix in {".pt", ".pth", ".ckpt"} or path.name == "splat.ply"
-            if is_own or (run.checkpoint and run.checkpoint.samefile(path)):
-                return replace(run, checkpoint=path)
-            return replace(
-                run, checkpoint=path, iteration=match and _number_in(match), recorded_mean={}, recorded_views={}
-            )
+def run_of_checkpoint(path: Path, dataset: Path | None = None) -> Run | None:
+    """Read the run that a model file lies in. Its recorded scores are kept only if they are of that very model."""
+    above = _runs_above(path)
+    # One trainer's run may hold another's, as a wrapper's does. The outer run knows more.
+    for folder, inside, trainer in reversed(above):
+        if trainer.model_pattern and (match := re.fullmatch(trainer.model_pattern, inside)):
+            run = trainer.read(folder, None, dataset)
+            # If only a converted file is left of an iteration, the run does not have that iteration.
+            with contextlib.suppress(InputError):
+                if run.iteration != _iteration_in(match):
+                    run = trainer.read(folder, _iteration_in(match), dataset)
+            return _with_model(run, trainer, path, _iteration_in(match))
+    for folder, inside, trainer in above:
+        if inside.count("/") < 2:
+            run = trainer.read(folder, None, dataset)
+            if trainer.keeps_exports or any(path.samefile(own) for own in run.model.checkpoints.values()):
+                return _with_model(run, trainer, path, None)
     return None
 
 
-def _reader_of(folder: Path) -> Reader | None:
-    return next((reader for recognises, reader in _READERS if recognises(folder)), None) if folder.is_dir() else None
+def _with_model(run: Run, trainer: Trainer, path: Path, iteration: int | None) -> Run:
+    is_trained_model = any(map(path.match, trainer.native_models)) or (run.checkpoint and run.checkpoint.samefile(path))
+    run = replace(run, model=replace(run.model, path=path))
+    return run if is_trained_model else replace(run, iteration=iteration, recorded=RecordedScores())
 
 
-def _ancestors(path: Path) -> list[tuple[Path, str]]:
-    """The three folders above a path, each with the path as seen from there."""
-    path = _plain(path)
-    return [(folder, path.relative_to(folder).as_posix()) for folder in path.parents[:3]]
+def _trainer_at(path: Path) -> Trainer | None:
+    could_be_run = path.is_dir() or path.suffix.lower() == ".zip"
+    return next((trainer for trainer in TRAINERS if trainer.recognises(path)), None) if could_be_run else None
 
 
-def _plain(path: Path) -> Path:
-    """Absolute and without `..`. Links stay, since a run may link to models on another disk."""
+def _runs_above(path: Path) -> list[tuple[Path, str, Trainer]]:
+    """List the runs that hold a path, the nearest first, each with the path as seen from there and its trainer."""
+    path = _normalised(path)
+    return [
+        (folder, path.relative_to(folder).as_posix(), trainer)
+        for folder in path.parents[:_DEEPEST]
+        if (trainer := _trainer_at(folder))
+    ]
+
+
+def _normalised(path: Path) -> Path:
+    """Make a path absolute and remove `..`. Links stay, since a run may link to models on another disk."""
     return Path(os.path.normpath(path.absolute()))
 
 
-def _number_in(match: re.Match[str]) -> int | None:
+def _iteration_in(match: re.Match[str]) -> int | None:
     return int(match[match.lastindex]) if match.lastindex else None

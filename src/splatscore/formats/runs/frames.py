@@ -1,4 +1,4 @@
-"""The frames that trainers move a scene into. A transform is a (4, 4) similarity from dataset to model."""
+"""Transforms between world frames. Each is a (4, 4) similarity from the dataset's world to the model's."""
 
 import json
 from pathlib import Path
@@ -6,19 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from splatscore.formats.datasets.transforms import applied_transform
 from splatscore.formats.files import read_text, reading
 from splatscore.model.arrays import Doubles
+from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
+from splatscore.model.similarity import scale_of as scale_of
 
-COLMAP_TO_NERFSTUDIO = np.diag([1.0, 1, -1, 1]) @ np.eye(4)[[[0, 2, 1, 3], [1, 0, 2, 3]]]
-"""How its importer changes axes: now to (x, z, −y), and formerly to (y, x, −z)."""
 HALF_TURNS = [np.diag([*signs, 1.0]) for signs in ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))]
-"""None, and one about each axis. SPZ's axes are PLY's turned about x, but converters differ on whether to turn."""
-_TRANSFORM_FIX = "Give a 3×4 or 4×4 matrix as JSON, text or .npy, or nerfstudio's dataparser_transforms.json."
-
-
-def scale_of(transform: Doubles) -> float:
-    return float(np.cbrt(abs(np.linalg.det(transform[:3, :3]))))
+"""The identity, and a rotation of 180° about x, y and z."""
+_TRANSFORM_FIX = "Give a 3×4 or 4×4 matrix as JSON, text or .npy, or a dataparser_transforms.json."
 
 
 def read_transform(path: Path) -> Doubles:
@@ -31,7 +28,7 @@ def read_transform(path: Path) -> Doubles:
 
 
 def as_transform(value: Any, source: object) -> Doubles:
-    """From a matrix, a result's {"matrix": matrix}, or nerfstudio's {"transform": matrix, "scale": number}."""
+    """Check a matrix, which may be given as {"matrix": matrix} or as {"transform": matrix, "scale": number}."""
     with reading(str(source), "a transform", _TRANSFORM_FIX):
         value = value.get("matrix", value) if isinstance(value, dict) else value
         matrix, scale = (value["transform"], value.get("scale", 1)) if isinstance(value, dict) else (value, 1)
@@ -52,43 +49,28 @@ def as_transform(value: Any, source: object) -> Doubles:
     return transform
 
 
-def gsplat_frames(poses: Doubles, points: Doubles) -> list[Doubles]:
-    """gsplat's normalisation of (N, 4, 4) camera-to-world poses and sparse points, the likeliest first.
-
-    It turns the points onto their principal axes, whose signs depend on the linear-algebra library and on gsplat's
-    version. So there are four answers, half a turn apart.
-    """
-    level = _turn_up_onto(poses, np.array([0.0, -1, 0]))
-    centres, forwards = poses[:, :3, 3] @ level.T, poses[:, :3, 2] @ level.T
-    focus = np.median(centres - (centres * forwards).sum(axis=1, keepdims=True) * forwards, axis=0)
-    levelled = _similarity(level, focus, 1 / np.median(np.linalg.norm(centres - focus, axis=1)))
-    points = points @ levelled[:3, :3].T + levelled[:3, 3]
-    if not np.isfinite(points).all():
-        return []
-    axes = np.linalg.eigh(np.cov(points, rowvar=False))[1][:, ::-1]
-    axes = axes * [np.sign(np.linalg.det(axes)), 1, 1]
-    aligned = _similarity(axes.T, np.median(points, axis=0) @ axes, 1) @ levelled
-    heights = points @ axes[:, 2]
-    upright = HALF_TURNS[int(np.median(heights) > heights.mean())] @ aligned
-    return [turn @ upright for turn in HALF_TURNS]
+def camera_poses(dataset: Dataset) -> Doubles:
+    """Stack the (N, 4, 4) camera-to-world matrices, with each image counted once."""
+    cameras = {view.picture: view.camera for view in dataset.views}.values()
+    return np.asarray(np.linalg.inv(np.array([camera.world_to_camera for camera in cameras if camera])), np.float64)
 
 
-def nerfstudio_frame(poses: Doubles) -> Doubles:
-    """What nerfstudio makes of these poses by default: z up, and the cameras centred and within the unit cube."""
-    return _centred(poses, _turn_up_onto(poses, np.array([0.0, 0, 1])))
+def to_colmap_world(dataset: Dataset) -> Doubles:
+    """Undo the transform that an importer applied when it turned a COLMAP model into a transforms.json."""
+    if not (dataset.is_nerfstudio_format and dataset.path):
+        return np.eye(4)
+    matrix, scale = applied_transform(dataset.path)
+    return np.asarray(np.linalg.inv(np.diag([scale, scale, scale, 1]) @ matrix), np.float64)
 
 
-def opensplat_frame(poses: Doubles) -> Doubles:
-    return _centred(poses, np.eye(3))
-
-
-def _centred(poses: Doubles, rotation: Doubles) -> Doubles:
+def centre_in_unit_cube(poses: Doubles, rotation: Doubles) -> Doubles:
+    """Rotate the world, then move and scale it so that the cameras are centred and fill the cube [−1, 1]³."""
     centres = poses[:, :3, 3] @ rotation.T
-    return _similarity(rotation, centres.mean(axis=0), 1 / np.abs(centres - centres.mean(axis=0)).max())
+    return similarity(rotation, centres.mean(axis=0), 1 / np.abs(centres - centres.mean(axis=0)).max())
 
 
-def _turn_up_onto(poses: Doubles, target: Doubles) -> Doubles:
-    """The shortest rotation that takes the cameras' mean up direction to `target`."""
+def rotate_up_onto(poses: Doubles, target: Doubles) -> Doubles:
+    """Find the shortest rotation that takes the cameras' mean up direction to `target`."""
     up = -poses[:, :3, 1].mean(axis=0)
     up /= np.linalg.norm(up)
     if up @ target < -1 + 1e-12:
@@ -97,6 +79,6 @@ def _turn_up_onto(poses: Doubles, target: Doubles) -> Doubles:
     return np.asarray(np.eye(3) + cross + cross @ cross / (1 + up @ target))
 
 
-def _similarity(rotation: Doubles, origin: Doubles, scale: float) -> Doubles:
-    """x ↦ scale · (rotation · x − origin)."""
+def similarity(rotation: Doubles, origin: Doubles, scale: float) -> Doubles:
+    """Build the matrix of x ↦ scale · (rotation · x − origin)."""
     return np.vstack([scale * np.column_stack([rotation, -origin]), [0, 0, 0, 1]])

@@ -1,8 +1,10 @@
 """Run folders of Inria's trainer and its forks."""
 
 import ast
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,28 +13,53 @@ import numpy as np
 
 from splatscore.formats.datasets.inria_cameras import read_inria_cameras
 from splatscore.formats.files import read_json, read_text, reading
-from splatscore.formats.folders import dataset_of, list_pictures, view_name
+from splatscore.formats.folders import view_name
 from splatscore.formats.runs.inria_scores import read_means, read_per_view
-from splatscore.formats.runs.layout import locate, numbered, pick_iteration, position_name, read_if_sound
+from splatscore.formats.runs.layout import (
+    BLENDER_CAMERAS,
+    find_cameras,
+    holds_any,
+    is_single_pool,
+    locate_dataset,
+    numbered,
+    pick_iteration,
+    ply_header,
+    position_name,
+    read_image_folders,
+    read_scores_file,
+)
+from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.arrays import Doubles
-from splatscore.model.dataset import Dataset, Picture, Run
+from splatscore.model.camera import Camera
 from splatscore.model.finding import Finding
+from splatscore.model.run import RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
 
 _OPTIONS_FIX = "It should be one line, Namespace(name=value, ...), as train.py wrote it."
+_KNOWN_OPTIONS = {
+    *("sh_degree", "source_path", "model_path", "images", "resolution", "white_background", "data_device", "eval"),
+    *("depths", "train_test_exp", "antialiasing"),
+    "render_items",
+    *("kernel_size", "ray_jitter", "resample_gt_image", "load_allres", "sample_more_highres"),
+}
+"""The options of Inria's two versions, of 2DGS and of Mip-Splatting. Any other shows an unknown fork."""
+_DYNAMIC_OPTIONS = {"kplanes_config", "timebase_pe", "is_6dof", "deform_type", "gaussian_dim", "time_duration"}
+_DYNAMIC_FILES = re.compile("deform|motion|dynamic|temporal", re.IGNORECASE)
+_HARMLESS_WEIGHTS = re.compile(r"chkpnt|optimi[sz]er|classifier|^app\.", re.IGNORECASE)
+"""Files that do not change a test render: training state, a segmentation head, and PGSR's training exposures."""
+_TEST_EVERY = 8
 
 
-def is_inria_run(folder: Path) -> bool:
-    patterns = "cfg_args", "test/ours_*", "train/ours_*", "point_cloud/iteration_*"
-    return any(any(folder.glob(pattern)) for pattern in patterns)
+def _recognises(folder: Path) -> bool:
+    return holds_any(folder, "cfg_args", "test/ours_*", "train/ours_*", "point_cloud/iteration_*")
 
 
 def model_of_iteration(folder: Path) -> Path | None:
-    """The model in a folder such as point_cloud/iteration_30000."""
-    return model if (model := folder / "point_cloud.ply").is_file() and not is_inria_run(folder) else None
+    """Find the model in a folder such as point_cloud/iteration_30000."""
+    return model if (model := folder / "point_cloud.ply").is_file() and not _recognises(folder) else None
 
 
 def read_cfg_args(path: Path) -> dict[str, Any]:
-    """The options in a `Namespace(...)` line, read as literals and never run."""
+    """Read the options in a `Namespace(...)` line as literals. Nothing in it is run."""
     with reading(path, "Inria's options", _OPTIONS_FIX):
         call = ast.parse(read_text(path).strip(), mode="eval").body
         if not (isinstance(call, ast.Call) and ast.unparse(call.func) in {"Namespace", "argparse.Namespace"}):
@@ -41,12 +68,12 @@ def read_cfg_args(path: Path) -> dict[str, Any]:
 
 
 def read_options(folder: Path) -> dict[str, Any]:
-    """A run's cfg_args, which published runs often lack."""
+    """Read a run's cfg_args. Published runs often lack that file."""
     return read_cfg_args(folder / "cfg_args") if (folder / "cfg_args").is_file() else {}
 
 
 def _literal(node: ast.expr) -> Any:
-    """Forks store objects too. PosixPath('x') stands for its argument, and the others for nothing."""
+    """Read one value. Forks also store objects: PosixPath('x') becomes its argument, and any other becomes None."""
     if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("Path") and len(node.args) == 1:
         node = node.args[0]
     try:
@@ -55,57 +82,85 @@ def _literal(node: ast.expr) -> Any:
         return None
 
 
-def read_inria_run(folder: Path, iteration: int | None, overrides: Mapping[str, Any] | None = None) -> Run:
-    """`overrides` outrank cfg_args, as the flags of render.py do."""
-    options = read_options(folder) | dict(overrides or {})
+def read_inria_run(
+    folder: Path, iteration: int | None, dataset: Path | None = None, overrides: Mapping[str, Any] | None = None
+) -> Run:
+    """Read a run. `overrides` outrank cfg_args, as the flags of render.py do."""
+    stored = read_options(folder)
+    options = stored | dict(overrides or {})
     models = numbered(folder.glob("point_cloud/iteration_*"), r"iteration_(\d+)")
     checkpoints = numbered(folder.glob("chkpnt*.pth"), r"chkpnt(\d+)\.pth")
     checkpoints |= {n: ply for n, parent in models.items() if (ply := model_of_iteration(parent))}
     tests, trains = (_rendered_folders(folder / split, options) for split in ("test", "train"))
     findings: list[Finding] = []
-    means = read_if_sound(read_means, folder / "results.json", findings)
-    scores = read_if_sound(read_per_view, folder / "per_view.json", findings)
+    means = read_scores_file(read_means, folder / "results.json", findings)
+    scores = read_scores_file(read_per_view, folder / "per_view.json", findings)
     scored = numbered(map(Path, [*means, *scores]), r"ours_(\d+)")
     iteration = pick_iteration(folder, iteration, {*checkpoints, *tests, *trains} or scored)
     at = -1 if iteration is None else iteration
-    renders, truth = _saved_pairs(tests.get(at), "test")
-    train_renders, train_truth = _saved_pairs(trains.get(at), "train")
-    holds_out, by_halves = bool(options.get("eval", True)), bool(options.get("train_test_exp"))
-    held_out, trained = _listed_views(folder, holds_out, by_halves)
+    saved = read_image_folders(*tests[at]) if at in tests else None
+    recorded = RecordedScores(mean=means.get(f"ours_{at}", {}), views=scores.get(f"ours_{at}", {}))
+    recorded_dataset = locate_dataset(options.get("source_path"), folder)
+    cameras = find_cameras(dataset or recorded_dataset, "sparse/0", BLENDER_CAMERAS)
+    split = _read_split(folder, options, saved.renders if saved else (), was_tested=bool(tests or scored))
+    if saved and (stale := _stale_names(saved.renders, split)):
+        saved, recorded = _without(stale, saved, recorded)
+        message = (
+            f"{len(stale)} saved renders are left out, because cameras.json shows that they are not test views of "
+            f"this run: {', '.join(stale[:5])}{', …' if len(stale) > 5 else '.'}"
+        )
+        fix = f"Remove them from {tests[at][0].parent}. They are probably left over from an earlier run."
+        findings.append(Finding("stale-renders", "warning", message, {"views": stale}, fix=fix))
     with reading(folder / "cfg_args", "Inria's options", _OPTIONS_FIX):
         settings = _settings(options)
+    by_halves = bool(options.get("train_test_exp"))
     return Run(
         path=folder,
-        trainer=_trainer(folder, options),
+        trainer=_version(folder, options, checkpoints.get(at)),
+        is_unknown_fork=not stored or not stored.keys() <= _KNOWN_OPTIONS,
         iteration=iteration,
         settings=settings,
-        dataset=locate(options.get("source_path"), folder),
-        checkpoint=checkpoints.get(at),
-        checkpoints=dict(sorted(checkpoints.items())),
-        exposures=_read_exposures(folder / "exposure.json") if by_halves else {},
-        rendered=sorted({*tests, *trains}),
-        renders=renders,
-        saved_truth=truth,
-        renders_are_exact=True,
-        renders_are_halves=by_halves,
-        train_renders=train_renders,
-        train_truth=train_truth,
-        holds_out_views=holds_out,
-        held_out=held_out,
-        trained=trained,
-        recorded_mean=means.get(f"ours_{iteration}", {}),
-        recorded_views=scores.get(f"ours_{iteration}", {}),
+        dataset=recorded_dataset,
+        camera_file=cameras,
+        split=replace(split, ignores_dataset_lists=is_single_pool(cameras)),
+        model=RunModel(
+            path=checkpoints.get(at),
+            checkpoints=checkpoints,
+            unsupported=_unsupported(folder, options),
+            exposures=_read_exposures(folder / "exposure.json") if by_halves else {},
+        ),
+        images=RunImages(
+            test=saved,
+            train=read_image_folders(*trains[at], "train") if at in trains else None,
+            iterations=sorted({*tests, *trains}),
+            are_exact=True,
+            are_halves=by_halves,
+            test_cameras=partial(_read_cameras, folder / "cameras.json") if split.test_names else None,
+        ),
+        recorded=recorded,
         findings=findings,
     )
 
 
-def _trainer(folder: Path, options: Mapping[str, Any]) -> str:
-    if "kernel_size" in options or any(folder.glob("test/ours_*/test_preds_*")):
+def _version(folder: Path, options: Mapping[str, Any], model: Path | None) -> str:
+    # A fork's folder may look like any other, but its model does not.
+    header = ply_header(model) if model and model.suffix == ".ply" else b""
+    if "kernel_size" in options or b" filter_3D" in header or holds_any(folder, "test/ours_*/test_preds_*"):
         return "mip-splatting"
-    if "render_items" in options or any(folder.glob("t*/ours_*/vis")):
+    has_surfels = b" scale_1" in header and b" scale_2" not in header
+    if "render_items" in options or has_surfels or holds_any(folder, "t*/ours_*/vis"):
         return "2dgs"
     is_recent = "depths" in options or "train_test_exp" in options or (folder / "exposure.json").is_file()
     return "inria-2024" if is_recent else "inria-2023"
+
+
+def _unsupported(folder: Path, options: Mapping[str, Any]) -> str | None:
+    """Forks that need more than the splats save a network with each iteration, or record its options."""
+    files = (path for path in sorted(folder.glob("*/iteration_*/*")) if path.suffix in {".pth", ".pt", ".ckpt"})
+    networks = [path.relative_to(folder).as_posix() for path in files if not _HARMLESS_WEIGHTS.search(path.name)]
+    if signs := [*filter(_DYNAMIC_FILES.search, networks), *sorted(options.keys() & _DYNAMIC_OPTIONS)]:
+        return f"its splats move with time ({signs[0]})"
+    return f"its renders also depend on a network ({networks[0]})" if networks else None
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, object]:
@@ -132,8 +187,8 @@ def _settings(options: Mapping[str, Any]) -> dict[str, object]:
     return settings
 
 
-def picture_folders(method: Path, resolution: object = -1) -> tuple[Path, Path]:
-    """Where the renders and the truth of one `ours_N` are. Mip-Splatting keeps a pair for each resolution."""
+def image_folders(method: Path, resolution: object = -1) -> tuple[Path, Path]:
+    """Find the renders and the ground truth of one `ours_N`. Mip-Splatting keeps a pair for each resolution."""
     scaled = sorted(path.name.removeprefix("test_preds_") for path in method.glob("test_preds_*"))
     if not scaled or (method / "renders").is_dir():
         return method / "renders", method / "gt"
@@ -142,48 +197,62 @@ def picture_folders(method: Path, resolution: object = -1) -> tuple[Path, Path]:
 
 
 def _rendered_folders(split: Path, options: Mapping[str, Any]) -> dict[int, tuple[Path, Path]]:
-    """By iteration. render.py makes the folders even where it has no view to put in them."""
+    """List the folders that hold renders, by iteration. render.py also makes empty ones."""
     methods = numbered(split.glob("ours_*"), r"ours_(\d+)")
-    pairs = {n: picture_folders(method, options.get("resolution", -1)) for n, method in methods.items()}
+    pairs = {n: image_folders(method, options.get("resolution", -1)) for n, method in methods.items()}
     return {n: pair for n, pair in pairs.items() if any(pair[0].glob("[!.]*"))}
 
 
-def _saved_pairs(folders: tuple[Path, Path] | None, split: str) -> tuple[dict[str, Picture] | None, Dataset | None]:
-    if folders is None:
-        return None, None
-    truth = list_pictures(folders[1])
-    return list_pictures(folders[0]), dataset_of(truth, folders[1], prepared=True, split=split) if truth else None
-
-
-def _listed_views(folder: Path, holds_out: bool, by_halves: bool) -> tuple[list[str] | None, list[str] | None]:
-    """The held-out and the training views of cameras.json, where its order tells them apart."""
+def _read_split(folder: Path, options: Mapping[str, Any], renders: Collection[str], *, was_tested: bool) -> RunSplit:
+    """Read the split from cfg_args and from cameras.json, which lists the test views first and marks no boundary."""
+    held_out = bool(options["eval"]) if "eval" in options else was_tested or None
+    split = RunSplit(held_out=held_out, advice="--eval")
     if not (file := folder / "cameras.json").is_file():
-        return None, None
+        return split
     with reading(file, "Inria's cameras"):
-        names = [str(camera["img_name"]) for camera in read_json(file)]
-    if not holds_out:
-        return [], names
-    # Nothing marks where the test cameras end, but photos are sorted by name on either side of that place.
-    ends = [index for index, (before, after) in enumerate(pairwise(names), 1) if after < before]
-    if len(ends) != 1:
-        return None, None
-    # With --train_test_exp, the test views are listed again, for their left halves.
-    held_out = dict.fromkeys(names[: ends[0]])
-    return list(held_out), [name for name in names[ends[0] :] if not (by_halves and name in held_out)]
+        names = [view_name(str(camera["img_name"])) for camera in read_json(file)]
+    # Photos are sorted by name on both sides of the boundary. Blender's names start again there.
+    restarts = [index for index, (before, after) in enumerate(pairwise(names), 1) if after <= before]
+    if held_out is False or (held_out is None and not restarts and len(names) > _TEST_EVERY):
+        return replace(split, held_out=False, test_names=[], training_names=names)
+    if names and names[0] in names[1:]:
+        restarts = [names.index(names[0], 1)]
+    elif held_out and not restarts and 1 < len(names) <= _TEST_EVERY and len(renders) < len(names):
+        # So few views have one test view, which is the first by name.
+        restarts = [1] if len(renders) <= 1 or names[0] in renders else []
+    if len(restarts) != 1:
+        return split
+    test, training = names[: restarts[0]], names[restarts[0] :]
+    if len(test) != len(renders) == len(training):
+        # This fork lists its training views first.
+        test, training = training, test
+    if options.get("train_test_exp"):
+        # The test views are listed again, because their left halves are trained on.
+        training = [name for name in training if name not in test]
+    return replace(split, held_out=True, test_names=test, training_names=training)
 
 
-def posed_truth(run: Run) -> Dataset | None:
-    """The run's saved truth with the cameras of its cameras.json, so that its model can be drawn without a dataset."""
-    if not run.saved_truth or run.renders_are_halves or not (file := run.path / "cameras.json").is_file():
-        return None
-    listed = read_inria_cameras(file).views
-    tests = [view for view in listed if view.split == "test"] or listed[: len(run.held_out or ())]
-    cameras = {view.name: view.camera for view in tests}
-    if not cameras.keys() >= {view.name for view in run.saved_truth.views}:
-        cameras = {position_name(index): view.camera for index, view in enumerate(tests)}
-        if cameras.keys() != {view.name for view in run.saved_truth.views}:
-            return None
-    return replace(run.saved_truth, views=[replace(view, camera=cameras[view.name]) for view in run.saved_truth.views])
+def _stale_names(renders: Collection[str], split: RunSplit) -> list[str]:
+    """List the renders beyond the run's test views. render.py never removes the files of an earlier run."""
+    test = split.test_names or ()
+    for expected in {*test}, {*map(position_name, range(len(test)))}:
+        if expected and expected <= {*renders}:
+            return [name for name in renders if name not in expected]
+    return []
+
+
+def _without(names: Collection[str], saved: SavedImages, scores: RecordedScores) -> tuple[SavedImages, RecordedScores]:
+    truth = saved.truth and replace(saved.truth, views=[view for view in saved.truth.views if view.name not in names])
+    renders = {name: render for name, render in saved.renders.items() if name not in names}
+    views = {name: row for name, row in scores.views.items() if name not in names}
+    # The recorded mean is kept only if it is known not to include those renders.
+    is_unaffected = bool(views) and len(views) == len(scores.views)
+    return SavedImages(renders, truth), scores if is_unaffected else RecordedScores(views=views)
+
+
+def _read_cameras(file: Path) -> dict[str, Camera | None]:
+    # Blender's names repeat in the training views, which come after the test views.
+    return {view.name: view.camera for view in reversed(read_inria_cameras(file).views)}
 
 
 def _read_exposures(path: Path) -> dict[str, Doubles]:
@@ -191,3 +260,15 @@ def _read_exposures(path: Path) -> dict[str, Doubles]:
         return {}
     with reading(path, "Inria's exposures"):
         return {view_name(name): np.array(rows, np.float64).reshape(3, 4) for name, rows in read_json(path).items()}
+
+
+TRAINER = Trainer(
+    name="inria",
+    recognises=_recognises,
+    read=read_inria_run,
+    configurations=("cfg_args",),
+    renders_pattern=r"test/ours_(\d+)(?:/renders)?",
+    model_pattern=r"point_cloud/iteration_(\d+)/[^/]+|chkpnt(\d+)[^/]*",
+    native_models=("*.pth",),
+    keeps_exports=True,
+)

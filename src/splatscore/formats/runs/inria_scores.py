@@ -13,7 +13,7 @@ from splatscore.protocol.splits import natural_key
 
 
 def read_per_view(path: Path) -> dict[str, dict[str, dict[str, float]]]:
-    """Scores by method (such as `ours_30000`), then view, then metric in lower case.
+    """Read scores by method (such as `ours_30000`), then view, then metric in lower case.
 
     The file lists views in its file system's order. Here they are in natural order, and without extensions.
     """
@@ -29,11 +29,11 @@ def read_per_view(path: Path) -> dict[str, dict[str, dict[str, float]]]:
 
 
 def read_means(path: Path) -> dict[str, dict[str, float]]:
-    """A results.json: means by method, then metric in lower case."""
+    """Read the means in a results.json by method, then metric in lower case."""
     with reading(path, "Inria's results.json", "It should hold {method: {metric: score}}."):
         return {method: numbers_in(scores) for method, scores in read_json(path).items()}
 
 
 def write_scores(path: Path, scores: Mapping[str, Any]) -> None:
-    """Either file. Inria writes a perfect view as Infinity, which is no JSON; 1e999 is, and reads back the same."""
+    """Write either file. Inria's `Infinity` is not valid JSON, so this writes 1e999, which reads back the same."""
     write_atomically(path, re.sub(r": Infinity(,?)$", r": 1e999\1", json.dumps(scores, indent=1), flags=re.MULTILINE))

@@ -1,4 +1,4 @@
-"""What the trainers' folders have in common: numbered files, side-by-side canvases and paths that have moved."""
+"""What the trainers' folders have in common: numbered files, side-by-side images and paths that have moved."""
 
 import os
 import re
@@ -9,23 +9,33 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.formats.folders import dataset_of
+from splatscore.formats.datasets.colmap import find_model
+from splatscore.formats.folders import dataset_of, list_pictures
 from splatscore.formats.images import read_image
 from splatscore.model.arrays import Image
-from splatscore.model.dataset import Dataset, Picture
+from splatscore.model.dataset import Picture
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.run import SavedImages
 from splatscore.results.result import RESULT_FORMAT
+
+BLENDER_CAMERAS = "transforms_train.json"
+_DATASET_CONTENTS = ("sparse", "colmap", "image*", "transforms*.json", "poses_bounds.npy")
+_SEARCHED_BYTES = 1 << 16
 
 
 def numbered(paths: Iterable[Path], pattern: str) -> dict[int, Path]:
-    """The paths whose names match, by the number in the pattern's first group, in rising order."""
+    """Index the paths whose names match by the number in the pattern's first group, in rising order."""
     matches = [(re.fullmatch(pattern, path.name), path) for path in paths]
     return dict(sorted((int(match[1]), path) for match, path in matches if match))
 
 
+def holds_any(folder: Path, *patterns: str) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in patterns)
+
+
 def pick_iteration(folder: Path, asked: int | None, available: Collection[int]) -> int | None:
-    """The iteration asked for, or else the last. Trainers that count from zero save 7000 as 6999."""
+    """Choose the iteration that was asked for, or else the last. Trainers that count from zero save 7000 as 6999."""
     if asked is None or asked == -1:
         return max(available, default=None)
     for iteration in asked, asked - 1:
@@ -36,64 +46,93 @@ def pick_iteration(folder: Path, asked: int | None, available: Collection[int]) 
 
 
 def position_name(index: int) -> str:
-    """What a render is called that is known only by its place among the held-out views."""
+    """Name a render that is known only by its position among the test views."""
     return f"{index:05d}"
 
 
-def split_canvases(canvases: Mapping[int, Path]) -> tuple[dict[str, Picture], Dataset] | tuple[None, None]:
-    """The renders and the truth in pictures that hold truth on the left and render on the right."""
-    if not canvases:
-        return None, None
+def read_image_folders(renders: Path, truth: Path, split: str = "test") -> SavedImages:
+    """Read a folder of renders and the folder of their ground truth, which may be absent."""
+    images = list_pictures(truth)
+    return SavedImages(list_pictures(renders), dataset_of(images, truth, prepared=True, split=split) if images else None)
+
+
+def read_side_by_side(files: Mapping[int, Path], gap: int = 0) -> SavedImages | None:
+    """Read images that hold the ground truth on the left and the render on the right, `gap` columns apart."""
+    if not files:
+        return None
     truth, renders = (
-        {position_name(index): Picture(partial(_read_half, path, side), path) for index, path in canvases.items()}
+        {position_name(index): Picture(partial(_read_half, path, side, gap), path) for index, path in files.items()}
         for side in (0, 1)
     )
-    return renders, dataset_of(truth, next(iter(canvases.values())).parent, prepared=True, split="test")
+    return SavedImages(renders, dataset_of(truth, next(iter(files.values())).parent, prepared=True, split="test"))
 
 
-def _read_half(path: Path, side: int) -> Image:
-    canvas = read_image(path)
-    if canvas.shape[1] % 2:
+def _read_half(path: Path, side: int, gap: int) -> Image:
+    both = read_image(path)
+    width, odd = divmod(both.shape[1] - gap, 2)
+    if odd or width < 1:
         raise InputError(
-            f"{path}: {canvas.shape[1]} columns cannot be a truth and a render side by side. "
+            f"{path}: {both.shape[1]} columns cannot be a ground truth and a render side by side. "
             "Use the trainer's own file."
         )
-    return np.ascontiguousarray(np.split(canvas, 2, axis=1)[side])
+    return np.ascontiguousarray(both[:, -width:] if side else both[:, :width])
 
 
-def locate(recorded: object, run: Path) -> Path | None:
-    """A path from a configuration. A relative one started wherever the trainer was run, most often above the run."""
+def locate_dataset(recorded: object, run: Path) -> Path | None:
+    """Find the dataset that a configuration names. A relative path starts where the trainer ran, often above the run."""
     if not recorded:
         return None
     path = Path(str(recorded).replace("\\", "/"))
     if path.is_absolute() or PureWindowsPath(path).drive:
         return path
-    starts = [*run.resolve().parents, Path()]
-    return next((start / path for start in starts if is_there(start / path)), path)
+    found = [start / path for start in (*run.resolve().parents, Path()) if is_there(start / path)]
+    # Output folders are often named after the dataset, so the name alone does not identify it.
+    datasets = (place for place in found if place.is_file() or holds_any(place, *_DATASET_CONTENTS))
+    others = (place for place in found if not run.resolve().is_relative_to(place.resolve()))
+    return next(datasets, None) or next(others, path)
+
+
+def find_cameras(dataset: Path | None, *places: str) -> Path | None:
+    """Find the first of these camera files or COLMAP models that the dataset's folder holds."""
+    if dataset is None or not is_there(dataset):
+        return None
+    return next((dataset / p for p in places if (dataset / p).is_file() or find_model(dataset, [p])), None)
+
+
+def is_single_pool(camera_file: Path | None) -> bool:
+    """Say whether the trainer reads all views from one file, and divides them by a rule of its own."""
+    return camera_file is not None and camera_file.name != BLENDER_CAMERAS
 
 
 def is_there(path: Path) -> bool:
-    """A run's paths are often another user's, in folders that we may not even look into."""
+    """Say whether a path is readable. A run's paths are often another user's, where `exists` would raise."""
     return os.access(path, os.R_OK)
 
 
-def mentions(path: Path, text: bytes) -> bool:
-    """For telling a trainer's configuration from any other file of that name, which need not even parse."""
-    return is_there(path) and path.is_file() and text in path.read_bytes()
+def start_of(path: Path, length: int = _SEARCHED_BYTES) -> bytes:
+    """Read the first bytes of a file, or nothing if it is absent. This identifies a file without parsing it."""
+    if not (is_there(path) and path.is_file()):
+        return b""
+    with path.open("rb") as file:
+        return file.read(length)
 
 
-def read_if_sound(read: Callable[[Path], dict[str, Any]], path: Path, findings: list[Finding]) -> dict[str, Any]:
-    """Recorded scores are only shown, so a file that a killed job left half written adds a finding and no error."""
+def ply_header(path: Path) -> bytes:
+    return start_of(path).partition(b"end_header")[0]
+
+
+def read_scores_file(read: Callable[[Path], dict[str, Any]], path: Path, findings: list[Finding]) -> dict[str, Any]:
+    """Read recorded scores. They are only shown, so a damaged file adds a finding and does not stop the scoring."""
     try:
-        # A result that eval saved under such a name is not the trainer's.
-        return read(path) if path.is_file() and not mentions(path, RESULT_FORMAT.encode()) else {}
+        # A result that splatscore saved under such a name is not the trainer's.
+        return read(path) if path.is_file() and RESULT_FORMAT.encode() not in start_of(path) else {}
     except InputError as error:
         findings.append(Finding("recorded-unread", "warning", f"The run's own scores are not shown. {error}"))
         return {}
 
 
 def numbers_in(record: Mapping[str, Any]) -> dict[str, float]:
-    """A trainer's scores under our names: `PSNR` is `psnr`, and `cc_psnr` is `cc/psnr`."""
+    """Give a trainer's scores our names: `PSNR` becomes `psnr`, and `cc_psnr` becomes `cc/psnr`."""
     return {
         name.lower().replace("cc_", "cc/"): float(value)
         for name, value in record.items()

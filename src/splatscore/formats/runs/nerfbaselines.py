@@ -1,11 +1,14 @@
-"""Output folders of NerfBaselines."""
+"""Output folders of NerfBaselines, and the output.zip that it publishes."""
 
 import base64
+import contextlib
+import re
 import shutil
 import tarfile
 import tempfile
 import weakref
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,97 +18,140 @@ import numpy as np
 
 from splatscore.formats.files import read_json, reading
 from splatscore.formats.folders import dataset_of, list_pictures
-from splatscore.formats.runs.layout import numbered, numbers_in, pick_iteration
+from splatscore.formats.runs.layout import BLENDER_CAMERAS, find_cameras, numbered, numbers_in, pick_iteration
+from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.arrays import Image
-from splatscore.model.dataset import Dataset, Picture, Run
-from splatscore.model.errors import InputError
-from splatscore.model.limits import MAX_UNPACKED_BYTES
+from splatscore.model.dataset import Picture
+from splatscore.model.limits import check_unpacked
+from splatscore.model.run import RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
 
-_WANTED = {"color", "gt-color", "mask", "info.json"}
+_PREDICTION_FILES = r"(?:(?:color|gt-color|mask|cameras)/.+|info\.json)"
+_MODEL_FILE = r"point_cloud/iteration_\d+/point_cloud\.ply"
+_RASTERISERS: dict[str, dict[str, object]] = {
+    "gaussian-splatting": {"near": 0.2, "footprint": "inria", "antialiasing": "off"}
+}
+"""The methods whose checkpoints can be rendered. The wrapper adds the principal point to Inria's rasteriser."""
 
 
-def is_nerfbaselines_run(folder: Path) -> bool:
-    return bool(_predictions(folder))
+
+def _recognises(path: Path) -> bool:
+    return bool(_predictions(path)) or _published_archive(path) is not None
+
+
+def _published_archive(path: Path) -> Path | None:
+    file = path / "output.zip" if path.is_dir() else path
+    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+        return file if any(name.startswith("predictions/gt-color/") for name in archive.namelist()) else None
+    return None
 
 
 def _predictions(folder: Path) -> dict[int, Path]:
-    """Archives, or their contents where they were unpacked. Published runs leave the step out of the name."""
+    """List the archives of predictions, or their unpacked folders, by step. Published runs do not name the step."""
     found = [*folder.glob("predictions*.tar.gz"), *(path.parent for path in folder.glob("predictions*/gt-color"))]
-    by_step = numbered(found, r"predictions-(\d+)\.tar\.gz") | numbered(found, r"predictions-(\d+)")
+    # Another split than test is named after the step.
+    patterns = (rf"predictions-(\d+){split}{ending}" for split in ("-val", "(?:-test)?") for ending in (r"\.tar\.gz", ""))
+    by_step = {step: path for pattern in patterns for step, path in numbered(found, pattern).items()}
     unnumbered = [path for path in found if path.name in {"predictions", "predictions.tar.gz"}]
     return by_step or dict(enumerate(unnumbered[-1:]))
 
 
-def read_nerfbaselines_run(folder: Path, iteration: int | None) -> Run:
-    predictions = dict(sorted(_predictions(folder).items()))
-    iteration = pick_iteration(folder, iteration, predictions)
-    assert iteration is not None
-    source = predictions[iteration]
-    contents = _Contents(source)
-    info_file = contents.folder / "info.json"
-    results_file = folder / (f"results-{iteration}.json" if "-" in source.name else "results.json")
-    info = read_json(info_file) if info_file.is_file() else {}
-    results = read_json(results_file) if results_file.is_file() else {}
-    renders = contents.pictures("color")
-    with reading(results_file if results else source, "NerfBaselines' results"):
-        metadata = {**results.get("render_dataset_metadata", {}), **info.get("dataset_metadata", {})}
-        metadata |= info.get("render_dataset_metadata", {})
-        rules = results.get("evaluation_protocol") or info.get("evaluation_protocol")
-        rules = rules or metadata.get("evaluation_protocol")
-        settings = _settings(metadata, rules)
-        means, views = _recorded(results, renders, rules)
-    return Run(
-        path=folder,
-        trainer="nerfbaselines-nerf" if rules == "nerf" else "nerfbaselines",
-        iteration=iteration,
-        settings=settings,
-        rendered=list(predictions),
-        renders=renders,
-        saved_truth=_truth(contents, source),
-        renders_are_exact=True,
-        recorded_mean=means,
-        recorded_views=views,
-    )
-
-
-class _Contents:
-    """A folder of predictions. An archive cannot be read out of order, so it is unpacked for as long as it is used."""
+class _Files:
+    """The files of a folder or of an archive. An archive is unpacked, and removed when its images are no longer used."""
 
     def __init__(self, source: Path) -> None:
         self.folder = source
         if source.is_file():
             self.folder = Path(tempfile.mkdtemp(prefix=f"splatscore-{source.name}-"))
             weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
-            _unpack(source, self.folder)
+            with reading(source, "an archive of predictions"):
+                (_unzip if source.suffix.lower() == ".zip" else _untar)(source, self.folder)
 
-    def pictures(self, name: str) -> dict[str, Picture]:
-        listed = list_pictures(self.folder / name)
-        return {view: replace(picture, read=partial(self._read, picture)) for view, picture in listed.items()}
+    def pictures(self, folder: Path) -> dict[str, Picture]:
+        return {name: replace(each, read=partial(self._read, each.read)) for name, each in list_pictures(folder).items()}
 
-    def _read(self, picture: Picture) -> Image:
-        """A method, so that each picture keeps the files alive."""
-        return picture.read()
+    def _read(self, read: Callable[[], Image]) -> Image:
+        """This is a method so that each image keeps the unpacked files alive."""
+        return read()
 
 
-def _unpack(archive: Path, folder: Path) -> None:
+def _untar(archive: Path, folder: Path) -> None:
     unpacked = 0
-    with reading(archive, "an archive of predictions"), tarfile.open(archive, "r|gz") as members:
+    with tarfile.open(archive, "r|gz") as members:
         for member in members:
-            if (unpacked := unpacked + member.size) > MAX_UNPACKED_BYTES:
-                raise InputError(
-                    f"{archive}: it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB. Unpack it yourself."
-                )
-            if member.isfile() and member.name.removeprefix("./").partition("/")[0] in _WANTED:
+            check_unpacked(unpacked := unpacked + member.size, archive)
+            if member.isfile() and re.fullmatch(_PREDICTION_FILES, member.name.removeprefix("./")):
                 members.extract(member, folder, filter="data")
 
 
-def _truth(contents: _Contents, source: Path) -> Dataset:
-    truth, masks = (
-        dataset_of(contents.pictures("gt-color"), source, prepared=True, split="test"),
-        contents.pictures("mask"),
-    )
+def _unzip(archive: Path, folder: Path) -> None:
+    wanted = rf"results\.json|predictions/{_PREDICTION_FILES}|checkpoint/{_MODEL_FILE}"
+    with zipfile.ZipFile(archive) as opened:
+        members = [member for member in opened.infolist() if re.fullmatch(wanted, member.filename)]
+        check_unpacked(sum(member.file_size for member in members), archive)
+        opened.extractall(folder, members)
+
+
+def _read(path: Path, iteration: int | None, dataset: Path | None) -> Run:
+    if predictions := _predictions(path):
+        step = pick_iteration(path, iteration, predictions) or 0
+        source = predictions[step]
+        files = _Files(source)
+        root, folder, suffix = path, files.folder, source.name.removeprefix("predictions").removesuffix(".tar.gz")
+    else:
+        source = _published_archive(path) or path
+        files = _Files(source)
+        root, folder, suffix = files.folder, files.folder / "predictions", ""
+    results_file = root / f"results{suffix}.json"
+    info, results = (read_json(file) if file.is_file() else {} for file in (folder / "info.json", results_file))
+    renders = files.pictures(folder / "color")
+    with reading(results_file if results else source, "NerfBaselines' results"):
+        metadata = {**results.get("render_dataset_metadata", {}), **info.get("dataset_metadata", {})}
+        metadata |= info.get("render_dataset_metadata", {})
+        rules = results.get("evaluation_protocol") or info.get("evaluation_protocol")
+        rules = rules or metadata.get("evaluation_protocol")
+        if not predictions:
+            predictions = {int(info.get("num_iterations") or 0): source}
+            step = pick_iteration(path, iteration, predictions) or 0
+        return Run(
+            path=path,
+            trainer="nerfbaselines-nerf" if rules == "nerf" else "nerfbaselines",
+            iteration=step,
+            settings=_settings(metadata, rules),
+            undistort="nerfbaselines" if _has_pinhole_cameras(folder) else None,
+            camera_file=find_cameras(dataset, BLENDER_CAMERAS if rules == "nerf" else "sparse/0"),
+            split=RunSplit(held_out=True, name="val" if suffix.endswith("-val") else "test", test_names=list(renders)),
+            model=_model(root, step, info),
+            images=RunImages(test=_saved(files, folder, renders, source), iterations=list(predictions), are_exact=True),
+            recorded=_recorded(results, renders, rules, info.get("total_train_time")),
+        )
+
+
+def _saved(files: _Files, folder: Path, renders: Mapping[str, Picture], source: Path) -> SavedImages:
+    truth = dataset_of(files.pictures(folder / "gt-color"), source, prepared=True, split="test")
+    masks = list_pictures(folder / "mask")
     views = [replace(view, mask=masks[view.name].path) if view.name in masks else view for view in truth.views]
-    return replace(truth, views=views)
+    return SavedImages(renders, replace(truth, views=views))
+
+
+def _has_pinhole_cameras(folder: Path) -> bool:
+    """A method that cannot model a lens is given undistorted photos, and then its saved cameras are pinholes."""
+    if (file := next(folder.glob("cameras/**/*.npz"), None)) is None:
+        return False
+    with np.load(file) as camera:
+        return all(camera[key] == 0 for key in ("camera_models", "camera_types") if key in camera)
+
+
+def _model(root: Path, step: int, info: Mapping[str, Any]) -> RunModel:
+    method, options = info.get("method"), info.get("hparams") or {}
+    if method not in _RASTERISERS or options.get("scale_coords"):
+        return RunModel(unsupported=f"NerfBaselines renders {method or 'it'} with that method's own code")
+    checkpoints = {}
+    for file in root.glob("checkpoint*/point_cloud/iteration_*/point_cloud.ply"):
+        number = file.parents[2].name.partition("-")[2]
+        checkpoints[int(number) if number.isdecimal() else step] = file
+    behind = "white" if options.get("white_background") else "black"
+    settings = _RASTERISERS[method] | {"render_background": behind}
+    return RunModel(path=checkpoints.get(step), checkpoints=checkpoints, settings=settings)
 
 
 def _settings(metadata: Mapping[str, Any], rules: str | None) -> dict[str, object]:
@@ -119,10 +165,10 @@ def _settings(metadata: Mapping[str, Any], rules: str | None) -> dict[str, objec
 
 
 def _recorded(
-    results: Mapping[str, Any], renders: Mapping[str, Picture], rules: str | None
-) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
+    results: Mapping[str, Any], renders: Mapping[str, Picture], rules: str | None, seconds: float | None
+) -> RecordedScores:
     def renamed(scores: dict[str, float]) -> dict[str, float]:
-        """Under `nerf`, the preset's LPIPS is the one on VGG."""
+        """Under the `nerf` protocol, the preset's LPIPS is the one on VGG."""
         if rules == "nerf" and "lpips_vgg" in scores:
             names = {"lpips": "lpips_alex", "lpips_vgg": "lpips"}
             return {names.get(metric, metric): score for metric, score in scores.items()}
@@ -136,4 +182,14 @@ def _recorded(
     }
     columns = {metric: values for metric, values in columns.items() if len(values) == len(names)}
     views = {name: renamed({metric: values[k] for metric, values in columns.items()}) for k, name in enumerate(names)}
-    return renamed(numbers_in(results.get("metrics", {}))), views if columns else {}
+    mean = renamed(numbers_in(results.get("metrics", {})))
+    return RecordedScores(mean=mean, views=views if columns else {}, train_seconds=seconds and float(seconds))
+
+
+TRAINER = Trainer(
+    name="nerfbaselines",
+    recognises=_recognises,
+    read=_read,
+    renders_pattern=r"predictions(?:-(\d+))?(?:-val|-test)?(?:\.tar\.gz)?",
+    model_pattern=rf"checkpoint(?:-(\d+))?/{_MODEL_FILE}",
+)

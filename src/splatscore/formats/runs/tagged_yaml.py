@@ -3,8 +3,6 @@
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import yaml
-
 from splatscore.formats.files import read_text, reading
 
 CLASS = "__class__"
@@ -12,22 +10,21 @@ CLASS = "__class__"
 
 
 def read_tagged_yaml(path: Path) -> dict[str, Any]:
-    """Objects become mappings, tuples lists and paths text."""
+    """Read a configuration. Objects become mappings, tuples become lists, and paths become text."""
+    import yaml
+
+    class Loader(yaml.SafeLoader):  # type: ignore[misc]
+        pass
+
+    Loader.add_multi_constructor("tag:yaml.org,2002:python/", _as_data)
     with reading(path, "a trainer's configuration", "Correct it at that place."):
-        return dict(yaml.load(read_text(path), _Loader))
-
-
-class _Loader(yaml.SafeLoader):  # type: ignore[misc]
-    pass
+        return dict(yaml.load(read_text(path), Loader))
 
 
 def _as_data(loader: Any, tag: str, node: Any) -> Any:
-    if isinstance(node, yaml.MappingNode):
+    if node.id == "mapping":
         return {**loader.construct_mapping(node, deep=True), CLASS: tag.rpartition(".")[2]}
-    if isinstance(node, yaml.SequenceNode):
+    if node.id == "sequence":
         items = loader.construct_sequence(node, deep=True)
         return str(PurePosixPath(*(part.replace("\\", "/") for part in items))) if tag.endswith("Path") else items
     return loader.construct_scalar(node)
-
-
-_Loader.add_multi_constructor("tag:yaml.org,2002:python/", _as_data)

@@ -51,13 +51,18 @@ def reopen(result: Result, device: str) -> Scene:
             options["iteration"], options["use"] = prediction.get("iteration"), "renders"
         if (cameras := result.details.get("cameras", {}).get("from")) != "orbit":
             options["cameras"] = cameras
+        options["truth_mask"] = result.details.get("truth_mask")
+        options["index"] = result.details.get("index", {}).get("path")
         # Only its run knows the cameras of the truth that a trainer saved.
         dataset = None if drawn and run and truth.get("prepared") else truth["path"]
         return open_scene(source, dataset, result.preset, **options)
 
 
 def pair_again(result: Result, scene: Scene, name: str) -> tuple[View, Pair]:
-    view = next((view for view in scene.views if view.name == name), None)
+    # Version 0.1.0 named a run's saved views as their files are named.
+    view = next((v for v in scene.views if v.name == name), None) or next(
+        (v for v in scene.views if scene.dataset.prepared and v.listed_as == name), None
+    )
     if view is None:
         raise AbsentError("the render or its truth is gone", "")
     with _still_readable(result):

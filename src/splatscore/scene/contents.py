@@ -1,0 +1,321 @@
+"""Choose between a run's saved renders and its checkpoint, and between its saved ground truth and the dataset."""
+
+import contextlib
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from splatscore.formats.arrays import pictures_in_memory, shape_of
+from splatscore.formats.datasets.detect import read_dataset
+from splatscore.formats.folders import dataset_of
+from splatscore.formats.runs.detect import find_run
+from splatscore.formats.runs.layout import is_there
+from splatscore.formats.splats.detect import is_checkpoint
+from splatscore.model.dataset import Dataset, Picture
+from splatscore.model.errors import InputError, UnavailableError
+from splatscore.model.finding import Finding
+from splatscore.model.run import Run, SavedImages
+from splatscore.model.splats import Splats
+from splatscore.protocol.axes import HOLDOUT_RULE, Protocol, axes_of
+from splatscore.protocol.truth import scored_size
+from splatscore.protocol.values import format_value
+from splatscore.scene.identify import Inputs, dataset_folder
+from splatscore.scene.irrelevant import PREPARED_AXES
+from splatscore.scene.resolve import DraftProtocol, RequestedSettings, recorded_protocol, resolve_run
+from splatscore.scene.saved_names import named_after_photos
+from splatscore.scene.views import divide_as_trained, no_held_out_views
+
+ReadModel = Callable[[Path], Splats]
+
+_BACKGROUNDS = ("truth_background", "render_background")
+_FIXED_IN_SAVED_TRUTH = {"truth_background", "downscale", "size_cap", "images", "holdout"}
+_RENDERING_AXES = {*axes_of("rasteriser"), "render_background"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source:
+    """The prediction and the ground truth that will be scored, and the protocol as far as it is resolved."""
+
+    dataset: Dataset
+    draft: DraftProtocol
+    path: Path | None = None
+    run: Run | None = None
+    splats: Splats | None = None
+    saved: SavedImages | None = None
+    """The renders, if a run or a benchmark's index has already listed them."""
+    findings: Sequence[Finding] = ()
+
+
+def open_truth(truth: Any, protocol: Protocol) -> Dataset:
+    if isinstance(truth, Dataset):
+        return truth
+    if isinstance(truth, str | os.PathLike):
+        return read_dataset(truth, protocol)
+    return dataset_of(pictures_in_memory(truth, "ground truth"), None)
+
+
+def open_source(inputs: Inputs, request: RequestedSettings, read_model: ReadModel) -> Source:
+    if inputs.run:
+        return _choose(RunContents(inputs.run, inputs, request, read_model))
+    path, draft = inputs.path, resolve_run(request, None)
+    given = inputs.prediction if isinstance(inputs.prediction, Splats) else None
+    splats = read_model(path) if path and is_checkpoint(path) else given
+    return Source(dataset=open_truth(inputs.truth, draft.current), draft=draft, path=path, splats=splats)
+
+
+def _choose(contents: "RunContents") -> Source:
+    """Prefer saved renders if the trainer scored those very pixels. Otherwise prefer the checkpoint."""
+    run, use = contents.run, contents.inputs.use
+    if use == "checkpoint":
+        return contents.at_last_of(run.model.checkpoints).checkpoint()
+    if use == "renders":
+        return contents.at_last_of(run.images.iterations).renders()
+    if not contents.renders_suffice and contents.can_render:
+        try:
+            return contents.checkpoint()
+        except UnavailableError as error:
+            if not contents.saved:
+                raise
+            source = contents.renders()
+            finding = Finding("checkpoint-unread", "warning", f"The saved renders are scored instead. {error}")
+            return replace(source, findings=[*source.findings, finding])
+    earlier = contents.at_last_of(run.images.iterations)
+    return earlier.renders() if earlier.saved or not run.model.checkpoints else contents.checkpoint()
+
+
+@dataclass(frozen=True, eq=False)
+class RunContents:
+    """The parts of one iteration of a run that can be scored under the user's settings."""
+
+    run: Run
+    inputs: Inputs
+    request: RequestedSettings
+    read_model: ReadModel
+    findings: Sequence[Finding] = ()
+
+    @cached_property
+    def draft(self) -> DraftProtocol:
+        return resolve_run(self.request, self.run)
+
+    @cached_property
+    def own_protocol(self) -> Protocol:
+        return recorded_protocol(self.run)
+
+    def at_last_of(self, available: Collection[int]) -> "RunContents":
+        """Fall back to the last of these iterations, unless the user chose the iteration."""
+        if self.inputs.is_iteration_fixed or not available or self.run.iteration in available:
+            return self
+        run = find_run(self.run.path, max(available), dataset_folder(self.inputs.truth))
+        assert run
+        last = self.run.iteration
+        message = f"Iteration {run.iteration} is scored, because the run's last iteration, {last}, cannot be."
+        finding = Finding("earlier-iteration", "warning", message, {"iteration": run.iteration, "last": last})
+        return replace(self, run=run, findings=[finding])
+
+    @property
+    def _wants_training_views(self) -> bool:
+        split = self.request.axes.get("split")
+        return split == "train" or (split == "all" and self.run.held_out is False)
+
+    @property
+    def saved(self) -> SavedImages | None:
+        images = self.run.images
+        # A run that held nothing out may have saved training views as its test set.
+        is_train = self._wants_training_views and (images.train or self.run.held_out is not False)
+        return images.train if is_train else images.test
+
+    @property
+    def _saved_truth(self) -> Dataset | None:
+        return self.saved.truth if self.saved else None
+
+    @cached_property
+    def _departures(self) -> dict[str, Any]:
+        """The user's settings that the saved images were not made with."""
+        own, saved = self.own_protocol, self._saved_truth
+        departures = self.draft.departures(own)
+        if self._wants_training_views or departures.get("split") in {"test", self.run.split.name, own.holdout}:
+            departures.pop("split", None)
+        is_uncapped = departures.get("size_cap") == 0 and own.cap_rule == "width"
+        if is_uncapped and saved and _size(saved.views[0].picture)[0] < own.size_cap - 1:
+            del departures["size_cap"]
+        return departures
+
+    @property
+    def renders_suffice(self) -> bool:
+        """Whether the saved renders are exact, and no setting needs what flattened 8-bit pixels have lost."""
+        images, wanted, own = self.run.images, self.draft.current, self.own_protocol
+        backgrounds = [(getattr(wanted, axis), getattr(own, axis)) for axis in _BACKGROUNDS]
+        return bool(images.are_exact and self.saved) and not (
+            self._departures.keys() & (PREPARED_AXES | _RENDERING_AXES)
+            or any("auto" not in pair and pair[0] != pair[1] for pair in backgrounds)
+            or wanted.quantiser == "none" != own.quantiser
+            or (images.are_halves and self.inputs.truth is not None and self._dataset and self._dataset.can_be_split)
+        )
+
+    @property
+    def can_render(self) -> bool:
+        model = self.run.model
+        return bool(model.path and not model.unsupported and self._has_cameras())
+
+    def _has_cameras(self) -> bool:
+        return bool(self._dataset.views[0].camera if self._dataset else self._saved_cameras())
+
+    @cached_property
+    def _dataset(self) -> Dataset | None:
+        """The ground truth that the user gave, or else the run's dataset if it is still there."""
+        run, truth, saved = self.run, self.inputs.truth, self._saved_truth
+        if truth is None and not (run.dataset and is_there(run.dataset)):
+            return None
+        truth = run.dataset if truth is None else truth
+        if not isinstance(truth, str | os.PathLike):
+            return open_truth(truth, self.draft.current)
+        if saved and saved.path and Path(truth).resolve() == saved.path.resolve():
+            return saved
+        if run.camera_file and Path(truth).is_dir():
+            # The folder may hold several camera files, which differ in their order and their world frame.
+            return replace(read_dataset(run.camera_file, self.draft.current), path=Path(truth))
+        return read_dataset(truth, self.draft.current)
+
+    def _with_trainers_split(self, dataset: Dataset) -> "RunContents":
+        """Correct for a dataset that is divided in another way than the run's trainer saw it."""
+        run, split = self.run, self.run.split
+        if not (run.camera_file and dataset.can_be_split and dataset.path):
+            return self
+        is_other_file = dataset.path.is_file() and not dataset.path.samefile(run.camera_file)
+        if is_other_file and dataset.holds_photos and split.test_names is None and split.training_names is None:
+            test, training = divide_as_trained(read_dataset(run.camera_file, self.own_protocol), run, self.own_protocol)
+            split = replace(split, test_names=[v.name for v in test], training_names=[v.name for v in training])
+            return replace(self, run=replace(run, split=replace(split, divide=None)))
+        if split.ignores_dataset_lists and self.own_protocol.own_split and any(v.split for v in dataset.views):
+            return replace(self, run=replace(run, settings={**run.settings, "own_split": False}))
+        return self
+
+    def _saved_cameras(self) -> tuple[Run, Dataset] | None:
+        """Give the saved ground truth the cameras that the run saved, so that no dataset is needed."""
+        images = self.run.images
+        if not (images.test_cameras and self._saved_truth) or images.are_halves or self._wants_training_views:
+            return None
+        run, cameras = named_after_photos(self.run, self.run.split.test_names), images.test_cameras()
+        truth = run.images.test.truth if run.images.test else None
+        if not (truth and all(view.name in cameras for view in truth.views)):
+            return None
+        return run, replace(truth, views=[replace(view, camera=cameras[view.name]) for view in truth.views])
+
+    def checkpoint(self) -> Source:
+        run = self.run
+        if reason := run.model.unsupported:
+            raise InputError(
+                f"{run.path}: splatscore cannot render its model, as {reason}. Save its renders with the trainer's "
+                "own code, and score those."
+            )
+        if not (path := run.checkpoint):
+            iterations = ", ".join(map(str, sorted(run.model.checkpoints)))
+            lack = f" of iteration {run.iteration}" if iterations else ""
+            fix = f"Choose --iteration among {iterations}" if iterations else "Copy it back into the run"
+            raise InputError(f"{run.path}: there is no checkpoint{lack} to render. {fix}, or score saved renders.")
+        if self._dataset is None or self._dataset is self._saved_truth:
+            if not (posed := self._saved_cameras()):
+                raise self._no_dataset("its model needs cameras")
+            run, dataset = posed
+        elif (corrected := self._with_trainers_split(dataset := self._dataset)) is not self:
+            return corrected.checkpoint()
+        findings = [*self.findings, *self._check_prepared(dataset)]
+        splats = self.read_model(path)
+        return Source(dataset=dataset, draft=self.draft, path=path, run=run, splats=splats, findings=findings)
+
+    def renders(self) -> Source:
+        run, saved = self.run, self.saved
+        if run.held_out is False and not self._wants_training_views:
+            raise no_held_out_views(run)
+        if not (saved and saved.renders):
+            views = "training views" if self._wants_training_views else "test views"
+            recorded = ", only the scores that it recorded" if run.recorded.mean and not run.model.checkpoints else ""
+            fix = "Pass --use checkpoint" if run.model.checkpoints else "Copy its checkpoint or renders back into it"
+            raise InputError(f"{run.path}: there are no saved renders of its {views}{recorded}. {fix}.")
+        wants_dataset = self.inputs.truth is not None or self._departures.keys() & PREPARED_AXES or self._lost_alpha()
+        dataset = (self._dataset if wants_dataset or not saved.truth else None) or saved.truth
+        if not dataset:
+            raise self._no_dataset("it saved no ground truth")
+        if (corrected := self._with_trainers_split(dataset)) is not self:
+            return corrected.renders()
+        if dataset is saved.truth and saved is run.images.test:
+            run = named_after_photos(run, self._test_names())
+            assert run.images.test and run.images.test.truth
+            saved, dataset = run.images.test, run.images.test.truth
+        elif not dataset.has_cameras and self._is_already_sized(dataset, next(iter(saved.renders.values()))):
+            dataset = replace(dataset, prepared=True)
+        if run.images.are_halves and not dataset.prepared:
+            raise InputError(
+                f"{run.path}: its saved renders are the right halves of the views, which fit only its own ground "
+                "truth. Leave out the dataset, or pass --use checkpoint."
+            )
+        draft = self.draft.record("run", {"split": run.split.name})
+        return Source(
+            dataset=dataset,
+            draft=draft.decide("run", crop_half="none") if run.images.are_halves else draft,
+            path=run.path,
+            run=run,
+            saved=saved,
+            findings=[*self.findings, *self._check_prepared(dataset)],
+        )
+
+    def _test_names(self) -> Sequence[str] | None:
+        """Name the photos of the test views, from the run or else from its dataset."""
+        run = self.run
+        if run.split.test_names is None and run.camera_file:
+            # The saved images can be scored without names, so a damaged dataset is no error here.
+            with contextlib.suppress(InputError):
+                dataset = read_dataset(run.camera_file, self.own_protocol)
+                if not (run.split.ignores_dataset_lists and any(view.split for view in dataset.views)):
+                    return [view.name for view in divide_as_trained(dataset, run, self.own_protocol)[0]]
+        return run.split.test_names
+
+    def _is_already_sized(self, images: Dataset, render: Picture) -> bool:
+        """Say whether these images are a run's copy of the ground truth, which is already resized or cropped."""
+        if images.prepared:
+            return True
+        size = _size(images.views[0].picture)
+        would_change = self.run.images.are_halves or scored_size(*size, images, self.draft.current) != size
+        return would_change and size == _size(render)
+
+    def _lost_alpha(self) -> bool:
+        """Say whether the saved ground truth shows the colours under transparent pixels, which cannot be undone."""
+        if self.run.images.are_halves or self.own_protocol.truth_alpha != "drop":
+            return False
+        with contextlib.suppress(InputError):
+            return bool(self._dataset and shape_of(self._dataset.views[0].picture)[2] == 4)
+        return False
+
+    def _no_dataset(self, need: str) -> InputError:
+        run = self.run
+        if run.held_out is False and not self._wants_training_views:
+            return no_held_out_views(run)
+        lack = f"its dataset is no longer at {run.dataset}" if run.dataset else "the run does not name its dataset"
+        return InputError(f"{run.path}: {need}, and {lack}. Give the dataset after the run.")
+
+    def _check_prepared(self, dataset: Dataset) -> list[Finding]:
+        """Refuse a flag that cannot act on ground truth that the trainer has already prepared."""
+        ignored = {axis: value for axis, value in self._departures.items() if axis in PREPARED_AXES}
+        if not (dataset.prepared and ignored):
+            return []
+        if "truth_background" in ignored and shape_of(dataset.views[0].picture)[2] == 4:
+            del ignored["truth_background"]
+        settings = ", ".join(f"{axis}={format_value(value)}" for axis, value in ignored.items())
+        split = ignored.get("split", "")
+        needs_all_views = HOLDOUT_RULE.fullmatch(split) or (split == "all" and self.inputs.truth is None)
+        if needs_all_views or ignored.keys() & self.request.flagged.keys() & _FIXED_IN_SAVED_TRUTH:
+            raise InputError(
+                f"{dataset}: the trainer has already split, resized and flattened this ground truth, so {settings} "
+                "cannot apply. Give the dataset after the run, or leave that out."
+            )
+        message = f"{settings} cannot act on ground truth that the trainer has already prepared."
+        finding = Finding("idle-settings", "warning", message, ignored, fix="Give the dataset after the run.")
+        return [finding] if ignored.keys() - {"split"} else []
+
+
+def _size(picture: Picture) -> tuple[int, int]:
+    height, width = shape_of(picture)[:2]
+    return width, height

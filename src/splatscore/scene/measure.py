@@ -1,0 +1,126 @@
+"""Measure what no flag, file or preset has decided. What cannot be measured is recorded as assumed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from splatscore.devices.base import Device
+from splatscore.model.dataset import Dataset, View
+from splatscore.model.decision import Decision
+from splatscore.model.errors import InputError
+from splatscore.model.finding import Finding
+from splatscore.model.splats import Splats
+from splatscore.protocol.axes import Protocol, axes_of
+from splatscore.scene.antialiasing import InferredFilter, infer_filter, match_saved_render
+from splatscore.scene.background import infer_background
+from splatscore.scene.contents import Source
+from splatscore.scene.pairing import match_recorded
+from splatscore.scene.predictions import Prediction, SavedRenders, SplatModel
+from splatscore.scene.renders import exceed_size_cap, infer_undistortion
+from splatscore.scene.resolve import DraftProtocol
+from splatscore.scene.trial_views import TrialViews
+from splatscore.scene.views import Selection
+from splatscore.scene.world_frames import place_model
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A prediction that is ready to score, and a protocol with no "auto" left in it."""
+
+    prediction: Prediction
+    draft: DraftProtocol
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def measure_model(
+    source: Source, selection: Selection, draft: DraftProtocol, own: Protocol | None, device: Device, transform: Any
+) -> Measured:
+    """Find a splat model's world frame, its filter and its background. `own` is the protocol of its run's trainer."""
+    splats, run, dataset = source.splats, source.run, source.dataset
+    assert splats is not None
+    if not draft.preset.draws_models:
+        raise InputError(
+            f"{source.path or 'The model'}: the {draft.preset.name} preset scores saved renders only, as its models "
+            "need another renderer. Give its renders folder."
+        )
+    trials = TrialViews(dataset, selection.training, draft.current)
+    model = SplatModel(splats, device, source.path, exposures=run.model.exposures if run else {})
+    placed = place_model(model, dataset, run, transform, trials, selection.training)
+    decisions = {"world_frame": placed.decision} if placed.decision else {}
+    if draft.current.antialiasing == "auto":
+        found = _measure_filter(placed.model, source, selection, draft, own, trials)
+        for axis, decision in ("antialiasing", found.antialiasing), ("dilation", found.dilation):
+            if decision:
+                draft, decisions[axis] = draft.decide(decision.source, **{axis: decision.value}), decision
+    draft, background = _measure_background(draft, selection.views, placed.model, trials)
+    findings = [*model_findings(splats, source.path), *placed.findings]
+    return Measured(placed.model, draft, decisions | background, findings, placed.details)
+
+
+def _measure_filter(
+    model: SplatModel,
+    source: Source,
+    selection: Selection,
+    draft: DraftProtocol,
+    own: Protocol | None,
+    training: TrialViews,
+) -> InferredFilter:
+    run, dataset, protocol = source.run, source.dataset, draft.current
+    if own and run and run.images.are_exact and (saved := run.images.test) and not model.splats.are_surfels:
+        names = match_recorded(saved.renders, selection.test)
+        if view := next((view for view in selection.test if view.name in names), None):
+            if found := match_saved_render(model, view, saved.renders[names[view.name]], dataset, own):
+                return found
+    # A run, a model's file and a trainer's preset each name a rasteriser, and its dilation is known.
+    leaves_rasteriser_open = draft.preset.from_run >= {*axes_of("rasteriser")}
+    return infer_filter(
+        model,
+        dataset,
+        training,
+        TrialViews(dataset, selection.views, protocol),
+        shrunk_by=protocol.downscale / draft.without_flags.downscale,
+        is_dilation_open=leaves_rasteriser_open and not run and draft.source("dilation") == "preset",
+    )
+
+
+def measure_images(prediction: Prediction, dataset: Dataset, views: Sequence[View], draft: DraftProtocol) -> Measured:
+    """Find the background of saved renders or of a function, and the size and the lens of saved renders."""
+    if draft.current.antialiasing == "auto":
+        draft = draft.decide("assumed", antialiasing="off")
+    draft, decisions = _measure_background(draft, views, prediction, None)
+    if not prediction.saved:
+        return Measured(prediction, draft, decisions)
+    renders = SavedRenders(prediction.saved)
+    if "size_cap" not in draft.request.flagged and exceed_size_cap(draft.current, dataset, views, renders):
+        draft = draft.decide("measured", size_cap=0)
+    # A trainer's preset states its own rule for lenses.
+    if draft.is_standard and draft.source("undistort") != "flag":
+        if rule := infer_undistortion(draft.current, dataset, views, renders):
+            draft = draft.decide("measured", undistort=rule)
+    return Measured(prediction, draft, decisions)
+
+
+def _measure_background(
+    draft: DraftProtocol, views: Sequence[View], prediction: Prediction, trials: TrialViews | None
+) -> tuple[DraftProtocol, dict[str, Decision]]:
+    """A background that is "auto" follows the other one. If neither is a colour, it is inferred."""
+    behind = {axis: getattr(draft.current, axis) for axis in ("truth_background", "render_background")}
+    open_axes = [axis for axis, colour in behind.items() if colour == "auto"]
+    if given := next((axis for axis, colour in behind.items() if not isinstance(colour, str)), None):
+        return draft.decide(draft.source(given), **dict.fromkeys(open_axes, behind[given])), {}
+    colour, decision = infer_background(views, prediction, trials)
+    return draft.decide("assumed", **dict.fromkeys(open_axes, colour)), {"background": decision} if decision else {}
+
+
+def model_findings(splats: Splats, source: object) -> list[Finding]:
+    findings = list(splats.findings)
+    if splats.dropped:
+        total = len(splats) + splats.dropped
+        message = (
+            f"{splats.dropped} of the {total} splats of {source or 'the model'} were dropped, as they hold NaN or "
+            "infinity or have no rotation."
+        )
+        findings.append(Finding("dropped-splats", "warning", message, {"dropped": splats.dropped, "total": total}))
+    return findings

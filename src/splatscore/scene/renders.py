@@ -1,0 +1,162 @@
+"""Find the saved renders of the selected views, and measure what they show about their own size and lens."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from splatscore.formats.arrays import pictures_in_memory, shape_of
+from splatscore.formats.folders import list_pictures, picture_at, view_name
+from splatscore.formats.images import image_size
+from splatscore.formats.splats.detect import is_checkpoint
+from splatscore.model.arrays import as_floats
+from splatscore.model.dataset import Dataset, Picture, View
+from splatscore.model.decision import Decision, DecisionSource
+from splatscore.model.errors import InputError
+from splatscore.protocol.axes import Protocol
+from splatscore.protocol.pair import finish_render
+from splatscore.protocol.splits import view_sets
+from splatscore.protocol.truth import prepare_truth, scored_size
+from splatscore.protocol.values import choices_of
+from splatscore.scene.contents import Source
+from splatscore.scene.pairing import Pairing, fits_clearly_better, pair_by_saved_truth, pair_in_order, pair_renders
+from splatscore.scene.predictions import SavedRenders, frame_of
+from splatscore.scene.resolve import DraftProtocol
+from splatscore.scene.thumbnails import Thumbnails
+from splatscore.scene.views import Selection, select_without_run
+
+_OTHER_ORDERS = ("file", "natural")
+
+
+@dataclass(frozen=True, eq=False)
+class PairedRenders:
+    renders: SavedRenders
+    decision: Decision
+    selection: Selection
+    draft: DraftProtocol
+    """These two differ from those given only if numbered renders show that the views are counted in another order."""
+
+
+def find_renders(given: Any, source: Source, selection: Selection, draft: DraftProtocol) -> PairedRenders:
+    dataset, views, place = source.dataset, selection.views, source.path or "The prediction"
+    renders, have_names = _read_renders(given, source, views)
+    if source.run and source.run.images.are_shuffled and source.saved and source.saved.truth not in {None, dataset}:
+        assert source.saved.truth
+        pairing = pair_by_saved_truth(source.saved.truth.views, views, place)
+    elif have_names:
+        pairing = pair_renders(renders, views, _all_views(dataset, draft.current), place)
+    else:
+        pairing = pair_in_order(renders, views)
+    is_open = have_names and not source.run and draft.is_standard and draft.source("holdout_order") == "preset"
+    if is_open and pairing.rule == "order" and len(pairing.names) == len(views) and not pairing.was_measured:
+        names = list(pairing.names.values())
+        if found := _infer_order([renders[name] for name in names], dataset, draft.current, selection):
+            selection, draft = found[1], draft.decide("measured", holdout_order=found[0])
+            pairing = replace(pair_in_order(names, selection.views), was_measured=True)
+    paired = SavedRenders({view: renders[name] for view, name in pairing.names.items()}, source.path)
+    return PairedRenders(paired, _describe(pairing, source, have_names=have_names), selection, draft)
+
+
+def _read_renders(given: Any, source: Source, views: Sequence[View]) -> tuple[Mapping[str, Picture], bool]:
+    """List the renders, and say whether their names mean anything."""
+    path = source.path
+    if source.saved:
+        return source.saved.renders, True
+    if path and path.is_dir():
+        return _renders_in(path), True
+    if path:
+        return {view_name(path.name): picture_at(path)}, len(views) > 1
+    renders = pictures_in_memory(given, "prediction")
+    if not isinstance(given, Mapping):
+        return renders, False
+    # A trainer's keys are often the file names of its photos.
+    names = {view.name for view in views}
+    named = {key if key in names else view_name(key): render for key, render in renders.items()}
+    return named if len(named) == len(renders) else renders, True
+
+
+def _renders_in(folder: Path) -> dict[str, Picture]:
+    if renders := list_pictures(folder):
+        return renders
+    model = next((path for path in sorted(folder.iterdir()) if is_checkpoint(path)), None)
+    fix = f"To score the model in it, give {model}." if model else "Give a folder of renders, a model or a run."
+    raise InputError(f"{folder}: there is no render in it, and it is not a trainer's run. {fix}")
+
+
+def _all_views(dataset: Dataset, protocol: Protocol) -> Sequence[View]:
+    return view_sets(dataset, protocol)["all"] if dataset.can_be_split else dataset.views
+
+
+def _infer_order(
+    renders: Sequence[Picture], dataset: Dataset, protocol: Protocol, selection: Selection
+) -> tuple[str, Selection] | None:
+    """Find out whether numbered renders count the views in another order than by name."""
+    thumbnails, best, found = Thumbnails(), selection, None
+    for order in _OTHER_ORDERS:
+        # A photo that is not being scored should not stop the scoring.
+        with contextlib.suppress(InputError):
+            other = select_without_run(dataset, replace(protocol, holdout_order=order))  # type: ignore[arg-type]
+            if len(other.views) == len(renders) and fits_clearly_better(thumbnails, renders, other.views, best.views):
+                best, found = other, (order, other)
+    return found
+
+
+def _describe(pairing: Pairing, source: Source, *, have_names: bool) -> Decision:
+    origin: DecisionSource = "dataset" if pairing.rule in {"name", "number"} else "assumed"
+    origin = "measured" if pairing.was_measured else "run" if source.run else origin if have_names else "flag"
+    evidence = {"measured": ", as their pixels show", "assumed": ", assumed"}.get(origin, "")
+    return Decision(pairing.rule, origin, f"{pairing.words}{evidence if pairing.rule != 'pixels' else ''}")
+
+
+def rendered_views(views: Sequence[View], renders: SavedRenders, dataset: Dataset, *, allow_missing: bool) -> list[View]:
+    """Keep the views that have a render. A missing one is an error unless the user allowed it."""
+    found = [view for view in views if view.name in renders.pictures]
+    if len(found) == len(views) or (found and allow_missing):
+        return found
+    first = next(view.name for view in views if view.name not in renders.pictures)
+    fix = (
+        "Render them, pass --split if these are from another split, or pass --allow-missing."
+        if found
+        else "Name each render after its view, number them from 00000, or pass --split if these are from another split."
+    )
+    raise InputError(
+        f"{renders.path or 'The prediction'}: no render for {len(views) - len(found)} of the {len(views)} views of "
+        f"{dataset} (first: {first}). {fix}"
+    )
+
+
+def exceed_size_cap(protocol: Protocol, dataset: Dataset, views: Sequence[View], renders: SavedRenders) -> bool:
+    """Say whether the renders have the full size of ground truth that the protocol's cap would shrink."""
+    if not protocol.size_cap or protocol.downscale != 1 or dataset.prepared:
+        return False
+    for view in views[:1] if dataset.has_cameras else views:
+        path = view.picture.path
+        size = image_size(path) if path and path.is_file() else shape_of(view.picture)[1::-1]
+        if scored_size(size[0], size[1], dataset, protocol) != size:
+            return shape_of(renders.pictures[view.name])[1::-1] == size
+    return False
+
+
+def infer_undistortion(protocol: Protocol, dataset: Dataset, views: Sequence[View], renders: SavedRenders) -> str | None:
+    """Find the rule for lenses that fits the renders, if it is not the protocol's.
+
+    A NeRF's renders keep the photos' distortion, and each splat trainer removes it in a way of its own.
+    """
+    view = next((view for view in views if view.camera and view.camera.lens), None)
+    if view is None or dataset.prepared:
+        return None
+    stored = view.picture.read()
+    render = as_floats(finish_render(frame_of(renders.pictures[view.name].read()), protocol))
+    errors: dict[Any, float] = {}
+    # For saved renders, "ignore" gives the same pixels as "none".
+    for rule in dict.fromkeys(rule for rule in (protocol.undistort, *choices_of("undistort")) if rule != "ignore"):
+        with contextlib.suppress(InputError):
+            truth = prepare_truth(stored, view.camera, dataset, replace(protocol, undistort=rule)).image
+            if truth.shape == render.shape:
+                errors[rule] = float(np.square(as_floats(truth) - render).mean())
+    best = min(errors, key=errors.__getitem__, default=protocol.undistort)
+    # If a lens is so mild that the rules nearly agree, the protocol's own rule keeps results comparable.
+    return None if best == protocol.undistort or errors[best] > 0.98 * errors.get(protocol.undistort, np.inf) else best

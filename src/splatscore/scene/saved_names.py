@@ -1,0 +1,35 @@
+"""Name a run's saved images after the photos, so that its renders and its checkpoint give the same view names."""
+
+import posixpath
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from splatscore.formats.runs.layout import position_name
+from splatscore.model.run import Run, SavedImages
+
+
+def named_after_photos(run: Run, photos: Sequence[str] | None) -> Run:
+    """Rename the saved test images and their recorded scores. `photos` are the test views in the trainer's order."""
+    saved = run.images.test
+    if not (saved and saved.truth and photos) or run.images.are_shuffled:
+        return run
+    # The recorded scores count too, because some of the images may have been deleted since.
+    names = _photo_names({*saved.renders, *(view.name for view in saved.truth.views), *run.recorded.views}, photos)
+    if not names:
+        return run
+    truth = replace(saved.truth, views=[replace(v, name=names[v.name], listed_as=v.name) for v in saved.truth.views])
+    renders = {names[name]: render for name, render in saved.renders.items()}
+    return replace(
+        run,
+        images=replace(run.images, test=SavedImages(renders, truth)),
+        recorded=replace(run.recorded, views={names[name]: row for name, row in run.recorded.views.items()}),
+    )
+
+
+def _photo_names(saved: Collection[str], photos: Sequence[str]) -> dict[str, str]:
+    by_position = {position_name(index): name for index, name in enumerate(photos)}
+    if {*saved} != {*photos}:
+        return by_position if by_position.keys() == {*saved} and len({*photos}) == len(photos) else {}
+    # A dataset names its views without the folder that they all share, such as test/.
+    shared = posixpath.commonpath([posixpath.dirname(name) for name in saved])
+    return {name: name.removeprefix(f"{shared}/") for name in saved} if shared else {}

@@ -1,0 +1,34 @@
+"""Compare images cheaply at a small size, to find out which of them show the same view."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from splatscore.model.arrays import Floats, as_floats
+from splatscore.model.dataset import Picture
+from splatscore.protocol.resolution import resize
+
+_SIZE = (32, 32)
+_SAMPLED_SIDE = 128
+
+
+class Thumbnails:
+    """Reads each image once."""
+
+    def __init__(self) -> None:
+        self._known: dict[Picture, Floats] = {}
+
+    def error(self, pairs: Iterable[tuple[Picture, Picture]]) -> float:
+        """Sum the mean squared errors. A transparent image is put on black or white, whichever fits better."""
+        return sum(float(np.square(self._of(a) - self._of(b)).mean(axis=(1, 2, 3)).min()) for a, b in pairs)
+
+    def _of(self, picture: Picture) -> Floats:
+        """Make a (2, H, W, 3) thumbnail, on black and on white."""
+        if picture not in self._known:
+            image = picture.read()
+            step = max(1, min(image.shape[:2]) // _SAMPLED_SIDE)
+            pixels = as_floats(image[::step, ::step])
+            alpha = pixels[..., 3:] if pixels.shape[2] == 4 else np.ones_like(pixels[..., :1])
+            colour, clear = (resize(part, _SIZE, "box") for part in (pixels[..., :3] * alpha, 1 - alpha))
+            self._known[picture] = np.stack([colour, colour + clear])
+        return self._known[picture]

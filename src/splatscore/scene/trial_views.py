@@ -1,0 +1,110 @@
+"""A few views on which ways of rendering a model are tried, and how well each way fits their photos."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from splatscore.model.arrays import Floats, as_floats
+from splatscore.model.dataset import Dataset, View
+from splatscore.model.errors import InputError
+from splatscore.protocol.axes import BLACK, Protocol
+from splatscore.protocol.resolution import resize
+from splatscore.protocol.truth import Truth, prepare_truth
+from splatscore.scene.predictions import SplatModel
+
+MOST_VIEWS = 3
+_EDGE_SIZE = (48, 48)
+"""At this size even a blurry model has edges, and they lie where the photo's do."""
+_LEAST_ERROR = 1e-12
+
+
+class Fit(NamedTuple):
+    """How well one render fits its photo."""
+
+    on_black: float
+    on_white: float
+    """These two are mean squared errors."""
+    thumbnail: Floats
+
+
+class TrialViews:
+    """Up to three views, spread over the capture. Each photo is read when it is first needed."""
+
+    def __init__(self, dataset: Dataset, views: Sequence[View], protocol: Protocol) -> None:
+        # A soft filter, dark fringes or a camera that is slightly off would favour antialiasing for any model.
+        self.protocol = replace(
+            protocol,
+            resize_filter="bicubic",
+            intrinsics="true-ratio",
+            alpha_order="before-resize",
+            truth_alpha="float",
+            photo_alpha="same",
+            truth_background=BLACK,
+            render_background=BLACK,
+            undistort="crop",
+            antialiasing="off" if protocol.antialiasing == "auto" else protocol.antialiasing,
+        )
+        self._unread = islice(self._readable(dataset, views), MOST_VIEWS)
+        self._read: list[tuple[View, Truth]] = []
+        self._fits: dict[tuple[object, ...], Fit] = {}
+
+    def _readable(self, dataset: Dataset, views: Sequence[View]) -> Iterator[tuple[View, Truth]]:
+        present = [view for view in views if view.camera and (not view.picture.path or view.picture.path.is_file())]
+        for view in present[:: max(1, len(present) // MOST_VIEWS)]:
+            # A photo that is not being scored should not stop the scoring.
+            with contextlib.suppress(InputError):
+                yield view, prepare_truth(view.picture.read(), view.camera, dataset, self.protocol)
+
+    def views(self, count: int) -> list[tuple[View, Truth]]:
+        self._read += islice(self._unread, max(0, count - len(self._read)))
+        return self._read[:count]
+
+    def gain_db(self, model: SplatModel, count: int, protocol: Protocol | None = None, enlarged: float = 1) -> float:
+        """Measure by how many dB the model beats a flat image, on whichever of black and white suits it."""
+        gains = []
+        for view, truth in self.views(count):
+            error = min(self.fit(model, view, truth, protocol, enlarged)[:2])
+            flat = float(as_floats(truth.image[::4, ::4]).var(axis=(0, 1)).mean())
+            gains.append(10 * math.log10(max(flat, _LEAST_ERROR) / max(error, _LEAST_ERROR)))
+        return sum(gains) / len(gains)
+
+    def edge_correlation(self, model: SplatModel, count: int) -> float:
+        """Measure how well the render's edges match the photo's. It is near 0 in a wrong frame, whatever the model."""
+        correlations = []
+        for view, truth in self.views(count):
+            ours, theirs = _edges(self.fit(model, view, truth).thumbnail), _edges(_thumbnail(truth.image))
+            correlations.append(float(ours @ theirs) / max(math.sqrt((ours @ ours) * (theirs @ theirs)), _LEAST_ERROR))
+        return sum(correlations) / len(correlations)
+
+    def fit(
+        self, model: SplatModel, view: View, truth: Truth, protocol: Protocol | None = None, enlarged: float = 1
+    ) -> Fit:
+        """Render a view `enlarged` times larger than its photo, shrink the render, and compare the two."""
+        assert truth.camera
+        protocol, size = protocol or self.protocol, (truth.camera.width, truth.camera.height)
+        camera = truth.camera.resized(round(size[0] * enlarged), round(size[1] * enlarged))
+        key = model, view, protocol.antialiasing, protocol.dilation, camera.width
+        if key not in self._fits:
+            frame = model.frame(view, camera, protocol)
+            assert frame.alpha is not None
+            colour, alpha = (resize(part, size, "box") for part in (frame.colour, frame.alpha[..., None]))
+            colour = np.minimum(colour, 1)
+            on_black = colour - as_floats(truth.image)
+            on_white = on_black + ((1 if (true_alpha := truth.alpha) is None else true_alpha[..., None]) - alpha)
+            errors = (float(np.square(error).mean()) for error in (on_black, on_white))
+            self._fits[key] = Fit(next(errors), next(errors), _thumbnail(colour))
+        return self._fits[key]
+
+
+def _thumbnail(image: Floats) -> Floats:
+    step = max(1, min(image.shape[:2]) // (4 * _EDGE_SIZE[0]))
+    return resize(as_floats(image[::step, ::step]), _EDGE_SIZE, "box")
+
+
+def _edges(image: Floats) -> Floats:
+    return np.concatenate([np.diff(image, axis=axis).ravel() for axis in (0, 1)])
