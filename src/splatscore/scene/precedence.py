@@ -1,6 +1,8 @@
 """An old name, until its last user has moved."""
 
-from splatscore.scene.resolve import RequestedSettings, resolve_run
+from splatscore.scene.resolve import RequestedSettings, recorded_protocol, resolve_run
+
+own_protocol = recorded_protocol
 
 
 class Wishes(RequestedSettings):

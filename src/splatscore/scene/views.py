@@ -134,9 +134,9 @@ def _check_held_out(
             f"{run.path}: it trained on {len(seen)} of the {len(views)} views that were chosen (first: "
             f"{seen[0].name}). Leave out --split and holdout to score its own test views, or pass --split train or all."
         )
-    if run.settings.get("crop_half", protocol.crop_half) != protocol.crop_half and not dataset.prepared:
-        if protocol.split not in _SPLITS_WITH_TRAINING_VIEWS:
-            raise InputError(f"{run.path}: it trained on the left half of each test view. Leave crop_half as it is.")
+    crops_otherwise = run.settings.get("crop_half", protocol.crop_half) != protocol.crop_half
+    if crops_otherwise and not dataset.prepared and protocol.split not in _SPLITS_WITH_TRAINING_VIEWS:
+        raise InputError(f"{run.path}: it trained on the left half of each test view. Leave crop_half as it is.")
     is_listed = bool(split.training_names and training and not seen)
     if split.held_out or is_listed or _held_out_by_dataset(dataset, protocol, views):
         return True, []
