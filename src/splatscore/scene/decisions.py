@@ -1,4 +1,4 @@
-"""Describe the decisions that a flag, a file or the preset made. Measured ones are described where they are measured."""
+"""Describe the decisions that a flag, a file or the preset made. A step that measures describes its own."""
 
 import os
 from collections.abc import Iterator

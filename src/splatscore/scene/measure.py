@@ -70,9 +70,9 @@ def _measure_filter(
     run, dataset, protocol = source.run, source.dataset, draft.current
     if own and run and run.images.are_exact and (saved := run.images.test) and not model.splats.are_surfels:
         names = match_recorded(saved.renders, selection.test)
-        if view := next((view for view in selection.test if view.name in names), None):
-            if found := match_saved_render(model, view, saved.renders[names[view.name]], dataset, own):
-                return found
+        view = next((view for view in selection.test if view.name in names), None)
+        if view and (found := match_saved_render(model, view, saved.renders[names[view.name]], dataset, own)):
+            return found
     # A run, a model's file and a trainer's preset each name a rasteriser, and its dilation is known.
     leaves_rasteriser_open = draft.preset.from_run >= {*axes_of("rasteriser")}
     return infer_filter(
@@ -96,9 +96,9 @@ def measure_images(prediction: Prediction, dataset: Dataset, views: Sequence[Vie
     if "size_cap" not in draft.request.flagged and exceed_size_cap(draft.current, dataset, views, renders):
         draft = draft.decide("measured", size_cap=0)
     # A trainer's preset states its own rule for lenses.
-    if draft.is_standard and draft.source("undistort") != "flag":
-        if rule := infer_undistortion(draft.current, dataset, views, renders):
-            draft = draft.decide("measured", undistort=rule)
+    is_lens_open = draft.is_standard and draft.source("undistort") != "flag"
+    if is_lens_open and (rule := infer_undistortion(draft.current, dataset, views, renders)):
+        draft = draft.decide("measured", undistort=rule)
     return Measured(prediction, draft, decisions)
 
 

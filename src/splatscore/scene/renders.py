@@ -111,7 +111,9 @@ def _describe(pairing: Pairing, source: Source, *, have_names: bool) -> Decision
     return Decision(pairing.rule, origin, f"{pairing.words}{evidence if pairing.rule != 'pixels' else ''}")
 
 
-def rendered_views(views: Sequence[View], renders: SavedRenders, dataset: Dataset, *, allow_missing: bool) -> list[View]:
+def rendered_views(
+    views: Sequence[View], renders: SavedRenders, dataset: Dataset, *, allow_missing: bool
+) -> list[View]:
     """Keep the views that have a render. A missing one is an error unless the user allowed it."""
     found = [view for view in views if view.name in renders.pictures]
     if len(found) == len(views) or (found and allow_missing):
@@ -140,7 +142,9 @@ def exceed_size_cap(protocol: Protocol, dataset: Dataset, views: Sequence[View],
     return False
 
 
-def infer_undistortion(protocol: Protocol, dataset: Dataset, views: Sequence[View], renders: SavedRenders) -> str | None:
+def infer_undistortion(
+    protocol: Protocol, dataset: Dataset, views: Sequence[View], renders: SavedRenders
+) -> str | None:
     """Find the rule for lenses that fits the renders, if it is not the protocol's.
 
     A NeRF's renders keep the photos' distortion, and each splat trainer removes it in a way of its own.

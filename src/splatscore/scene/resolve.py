@@ -126,7 +126,9 @@ def resolve_run(request: RequestedSettings, run: Run | None) -> DraftProtocol:
     return DraftProtocol(request).record("run", _left_to_files(request.preset, run, recorded))
 
 
-def resolve_inputs(draft: DraftProtocol, run: Run | None, dataset: Dataset | None, splats: Splats | None) -> DraftProtocol:
+def resolve_inputs(
+    draft: DraftProtocol, run: Run | None, dataset: Dataset | None, splats: Splats | None
+) -> DraftProtocol:
     """Add what depends on the kind of dataset, and what the model's file says about how to render it."""
     preset = draft.preset
     if dataset and dataset.holds_photos:

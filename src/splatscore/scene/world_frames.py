@@ -42,7 +42,7 @@ class Placement:
 def place_model(
     model: SplatModel, dataset: Dataset, run: Run | None, asked: Any, trials: TrialViews, training: Sequence[View]
 ) -> Placement:
-    """`asked` is the value of `--transform`: a name, a matrix, a file of one, or the cameras that a method estimated."""
+    """`asked` is the value of `--transform`: a name, a matrix, a file of one, or a method's estimated cameras."""
     if dataset.views[0].camera is None:
         return Placement(model)
     name = asked.lower() if isinstance(asked, str) and asked.lower() in _NAMES else "auto" if asked is None else None
@@ -79,7 +79,9 @@ def _find_frame(model: SplatModel, dataset: Dataset, run: Run | None, trials: Tr
         trainer = trainer_of_model(model.splats.trainer)
         message = "Its trainer usually moves the world, and there is no training photo to check the frame on."
         doubt = Finding("world-frame-unchecked", "warning", message, fix="Pass --transform.")
-        return replace(_placed(model, DATASET_FRAME, "assumed"), findings=(doubt,) if trainer in _MOVERS.values() else ())
+        return replace(
+            _placed(model, DATASET_FRAME, "assumed"), findings=(doubt,) if trainer in _MOVERS.values() else ()
+        )
     if trials.gain_db(model, 1) >= _SURE_GAIN_DB:
         return _placed(model, DATASET_FRAME, "measured", views=1)
     frames = [DATASET_FRAME, *(frame for trainer in TRAINERS for frame in _finite(trainer.frames, dataset))]

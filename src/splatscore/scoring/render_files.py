@@ -27,7 +27,7 @@ from splatscore.scene.opening import open_scene
 from splatscore.scene.options import SceneOptions
 from splatscore.scene.resolve import RequestedSettings, resolve_run
 from splatscore.scene.scene import Scene
-from splatscore.scoring.depth_maps import Drawing
+from splatscore.scoring.depth_maps import DepthRendering
 from splatscore.scoring.extra_options import RenderedDepthOptions
 from splatscore.scoring.loop import over_views
 
@@ -51,7 +51,7 @@ class RenderJob:
         self.scene, self._posed = _open(model, dataset, protocol, {**options, "use": "checkpoint"})
         if not (splat_model := self.scene.prediction.model):
             raise InputError(f"{model}: there is no splat model here to render. Give a checkpoint.")
-        self._depth = Drawing.chosen(depth_options, splat_model)
+        self._depth = DepthRendering.chosen(depth_options, splat_model)
         self._folder, self._step = folder, (depth_scale or MILLIMETRE) if depth_format == "png" else 1.0
         endings = {"colour": ".png"}
         endings |= {"depth": f"_depth.{depth_format}"} if depth_format else {}

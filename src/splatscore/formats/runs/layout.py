@@ -53,7 +53,9 @@ def position_name(index: int) -> str:
 def read_image_folders(renders: Path, truth: Path, split: str = "test") -> SavedImages:
     """Read a folder of renders and the folder of their ground truth, which may be absent."""
     images = list_pictures(truth)
-    return SavedImages(list_pictures(renders), dataset_of(images, truth, prepared=True, split=split) if images else None)
+    return SavedImages(
+        list_pictures(renders), dataset_of(images, truth, prepared=True, split=split) if images else None
+    )
 
 
 def read_side_by_side(files: Mapping[int, Path], gap: int = 0) -> SavedImages | None:
@@ -79,7 +81,7 @@ def _read_half(path: Path, side: int, gap: int) -> Image:
 
 
 def locate_dataset(recorded: object, run: Path) -> Path | None:
-    """Find the dataset that a configuration names. A relative path starts where the trainer ran, often above the run."""
+    """Find the dataset that a configuration names. A relative path often starts somewhere above the run."""
     if not recorded:
         return None
     path = Path(str(recorded).replace("\\", "/"))

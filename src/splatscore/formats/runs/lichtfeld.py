@@ -53,8 +53,12 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
         settings=settings,
         dataset=recorded_dataset,
         camera_file=find_cameras(dataset or recorded_dataset, "sparse/0", "sparse", BLENDER_CAMERAS, "transforms.json"),
-        split=RunSplit(held_out=bool(scores or rendered) or None if held_out is None else bool(held_out), advice="--eval"),
-        model=RunModel(path=checkpoints.get(at), checkpoints=checkpoints, frames=lambda data: _frames(data) or [DATASET_FRAME]),
+        split=RunSplit(
+            held_out=bool(scores or rendered) or None if held_out is None else bool(held_out), advice="--eval"
+        ),
+        model=RunModel(
+            path=checkpoints.get(at), checkpoints=checkpoints, frames=lambda data: _frames(data) or [DATASET_FRAME]
+        ),
         images=RunImages(
             test=read_side_by_side(rendered.get(at, {}), _SEPARATOR), iterations=list(rendered), are_shuffled=True
         ),

@@ -33,7 +33,6 @@ _RASTERISERS: dict[str, dict[str, object]] = {
 """The methods whose checkpoints can be rendered. The wrapper adds the principal point to Inria's rasteriser."""
 
 
-
 def _recognises(path: Path) -> bool:
     return bool(_predictions(path)) or _published_archive(path) is not None
 
@@ -49,14 +48,16 @@ def _predictions(folder: Path) -> dict[int, Path]:
     """List the archives of predictions, or their unpacked folders, by step. Published runs do not name the step."""
     found = [*folder.glob("predictions*.tar.gz"), *(path.parent for path in folder.glob("predictions*/gt-color"))]
     # Another split than test is named after the step.
-    patterns = (rf"predictions-(\d+){split}{ending}" for split in ("-val", "(?:-test)?") for ending in (r"\.tar\.gz", ""))
+    patterns = (
+        rf"predictions-(\d+){split}{ending}" for split in ("-val", "(?:-test)?") for ending in (r"\.tar\.gz", "")
+    )
     by_step = {step: path for pattern in patterns for step, path in numbered(found, pattern).items()}
     unnumbered = [path for path in found if path.name in {"predictions", "predictions.tar.gz"}]
     return by_step or dict(enumerate(unnumbered[-1:]))
 
 
 class _Files:
-    """The files of a folder or of an archive. An archive is unpacked, and removed when its images are no longer used."""
+    """The files of a folder or of an archive. An archive stays unpacked for as long as its images are in use."""
 
     def __init__(self, source: Path) -> None:
         self.folder = source
@@ -67,7 +68,9 @@ class _Files:
                 (_unzip if source.suffix.lower() == ".zip" else _untar)(source, self.folder)
 
     def pictures(self, folder: Path) -> dict[str, Picture]:
-        return {name: replace(each, read=partial(self._read, each.read)) for name, each in list_pictures(folder).items()}
+        return {
+            name: replace(each, read=partial(self._read, each.read)) for name, each in list_pictures(folder).items()
+        }
 
     def _read(self, read: Callable[[], Image]) -> Image:
         """This is a method so that each image keeps the unpacked files alive."""

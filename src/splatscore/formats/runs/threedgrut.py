@@ -26,7 +26,9 @@ _CONFIGURATION = "parsed.yaml"
 
 
 def _recognises(folder: Path) -> bool:
-    has_record = b'"mean_psnr"' in start_of(folder / "metrics.json") or holds_any(folder, _CONFIGURATION, "ckpt_last.pt")
+    has_record = b'"mean_psnr"' in start_of(folder / "metrics.json") or holds_any(
+        folder, _CONFIGURATION, "ckpt_last.pt"
+    )
     return has_record and holds_any(folder, "ours_[0-9]*")
 
 
@@ -60,7 +62,9 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
         images=RunImages(
             test=read_image_folders(step / "renders", step / "gt") if step else None, iterations=list(rendered)
         ),
-        recorded=RecordedScores(mean=read_scores_file(_read_scores, folder / "metrics.json", findings) if is_last else {}),
+        recorded=RecordedScores(
+            mean=read_scores_file(_read_scores, folder / "metrics.json", findings) if is_last else {}
+        ),
         findings=findings,
     )
 
