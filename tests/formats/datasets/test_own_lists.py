@@ -35,7 +35,9 @@ def test_the_cases_get_their_right_scores(cases, case, dataset, psnr):
 
 @pytest.mark.parametrize("place", ["gate.tsv", "dense/nerfw_split.csv"])
 @pytest.mark.parametrize("given", [".", "dense"])
-@pytest.mark.parametrize("text", [TABLE, "\ufeff" + TABLE.replace("\n", "\r\n").replace("test", "Test ") + "\t\t\t\n"])
+@pytest.mark.parametrize(
+    "text", [TABLE, "\ufeffMy views\n\n" + TABLE.replace("\n", "\r\n").replace("test", "Test ") + "\t\t\t\n"]
+)
 def test_phototourisms_table_gives_the_split(tmp_path, place, given, text):
     write_colmap_text(tmp_path / "dense", numbered(9), place="sparse")
     (tmp_path / place).write_bytes(text.encode())

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from splatscore.formats.files import read_json, read_text, reading
@@ -38,12 +39,16 @@ def _with_posed_training_views(lists: dict[str, list[str]], views: Sequence[View
 def _read_table(file: Path) -> dict[str, list[str]]:
     """Read NeRF-W's columns filename, id and split. The result is empty for a table of another kind."""
     with reading(file, "a table of views", "Save it as UTF-8, with tabs between the columns."):
-        lines = [line for line in read_text(file).splitlines() if line.strip()]
+        lines = read_text(file).splitlines()
+        # A title or notes may stand above the header.
+        lines = list(dropwhile(lambda line: not ("filename" in line.lower() and "split" in line.lower()), lines))
         delimiter = next((mark for mark in "\t;," if lines and mark in lines[0]), "\t")
         header, *rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)] or [[]]
     columns = [name.lower() for name in header]
     if not {"filename", "split"} <= {*columns}:
         return {}
+    if not any(map(any, rows)):
+        raise InputError(f"{file}: it lists no photos. Copy it again, or remove it.")
     lists: dict[str, list[str]] = {}
     for row in (dict(zip(columns, row, strict=False)) for row in rows if any(row)):
         if (split := row.get("split", "").lower()) not in {"train", "val", "test"}:
