@@ -1,4 +1,6 @@
-"""A profile as tables."""
+"""The tables of a profile."""
+
+from typing import Any
 
 import numpy as np
 
@@ -30,13 +32,18 @@ def profile_blocks(profile: Profile) -> list[Block]:
     ]
 
 
+def profile_rows(profile: Profile) -> list[list[Any]]:
+    rows = [[view.name, view.frame_ms, view.visible, view.tile_instances, view.overdraw] for view in profile.views]
+    return [["view", "frame_ms", "visible", "tile_instances", "overdraw"], *rows]
+
+
 def _row(label: str, values: Distribution, digits: int) -> list[str]:
-    figures = values.median, values.mean, values.p5, values.p95, values.p99, values.max
-    return [label, *(f"{figure:,.{digits}f}" for figure in figures)]
+    numbers = values.median, values.mean, values.p5, values.p95, values.p99, values.max
+    return [label, *(f"{number:,.{digits}f}" for number in numbers)]
 
 
 def _opacity_table(histogram: Histogram) -> Table:
-    """With two bins to a row."""
+    """Each row of the table holds two bins of the histogram."""
     counts, edges = np.reshape(histogram.counts, (-1, 2)).sum(axis=1).tolist(), histogram.edges[::2]
     rows = [
         [f"{low:.1f} to {high:.1f}", f"{count:,}", "█" * round(_BAR_WIDTH * count / max(1, *counts))]

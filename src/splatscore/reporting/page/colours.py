@@ -46,7 +46,10 @@ def scale_colours(heat_map: HeatMap) -> Array:
     """Return the scale as (255, 3) bytes. The count is odd, so that zero can be exactly in the middle."""
     from matplotlib import colormaps
 
-    return np.asarray(colormaps["RdBu" if heat_map.ends else "magma"](np.linspace(0, 1, 255), bytes=True))[:, :3]
+    # Shading cannot darken black, so the scale of a shaded surface starts light.
+    is_shaded = any(panel.shading is not None for panel in heat_map.panels)
+    name = "RdBu" if heat_map.ends else "YlOrRd" if is_shaded else "magma"
+    return np.asarray(colormaps[name](np.linspace(0, 1, 255), bytes=True))[:, :3]
 
 
 def scale_ticks(heat_map: HeatMap, limit: float) -> list[str]:
