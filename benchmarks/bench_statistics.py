@@ -1,7 +1,9 @@
 """The speed of the bootstrap, and how often each interval covers the truth.
 
-`python -m benchmarks.bench_statistics` prints the table of coverage.
+`python -m benchmarks.bench_statistics` prints the tables of coverage.
 """
+
+from itertools import chain
 
 import numpy as np
 import scipy.stats
@@ -13,7 +15,7 @@ from splatscore.stats.contrasts import Contrast
 from splatscore.stats.pairing import pair_by_scene
 from splatscore.stats.resampling import IntervalRule, find_intervals
 from splatscore.stats.run_scores import RunScores
-from tests.support.results import drifting, result_of
+from tests.support.results import drifting, feed_forward_result, result_of
 
 CASES = [(5, 0), (9, 0), (25, 0), (60, 0), (200, 0), (40, 0.5), (200, 0.8)]
 SIMULATIONS = 4000
@@ -38,6 +40,11 @@ def rows():
     )
     work = "`compare`: 10,000 resamples × 200 views × 3 metrics × 10 candidates"
     yield Row(work, ours, "scipy.stats.bootstrap, the fastest of three ways to call it", min(theirs), "2x")
+
+    scenes = random.uniform(0.5, 0.9, (2, 6474, 3))
+    sides = [feed_forward_result(name, own, metrics) for name, own in zip("ab", scenes, strict=True)]
+    (ours,) = race(lambda: compare(*sides), rounds=3)
+    yield Row("`compare`: 19,422 views of 6,474 scenes × 3 metrics", ours)
 
 
 def _contrast(deltas):
@@ -76,6 +83,21 @@ def coverage():
         yield f"| {' | '.join(map(str, cells))} |"
 
 
+def coverage_over_scenes():
+    """Each scene has 10 views with unit noise. With no spread between scenes, their means often agree by luck."""
+    yield "| Scenes | SD between scenes | Calibrated | Narrower than the views allow | The same for a plain t interval |"
+    yield "| ---: " * 5 + "|"
+    for count, between in [(2, 0), (2, 1), (3, 0), (3, 1), (9, 0), (9, 1)]:
+        random = np.random.default_rng(count)
+        deltas = random.normal(0, between, (SIMULATIONS, count, 1)) + random.normal(size=(SIMULATIONS, count, 10))
+        contrasts = [Contrast([_contrast(own).scenes[0].paired for own in scenes], (-1, 1)) for scenes in deltas]
+        ends = np.array(find_intervals(contrasts, IntervalRule()))
+        least = 2 * 1.96 * np.linalg.norm(scipy.stats.sem(deltas, axis=2), axis=1) / count
+        plain = 2 * scipy.stats.t.ppf(0.975, count - 1) * scipy.stats.sem(deltas.mean(axis=2), axis=1)
+        narrower = (f"{np.mean(widths < least):.1%}" for widths in (np.diff(ends)[:, 0], plain))
+        yield f"| {count} | {between} | {_covered(ends)} | {' | '.join(narrower)} |"
+
+
 if __name__ == "__main__":
-    for line in coverage():
+    for line in chain(coverage(), [""], coverage_over_scenes()):
         print(line, flush=True)

@@ -101,6 +101,17 @@ def test_a_protocol_column_states_the_form():
     assert compare(result_of("ours", lpips=LPIPS), rows).comparisons[0].verdict == "better"
 
 
+def test_columns_for_the_network_and_its_input_state_the_form():
+    def compared(**form):
+        rows = [{"method": "a", "view": f"r_{k}", "lpips": 0.8 * value, **form} for k, value in enumerate(LPIPS)]
+        return compare(result_of("ours", lpips=LPIPS), rows).comparisons[0]
+
+    assert compared(lpips_net="VGG16", lpips_input="signed").verdict == "better"
+    assert not compared(lpips_net="vgg").comparable
+    with pytest.raises(InputError, match=r"lpips_net \(.*alex"):
+        compared(lpips_net="AlexNet")
+
+
 def test_the_rounding_of_another_program_is_no_gain(tmp_path):
     ours = result_of("ours", psnr=[23 + 2e-6 + k for k in range(4)])
     assert (

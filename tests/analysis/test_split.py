@@ -55,7 +55,9 @@ def test_each_kind_of_overlap_is_found_and_kept_out_of_the_harder_split(scene, t
 
 def test_scores_are_set_against_the_gap(clean):
     distances = [gap.distance for gap in split(clean).gaps]
-    trend = split(clean, result=result_of(psnr=30 - np.array(distances))).trend
+    answer = split(clean, result=result_of(psnr=30 - np.array(distances)))
+    trend = answer.trend
+    assert f"{trend.bands[0].score:.3f}" in str(answer) and "-1.00 with distance" in str(answer)
     assert trend.distance_correlation == pytest.approx(-1)
     assert trend.bands[0].score == pytest.approx(30 - np.mean(sorted(distances)[:2]))
     with pytest.raises(InputError, match="r_6"):

@@ -16,7 +16,6 @@ STATE_LPIPS_FORM = (
 )
 _FACTS_THAT_MUST_AGREE = {
     "protocol": "the protocol",
-    "lpips_net": "lpips_net",
     "surface_protocol": "the surface protocol",
     "surface_truth": "the true surface",
     "pose_protocol": "the pose protocol",
@@ -64,7 +63,7 @@ def check_comparable(methods: Methods, metrics: Sequence[str], findings: list[Fi
 
 def mixes_lpips_forms(methods: Iterable[ByScene], metric: str) -> bool:
     """Whether the metric is an LPIPS whose network and input range are known for only some of the runs."""
-    known = {"lpips_net" in run.protocol for run in runs_of(*methods) if metric in run.mean}
+    known = {{"lpips_net", "lpips_input"} <= run.protocol.keys() for run in runs_of(*methods) if metric in run.mean}
     return metric.rpartition("/")[2] == "lpips" and len(known) > 1
 
 
@@ -150,11 +149,7 @@ def _data_differences(a: RunScores, b: RunScores) -> list[str]:
 
 def _formula_differences(a: RunScores, b: RunScores, metrics: Sequence[str]) -> list[str]:
     """The differences in the axes that both runs record."""
-    known = [
-        {**run.protocol, **({"lpips_net": net} if (net := run.facts.get("lpips_net", "").lower()) else {})}
-        for run in (a, b)
-    ]
-    shared = {axis: [own[axis] for own in known] for axis in known[0].keys() & known[1].keys()}
+    shared = {axis: (a.protocol[axis], b.protocol[axis]) for axis in a.protocol.keys() & b.protocol.keys()}
     # These two ways of rounding differ only on exact halves.
     if set(shared.get("quantiser", ())) == {"round", "half-up"}:
         del shared["quantiser"]

@@ -76,7 +76,11 @@ def scores_of_answer(stored: Any, source: str) -> RunScores:
                 # A region's first score stands for it, and a part that is wholly missing still has an F-score.
                 names = sorted(region["scores"], key=lambda name: name != "fscore") if region["true_points"] else []
                 scores |= {f"{region['name']}/{name}": region["scores"][name] for name in names}
-            facts = {"surface_protocol": _settings_text(stored["protocol"]), "surface_truth": stored["truth_hash"]}
+            facts = {
+                "surface_protocol": _settings_text(stored["protocol"]),
+                "surface_truth": stored["truth_hash"],
+                "fuse": stored["protocol"].get("fuse"),
+            }
         elif kind == TrajectoryResult.format:
             scores = stored["mean"]
             facts = {
@@ -91,7 +95,7 @@ def scores_of_answer(stored: Any, source: str) -> RunScores:
             method=str(stored["name"]),
             source=source,
             mean={name: float(value) for name, value in scores.items() if value is not None},
-            preset=facts.get("surface_protocol") or (stored["preset"] if "pose_protocol" in facts else ""),
+            preset=stored.get("preset") or stored["protocol"].get("name", "") if kind != PROFILE_FORMAT else "",
             facts=known_facts(facts),
         )
 

@@ -139,7 +139,7 @@ class ScoreReader:
             raise InputError(f"{path}: splatscore reads tables as CSV or Markdown. Save it as CSV.")
         if path.is_dir():
             run = find_run(path)
-            if not (run and (run.checkpoints or run.rendered)) and (file := _score_file_in(path)):
+            if not (run and (run.checkpoints or run.rendered)) and (file := score_file_in(path)):
                 return self._read_path(str(file))
             if not run and (found := _scores_below(path)):
                 return self.read(found)
@@ -220,7 +220,7 @@ def _start_of(file: Path) -> bytes:
         return opened.read(200)
 
 
-def _score_file_in(folder: Path) -> Path | None:
+def score_file_in(folder: Path) -> Path | None:
     """The file in which a trainer recorded the scores of a run's last step."""
     for pattern in _SCORE_FILES:
         if files := [file for file in folder.glob(pattern) if not _OWN_ANSWER.search(_start_of(file))]:
@@ -241,7 +241,7 @@ def _scores_below(folder: Path, depth: int = 3) -> list[Path]:
         if path.name.startswith("."):
             continue
         if path.is_dir():
-            found += [path] if is_run(path) or _score_file_in(path) else _scores_below(path, depth - 1) if depth else []
+            found += [path] if is_run(path) or score_file_in(path) else _scores_below(path, depth - 1) if depth else []
         elif path.suffix.lower() == ".json" and _OWN_ANSWER.search(_start_of(path)):
             found.append(path)
     return found

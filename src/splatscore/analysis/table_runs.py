@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -123,12 +124,19 @@ def _at_one_step(rows: Sequence[Row]) -> RunScores:
 
 
 def with_protocol_column(run: RunScores) -> RunScores:
-    """Give a run the axes of the preset that its `protocol` cell names. Any other text there is only a label."""
-    if not run.result and "protocol" in run.facts:
-        with contextlib.suppress(InputError):
-            preset = preset_named(run.facts["protocol"])
-            return replace(run, preset=preset.name, protocol=scoring_axes(preset.protocol))
-    return run
+    """Give a run the axes that its cells state: a preset's name under `protocol`, `lpips_net` and `lpips_input`."""
+    if run.result:
+        return run
+    # Any other text under `protocol` is only a label.
+    with contextlib.suppress(InputError):
+        preset = preset_named(run.facts.get("protocol", ""))
+        run = replace(run, preset=preset.name, protocol=scoring_axes(preset.protocol))
+    stated = {
+        axis: re.sub(r"(?<=vgg)-?16|(?<=alex)net", "", run.facts[axis].lower())
+        for axis in ("lpips_net", "lpips_input")
+        if axis in run.facts
+    }
+    return replace(run, protocol={**run.protocol, **stated})
 
 
 def _repeated_row(row: Row, earlier: Row) -> InputError:
