@@ -85,7 +85,7 @@ def coverage():
 
 def coverage_over_scenes():
     """Each scene has 10 views with unit noise. With no spread between scenes, their means often agree by luck."""
-    yield "| Scenes | SD between scenes | Calibrated | Narrower than the views allow | The same for a plain t interval |"
+    yield "| Scenes | SD between scenes | Calibrated | Too narrow | Too narrow, plain t interval |"
     yield "| ---: " * 5 + "|"
     for count, between in [(2, 0), (2, 1), (3, 0), (3, 1), (9, 0), (9, 1)]:
         random = np.random.default_rng(count)

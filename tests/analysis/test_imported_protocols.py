@@ -164,6 +164,7 @@ def test_the_results_of_nerfbaselines(cases, file):
         lambda values: {"mean_psnr": sum(values) / 3, "mean_inference_time_ms": 4},
         lambda values: {"PSNR": {f"{k}.png": value for k, value in enumerate(values)}},
         lambda values: {"psnr": values},
+        lambda values: {"psnr": list(map(str, values))},
         lambda values: {"metrics": {"psnr": sum(values) / 3}},
         lambda values: [{"image": f"{k}.png", "psnr": value} for k, value in enumerate(values)],
     ],
@@ -179,7 +180,7 @@ def test_other_layouts_of_json(tmp_path, layout):
     [
         ({"garden": {"psnr": 27}, "room": {"psnr": 31}}, "methods, scenes or views"),
         ({"ours_7000": {"SSIM": 91.2}}, "above 1"),
-        ({"ours_7000": {"PSNR": "27.2"}}, "not a number"),
+        ({"ours_7000": {"PSNR": "about 27"}}, "about 27"),
         ({"learning_rate": 0.1}, "holds no scores"),
     ],
 )

@@ -22,6 +22,7 @@ def values(tmp_path, text):
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Results, final,,\n,,,\n\n" + CLEAN.replace("\nb,x", "\n,,,\nb,x") + "Measured in May,,,\n",
         CLEAN.replace("method,scene,psnr", " Method ,SCENE,PSNR (dB) ↑").replace("a,y", "A,Y"),
+        CLEAN.replace("a,y,30.5", "ａ,y,３０．５"),
         CLEAN + "Total,,112.83,5202600\n",
         CLEAN.replace("\na,x", "\n,,dB,\na,x"),
         CLEAN + "a,Mean,28.85,1300\n",

@@ -70,12 +70,12 @@ def _of_scores(path: Path, scores: Mapping[str, Any]) -> RunScores:
         if isinstance(values, list) and is_quality(column):
             values = {f"{index:05d}": value for index, value in enumerate(values)}
         for view, value in values.items() if isinstance(values, dict) else [(None, values)]:
-            if type(value) in {int, float} and not math.isnan(value):
-                (means if view is None else views.setdefault(view_name(view), {}))[column] = float(value)
-            elif is_quality(column):
-                if value is not None and not math.isnan(float(value)):
-                    raise ValueError(f"{heading} is {value!r}, which is not a number")
-                blank.add(column)
+            if type(value) in {int, float} or is_quality(column):
+                # A script may write its numbers as text, and a missing one as null.
+                if math.isnan(number := math.nan if value in (None, "", "n/a") else float(value)):
+                    blank.add(column)
+                else:
+                    (means if view is None else views.setdefault(view_name(view), {}))[column] = number
     listed = [ViewScores(name, views[name]) for name in sorted(views, key=natural_key)]
     run = RunScores(source=str(path), mean={}, views=listed, blank=frozenset(blank))
     return replace(run, mean=means | run.mean_of_views())

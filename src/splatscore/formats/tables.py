@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import string
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,6 +18,8 @@ from splatscore.model.errors import InputError
 _MARKDOWN_SUFFIXES = (".md", ".markdown")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_MARKDOWN_SUFFIXES)
 _LINES_ABOVE_HEADER = 20
+_FULL_WIDTH = {ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits + "."}
+"""Chinese and Japanese input methods type these wide forms. NFKC would also turn a footnote's ¹ into a digit."""
 _MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "oom"}
 _NUMERIC = re.compile(r"[+\-−]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?", re.IGNORECASE)
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
@@ -109,7 +112,7 @@ def _decimal_marks(cells: Iterable[str]) -> set[str]:
 
 def read_table(path: Path, key: Callable[[str], str] = str) -> TidyTable:
     """Read a CSV or Markdown table. `key` turns each heading into the column's name."""
-    text = unicodedata.normalize("NFC", read_text(path))
+    text = unicodedata.normalize("NFC", read_text(path)).translate(_FULL_WIDTH)
     if path.suffix.lower() in _MARKDOWN_SUFFIXES:
         delimiter, rows = "|", _markdown_rows(path, text)
         start = 0
