@@ -1,6 +1,7 @@
 """The tables of a fused mesh."""
 
 from splatscore.reporting.blocks import Block, Table
+from splatscore.reporting.scores import decision_lines
 from splatscore.results.mesh import MeshResult
 
 _COUNTS = "vertices", "faces", "components"
@@ -12,7 +13,8 @@ def mesh_blocks(result: MeshResult) -> list[Block]:
         ["Kept", *(f"{getattr(result, name):,}" for name in _COUNTS)],
     ]
     table = Table(["Mesh", *(name.capitalize() for name in _COUNTS)], rows)
-    return [table, f"Saved as {result.file}. Its area is {result.area:.5g}.", f"Signature: {result.signature}"]
+    saved = f"Saved as {result.file}. Its area is {result.area:.5g}."
+    return [table, saved, *decision_lines(result), f"Signature: {result.signature}"]
 
 
 def mesh_rows(result: MeshResult) -> list[list[object]]:

@@ -2,6 +2,7 @@
 
 from splatscore.metrics.registry import format_score, known_metrics, label_of
 from splatscore.reporting.blocks import Block, Table
+from splatscore.reporting.scores import decision_lines
 from splatscore.results.geometry import GeometryResult, IcpDetails, SurfaceRegion
 
 
@@ -31,7 +32,7 @@ def geometry_blocks(result: GeometryResult) -> list[Block]:
             for at in result.thresholds
         ]
         blocks.append(Table(["Threshold", *(label_of(share) for share in shares)], rows))
-    return [*blocks, _percentiles(result), _legend(result), f"Signature: {result.signature}"]
+    return [*blocks, _percentiles(result), _legend(result), *decision_lines(result), f"Signature: {result.signature}"]
 
 
 def _icp_sentence(icp: IcpDetails) -> str:
