@@ -12,6 +12,7 @@ from .api.inria import inria as inria
 from .api.mesh import mesh as mesh
 from .api.pareto import pareto as pareto
 from .api.poses import poses as poses
+from .api.profile import profile as profile
 from .api.protocols import protocols as protocols
 from .api.render import render as render
 from .api.report import report as report
@@ -33,7 +34,6 @@ from .model.splats import Splats as Splats
 from .model.suite import Method as Method
 from .model.suite import SceneSet as SceneSet
 from .model.suite import Suite as Suite
-from .profiling.profile import profile as profile
 from .protocol.axes import Protocol as Protocol
 from .protocol.preset import Preset as Preset
 from .results.answer import Answer as Answer

@@ -1,10 +1,12 @@
 """A result as tables."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 from splatscore.formats.results import result_rows as result_rows
 from splatscore.metrics.means import by_scene
 from splatscore.metrics.registry import format_score, known_metrics, label_of, metric_of, region_of
+from splatscore.model.decision import Decision
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.feed_forward import feed_forward_blocks
 from splatscore.reporting.poses import pose_fit_blocks
@@ -12,6 +14,11 @@ from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import region_blocks
 from splatscore.reporting.wording import counted, decision_label
 from splatscore.results.result import Result, ViewScores
+
+
+class _Decided(Protocol):
+    @property
+    def decisions(self) -> Mapping[str, Decision]: ...
 
 
 def worst_first(result: Result) -> list[ViewScores]:
@@ -48,9 +55,9 @@ def result_blocks(result: Result) -> list[Block]:
     ]
 
 
-def decision_lines(result: Result) -> list[str]:
+def decision_lines(answer: _Decided) -> list[str]:
     """A line for each decision that has a text, such as "Background    white, assumed"."""
-    texts = {decision_label(name): decision.text for name, decision in result.decisions.items() if decision.text}
+    texts = {decision_label(name): decision.text for name, decision in answer.decisions.items() if decision.text}
     width = max(map(len, texts), default=0)
     return [f"{label:<{width}}  {text}" for label, text in texts.items()]
 

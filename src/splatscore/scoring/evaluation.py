@@ -13,6 +13,7 @@ from splatscore.protocol.axes import Protocol
 from splatscore.results.result import Result
 from splatscore.scene.opening import inputs_of, open_scene
 from splatscore.scene.scene import Scene
+from splatscore.scoring.alternatives import alternative_extensions
 from splatscore.scoring.diagnosis import Diagnosis
 from splatscore.scoring.extra_options import ExtraOptions, split_options
 from splatscore.scoring.extras import extensions_for
@@ -61,5 +62,5 @@ def all_extensions(scene: Scene, scorer: Scorer, extras: ExtraOptions, *, diagno
         *pose_fit_extensions(scene),
         *extensions_for(scene, extras),
         *recorded_extensions(scene, scorer),
-        *([Diagnosis(scene)] if diagnose else []),
+        *([*alternative_extensions(scene, scorer), Diagnosis(scene)] if diagnose else []),
     ]

@@ -8,7 +8,6 @@ from splatscore.model.arrays import Floats
 from splatscore.model.dataset import View
 from splatscore.model.frame import Frame
 from splatscore.protocol.pair import make_pair
-from splatscore.protocol.splits import HOLDOUT_RULE, view_sets
 from splatscore.protocol.truth import Truth
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
@@ -59,19 +58,8 @@ class _Extras(Extension):
 
 
 def count_training_views(scene: Scene) -> int:
-    """How many views the dataset leaves to train on, or 0 where it does not say."""
-    dataset, protocol = scene.dataset, scene.protocol
-    if scene.run and scene.run.trained:
-        return len(scene.run.trained)
-    if dataset.prepared or dataset.kind == "images":
-        return 0
-    if scene.run and scene.run.holds_out_views is False:
-        return len(view_sets(dataset, protocol)["all"])
-    if HOLDOUT_RULE.fullmatch(protocol.split):
-        protocol = replace(protocol, own_split=False, holdout=protocol.split)
-    elif scene.split == "list" and not any(view.split == "train" for view in dataset.views):
-        return 0
-    return len(view_sets(dataset, protocol)["train"])
+    """How many views the model was trained on, or 0 where nothing says."""
+    return len(scene.run.training_names if scene.run and scene.run.training_names else scene.training_views)
 
 
 @dataclass(frozen=True)

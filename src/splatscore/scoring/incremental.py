@@ -60,7 +60,10 @@ class PairScorer:
     def _open(self, renders: Mapping[str, Picture], truths: Mapping[str, Picture], has_alpha: bool) -> None:
         images = [{name: picture.read() for name, picture in side.items()} for side in (renders, truths)]
         scene = open_scene(*images, self.protocol, **self.options)
-        self.scene = replace(scene, dataset=replace(scene.dataset, views=[]), views=[], prediction=SavedRenders({}))
+        # The other decisions, such as the number of views, describe only this batch.
+        decisions = {name: decision for name, decision in scene.decisions.items() if name == "background"}
+        dataset = replace(scene.dataset, views=[])
+        self.scene = replace(scene, dataset=dataset, views=[], prediction=SavedRenders({}), decisions=decisions)
         self.knows_background = has_alpha and any(
             _has_transparency(image) for side in images for image in side.values()
         )
