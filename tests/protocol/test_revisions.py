@@ -1,7 +1,10 @@
 from dataclasses import replace
 
+import pytest
+
 import splatscore
 from splatscore.formats.protocol_file import find_protocol
+from splatscore.model.decision import Decision
 from splatscore.model.finding import Finding
 from splatscore.protocol.revisions import version_findings
 from splatscore.protocol.signature import incomparable
@@ -60,3 +63,26 @@ def test_mixed_versions_are_named():
     new = scored()
     assert version_findings([new, new]) == []
     assert version_findings([new, as_released(new)])[0].evidence["versions"][0] == "0.1"
+
+
+@pytest.mark.parametrize(
+    ("name", "decision", "is_refused"),
+    [
+        ("pairing", Decision("order", "measured"), True),
+        ("pairing", Decision("name", "dataset"), False),
+        ("dilation", Decision(0.05, "measured"), True),
+        ("antialiasing", Decision("on", "measured", "on, measured on 2 scored views"), True),
+        ("antialiasing", Decision("on", "measured", "on, measured on 2 training views"), False),
+    ],
+)
+def test_a_decision_that_0_1_could_not_make_bars_the_comparison(name, decision, is_refused):
+    new = scored()
+    old = replace(as_released(new), inputs={"prediction": {"kind": "splats"}})
+    assert bool(incomparable(old, replace(new, decisions={name: decision}))) == is_refused
+
+
+def test_one_prediction_with_two_scores_is_refused_only_across_versions():
+    new = scored()
+    moved = replace(new, mean={"psnr": new.mean["psnr"] + 0.01})
+    assert "the score of this prediction" in incomparable(as_released(moved), new)[0]
+    assert not incomparable(moved, new)

@@ -58,5 +58,5 @@ def test_a_comparison_adds_its_statistics_and_latex_gets_names_as_text(tmp_path)
     assert "leave out training noise" in text
     latex = Passage(text).latex
     assert r"a\_1 \textbackslash{}input\{x\} 5\%" in latex
-    assert latex.startswith("We report")
+    assert "We report PSNR and SSIM" in latex
     assert latex.isascii()

@@ -4,6 +4,7 @@ A fix that changes the views, the prepared ground truth or a scoring axis needs 
 shows it. `FIXES` lists the others, which change how a model is rendered or how renders are paired.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -29,17 +30,50 @@ class Fix:
     version: Version
     """The first version that has the fix."""
     subject: str
-    may_affect: Callable[[Result], bool]
-    """Whether a result, from before or after the fix, shows that its input is of the kind that the fix concerns."""
+    may_affect: Callable[[Result, Result], bool]
+    """Takes a result from before the fix and one from after it. Tests whether the fix concerns their input."""
 
 
-def _has_finding(*codes: str) -> Callable[[Result], bool]:
-    return lambda result: any(finding.code in codes for finding in result.findings)
+def _has_finding(*codes: str) -> Callable[[Result, Result], bool]:
+    return lambda *results: any(finding.code in codes for result in results for finding in result.findings)
+
+
+def _was_measured(name: str) -> Callable[[Result, Result], bool]:
+    return lambda _, new: name in new.decisions and new.decisions[name].source == "measured"
+
+
+def _antialiasing_was_missed(old: Result, new: Result) -> bool:
+    """0.1 measured antialiasing only on training views, and left it off if there were none."""
+    decision = new.decisions.get("antialiasing")
+    is_newly_found = (
+        decision and (decision.value, decision.source) == ("on", "measured") and "training" not in decision.text
+    )
+    was_rendered = old.inputs.get("prediction", {}).get("kind") == "splats"
+    return bool(is_newly_found and was_rendered and old.protocol.get("antialiasing") == "off")
+
+
+def _same_model_scores_differently(old: Result, new: Result) -> bool:
+    """Catch a moved score by its effect, whichever fix moved it."""
+    hashes = [result.inputs.get("prediction", {}).get("hash") for result in (old, new)]
+    is_same_task = (
+        hashes[0] and hashes[0] == hashes[1] and old.truth_hash == new.truth_hash and old.preset == new.preset
+    )
+    return bool(is_same_task and abs(old.mean.get("psnr", math.nan) - new.mean.get("psnr", math.nan)) > 1e-3)
+
+
+def _views_were_numbered(old: Result, new: Result) -> bool:
+    names = [{view.name for view in result.views} for result in (old, new)]
+    return names[0] != names[1] and len(names[0]) == len(names[1]) and all(name.isdecimal() for name in names[0])
 
 
 FIXES = (
-    Fix((0, 2), "the choice of the world frame", _has_finding("frame-mismatch")),
+    Fix((0, 2), "the choice of the world frame", _has_finding("world-frame-unknown")),
     Fix((0, 2), "how plain opacities and scales are read", _has_finding("plain-opacity", "plain-scales")),
+    Fix((0, 2), "how antialiasing is measured", _antialiasing_was_missed),
+    Fix((0, 2), "how the dilation is chosen", _was_measured("dilation")),
+    Fix((0, 2), "how renders are paired with views", _was_measured("pairing")),
+    Fix((0, 2), "the names of the views in a run's saved renders", _views_were_numbered),
+    Fix((0, 2), "the score of this prediction", _same_model_scores_differently),
 )
 
 
@@ -80,15 +114,15 @@ def upgraded_result(result: Result) -> Result:
 
 
 def moved_scores(a: Result, b: Result) -> list[str]:
-    """List the reasons why one result, scored before a fix, cannot be compared with the other, scored after it."""
+    """Name the first fix that lies between the two results and may affect them. The list is empty if none does."""
     old, new = sorted((a, b), key=lambda result: version_of(result.signature) or (1 << 30,))
     return [
         f"the version ({_dotted(fix.version)} changed {fix.subject}; score {old.name} again)"
         for fix in FIXES
         if _is_before(old.signature, fix.version)
         and not _is_before(new.signature, fix.version)
-        and (fix.may_affect(old) or fix.may_affect(new))
-    ]
+        and fix.may_affect(old, new)
+    ][:1]
 
 
 def version_findings(results: Iterable[Result]) -> list[Finding]:

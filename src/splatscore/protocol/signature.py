@@ -69,9 +69,9 @@ def scoring_differences(a: Mapping[str, Any], b: Mapping[str, Any], metrics: Ite
 
 def incomparable(a: Result, b: Result, metrics: Iterable[str] | None = None) -> list[str]:
     """List the reasons why two results cannot be compared on the metrics (by default, on all that they share)."""
-    reasons = scoring_differences(
-        a.protocol, b.protocol, list(a.mean.keys() & b.mean.keys() if metrics is None else metrics)
-    )
+    compared = list(a.mean.keys() & b.mean.keys() if metrics is None else metrics)
+    differing = scoring_differences(a.protocol, b.protocol, compared)
+    reasons = list(differing)
     names = [{view.name for view in result.views} for result in (a, b)]
     if names[0] != names[1]:
         reasons.append(f"the views ({len(names[0])} against {len(names[1])}; only one has {min(names[0] ^ names[1])})")
@@ -82,7 +82,8 @@ def incomparable(a: Result, b: Result, metrics: Iterable[str] | None = None) -> 
         if a.details.get("depth", {}).get("choices") != b.details.get("depth", {}).get("choices"):
             causes.append("the depth options")
         reasons.append("the prepared truth" + (f" (see {', '.join(causes)})" if causes else ""))
-    return reasons + moved_scores(a, b)
+    # A scoring axis that differs already explains why one prediction has two scores.
+    return reasons if differing else reasons + moved_scores(a, b)
 
 
 def _value_of(protocol: Mapping[str, Any], axis: str) -> str:
