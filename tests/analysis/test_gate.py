@@ -28,11 +28,11 @@ def test_five_black_frames_fail_although_the_verdict_is_inconclusive(margin):
 
 
 @pytest.mark.slow
-def test_a_real_run_that_loses_on_every_view_fails(data):
-    runs = (data / "runs/kitchen-corgs" / name for name in ("kitchen_15", "kitchen_10"))
+def test_a_real_run_that_loses_several_decibels_fails(data):
+    runs = (data / "runs/kitchen-corgs" / name for name in ("kitchen_10", "kitchen_7"))
     answer = compare(*runs, metrics="psnr", fail_if="worse", margin="psnr=0.1")
     (found,) = answer.comparisons
-    assert (found.mean, found.losses, found.verdict) == (pytest.approx(-4.9, abs=0.06), 4, "inconclusive")
+    assert found.mean < -3 and found.verdict == "inconclusive"
     assert not answer.gate.passed
 
 

@@ -131,6 +131,31 @@ def test_a_real_run_does_not_beat_itself(data):
         assert max(abs(row.mean) for row in answer.comparisons) < 1e-4
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("inria-2024-can", "per_view.json"),
+        ("inria-2023-lego", "per_view.json"),
+        ("2dgs-lego-colmap", "per_view.json"),
+        ("nerfbaselines-lego", "results-150.json"),
+    ],
+)
+def test_numbered_scores_pair_with_the_named_views_of_their_own_run(data, name, file):
+    run = data / "trainer-runs" / name / "run"
+    preset = compare(run / file, run / file, metrics="psnr").methods[0].protocol
+    answer = compare(evaluate(run, protocol=preset, metrics="psnr,ssim"), run / file, metrics="psnr,ssim")
+    assert {row.verdict for row in answer.comparisons} == {"inconclusive"}
+    assert max(abs(view.delta) for row in answer.comparisons for view in row.views) < 1e-3
+
+
+def test_the_lpips_of_an_unknown_fork_has_an_unknown_form(tmp_path):
+    sides = write_run(tmp_path / "a", eval=True), write_run(tmp_path / "b", [0.1] * 4, my_new_loss=0.1)
+    assert [row.comparable for row in compare(*sides).comparisons] == [True, False]
+    stated = compare(*sides, imported_protocol="inria-2023")
+    assert stated.comparisons[1].verdict == "better" and "unknown-protocol" not in codes(stated)
+
+
 def test_files_of_several_iterations_meet_at_the_one_that_they_share(tmp_path):
     short, long = write_run(tmp_path / "a", steps=[7000]), write_run(tmp_path / "b", steps=[7000, 30000])
     answer = compare(short, long)

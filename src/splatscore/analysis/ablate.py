@@ -13,7 +13,7 @@ from typing_extensions import Unpack
 from splatscore.analysis import checks
 from splatscore.analysis.comparability import check_comparable, without_mixed_lpips
 from splatscore.analysis.options import ReadingOptions
-from splatscore.analysis.selection import at_shared_step, choose_metrics, on_same_scenes
+from splatscore.analysis.selection import at_shared_step, choose_metrics, on_same_scenes, with_matching_view_names
 from splatscore.analysis.sources import ScoreReader
 from splatscore.formats.training_record import read_training_record
 from splatscore.model.errors import InputError
@@ -86,6 +86,7 @@ def analyse_ablation(
     methods = on_same_scenes({f"({labels[combination]})": runs for combination, runs in combinations.items()})
     if not last_step:
         methods = at_shared_step(methods, findings, required=False)
+    methods = with_matching_view_names(methods)
     directions = choose_metrics(methods, reader.metrics, findings)
     directions = without_mixed_lpips(methods, directions, findings, asked=bool(reader.metrics))
     check_comparable(methods, list(directions), findings)

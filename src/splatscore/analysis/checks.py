@@ -28,7 +28,7 @@ def some(names: Iterable[str], most: int = 5) -> str:
 
 def protocol_of(method: ByScene) -> str:
     names = (
-        run.preset or run.facts.get("protocol", "unknown")
+        "unknown" if "fork" in run.facts else run.preset or run.facts.get("protocol", "unknown")
         for run in runs_of(method)
         if not (run.mean and all(map(is_cost, run.mean)))
     )

@@ -13,7 +13,7 @@ from splatscore.analysis.comparability import STATE_LPIPS_FORM, check_comparable
 from splatscore.analysis.gate import apply_gate
 from splatscore.analysis.options import ReadingOptions
 from splatscore.analysis.paths import distinct_names
-from splatscore.analysis.selection import at_shared_step, choose_metrics, on_same_scenes
+from splatscore.analysis.selection import at_shared_step, choose_metrics, on_same_scenes, with_matching_view_names
 from splatscore.analysis.sources import ScoreReader, is_table, split_name
 from splatscore.analysis.summary import summary_sentence
 from splatscore.model.errors import InputError, unknown_name
@@ -52,6 +52,7 @@ def compare_sides(
     findings, methods = reader.findings, on_same_scenes(sides)
     if not last_step:
         methods = at_shared_step(methods, findings, required=True)
+    methods = with_matching_view_names(methods)
     directions = choose_metrics(methods, reader.metrics, findings, gate=gate)
     margins = per_metric(margin, list(directions), "margin")
     check_comparable(methods, list(directions), findings)

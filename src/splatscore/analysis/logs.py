@@ -183,7 +183,7 @@ def _of_path(reader: ScoreReader, source: Any, kind: str) -> Log:
 
 def _of_checkpoints(reader: ScoreReader, path: Path) -> Log:
     run = find_run(path)
-    if not (steps := sorted({*run.checkpoints, *run.rendered}) if run else []):
+    if not (steps := run.iterations if run else []):
         raise InputError(f"{path}: there are no checkpoints or saved renders to score. Give a trainer's run folder.")
     results = {step: reader.score(path, iteration=step) for step in steps}
     if len({result.truth_hash for result in results.values()}) > 1:

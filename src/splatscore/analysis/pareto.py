@@ -20,7 +20,7 @@ from splatscore.analysis.rate_distortion import (
     settings_of,
     split_into_settings,
 )
-from splatscore.analysis.selection import at_shared_step, on_same_scenes
+from splatscore.analysis.selection import at_shared_step, on_same_scenes, with_matching_view_names
 from splatscore.analysis.sources import ScoreReader, is_table, split_name
 from splatscore.analysis.table_runs import with_setting
 from splatscore.metrics.registry import region_of
@@ -67,6 +67,7 @@ def pareto(
     if not (last_step or any(is_timing(column) and sign < 0 for column, sign in directions.items())):
         methods = at_shared_step(methods, findings, required=False)
         checks.note_unlike_runs(methods, findings)
+    methods = with_matching_view_names(methods)
     directions = without_mixed_lpips(methods, directions, findings, asked=bool(reader.metrics))
     check_comparable(methods, list(directions), findings)
     held_out = checks.check_held_out(methods, directions, findings)

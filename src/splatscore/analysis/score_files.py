@@ -15,15 +15,16 @@ from splatscore.analysis.imports import known_facts, scoring_axes
 from splatscore.formats.files import read_json, reading
 from splatscore.formats.folders import view_name
 from splatscore.formats.runs.detect import find_run
-from splatscore.model.dataset import Run
+from splatscore.formats.runs.layout import position_name
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
-from splatscore.protocol.presets import preset_named
+from splatscore.model.run import Run
+from splatscore.protocol.presets import PRESETS, preset_named
 from splatscore.protocol.splits import natural_key
 from splatscore.protocol.values import parse_settings
 from splatscore.results.answer import plain
 from splatscore.results.result import ViewScores
-from splatscore.scene.precedence import own_protocol as recorded_protocol
+from splatscore.scene.queries import recorded_protocol
 from splatscore.stats.columns import column_key, is_quality
 from splatscore.stats.run_scores import RunScores
 
@@ -68,7 +69,7 @@ def _of_scores(path: Path, scores: Mapping[str, Any]) -> RunScores:
     for heading, values in scores.items():
         column = column_key(heading)
         if isinstance(values, list) and is_quality(column):
-            values = {f"{index:05d}": value for index, value in enumerate(values)}
+            values = {position_name(index): value for index, value in enumerate(values)}
         for view, value in values.items() if isinstance(values, dict) else [(None, values)]:
             if type(value) in {int, float} or is_quality(column):
                 # A script may write its numbers as text, and a missing one as null.
@@ -120,6 +121,7 @@ def _of_nerfbaselines(path: Path, stored: Mapping[str, Any]) -> RunScores:
     facts = {
         "step": step[1] if step else info.get("num_iterations"),
         "trained_on": dataset.get("scene"),
+        "view_order": "file name",
         "protocol": None if preset else stored.get("evaluation_protocol"),
     }
     return replace(
@@ -147,21 +149,27 @@ def _with_run(scores: RunScores, folder: Path, *, by_trainer: bool) -> RunScores
     """Add what the run in `folder` records. Its trainer's formulas apply only to a file that the trainer wrote."""
     if not (run := _run_in(folder)):
         return replace(scores, facts={**scores.facts, "run": str(folder)})
-    if run.holds_out_views is False:
+    if run.held_out is False:
         raise InputError(
-            f"{scores.source}: its run trained on every view (eval=False, or no --eval), so these are not scores of "
-            "held-out views. Train it again with views held out."
+            f"{scores.source}: its run trained on every view, so these are not scores of held-out views. "
+            f"Train it again with {run.split.advice or 'views held out'}."
         )
     protocol, recorded = recorded_protocol(run), parse_settings(run.settings)
     axes = [axis for axis in ("render_background", "holdout") if axis in recorded]
     axes += _SIZE_AXES if recorded.keys() & {*_SIZE_AXES} else ()
     known = {axis: plain(getattr(protocol, axis)) for axis in axes}
-    facts = {"run": folder, "trained_on": run.dataset, "full_width": _full_width(folder)}
+    has_preset = by_trainer and run.trainer in PRESETS
+    known |= scoring_axes(protocol) if has_preset else {}
+    if run.is_unknown_fork:
+        # Forks keep the trainer's PSNR and SSIM, but many replace its LPIPS.
+        known = {axis: value for axis, value in known.items() if not axis.startswith("lpips")}
+    facts = {"run": folder, "trained_on": run.dataset, "full_width": _full_width(folder), "fork": run.is_unknown_fork}
     return replace(
         scores,
-        preset=run.trainer if by_trainer else "",
-        protocol=scoring_axes(protocol) | known if by_trainer else known,
-        held_out=run.holds_out_views if by_trainer else None,
+        preset=run.trainer if has_preset else "",
+        protocol=known,
+        held_out=run.held_out if by_trainer else None,
+        test_names=[] if run.images.are_shuffled else list(map(view_name, run.split.test_names or ())),
         facts={**scores.facts, **known_facts(facts)},
     )
 

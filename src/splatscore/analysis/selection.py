@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from splatscore.analysis.checks import some
 from splatscore.analysis.paths import without_shared_words
+from splatscore.formats.runs.layout import position_name
 from splatscore.metrics.registry import DEFAULT_METRICS, region_of
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
@@ -73,8 +74,30 @@ def at_shared_step(methods: Methods, findings: list[Finding], *, required: bool)
         findings.append(
             Finding("shared-step", "warning", message, fix="For each run's own last step, pass --last-step.")
         )
+    return _replaced(methods, moved)
+
+
+def with_matching_view_names(methods: Methods) -> Methods:
+    """Name the numbered views of imported scores after their images, where another run uses those names."""
+    renamed = {}
+    for _, runs in runs_by_scene(methods):
+        numbered = [run for run in runs if _has_numbered_views(run)]
+        names = next(({view.name for view in run.views} for run in runs if run.views and run not in numbered), set())
+        for run in numbered:
+            images = sorted(names, key=lambda name: f"{name}.png") if "view_order" in run.facts else run.test_names
+            if not run.result and len(images) == len(run.views) and names == set(images):
+                views = [replace(view, name=name) for view, name in zip(run.views, images, strict=True)]
+                renamed[run] = replace(run, views=views)
+    return _replaced(methods, renamed)
+
+
+def _has_numbered_views(run: RunScores) -> bool:
+    return bool(run.views) and all(view.name == position_name(index) for index, view in enumerate(run.views))
+
+
+def _replaced(methods: Methods, changes: Mapping[RunScores, RunScores]) -> Methods:
     return {
-        name: {scene: [moved.get(run, run) for run in seeds] for scene, seeds in method.items()}
+        name: {scene: [changes.get(run, run) for run in seeds] for scene, seeds in method.items()}
         for name, method in methods.items()
     }
 

@@ -120,7 +120,8 @@ class ScoreReader:
             return run
         preset, changes = self.imported_protocol
         axes = scoring_axes(replace(preset.protocol, **changes))
-        return replace(run, preset=preset.name, protocol={**run.protocol, **axes})
+        facts = {name: value for name, value in run.facts.items() if name != "fork"}
+        return replace(run, preset=preset.name, protocol={**run.protocol, **axes}, facts=facts)
 
     def _is_used(self, column: str) -> bool:
         if asked := asked_names(self.metrics):
@@ -139,7 +140,7 @@ class ScoreReader:
             raise InputError(f"{path}: splatscore reads tables as CSV or Markdown. Save it as CSV.")
         if path.is_dir():
             run = find_run(path)
-            if not (run and (run.checkpoints or run.rendered)) and (file := score_file_in(path)):
+            if not (run and run.iterations) and (file := score_file_in(path)):
                 return self._read_path(str(file))
             if not run and (found := _scores_below(path)):
                 return self.read(found)

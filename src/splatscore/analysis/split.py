@@ -14,16 +14,16 @@ from splatscore.analysis.sources import ScoreReader
 from splatscore.analysis.split_views import SplitViews
 from splatscore.formats.datasets.detect import read_dataset
 from splatscore.formats.files import PathLike
-from splatscore.formats.protocol_file import find_protocol
+from splatscore.formats.runs.layout import position_name
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import NAMED_SPLITS, in_capture_order, qualified_name, view_sets
-from splatscore.protocol.values import Settings, parse_settings
+from splatscore.protocol.values import Settings
 from splatscore.results.analysis import Gap, HarderSplit, Overlap, PlacedView, SplitCheck
-from splatscore.scene.held_out import choose_views
-from splatscore.scene.precedence import Wishes
+from splatscore.scene.queries import split_views
+from splatscore.scene.resolve import RequestedSettings, resolve_run
 from splatscore.stats.columns import resolve_column
 from splatscore.stats.viewpoints import gap_trend, harder_test_set
 
@@ -43,14 +43,11 @@ def check_split(
 
     With `harder`, the answer also holds a harder split and the names of its two files, for the caller to write.
     """
-    wishes = Wishes(
-        *find_protocol(protocol), parse_settings({"split": split} if split else None) | parse_settings(settings)
-    )
-    resolved = wishes.protocol()
+    resolved = resolve_run(RequestedSettings.of(protocol, {"split": split or None, "set": settings}), None).current
     opened = dataset if isinstance(dataset, Dataset) else read_dataset(dataset, resolved)
     reader = ScoreReader()
     reader.inputs += [str(path) for path in (opened.path, resolved.split) if path and Path(path).exists()]
-    tested, sets = _view_sets(opened, resolved, wishes)
+    tested, sets = _view_sets(opened, resolved)
     all_views = SplitViews(sets)
     findings = list(opened.findings)
     overlaps = [
@@ -94,14 +91,14 @@ def check_split(
     )
 
 
-def _view_sets(dataset: Dataset, protocol: Protocol, wishes: Wishes) -> tuple[str, dict[str, list[View]]]:
+def _view_sets(dataset: Dataset, protocol: Protocol) -> tuple[str, dict[str, list[View]]]:
     """The name of the set that is tested on, and every set that has views, in the order train, val, test."""
     if not all(view.camera for view in dataset.views):
         raise InputError(f"{dataset}: there are no cameras here, and so no split to check. Give the dataset's folder.")
     if protocol.split in {"train", "all"}:
         raise InputError(f"The {protocol.split} views are not held out. Give test, val, a rule or a file as --split.")
     sets = view_sets(dataset, protocol)
-    selection = choose_views(dataset, protocol, wishes, None)
+    selection = split_views(dataset, protocol)
     if protocol.split not in NAMED_SPLITS:
         held = {view.picture for view in selection.views}
         sets = {
@@ -148,7 +145,7 @@ def _scores_of(
     known = {name: view for view in views for name in (view.name, qualified_name(view))}
     if len(run.views) == len(views) and not any(view.name in known for view in run.views):
         # Inria's and gsplat's renders are numbered by their place among the held-out views.
-        known = {f"{index:05d}": view for index, view in enumerate(views)}
+        known = {position_name(index): view for index, view in enumerate(views)}
     if unknown := [view.name for view in run.views if view.name not in known]:
         raise InputError(
             f"{run.source}: {some(unknown, 3)} are not among the dataset's {len(views)} {tested} views. "

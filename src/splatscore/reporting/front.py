@@ -48,8 +48,8 @@ def bd_blocks(answer: Front) -> list[Block]:
     gain = "BD-PSNR" if {delta.metric for delta in answer.bd} == {"psnr"} else "Gain (BD-PSNR for PSNR)"
     title = f"Against {answer.baseline}: a negative BD-rate and a positive gain favour the method"
     note = (
-        f"BD-rate is the mean change in {column_label(answer.rate)} at equal quality, and the gain is the mean change "
-        f"in quality at equal {column_label(answer.rate)}. Both are over the range that the curves share (PCHIP)."
+        f"BD-rate is the mean change in size ({answer.rate}) at equal quality, and the gain is the mean change "
+        "in quality at equal size. Both are over the range that the curves share (PCHIP)."
     )
     return [Table(["Method", "Metric", "BD-rate", gain, "Overlap"], rows, title=title, text_columns=(0, 1, 4)), note]
 

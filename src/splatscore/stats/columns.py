@@ -45,6 +45,13 @@ _DERIVED = re.compile(
     r"|(?:\w+_)?(?:lr|learning_rate)"
 )
 """Such as psnr_min or size_reduction, in which the word for a cost or an error does not give the direction."""
+_COST_LABELS = {
+    "fps": "FPS",
+    "size_mb": "Size (MB)",
+    "train_seconds": "Training time (s)",
+    **dict.fromkeys(["bytes", "size_bytes"], "Size (bytes)"),
+    **dict.fromkeys(["gaussians", "num_gaussians", "splats"], "Gaussians"),
+}
 _MAIN_GEOMETRY_SCORES = {"depth_rmse", "depth_coverage", "normal_rmse"}
 _DIRECTION_WORDS = {"max": 1, "higher": 1, "high": 1, "min": -1, "lower": -1, "low": -1}
 # A float32 mean of perfect scores can lie just above 1.
@@ -166,7 +173,7 @@ def main_scores(columns: Sequence[str], *, regions: bool) -> list[str]:
 
 
 def column_label(column: str) -> str:
-    return "FPS" if column == "fps" else column if is_cost(column) else label_of(column)
+    return _COST_LABELS.get(column, column) if is_cost(column) else label_of(column)
 
 
 def with_unit(column: str, value: float, *, signed: bool = False) -> str:

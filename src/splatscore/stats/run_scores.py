@@ -27,6 +27,8 @@ class RunScores:
     """Scores and costs. A missing one has no key."""
     views: Sequence[ViewScores] = ()
     """In capture order. It is empty where only the means are known."""
+    test_names: Sequence[str] = ()
+    """The image of each view, where the views are numbered 00000, 00001, … and the run lists its test images."""
     blank: frozenset[str] = frozenset()
     """The scores that the source lists as empty or NaN, for the whole run or for some views."""
     by_step: Mapping[int, "RunScores"] = field(default_factory=dict)
