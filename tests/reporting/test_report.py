@@ -12,6 +12,7 @@ from splatscore.model.decision import Decision
 from splatscore.model.errors import UnavailableError
 from splatscore.reporting.page.chapters.results import results_chapter
 from splatscore.scene.opening import open_scene
+from tests.support.chunks import write_benchmark
 from tests.support.reports import layer_of, many_scenes, page_text, pixels, scored_methods, viewed
 from tests.support.results import result_of
 from tests.support.scenes import noisy, textured, write_blender_scene, write_folder
@@ -59,6 +60,7 @@ def test_comparable_results_show_the_views_that_compare_names(tmp_path, page):
     assert "loss" not in str(reasons), "B wins on every view"
 
 
+@pytest.mark.slow
 def test_a_saved_comparison_finds_its_results_and_keeps_its_baseline(tmp_path, page):
     results = scored_methods(tmp_path, {"A": 12, "B": 4})
     comparison = compare(tmp_path / "1.json", tmp_path / "0.json", names=["new", "old"], confidence=0.9)
@@ -88,6 +90,7 @@ def test_results_of_one_name_are_told_apart(tmp_path, page):
     assert labels(layer_of(viewed(page)[0], "Render")) == ["Ground truth", "renders0", "renders1", "B"]
 
 
+@pytest.mark.slow
 def test_moved_renders_leave_the_numbers_and_no_paths(tmp_path, page):
     results = scored_methods(tmp_path, {"A": 12, "B": 4})
     before = report(*results, output=page)
@@ -139,6 +142,7 @@ def test_arrays_in_memory_are_shown_from_their_open_scene(page):
     ],
     ids=["train", "resized", "cropped", "masked", "moved"],
 )
+@pytest.mark.slow
 def test_a_checkpoint_is_rendered_again_as_it_was_scored(tmp_path, page, options):
     model = write_blender_scene(tmp_path / "scene")
     evaluate(model, model.parent, metrics="psnr,ssim", output=tmp_path / "result.json", **options)
@@ -147,6 +151,7 @@ def test_a_checkpoint_is_rendered_again_as_it_was_scored(tmp_path, page, options
     assert not made.findings
 
 
+@pytest.mark.slow
 def test_one_model_against_another_is_shown(tmp_path, page):
     model = write_blender_scene(tmp_path / "scene")
     made = report(evaluate(model, model, cameras=model.parent, metrics="psnr"), output=page)
@@ -154,6 +159,7 @@ def test_one_model_against_another_is_shown(tmp_path, page):
     assert "∞ dB" in made.headline
 
 
+@pytest.mark.slow
 def test_masks_and_depth_errors_are_shown_only_while_they_match_the_scores(tmp_path, page):
     model = write_blender_scene(tmp_path / "scene", test_views=1)
     mask = np.zeros((48, 64), np.uint8)
@@ -174,6 +180,7 @@ def test_masks_and_depth_errors_are_shown_only_while_they_match_the_scores(tmp_p
     assert not {"Depth", "Regions"} & {layer["label"] for layer in viewed(page)[0]["layers"]}
 
 
+@pytest.mark.slow
 def test_lpips_maps_need_only_the_weights(tmp_path, page, vgg_file, monkeypatch):
     scored_methods(tmp_path, {"A": 9}, views=1)
     result = evaluate(tmp_path / "renders0", tmp_path / "truth")
@@ -188,6 +195,7 @@ def test_lpips_maps_need_only_the_weights(tmp_path, page, vgg_file, monkeypatch)
     assert (made.pictured, [finding.code for finding in made.findings]) == (["v0"], ["maps-missing"])
 
 
+@pytest.mark.slow
 def test_the_page_keeps_to_its_size_whatever_the_images(tmp_path, page, monkeypatch):
     monkeypatch.setattr("splatscore.reporting.assembly.report.PAGE_BYTES", 400_000)
     monkeypatch.setattr("splatscore.reporting.assembly.report._LEAST_IMAGE_BYTES", 0)
@@ -197,6 +205,7 @@ def test_the_page_keeps_to_its_size_whatever_the_images(tmp_path, page, monkeypa
     assert "WebP quality" in layer_of(viewed(page)[0], "Render")["caption"]
 
 
+@pytest.mark.slow
 def test_the_command_writes_named_views_and_their_figures(tmp_path, page, cli):
     scored_methods(tmp_path, {"A": 12, "B": 4})
     saved = [tmp_path / "0.json", tmp_path / "1.json"]
@@ -211,6 +220,7 @@ def test_the_command_writes_named_views_and_their_figures(tmp_path, page, cli):
     assert "data:image" not in page.read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, page, cli):
     scored_methods(tmp_path, {"A": 3}, views=2)
     saved = tmp_path / "0.json"
@@ -244,6 +254,7 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, page, cli):
 
 
 @pytest.mark.parametrize("run", ["chair-3dgs", "book-gsplat", "kitchen-corgs/kitchen_7"])
+@pytest.mark.slow
 def test_a_real_run_is_opened_again(data, page, run):
     result = evaluate(data / "runs" / run, metrics="psnr")
     assert report(result, output=page, views=result.views[1].name).pictured == [result.views[1].name]
@@ -327,3 +338,24 @@ def test_the_page_of_a_feed_forward_benchmark_is_small_and_lists_the_worst_views
     assert "6,474 scenes" in made.headline
     for result in results:
         assert min(result.views, key=lambda view: view.scores["psnr"]).name in page_text(page)
+
+
+@pytest.mark.slow
+def test_a_saved_feed_forward_result_shows_its_images_and_its_own_tables(tmp_path, page):
+    pytest.importorskip("torch")
+    index = {"a": {"context": [0, 5], "target": [1, 5]}, "b": {"context": [0, 5], "target": [3]}}
+    root = write_benchmark(tmp_path, index)
+    evaluate(root / "renders", root, index=root / "index.json", metrics="psnr", output=tmp_path / "result.json")
+    made = report(tmp_path / "result.json", output=page)
+    assert (made.pictured[0], made.missing) == ("a/000005", [])
+    assert "input frames" in page_text(page)
+
+
+@pytest.mark.slow
+def test_a_saved_result_with_masks_for_its_ground_truth_shows_its_images(tmp_path, page):
+    scored_methods(tmp_path, {"A": 9}, views=2)
+    mask = np.zeros((48, 64), np.uint8)
+    mask[:, :30] = 255
+    options = {"truth_mask": write_folder(tmp_path / "masks", {"v0": mask, "v1": mask}), "set": {"mask": "weighted"}}
+    result = evaluate(tmp_path / "renders0", tmp_path / "truth", metrics="psnr,ssim", **options)
+    assert report(result, output=page).missing == []
