@@ -16,6 +16,12 @@ def _no_page(request, monkeypatch):
         monkeypatch.setattr("splatscore.suites.publishing.write_report", lambda *_: [])
 
 
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("splatscore.suites.table.cells.default_cache", lambda: folder)
+
+
 @pytest.fixture
 def page():
     """Lets the suite write its report."""

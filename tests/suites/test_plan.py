@@ -6,7 +6,8 @@ from splatscore import suite
 from splatscore.formats.suite_file import read_suite
 from splatscore.model.benchmarks import BENCHMARKS
 from splatscore.model.suite import Method, SceneSet
-from splatscore.suites.plan import plan_cells, plan_setting
+from splatscore.protocol.presets import PRESETS
+from splatscore.suites.plan import plan_cells, plan_shared_settings
 from tests.support.suites import suite_of
 
 TOP = 'metrics = "psnr"\n'
@@ -20,6 +21,9 @@ BAD = [
     (GOOD + '[methods.blank]\nprediction = ""', "methods.blank.prediction: it is empty"),
     ("", "methods: there are none"),
     (METHOD, "datasets: there are none"),
+    (GOOD + '[methods.other]\nprediction = { s0 = "renders/worse/s0-0" }', "there is no path for s1"),
+    ('published = "3dsg"\n' + GOOD, "Unknown published method '3dsg'. Did you mean 3dgs"),
+    (TOP + METHOD + DATASET + 'surface = "truth"', "datasets.toy.surface: a surface is scored by the rules"),
     (GOOD + "x = [", "cannot be read as TOML"),
     ('protocl = "brush"\n' + GOOD, "protocl: Unknown key 'protocl'. Did you mean protocol"),
     ('protocol = "inira-2023"\n' + GOOD, "protocol: Unknown"),
@@ -43,8 +47,8 @@ BAD = [
         GOOD + 'train = "python train.py"',
         "methods.base.train: Expected `array`, got `str`. Write the command as a list",
     ),
-    (GOOD + 'train = ["python train.py"]', "methods.base.train: 'python train.py' is no program"),
-    (GOOD + "train = []", "methods.base.train: this is no command"),
+    (GOOD + 'train = ["python train.py"]', "methods.base.train: 'python train.py' is not a program"),
+    (GOOD + "train = []", "methods.base.train: this is not a command"),
     (GOOD + 'train = ["python", "{scen}"]', "methods.base.train: Unknown placeholder '{scen}'. Did you mean {scene}"),
     (GOOD + 'train = ["python", "{model.parent}"]', "methods.base.train: Unknown placeholder"),
     (GOOD + "factors = { a = 1 }", "methods.base.factors: Expected `bool`"),
@@ -109,7 +113,8 @@ def test_any_name_stays_inside_the_output(project):
 
 def test_the_benchmarks_have_their_published_scenes():
     counts = {name: len(benchmark.scenes) for name, benchmark in BENCHMARKS.items()}
-    assert list(counts.values()) == [9, 7, 2, 2, 8, 8, 15]
+    assert list(counts.values())[:8] == [9, 7, 2, 2, 8, 8, 15, 6]
+    assert (counts["dtu-3-views"], counts["llff-3-views"], counts["d-nerf"]) == (15, 8, 8)
     assert BENCHMARKS["mipnerf360-9"].scenes.keys() - BENCHMARKS["mipnerf360-7"].scenes.keys() == {
         "flowers",
         "treehill",
@@ -123,10 +128,21 @@ def test_the_benchmarks_have_their_published_scenes():
         ("mipnerf360-7", "kitchen", ["images_2", "1"]),
         ("deep-blending", "playroom", ["images", "1"]),
         ("dtu", "scan122", ["images", "2"]),
+        ("llff-3-views", "fern", ["images_8", "1"]),
+        ("dtu-3-views", "scan8", ["images", "4"]),
     ],
 )
 def test_a_command_gets_each_scenes_resolution(tmp_path, benchmark, scene, arguments):
     method = Method(prediction="runs/{scene}", train=["train", "{truth}", "{images}", "{resolution}"])
     stated = suite_of(tmp_path, {"m": method}, datasets={"d": SceneSet(truth="data/{scene}", benchmark=benchmark)})
-    commands = {cell.scene: cell.commands for cell in plan_cells(stated, plan_setting(stated, (), "cpu"))}
+    commands = {cell.scene: cell.commands for cell in plan_cells(stated, plan_shared_settings(stated, (), "cpu"))}
     assert commands[scene]["train"] == ["train", str(tmp_path / "data" / scene), *arguments]
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_a_benchmark_brings_its_preset_and_metrics(tmp_path, name):
+    benchmark = BENCHMARKS[name]
+    scene_set = SceneSet(benchmark=name, scenes=list(benchmark.scenes) or ["any"])
+    stated = suite_of(tmp_path, {"m": Method(prediction="runs/{scene}")}, datasets={"d": scene_set}, metrics=None)
+    cell = plan_cells(stated, plan_shared_settings(stated, (), "cpu"))[0]
+    assert (cell.protocol, cell.metrics) == (benchmark.protocol or "standard", PRESETS[cell.protocol].metrics)

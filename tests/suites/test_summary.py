@@ -13,9 +13,8 @@ from splatscore import compare, suite
 from splatscore.formats.images import read_image, write_png
 from splatscore.model.benchmarks import BENCHMARKS, Benchmark, Size
 from splatscore.model.suite import Method, SceneSet
-from splatscore.protocol.resolution import resize
-from tests.support.scenes import orbit_camera, random_splats, textured, write_blender_scene, write_inria_ply
-from tests.support.suites import saved, suite_of, write_project
+from tests.support.scenes import textured, write_blender_scene
+from tests.support.suites import saved, suite_of, write_captures, write_project
 
 
 def table(answer, method, metric="psnr"):
@@ -74,7 +73,7 @@ def test_one_failed_seed_leaves_its_method_without_a_mean(cli, tmp_path):
     shown = cli("suite", tmp_path / "paper.toml", "-o", tmp_path / "out")
     assert shown.status == 1
     assert "=50% & up on toy/s1, seed 1 failed" in shown.err
-    assert all(word in shown.out for word in ("incomplete", "Failed cells", "18 cells, 1 failed"))
+    assert all(word in shown.out for word in ("Failed cells", "18 cells, 1 failed"))
     (dataset,) = json.loads((tmp_path / "out/suite.json").read_text())["datasets"]
     assert [(method["missing"], list(method["mean"])) for method in dataset["methods"]] == [
         ([], ["psnr"]),
@@ -82,7 +81,8 @@ def test_one_failed_seed_leaves_its_method_without_a_mean(cli, tmp_path):
         ([], ["psnr"]),
     ]
     assert [item["candidate"] for item in dataset["comparison"]["comparisons"]] == ["worse"]
-    assert r"=50\% \& up & incomplete" in (tmp_path / "out/tables.tex").read_text()
+    assert "No mean, as it lacks s1" in (tmp_path / "out/tables.md").read_text()
+    assert r"=50\% \& up\textsuperscript{a} & " in (tmp_path / "out/tables.tex").read_text()
     with (tmp_path / "out/cells.csv").open() as file:
         assert [row["method"] for row in csv.DictReader(file) if row["status"] == "failed"] == ["'=50% & up"]
 
@@ -94,9 +94,9 @@ def test_a_method_scored_otherwise_is_not_compared(project):
     assert dataset.methods[1].apart == ["s0", "s1", "s2"]
     assert {item.candidate for item in dataset.comparison.comparisons} == {"worse"}
     assert dataset.pareto.front == ["base"]
-    rows = answer.files["markdown"].read_text().splitlines()
-    assert "**" in next(row for row in rows if row.startswith("| base"))
-    assert "**" not in next(row for row in rows if row.startswith("| better\\*"))
+    ranks = {row.method: row.rank for row in answer.table.rows}
+    assert (ranks["base"], ranks["better"]) == ({"psnr": 2, "ssim": 1}, {"psnr": 1})
+    assert "Not ranked: it differs from base in ssim_border" in answer.files["markdown"].read_text()
 
 
 def test_a_perfect_score_has_no_interval_and_stays_strict_json(project):
@@ -107,19 +107,7 @@ def test_a_perfect_score_has_no_interval_and_stays_strict_json(project):
 
 @pytest.fixture
 def captures(tmp_path):
-    """Four benchmark scenes in miniature, as COLMAP models with nine photos at three sizes."""
-    camera = orbit_camera(width=128, height=96)
-    for scene in "garden", "room", "truck", "train":
-        model = tmp_path / "data" / scene / "sparse/0"
-        model.mkdir(parents=True)
-        (model / "cameras.txt").write_text(f"1 PINHOLE 128 96 {camera.fx} {camera.fy} 64 48\n")
-        (model / "images.txt").write_text("".join(f"{k + 1} 1 0 0 0 {k / 50} 0 4 1 {k:02}.png\n\n" for k in range(9)))
-        (model / "points3D.txt").write_text("")
-        for folder, size in {"images": (128, 96), "images_2": (64, 48), "images_4": (32, 24)}.items():
-            for k in range(9):
-                write_png(model.parents[1] / folder / f"{k:02}.png", resize(textured(k, 24, 32), size, "nearest"))
-        write_inria_ply(tmp_path / "runs" / f"{scene}.ply", random_splats())
-    return tmp_path
+    return write_captures(tmp_path, ["garden", "room", "truck", "train"])
 
 
 def benchmarked(folder, benchmark, **fields):

@@ -3,8 +3,10 @@
 import sys
 import time
 
+from splatscore.formats.images import write_png
 from splatscore.model.suite import Method, SceneSet, Suite
-from tests.support.scenes import noisy, textured, write_folder
+from splatscore.protocol.resolution import resize
+from tests.support.scenes import noisy, orbit_camera, random_splats, textured, write_folder, write_inria_ply
 
 NOISE = {"base": 12, "better": 5, "worse": 20}
 """The standard deviation of each method's error, in levels."""
@@ -42,6 +44,22 @@ def write_project(folder, scenes=("s0", "s1", "s2"), methods=NOISE, seeds=(0,), 
                 write_folder(folder / "renders" / method / f"{scene}-{seed}", renders)
     (folder / "train.py").write_text(TRAINER)
     return folder
+
+
+def write_captures(root, scenes):
+    """Write tiny COLMAP datasets with nine photos at three sizes as `data/SCENE`, and a model as `runs/SCENE.ply`."""
+    camera = orbit_camera(width=128, height=96)
+    for scene in scenes:
+        model = root / "data" / scene / "sparse/0"
+        model.mkdir(parents=True)
+        (model / "cameras.txt").write_text(f"1 PINHOLE 128 96 {camera.fx} {camera.fy} 64 48\n")
+        (model / "images.txt").write_text("".join(f"{k + 1} 1 0 0 0 {k / 50} 0 4 1 {k:02}.png\n\n" for k in range(9)))
+        (model / "points3D.txt").write_text("")
+        for folder, size in {"images": (128, 96), "images_2": (64, 48), "images_4": (32, 24)}.items():
+            for k in range(9):
+                write_png(model.parents[1] / folder / f"{k:02}.png", resize(textured(k, 24, 32), size, "nearest"))
+        write_inria_ply(root / "runs" / f"{scene}.ply", random_splats())
+    return root
 
 
 def saved(**fields):

@@ -1,4 +1,4 @@
-"""A suite as a TOML file, whose keys are the fields of `Suite`."""
+"""Read a suite from a TOML file, whose keys are the fields of `Suite`."""
 
 from dataclasses import fields, replace
 from pathlib import Path
@@ -28,7 +28,7 @@ def read_suite(path: PathLike) -> Suite:
         methods, datasets = _sections(document, "methods", Method), _sections(document, "datasets", SceneSet)
         folder = path.parent / _convert(document.pop("folder", ""), str, "folder")
         if not folder.is_dir():
-            raise InputError(f"folder: {folder} is no folder. Correct it, or leave it out.")
+            raise InputError(f"folder: {folder} is not a folder. Correct it, or leave it out.")
         suite = _section({"name": path.stem, **document, "methods": {}, "datasets": {}}, Suite, "")
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

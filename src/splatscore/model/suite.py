@@ -1,35 +1,40 @@
-"""A suite as its author states it: methods × scenes × seeds, by path patterns.
+"""A suite as its author writes it: methods × scenes × seeds, with patterns for their paths.
 
 The fields are the keys of a suite file. Patterns and commands take the placeholders {method}, {dataset}, {scene},
 {seed} and {images}. Commands also take {truth}, {model}, {prediction}, {resolution} and the method's factors.
-A literal brace is doubled.
+Write a literal brace twice.
 """
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 STAGES = ("train", "render", "score")
+
+ScenePaths: TypeAlias = str | dict[str, str]
+"""One pattern for all scenes, or a pattern for each scene by its name. The key "*" stands for every other scene."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    prediction: str
-    """Pattern of what is scored: a checkpoint, a run folder or a folder of renders."""
-    model: str | None = None
-    """Pattern of what `train` makes, where that is not the prediction itself."""
+    prediction: ScenePaths
+    """What is scored: a checkpoint, a run folder or a folder of renders."""
+    model: ScenePaths | None = None
+    """What `train` writes, if that is not the prediction itself."""
     train: list[str] | None = None
     render: list[str] | None = None
-    """The user's own commands, as argument lists. Without `render`, splatscore draws the checkpoint."""
+    """The user's own commands, as lists of arguments. Without `render`, splatscore renders the checkpoint."""
     seeds: list[int] | None = None
-    """In place of the suite's."""
+    """These replace the suite's seeds."""
     iteration: int | None = None
     use: Literal["renders", "checkpoint"] | None = None
-    """Of a run that has both."""
-    transform: Literal["gsplat", "nerfstudio", "none"] | None = None
-    """The world frame of its models, where that is not to be found out."""
+    """What to score in a run that has both."""
+    transform: Literal["gsplat", "nerfstudio", "none", "fit"] | None = None
+    """The world frame of its models. By default it is read from the run, or measured."""
+    fuse: str = "2dgs"
+    """The recipe that turns a checkpoint into a mesh, for a dataset that has a `surface`."""
     set: dict[str, Any] = field(default_factory=dict)
-    """Axes of the protocol for this method alone, such as how its models are drawn."""
+    """Axes of the protocol for this method alone, such as how its models are rendered."""
     extras: dict[str, Any] = field(default_factory=dict)
     factors: dict[str, bool] = field(default_factory=dict)
     """Which modules are on, for an ablation."""
@@ -37,15 +42,21 @@ class Method:
 
 @dataclass(frozen=True, kw_only=True)
 class SceneSet:
-    truth: str | None = None
-    """Pattern of a scene's dataset. Without it, each run must name its own."""
+    truth: ScenePaths | None = None
+    """A scene's dataset. Without it, each run must name its own."""
     benchmark: str | None = None
     """A key of `BENCHMARKS`, which gives the scenes and their resolutions."""
     scenes: list[str] | None = None
-    """By default the benchmark's, or else whatever `truth` matches."""
+    """By default the benchmark's scenes, or else those that `truth` matches."""
     set: dict[str, Any] = field(default_factory=dict)
     masks: dict[str, str] = field(default_factory=dict)
-    """Pattern of each named region's masks."""
+    """The pattern of each named region's masks."""
+    truth_mask: str | None = None
+    """The masks that the protocol uses, for ground truth that has none of its own."""
+    index: str | None = None
+    """The evaluation index of a feed-forward benchmark."""
+    surface: str | None = None
+    """The folder with the benchmark's ground-truth geometry. With it, each cell is scored as a mesh."""
     extras: dict[str, Any] = field(default_factory=dict)
 
 
@@ -55,21 +66,27 @@ class Suite:
     datasets: dict[str, SceneSet]
     name: str = "suite"
     folder: Path = Path()
-    """Where relative paths start and commands run. A suite file's is relative to the file."""
+    """Where relative paths start and commands run. In a suite file, it is relative to that file."""
     output: str | None = None
     """The folder for cells, logs, tables and the report. By default NAME-results."""
     seeds: list[int] = field(default_factory=lambda: [0])
     baseline: str | None = None
     """The method that the others are compared with. By default the first."""
-    protocol: str = "standard"
+    protocol: str | None = None
+    """By default the benchmark's preset, or else that of the quoted rows, or else `standard`."""
     set: dict[str, Any] = field(default_factory=dict)
-    metrics: list[str] | str = "psnr,ssim,lpips"
+    metrics: list[str] | str | None = None
+    """By default the preset's metrics, which for most presets are PSNR, SSIM and LPIPS."""
     weights: str | None = None
     regions: list[str] | str = ""
-    """Those that are derived from the truth."""
+    """The regions that are derived from the ground truth."""
     extras: dict[str, Any] = field(default_factory=dict)
-    """Any other of `evaluate`'s region, depth and normal options. A dataset's and a method's add to these."""
+    """Any other region, depth and normal options of `evaluate`. A dataset's and a method's are added to these."""
+    published: list[str] | str = ""
+    """The methods whose published scores are added to the table."""
+    quoted: list[str] | str = ""
+    """Files of further scores to quote."""
     profile: bool = False
     """Also time each checkpoint's frames, for a column of FPS."""
     pictures: bool = False
-    """Show a few views of each scene in the report, which draws and scores those again whenever a cell changes."""
+    """Show a few views of each scene in the report. They are rendered and scored again whenever a cell changes."""

@@ -1,4 +1,4 @@
-"""The outcome of a suite: every cell, and what each dataset's cells add up to."""
+"""The answer of `suite`: every cell, and a summary of each dataset."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from splatscore.model.finding import Finding
 from splatscore.results.answer import Answer
+from splatscore.results.table import TableResult
 
 SUITE_FORMAT = "splatscore-suite/1"
 COSTS = ("train_seconds", "render_seconds", "fps", "bytes", "splats")
@@ -25,12 +26,16 @@ class CellOutcome:
     error: str | None = None
     mean: dict[str, float] = field(default_factory=dict)
     costs: dict[str, float] = field(default_factory=dict)
-    """Those of `COSTS` that are known."""
+    """The known values among `COSTS`."""
     signature: str | None = None
     result: Path | None = None
     """The file that `load_result` reads."""
     logs: dict[str, Path] = field(default_factory=dict)
     """By stage."""
+    geometry: Path | None = None
+    """The saved result of `geometry`, for a dataset that has a surface."""
+    trained_by_suite: bool | None = None
+    """False if the method has a train command, but its model was there already. None if it has no such command."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,11 @@ class SceneMean:
 class MethodSummary:
     method: str
     scenes: dict[str, dict[str, float]]
-    """For each scene that has all its seeds, each score's and cost's mean over them."""
+    """The mean of each score and cost over the seeds, for each scene on which no seed failed."""
     missing: list[str]
     """The other scenes. While there are any, `mean` and `costs` are empty."""
     apart: list[str] = field(default_factory=list)
-    """Scenes on which it is not comparable with the baseline, for another truth or other scoring axes."""
+    """The scenes on which its ground truth or scoring axes differ from those of the other methods."""
     mean: dict[str, SceneMean]
     costs: dict[str, float]
 
@@ -59,9 +64,9 @@ class MethodSummary:
 class DatasetSummary:
     name: str
     title: str
-    """What tables call it: a benchmark's title only if `departures` is empty."""
+    """Its name in tables. That is the benchmark's title only if `departures` is empty."""
     benchmark: str | None
-    """The benchmark whose figures the means are, if they are."""
+    """The benchmark whose published scores the means can be compared with."""
     departures: list[str]
     """How it differs from the benchmark that the suite names."""
     scenes: list[str]
@@ -78,12 +83,14 @@ class SuiteResult(Answer):
     name: str
     protocol: str
     metrics: list[str] = field(default_factory=list)
-    """The scores that were asked for by name. Regions and the like bring more."""
+    """The scores that were asked for by name. Regions, depth and normals add more."""
     baseline: str
     output: Path
     cells: list[CellOutcome]
     datasets: list[DatasetSummary]
     """Empty when scoring was skipped."""
+    table: TableResult | None = None
+    """The results table, as `table` gives it."""
     files: dict[str, Path] = field(default_factory=dict)
     """The tables and the report, by kind."""
     findings: list[Finding] = field(default_factory=list)
@@ -92,3 +99,7 @@ class SuiteResult(Answer):
     @property
     def failed(self) -> list[CellOutcome]:
         return [cell for cell in self.cells if cell.status == "failed"]
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.failed else 0

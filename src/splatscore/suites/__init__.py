@@ -1,1 +1,1 @@
-"""The parts of `suite`: planning cells, running their stages, and summing them up."""
+"""Many runs at once: `suite` trains and scores them, and `table` finds them in a tree of folders."""

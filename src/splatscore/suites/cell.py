@@ -1,7 +1,7 @@
-"""A cell, what all cells share, and a cell's outcome as its stages add to it."""
+"""A cell is one method on one scene with one seed. This module holds its plan, and updates its outcome."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,9 +10,18 @@ from splatscore.results.suite import CellOutcome
 from splatscore.scoring.extra_options import ExtraOptions
 
 
+@dataclass(frozen=True)
+class SurfaceTask:
+    """How a cell's model is scored as a mesh."""
+
+    truth: Path
+    protocol: str
+    fuse: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cell:
-    """One method on one scene with one seed. Its paths are absolute."""
+    """All its paths are absolute."""
 
     method: str
     dataset: str
@@ -21,15 +30,20 @@ class Cell:
     truth: Path | None
     model: Path
     prediction: Path
-    """May hold a `*`."""
-    commands: Mapping[str, list[str]]
+    """It may hold a `*`."""
+    commands: Mapping[str, list[str]] = field(default_factory=dict)
     """By stage."""
-    settings: Mapping[str, Any]
+    protocol: str
+    axes: Mapping[str, Any]
+    """The axes that are set on top of the protocol."""
+    metrics: tuple[str, ...]
+    """The image metrics. There are none if only the surface is scored."""
+    surface: SurfaceTask | None = None
     options: Mapping[str, Any]
     """Further `SceneOptions`."""
-    extras: ExtraOptions
+    extras: ExtraOptions = field(default_factory=ExtraOptions)
     folder: Path
-    """For its records, logs, renders and result."""
+    """The folder for its records, logs, renders and results."""
     training_folder: Path
     """The folder of the first cell that has this model."""
     neighbours: tuple[Path, ...] = ()
@@ -40,17 +54,14 @@ class Cell:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
-    """What all the cells of one run of a suite share."""
+class SharedSettings:
+    """The settings that are the same for all cells."""
 
     folder: Path
     output: Path
     stages: tuple[str, ...]
-    protocol: str
-    metrics: tuple[str, ...]
     weights: Path | None
     profile: bool
-    pictures: bool
     device: str
 
 
@@ -65,5 +76,5 @@ def with_stage(outcome: CellOutcome, stage: str, state: Literal["ran", "reused",
 def failed(outcome: CellOutcome, stage: str, error: Exception) -> CellOutcome:
     message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     # A score from an earlier run may be current, but a failed cell enters no table.
-    unscored = replace(outcome, mean={}, signature=None, result=None)
+    unscored = replace(outcome, mean={}, signature=None, result=None, geometry=None)
     return replace(with_stage(unscored, stage, "failed"), status="failed", error=message)

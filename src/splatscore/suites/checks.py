@@ -1,4 +1,4 @@
-"""The mistakes in a suite that can be seen before any work. Each is refused by its key."""
+"""Find the mistakes in a suite before any work starts. Each error names the key that is wrong."""
 
 import contextlib
 import os
@@ -13,9 +13,10 @@ import msgspec
 from splatscore.formats.files import check_writable
 from splatscore.formats.protocol_file import find_protocol
 from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.option import parameters_of
 from splatscore.model.suite import Suite
 from splatscore.scoring.extra_options import ExtraOptions
-from splatscore.suites.cell import Cell, Setting
+from splatscore.suites.cell import Cell, SharedSettings
 from splatscore.suites.patterns import matches
 
 _EXTRA_TYPES: dict[str, Any] = {"regions": list[str] | str, "masks": dict[str, str], "label_names": dict | str}
@@ -46,9 +47,9 @@ def check_methods(suite: Suite) -> None:
             continue
         if lacking := factors - method.factors.keys():
             raise InputError(f"methods.{name}.factors: {min(lacking)} is not set, as it is for others. Set it.")
-        twin = designed.setdefault(tuple(method.factors[factor] for factor in sorted(factors)), name)
-        if twin != name:
-            raise InputError(f"methods.{name}.factors: {twin} has the same. Give each combination to one method.")
+        other = designed.setdefault(tuple(method.factors[factor] for factor in sorted(factors)), name)
+        if other != name:
+            raise InputError(f"methods.{name}.factors: {other} has the same. Give each combination to one method.")
 
 
 def check_names(names: Sequence[str], fix_if_none: str) -> None:
@@ -63,13 +64,14 @@ def check_names(names: Sequence[str], fix_if_none: str) -> None:
 
 
 def check_extras(options: Mapping[str, Any]) -> None:
-    """Where `evaluate` also takes arrays, a suite takes only a path, whose content it can watch."""
-    known = ExtraOptions.__annotations__
+    """Where `evaluate` also takes arrays, a suite takes only a path, because it must notice when they change."""
+    known = parameters_of(ExtraOptions)
     for name, value in options.items():
         if name not in known:
             raise unknown_name("key", name, known)
+        plain_type = {(Any,): str, (bool,): bool}.get(known[name].types, Any)
         try:
-            msgspec.convert(value, _EXTRA_TYPES.get(name, {Any: str, bool: bool}.get(known[name], Any)))
+            msgspec.convert(value, _EXTRA_TYPES.get(name, plain_type))
         except msgspec.ValidationError as error:
             raise InputError(f"{name}: {error}. See `eval --help`.") from error
 
@@ -79,33 +81,33 @@ def check_distinct(cells: Sequence[Cell]) -> None:
     predictions: dict[tuple[str, str, str], Cell] = {}
     models: dict[str, Cell] = {}
     for cell in cells:
-        twin = predictions.setdefault((cell.method, cell.dataset, os.path.normpath(cell.prediction)), cell)
-        if twin is not cell:
-            fix = "Put {scene} in it." if twin.seed == cell.seed else "Put {seed} in it, or give the method one seed."
-            raise InputError(f"methods.{cell.method}.prediction: {cell.prediction} is both {twin} and {cell}. {fix}")
+        other = predictions.setdefault((cell.method, cell.dataset, os.path.normpath(cell.prediction)), cell)
+        if other is not cell:
+            fix = "Put {scene} in it." if other.seed == cell.seed else "Put {seed} in it, or give the method one seed."
+            raise InputError(f"methods.{cell.method}.prediction: {cell.prediction} is both {other} and {cell}. {fix}")
         if "train" not in cell.commands:
             continue
-        twin = models.setdefault(os.path.normpath(cell.model), cell)
+        other = models.setdefault(os.path.normpath(cell.model), cell)
         # Two datasets may share a scene, as the two Mip-NeRF 360 lists do, and it is then trained once.
-        if twin.commands["train"] != cell.commands["train"] or (twin.scene, twin.seed) != (cell.scene, cell.seed):
+        if other.commands["train"] != cell.commands["train"] or (other.scene, other.seed) != (cell.scene, cell.seed):
             raise InputError(
-                f"methods.{cell.method}.train: {twin} and {cell} would both write {cell.model}. "
+                f"methods.{cell.method}.train: {other} and {cell} would both write {cell.model}. "
                 "Tell them apart with {method}, {dataset}, {scene} or {seed}."
             )
 
 
-def check_files(cells: Sequence[Cell], setting: Setting, *, local: bool) -> None:
-    """A scene that is absent fails only its own cells, but a pattern that finds no scene at all is a mistake."""
+def check_files(cells: Sequence[Cell], shared: SharedSettings, *, local: bool) -> None:
+    """Refuse a pattern that finds no scene at all. One missing scene fails only its own cells, later."""
     with at_key("output"):
-        check_writable(setting.output / "suite.json")
+        check_writable(shared.output / "suite.json")
     truths: dict[str, dict[Path, None]] = {}
     for cell in cells:
         if cell.truth:
             truths.setdefault(cell.dataset, {})[cell.truth] = None
     for dataset, paths in truths.items():
-        if setting.stages and not any(path.exists() for path in paths):
+        if shared.stages and not any(path.exists() for path in paths):
             raise InputError(f"datasets.{dataset}.truth: no scene is there, such as {next(iter(paths))}. Correct it.")
-    if setting.stages and not any(cell.commands or matches(cell.prediction) for cell in cells):
+    if shared.stages and not any(cell.commands or matches(cell.prediction) for cell in cells):
         first = cells[0]
         raise InputError(f"methods.{first.method}.prediction: none is there, such as {first.prediction}. Correct it.")
     # A worker has its own programs and weights.
@@ -113,16 +115,21 @@ def check_files(cells: Sequence[Cell], setting: Setting, *, local: bool) -> None
         return
     programs = {(cell.method, stage, command[0]) for cell in cells for stage, command in cell.commands.items()}
     for method, stage, program in sorted(programs):
-        found = shutil.which(program if Path(program).name == program else setting.folder / program)
-        if stage in setting.stages and not found:
+        found = shutil.which(program if Path(program).name == program else shared.folder / program)
+        if stage in shared.stages and not found:
             raise InputError(
-                f"methods.{method}.{stage}: {program!r} is no program that can be run here. No shell is used, so "
+                f"methods.{method}.{stage}: {program!r} is not a program that can be run here. No shell is used, so "
                 f"list the program and each argument apart, or pass --skip {stage}."
             )
-    if "score" in setting.stages and "lpips" in setting.metrics:
+    if "score" in shared.stages:
+        check_weights(cells, shared)
+
+
+def check_weights(cells: Sequence[Cell], shared: SharedSettings) -> None:
+    """Fail before hours of training, and not after them, if LPIPS has no weights."""
+    wanted = {(cell.protocol, cell.axes.get("lpips_net")) for cell in cells if "lpips" in cell.metrics}
+    for protocol, net in wanted:
         from splatscore.metrics.lpips.weights import locate_weights
 
-        preset, from_file = find_protocol(setting.protocol)
-        usual = from_file.get("lpips_net", preset.protocol.lpips_net)
-        for net in {cell.settings.get("lpips_net", usual) for cell in cells}:
-            locate_weights(net, setting.weights)
+        preset, from_file = find_protocol(protocol)
+        locate_weights(net or from_file.get("lpips_net", preset.protocol.lpips_net), shared.weights)

@@ -1,38 +1,74 @@
-"""Whether some results are those of a published benchmark."""
+"""Check whether some results are those of a published benchmark."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from splatscore.analysis.checks import some
 from splatscore.model.benchmarks import Benchmark
 from splatscore.protocol.values import format_value
 from splatscore.results.result import Result
-from splatscore.stats.trials import Trial
-from splatscore.suites.plan import benchmark_settings
+from splatscore.stats.run_scores import RunScores
+from splatscore.suites.plan import benchmark_axes
 
 
-def departures(benchmark: Benchmark, scenes: Sequence[str], trials: Sequence[Trial]) -> list[str]:
-    """Each way in which they are not, with the scenes that it holds for. Empty if they are."""
+def departures(benchmark: Benchmark, scenes: Sequence[str], runs: Sequence[RunScores]) -> list[str]:
+    """List each way in which the runs are not the benchmark's, with the scenes that it is true of."""
+    present = set(map(benchmark.scene_named, scenes))
+    missing = [("scenes are left out", scene) for scene in benchmark.scenes if scene not in present]
+    unknown = "the ground truth is a folder of images, whose size and views cannot be checked against a dataset"
+    unchecked = [(unknown, run.scene) for run in runs if run.result and downscale_of(run.result) is None]
+    return [*_with_scenes(missing), *size_departures(benchmark, runs), *_with_scenes(unchecked)]
+
+
+def size_departures(benchmark: Benchmark, runs: Sequence[RunScores]) -> list[str]:
+    """List the known differences in images and views."""
+    checked = [(run.scene, run.result) for run in runs if run.result and downscale_of(run.result) is not None]
+    return _with_scenes((text, scene) for scene, result in checked for text in _differences(benchmark, scene, result))
+
+
+def downscale_of(result: Result) -> float | None:
+    """Return how many times smaller than the dataset's images the ground truth is, or None if nothing records it."""
+    truth, prediction = result.inputs.get("truth"), result.inputs.get("prediction")
+    is_bare_folder = not truth or truth["prepared"] or truth["kind"] == "images"
+    # A run's configuration says how its own copy of the ground truth was made.
+    if is_bare_folder and not (
+        prediction and prediction.get("run") and "images" in result.protocol and _is_recorded(result)
+    ):
+        return None
+    folder = re.fullmatch(r"images_(\d+)(?:_png)?", result.protocol["images"])
+    return float(result.protocol["downscale"]) * (int(folder[1]) if folder else 1)
+
+
+def _is_recorded(result: Result) -> bool:
+    decision = result.decisions.get("resolution")
+    return bool(
+        result.protocol["images"] or result.protocol["downscale"] != 1 or (decision and decision.source == "run")
+    )
+
+
+def _with_scenes(pairs: Iterable[tuple[str, str]]) -> list[str]:
     scenes_with: dict[str, dict[str, None]] = {}
-    for scene in benchmark.scenes:
-        if scene not in scenes:
-            scenes_with.setdefault("scenes are left out", {})[scene] = None
-    for trial in trials:
-        for difference in _differences(benchmark, trial.scene, trial.result) if trial.result else ():
-            scenes_with.setdefault(difference, {})[trial.scene] = None
-    return [f"{difference} ({some(where, 3)})" for difference, where in scenes_with.items()]
+    for text, scene in pairs:
+        scenes_with.setdefault(text, {})[scene] = None
+    return [f"{text} ({some(scenes, 3)})" for text, scenes in scenes_with.items()]
 
 
 def _differences(benchmark: Benchmark, scene: str, result: Result) -> Iterator[str]:
-    expected = {**benchmark_settings(benchmark, scene), **benchmark.expects}
+    axes = dict(result.protocol)
+    if axes["images"] == "images":
+        axes["images"] = ""
+    if axes["downscale_from"] == "shipped" and axes["downscale"] != 1 and not axes["images"]:
+        axes |= {"images": f"images_{axes['downscale']:g}", "downscale": 1.0}
+    expected = {**benchmark_axes(benchmark, scene), **benchmark.expects}
+    expected.pop("downscale_from", None)
     for axis, value in expected.items():
-        if (found := format_value(result.protocol[axis])) != format_value(value):
+        if (found := format_value(axes.get(axis, ""))) != format_value(value):
             yield f"{axis} is {found or 'the default'}, not {format_value(value) or 'the default'}"
-    if result.split != benchmark.split or result.protocol["split"] not in {benchmark.split, "every-8", "val-else-test"}:
+    if benchmark.protocol and result.preset != benchmark.protocol:
+        yield f"the protocol is {result.preset}, not {benchmark.protocol}"
+    if result.split != benchmark.split or axes["split"] not in {benchmark.split, "every-8", "val-else-test"}:
         yield f"the views are not its {benchmark.split} views"
     if benchmark.views and len(result.views) != benchmark.views:
         yield f"there are {len(result.views)} views, not {benchmark.views}"
-    truth = result.inputs["truth"]
-    if truth["prepared"] or truth["kind"] == "images":
-        yield "the truth is a folder of pictures, whose size and views cannot be checked against a dataset"
     if any(finding.code == "other-photos" for finding in result.findings):
-        yield "the photos are from another folder"
+        yield "the images are from another folder"

@@ -1,4 +1,4 @@
-"""Path patterns and commands with {placeholders}."""
+"""Fill and match the {placeholders} of path patterns and commands."""
 
 import glob
 import os
@@ -14,21 +14,21 @@ _FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 
 
 def fill(pattern: str, values: Mapping[str, object]) -> str:
-    """Unlike `str.format`, this reaches no attribute of a value."""
+    """Replace the placeholders. Unlike `str.format`, this cannot read an attribute of a value."""
 
     def replacement(match: re.Match[str]) -> str:
         if match[1] is None:
             return match[0][0]
         if match[1] not in values:
             known = [f"{{{name}}}" for name in values]
-            raise InputError(f"{unknown_name('placeholder', match[0], known)} Double a brace that is meant as it is.")
+            raise InputError(f"{unknown_name('placeholder', match[0], known)} Write a literal brace twice.")
         return str(values[match[1]])
 
     return _FIELD.sub(replacement, pattern)
 
 
 def fill_path(pattern: str, values: Mapping[str, object], folder: Path) -> Path:
-    """A backslash separates folders, so that a file written on Windows works anywhere."""
+    """Fill a path's placeholders. A backslash separates folders, so that a file written on Windows works."""
     if not pattern.strip():
         raise InputError("it is empty. Give a path.")
     if not pattern.isprintable():
@@ -38,7 +38,7 @@ def fill_path(pattern: str, values: Mapping[str, object], folder: Path) -> Path:
 
 
 def fill_maps(source: Any, values: Mapping[str, object]) -> Any:
-    """For masks and other maps, whose own placeholders stay for each view to fill."""
+    """Fill the pattern of masks or other maps, but keep the placeholders that each view fills later."""
     if isinstance(source, Mapping):
         return {name: fill_maps(each, values) for name, each in source.items()}
     if not isinstance(source, str):
@@ -48,18 +48,18 @@ def fill_maps(source: Any, values: Mapping[str, object]) -> Any:
 
 
 def fixed_part(pattern: str) -> Path:
-    """The file that a path names, or the folder in which a pattern's files lie."""
+    """Return the file that a path names, or the folder that holds all the files of a pattern."""
     return Path(pattern.partition("{")[0] + "_").parent if "{" in pattern else Path(pattern)
 
 
 def matches(pattern: Path) -> list[Path]:
-    """What exists of a path in which `*` stands for any part of one name. Brackets and `?` stand for themselves."""
+    """List the existing paths. A `*` stands for any part of one name, and brackets and `?` stand for themselves."""
     found = glob.glob("*".join(map(glob.escape, str(pattern).split("*"))))  # noqa: PTH207
     return [Path(path) for path in sorted(found, key=natural_key)]
 
 
-def the_match(pattern: Path) -> Path:
-    found = matches(pattern)
+def only_match(pattern: Path) -> Path:
+    found = [pattern] if pattern.exists() else matches(pattern)
     if not found:
         raise InputError(f"{pattern}: no such file or folder. Check the pattern, or make it first.")
     if len(found) > 1:
@@ -68,7 +68,7 @@ def the_match(pattern: Path) -> Path:
 
 
 def scenes_matching(pattern: str, values: Mapping[str, object], folder: Path) -> list[str]:
-    """The values of {scene} for which there is something. A stray file among the scenes' folders is none."""
+    """List the values of {scene} for which the path exists. A stray file among the scenes' folders is ignored."""
     pieces = str(fill_path(pattern, {**values, "scene": "\0"}, folder)).split("\0")
     if len(pieces) == 1:
         return [Path(pieces[0]).name]

@@ -1,4 +1,4 @@
-"""What each step of a cell was done from, so that a rerun does only what changed."""
+"""Record the inputs of each step, so that a rerun repeats only the steps whose inputs changed."""
 
 import json
 import os
@@ -9,29 +9,37 @@ from typing import Any
 
 from splatscore.formats.files import json_text, write_atomically
 from splatscore.results.answer import plain
-from splatscore.suites.cell import Setting
-from splatscore.suites.contents import Contents, hash_value, recall
+from splatscore.suites.contents import Contents, hash_value, read_stored
 
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
     key: str
-    """Of everything that the step was told."""
+    """The hash of the step's command or settings."""
     product: str
     finished: bool = True
+    skipped: bool = False
+    """Whether there was nothing to do, as when saved renders are scored and so no model is rendered."""
     files: dict[str, str] = field(default_factory=dict)
-    """Content hashes of what it read and wrote."""
-    costs: dict[str, float] = field(default_factory=dict)
+    """The hashes of what the step read and wrote."""
+    costs: dict[str, int | float] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The `CommandInputs` of a render command."""
+    images: list[str] = field(default_factory=list)
+    """The images that a render command wrote, by their path below the product."""
 
 
 class Step:
-    """Paths are noted relative to the suite's folder, which can then move without any work being lost."""
+    """One stage of one cell, and the record of the last time that it ran.
 
-    def __init__(self, name: str, kept_in: Path, setting: Setting, told: Any, product: Path) -> None:
-        self.folder, self.file = setting.folder, kept_in / f"{name}.record.json"
-        prefix = json.dumps(f"{self.folder}{os.sep}")[1:-1]
-        self.key = hash_value(json.dumps(plain(told), sort_keys=True).replace(prefix, ""))
-        self.product, last = product, recall(self.file, Record)
+    Paths are recorded relative to the suite's `folder`, so moving that folder loses no work.
+    """
+
+    def __init__(self, file: Path, folder: Path, settings: Any, product: Path) -> None:
+        self.file, self.folder, self.product = file, folder, product
+        prefix = json.dumps(f"{folder}{os.sep}")[1:-1]
+        self.key = hash_value(json.dumps(plain(settings), sort_keys=True).replace(prefix, ""))
+        last = read_stored(file, Record)
         self.last = last if last and last.product == self.name_of(product) else None
 
     @property
@@ -40,6 +48,7 @@ class Step:
 
     @property
     def is_done(self) -> bool:
+        """Whether the step has finished with these settings. Its files may have changed since."""
         return bool(self.last and self.last.finished and self.last.key == self.key)
 
     def is_current(self, contents: Contents) -> bool:
@@ -50,9 +59,8 @@ class Step:
         return {self.name_of(path): contents.digest(path) for path in paths}
 
     def name_of(self, path: Path) -> str:
-        return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
+        return str(path).removeprefix(f"{self.folder}{os.sep}")
 
-    def note(self, files: dict[str, str], costs: dict[str, float] | None = None, *, finished: bool = True) -> None:
-        product = self.name_of(self.product)
-        self.last = Record(key=self.key, product=product, finished=finished, files=files, costs=costs or {})
+    def record(self, **fields: Any) -> None:
+        self.last = Record(key=self.key, product=self.name_of(self.product), **fields)
         write_atomically(self.file, json_text(plain(self.last)))

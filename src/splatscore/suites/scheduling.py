@@ -1,4 +1,4 @@
-"""Where cells run: here, one after another, or on a Dask cluster."""
+"""Run the cells in this process, or on a Dask cluster."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -9,37 +9,41 @@ from splatscore.compute.progress import track
 from splatscore.compute.threads import spans
 from splatscore.model.errors import InputError, import_extra
 from splatscore.results.suite import CellOutcome
-from splatscore.suites.cell import Cell, Setting, failed, outcome_of
+from splatscore.suites.cell import Cell, SharedSettings, failed, outcome_of
 from splatscore.suites.commands import run_commands
-from splatscore.suites.finishing import finish_cells
+from splatscore.suites.scoring import score_cells
 
 CELLS_AT_ONCE = 6
-"""Each cell that is scored against one decoded truth holds a frame, and its LPIPS features, for every thread."""
+"""Cells that share one decoded ground truth each hold a render and its LPIPS features for every thread."""
 _CONNECT_SECONDS = 10
 
 Finished = Iterator[tuple[int, CellOutcome]]
 
 
-def run_cells(cells: Sequence[Cell], setting: Setting, scheduler: Any) -> list[CellOutcome]:
-    finished = _here(cells, setting) if scheduler is None else _on_cluster(cells, setting, scheduler)
+def run_cells(cells: Sequence[Cell], shared: SharedSettings, scheduler: Any) -> list[CellOutcome]:
+    finished = _here(cells, shared) if scheduler is None else _on_cluster(cells, shared, scheduler)
     outcomes = dict(finished)
     return [outcomes[index] for index in range(len(cells))]
 
 
 def _batches(cells: Sequence[Cell]) -> Iterator[list[int]]:
-    for _, group in groupby(range(len(cells)), lambda index: (cells[index].dataset, cells[index].scene)):
+    """Group the cells by scene. One that scores the renders of another cell comes after all the others."""
+    render_folders = {cell.folder / "renders" for cell in cells}
+    is_late = [cell.prediction in render_folders for cell in cells]
+    order = sorted(range(len(cells)), key=is_late.__getitem__)
+    for _, group in groupby(order, lambda index: (is_late[index], cells[index].dataset, cells[index].scene)):
         indices = list(group)
         yield from (indices[start:stop] for start, stop in spans(len(indices), CELLS_AT_ONCE))
 
 
-def _here(cells: Sequence[Cell], setting: Setting) -> Finished:
+def _here(cells: Sequence[Cell], shared: SharedSettings) -> Finished:
     for batch in _batches(cells):
         chosen = [cells[index] for index in batch]
-        outcomes = finish_cells(chosen, [run_commands(cell, setting) for cell in chosen], setting)
+        outcomes = score_cells(chosen, [run_commands(cell, shared) for cell in chosen], shared)
         yield from zip(batch, outcomes, strict=True)
 
 
-def _on_cluster(cells: Sequence[Cell], setting: Setting, scheduler: Any) -> Finished:
+def _on_cluster(cells: Sequence[Cell], shared: SharedSettings, scheduler: Any) -> Finished:
     """Dask places the tasks, and repeats those of a worker that died. Only outcomes travel; files are shared."""
     distributed = import_extra("distributed", extra="dask", purpose="--scheduler")
     try:
@@ -51,39 +55,39 @@ def _on_cluster(cells: Sequence[Cell], setting: Setting, scheduler: Any) -> Fini
     with client:
         if not client.nthreads():
             logging.getLogger("splatscore").warning("The cluster has no workers yet. Waiting for them.")
-        submission = _Submission(client, distributed.as_completed(loop=client.loop), cells, setting)
+        submission = _Submission(client, distributed.as_completed(loop=client.loop), cells, shared)
         yield from track(submission.outcomes(), len(cells), "Cells")
 
 
 class _Submission:
-    """A task for each cell's commands, and then one for each batch, so that a crash fails no cell but its own."""
+    """Submits a task for each cell's commands, and then one for each batch. A crash fails only its own cell."""
 
-    def __init__(self, client: Any, completed: Any, cells: Sequence[Cell], setting: Setting) -> None:
-        self.client, self.completed, self.cells, self.setting = client, completed, cells, setting
+    def __init__(self, client: Any, completed: Any, cells: Sequence[Cell], shared: SharedSettings) -> None:
+        self.client, self.completed, self.cells, self.shared = client, completed, cells, shared
         self.ready = {index: outcome_of(cell) for index, cell in enumerate(cells) if not cell.commands}
-        self.commanding: dict[Any, tuple[int, list[int]]] = {}
-        self.finishing: dict[Any, list[int]] = {}
+        self.running_commands: dict[Any, tuple[int, list[int]]] = {}
+        self.scoring: dict[Any, list[int]] = {}
 
     def outcomes(self) -> Finished:
         for batch in _batches(self.cells):
             for index in batch:
                 if index not in self.ready:
-                    self.commanding[self._submit(run_commands, self.cells[index])] = index, batch
-            self._finish_if_ready(batch)
+                    self.running_commands[self._submit(run_commands, self.cells[index])] = index, batch
+            self._score_if_ready(batch)
         for future in self.completed:
             if future.cancelled():
                 raise InputError("The Dask cluster has gone. Finished cells are kept, so run the suite again.")
-            if future in self.commanding:
-                index, batch = self.commanding.pop(future)
+            if future in self.running_commands:
+                index, batch = self.running_commands.pop(future)
                 try:
                     self.ready[index] = future.result()
                 except Exception as error:  # Dask raises whatever ended the task, or that its workers kept dying.
                     self.ready[index] = failed(
                         outcome_of(self.cells[index]), next(iter(self.cells[index].commands)), error
                     )
-                self._finish_if_ready(batch)
+                self._score_if_ready(batch)
             else:
-                yield from self._collect(future, self.finishing.pop(future))
+                yield from self._collect(future, self.scoring.pop(future))
 
     def _collect(self, future: Any, batch: list[int]) -> Finished:
         try:
@@ -91,17 +95,17 @@ class _Submission:
         except Exception as error:
             if len(batch) > 1:
                 for index in batch:
-                    self._finish_if_ready([index])
+                    self._score_if_ready([index])
                 return
             outcomes = [failed(self.ready[batch[0]], "score", error)]
         yield from zip(batch, outcomes, strict=True)
 
-    def _finish_if_ready(self, batch: list[int]) -> None:
+    def _score_if_ready(self, batch: list[int]) -> None:
         if all(index in self.ready for index in batch):
             cells, outcomes = [self.cells[index] for index in batch], [self.ready[index] for index in batch]
-            self.finishing[self._submit(finish_cells, cells, outcomes)] = batch
+            self.scoring[self._submit(score_cells, cells, outcomes)] = batch
 
     def _submit(self, task: Any, *arguments: Any) -> Any:
-        future = self.client.submit(task, *arguments, self.setting, pure=False)
+        future = self.client.submit(task, *arguments, self.shared, pure=False)
         self.completed.add(future)
         return future

@@ -1,153 +1,122 @@
-"""What the cells of each dataset add up to. Nothing is averaged or compared over fewer scenes than it has."""
+"""Sum up each dataset of a suite. Nothing is averaged or compared over fewer scenes than the dataset has."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from splatscore.analysis.ablate import ablate
-from splatscore.analysis.checks import some
 from splatscore.analysis.compare import compare
-from splatscore.analysis.imports import trial_of_answer, trial_of_result
+from splatscore.analysis.imports import scores_of_answer
 from splatscore.analysis.pareto import pareto
 from splatscore.formats.files import read_json
-from splatscore.formats.results import load_result
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.suite import Suite
-from splatscore.protocol.signature import incomparable
 from splatscore.reporting.wording import counted
 from splatscore.results.analysis import Analysis
 from splatscore.results.suite import COSTS, CellOutcome, DatasetSummary, MethodSummary, SceneMean, SuiteResult
-from splatscore.stats.intervals import half_width, of_independent
-from splatscore.stats.trials import ByScene, Trial, average, grouped, mean_over_scenes
+from splatscore.results.table import TableResult, TableRow
+from splatscore.stats.run_scores import ByScene, RunScores, grouped, mean_over_scenes
 from splatscore.suites.departures import departures
 from splatscore.suites.plan import benchmark_of
-
-_CONFIDENCE = 0.95
-
-
-def summed_up(answer: SuiteResult, suite: Suite) -> SuiteResult:
-    findings = list(answer.findings)
-    datasets = [
-        _summary(name, cells, answer, suite, findings)
-        for name, cells in grouped(answer.cells, lambda cell: cell.dataset).items()
-    ]
-    return replace(answer, datasets=datasets, findings=findings)
+from splatscore.suites.table.columns import merged
+from splatscore.suites.table.quoted import Quote
+from splatscore.suites.table.rows import DatasetRows, DatasetRuns, unused_quotes
+from splatscore.suites.table.sentences import protocol_sentences, significance
 
 
-def _summary(
-    name: str, cells: Sequence[CellOutcome], answer: SuiteResult, suite: Suite, findings: list[Finding]
-) -> DatasetSummary:
-    scenes, by_method = list(dict.fromkeys(cell.scene for cell in cells)), grouped(cells, lambda cell: cell.method)
-    runs = {method: _whole_scenes(by_method[method]) for method in dict.fromkeys([answer.baseline, *by_method])}
-    trials = [trial for own in runs.values() for seeds in own.values() for trial in seeds]
-    found = _warnings_of(trials)
-    apart = _not_comparable(trials, found)
-    methods = [_method_summary(method, runs[method], scenes, apart.get(method, [])) for method in by_method]
-    if short := [f"{method.method} (lacks {some(method.missing, 3)})" for method in methods if method.missing]:
-        found.append(Finding("incomplete", "warning", f"There is no mean for {some(short)}."))
+def summed_up(answer: SuiteResult, suite: Suite, quotes: Sequence[Quote]) -> SuiteResult:
+    findings, tables, summaries = list(answer.findings), [], []
+    for name, cells in grouped(answer.cells, lambda cell: cell.dataset).items():
+        dataset = DatasetRuns(
+            name=name,
+            scenes=list(dict.fromkeys(cell.scene for cell in cells)),
+            runs={method: _whole_scenes(own) for method, own in grouped(cells, lambda cell: cell.method).items()},
+            benchmark=benchmark_of(suite.datasets[name]),
+            baseline=answer.baseline,
+        )
+        tables.append(DatasetRows(dataset, quotes, answer.metrics if not suite.datasets[name].surface else []))
+        summaries.append(_summary(tables[-1], answer, suite, findings))
+    findings += unused_quotes(quotes, tables)
+    untrained = {(cell.method, cell.dataset) for cell in answer.cells if cell.trained_by_suite is False}
+    table = TableResult(
+        rows=[
+            _with_note(row) if (row.method, row.dataset) in untrained else row for each in tables for row in each.rows
+        ],
+        datasets=[each.describe(own.title, own.benchmark) for each, own in zip(tables, summaries, strict=True)],
+        protocol=protocol_sentences(tables),
+        significance=significance(tables, answer.baseline, [])[0],
+    )
+    return replace(answer, datasets=summaries, table=table, findings=findings)
 
-    scene_set = suite.datasets[name]
-    benchmark = benchmark_of(scene_set)
-    differences = departures(benchmark, scenes, trials) if benchmark else []
-    title = benchmark.title if benchmark else f"{name} ({counted(len(scenes), 'scene')})"
+
+def scores_of_cell(cell: CellOutcome, seed: str) -> RunScores:
+    source = f"{cell.method} on {cell.scene}" + (f", seed {seed}" if seed else "")
+    files = [file for file in (cell.result, cell.geometry) if file]
+    files += [files[0].with_name("profile.json")] if "fps" in cell.costs else []
+    scores = merged([scores_of_answer(read_json(file), source) for file in files])
+    return replace(scores, method=cell.method, scene=cell.scene, seed=seed, mean=cell.mean | cell.costs)
+
+
+def _whole_scenes(cells: Sequence[CellOutcome]) -> ByScene:
+    return {
+        scene: [scores_of_cell(cell, str(cell.seed)) for cell in seeds]
+        for scene, seeds in grouped(cells, lambda cell: cell.scene).items()
+        if all(cell.status == "done" for cell in seeds)
+    }
+
+
+def _with_note(row: TableRow) -> TableRow:
+    note = "Includes a model that was there already, and that this suite did not train."
+    scores = {name for means in [row.mean, *row.scenes.values()] for name in means}
+    return replace(row, notes={name: [*row.notes.get(name, ()), note] for name in sorted(scores)})
+
+
+def _summary(table: DatasetRows, answer: SuiteResult, suite: Suite, findings: list[Finding]) -> DatasetSummary:
+    dataset, found = table.dataset, table.findings()
+    name, benchmark, count = dataset.name, dataset.benchmark, counted(len(dataset.scenes), "scene")
+    differences = departures(benchmark, dataset.scenes, dataset.all_runs) if benchmark else []
+    title = benchmark.title if benchmark else f"{name} ({count})"
     if benchmark and differences:
-        message = f"These are not the figures of {benchmark.title}: {'; '.join(differences)}."
+        message = f"These are not the scores of {benchmark.title}: {'; '.join(differences)}."
         found.append(Finding("not-the-benchmark", "warning", message))
-        title = f"{name} ({counted(len(scenes), 'scene')}, not the benchmark)"
-    if any(trial.split in {"train", "all"} for trial in trials):
+        title = f"{name} ({count}, not the benchmark)"
+    if any(run.split in {"train", "all"} for run in dataset.all_runs):
         found.append(Finding("training-views", "warning", "These scores include views that were trained on."))
         title += ", on training views"
-
-    whole = {method: own for method, own in runs.items() if len(own) == len(scenes) and method not in apart}
-    analyses = {key: _attempt(key, run, found) for key, run in _analyses(whole, answer, suite).items()}
+    whole = dict(sorted(table.testable.items(), key=lambda item: item[0] != answer.baseline))
+    analyses = {key: _attempt(key, run, found) for key, run in _analyses(whole, table, answer, suite).items()}
     findings += [replace(finding, message=f"{name}: {finding.message}") for finding in found]
     return DatasetSummary(
         name=name,
         title=title,
-        benchmark=None if differences else scene_set.benchmark,
+        benchmark=None if differences else suite.datasets[name].benchmark,
         departures=differences,
-        scenes=scenes,
-        methods=methods,
+        scenes=list(dataset.scenes),
+        methods=[_method_summary(row, table.apart.get(row.method, {})) for row in table.rows if not row.quoted],
         **analyses,
     )
 
 
-def _whole_scenes(cells: Iterable[CellOutcome]) -> ByScene:
-    """A mean over just the seeds that did not fail would flatter a method."""
-    by_scene = grouped(cells, lambda cell: cell.scene)
-    return {scene: list(map(_trial, seeds)) for scene, seeds in by_scene.items() if all(c.result for c in seeds)}
+def _method_summary(row: TableRow, apart: Mapping[str, str]) -> MethodSummary:
+    def with_interval(score: str, mean: float) -> SceneMean:
+        reach = row.scene_interval.get(score)
+        return SceneMean(mean) if reach is None else SceneMean(mean, mean - reach, mean + reach)
 
-
-def _trial(cell: CellOutcome) -> Trial:
-    assert cell.result
-    trial = trial_of_result(load_result(cell.result), f"{cell.method} on {cell.scene}, seed {cell.seed}")
-    timed = trial_of_answer(read_json(cell.result.with_name("profile.json")), "").facts if "fps" in cell.costs else {}
-    names = {"method": cell.method, "scene": cell.scene, "seed": str(cell.seed)}
-    return replace(trial, **names, mean=cell.mean | cell.costs, facts={**timed, **trial.facts})  # type: ignore[arg-type]
-
-
-def _warnings_of(trials: Sequence[Trial]) -> list[Finding]:
-    """One for each kind that the results hold."""
-    held = [(t.source, f) for t in trials if t.result for f in t.result.findings if f.severity == "warning"]
-    findings = []
-    for code, alike in grouped(held, lambda pair: pair[1].code).items():
-        source, first = alike[0]
-        more = f" (and {len(alike) - 1} more)" * (len(alike) > 1)
-        evidence = {"cells": [source for source, _ in alike]}
-        findings.append(Finding(code, "warning", f"{source}{more}: {first.message}", evidence, fix=first.fix))
-    return findings
-
-
-def _not_comparable(trials: Sequence[Trial], findings: list[Finding]) -> dict[str, list[str]]:
-    """Each method's scenes on which it differs from the first method that has them."""
-    apart: dict[str, dict[str, str]] = {}
-    for scene, (first, *others) in grouped(trials, lambda trial: trial.scene).items():
-        for trial in others:
-            if first.result and trial.result and (reasons := incomparable(first.result, trial.result)):
-                apart.setdefault(trial.method, {})[scene] = f"{first.method} in {' and '.join(reasons)}"
-    for method, reasons_on in apart.items():
-        message = (
-            f"{method} is not compared. On {some(reasons_on, 3)}, it differs from {next(iter(reasons_on.values()))}."
-        )
-        fix = "Give all methods one truth and fix the axis under [set], or see what it is worth with `audit`."
-        findings.append(Finding("not-comparable", "warning", message, fix=fix))
-    return {method: list(reasons_on) for method, reasons_on in apart.items()}
-
-
-def _method_summary(method: str, runs: ByScene, scenes: Sequence[str], apart: list[str]) -> MethodSummary:
-    by_scene = {
-        scene: {name: average(seed.mean[name] for seed in seeds) for name in _shared([seed.mean for seed in seeds])}
-        for scene, seeds in runs.items()
-    }
-    missing = [scene for scene in scenes if scene not in runs]
-    means = {name: _scene_mean([row[name] for row in by_scene.values()]) for name in _shared(list(by_scene.values()))}
     return MethodSummary(
-        method=method,
-        scenes=by_scene,
-        missing=missing,
-        apart=apart,
-        mean={name: value for name, value in means.items() if name not in COSTS and not missing},
-        costs={name: value.mean for name, value in means.items() if name in COSTS and not missing},
+        method=row.method,
+        scenes=row.scenes,
+        missing=row.missing,
+        apart=list(apart),
+        mean={score: with_interval(score, mean) for score, mean in row.mean.items() if score not in COSTS},
+        costs={cost: mean for cost, mean in row.mean.items() if cost in COSTS},
     )
 
 
-def _shared(rows: Sequence[Mapping[str, float]]) -> list[str]:
-    return [name for name in rows[0] if all(name in row for row in rows)] if rows else []
-
-
-def _scene_mean(values: Sequence[float]) -> SceneMean:
-    mean = average(values)
-    if len(values) < 2 or not math.isfinite(mean):
-        return SceneMean(mean)
-    reach = half_width([of_independent(np.array(values))], _CONFIDENCE)
-    return SceneMean(mean, mean - reach, mean + reach)
-
-
-def _analyses(whole: Mapping[str, ByScene], answer: SuiteResult, suite: Suite) -> dict[str, Callable[[], Analysis]]:
+def _analyses(
+    whole: Mapping[str, ByScene], table: DatasetRows, answer: SuiteResult, suite: Suite
+) -> dict[str, Callable[[], Analysis]]:
     analyses: dict[str, Callable[[], Analysis]] = {}
     if len(whole) < 2:
         return analyses
@@ -162,18 +131,19 @@ def _analyses(whole: Mapping[str, ByScene], answer: SuiteResult, suite: Suite) -
     known = {cost: sum(not math.isnan(mean_over_scenes(runs, cost)) for runs in whole.values()) for cost in COSTS}
     # A render command's time includes loading and writing files, and says little about the method.
     costs = [cost for cost, count in known.items() if cost != "render_seconds" and count > len(whole) / 2]
-    analyses["pareto"] = partial(pareto, *whole.values(), names=list(whole), metrics=[*answer.metrics, *costs])
+    scores = [score for score in table.metrics if "/" not in score]
+    analyses["pareto"] = partial(pareto, *whole.values(), names=list(whole), metrics=[*scores, *costs])
     return analyses
 
 
 def _attempt(kind: str, analyse: Callable[[], Analysis], findings: list[Finding]) -> Analysis | None:
-    """An analysis that the results cannot support is no reason to withhold the tables."""
+    """Run an analysis. If the results cannot support it, add a warning, so that the tables are still written."""
     try:
         analysis = analyse()
     except InputError as error:
         findings.append(Finding(f"no-{kind}", "warning", f"There is no {kind}. {error}"))
         return None
-    said = {finding.code for finding in findings}
-    own = [finding for finding in analysis.findings if finding.code not in said]
+    known = {finding.code for finding in findings}
+    own = [finding for finding in analysis.findings if finding.code not in known]
     findings += own
     return replace(analysis, findings=own)

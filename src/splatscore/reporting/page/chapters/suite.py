@@ -1,10 +1,11 @@
-"""Every method on every scene: a section for each dataset."""
+"""The chapter of a suite: the results table, and a section for each dataset."""
 
 from splatscore.reporting.page.chapters.ablation import effect_charts
 from splatscore.reporting.page.chapters.comparison import comparison_headline, difference_charts
 from splatscore.reporting.page.chapters.pareto import front_charts
 from splatscore.reporting.page.parts import Chapter, Part, Section, chapter_of
-from splatscore.reporting.suite import dataset_blocks, results_section
+from splatscore.reporting.suite import dataset_blocks, failure_blocks, table_of
+from splatscore.reporting.table import paper_blocks
 from splatscore.reporting.wording import counted
 from splatscore.results.analysis import Ablation, Comparisons, Front
 from splatscore.results.suite import DatasetSummary, SuiteResult
@@ -18,13 +19,13 @@ def suite_chapter(answer: SuiteResult) -> Chapter:
             headline = f"{dataset.title}: {comparison_headline(dataset.comparison)}"
     if answer.failed:
         headline += f" {len(answer.failed)} of {counted(len(answer.cells), 'cell')} failed."
-    tables = [dataset_blocks(dataset, answer.metrics) for dataset in answer.datasets]
+    table = table_of(answer)
     sections = [
-        Section(dataset.title, [*blocks, *_charts(dataset)])
-        for dataset, blocks in zip(answer.datasets, tables, strict=True)
+        Section("Results", paper_blocks(table, [])),
+        *(Section(dataset.title, [*dataset_blocks(dataset, table), *_charts(dataset)]) for dataset in answer.datasets),
+        Section("Cells", failure_blocks(answer)),
     ]
-    closing = Section("Cells", results_section(answer)[sum(map(len, tables)) :])
-    return chapter_of(answer, title="All scenes", headline=headline, sections=[*sections, closing])
+    return chapter_of(answer, title="All scenes", headline=headline, sections=sections)
 
 
 def _charts(dataset: DatasetSummary) -> list[Part]:

@@ -1,19 +1,22 @@
-"""Scoring and drawing cells: as `eval` would, with the truth shared, and only once."""
+"""Cells are scored as `eval` scores them, with the ground truth shared, and only once."""
 
 import json
 import os
 import shutil
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from splatscore import evaluate, load_result, render, suite
 from splatscore.formats import images
 from splatscore.formats.images import write_png
 from splatscore.model.suite import Method, SceneSet
-from splatscore.suites import contents, finishing
+from splatscore.suites import contents, scoring, steps
 from tests.support.scenes import textured, write_blender_scene, write_folder
 from tests.support.suites import did, saved, suite_of
 
@@ -31,10 +34,8 @@ def checkpoints(tmp_path):
 @pytest.fixture
 def groups(monkeypatch):
     """The size of each group that is scored against one decoded truth."""
-    sizes, score = [], finishing.score_scenes
-    monkeypatch.setattr(
-        finishing, "score_scenes", lambda scenes, *rest: sizes.append(len(scenes)) or score(scenes, *rest)
-    )
+    sizes, score = [], steps.score_scenes
+    monkeypatch.setattr(steps, "score_scenes", lambda scenes, *rest: sizes.append(len(scenes)) or score(scenes, *rest))
     return sizes
 
 
@@ -85,7 +86,7 @@ def test_a_rerun_does_only_what_changed(project, monkeypatch):
     for change in {"protocol": "inria-2023"}, {"set": {"ssim_border": "zero"}}, {"metrics": "psnr"}:
         stated = replace(stated, **change)
         assert len(did(suite(stated), "score")) == 9
-    monkeypatch.setattr(finishing, "__version__", "99.0")
+    monkeypatch.setattr(scoring, "__version__", "99.0")
     assert len(did(suite(stated), "score")) == 9
 
 
@@ -128,7 +129,7 @@ def test_a_file_is_read_again_only_when_it_is_touched(tmp_path, monkeypatch):
         (folder / name).write_text("one")
 
     def digest():
-        return contents.Contents(tmp_path / "out", ()).digest(folder)
+        return contents.Contents(tmp_path / "out").digest(folder)
 
     first, times = digest(), (folder / "b").stat()
     assert (digest(), sorted(read)) == (first, ["a", "b"])
@@ -194,7 +195,7 @@ def test_models_drawn_by_their_own_rules_share_a_truth(checkpoints, tmp_path, gr
 
 
 def test_large_models_are_not_all_open_at_once(checkpoints, groups, monkeypatch):
-    monkeypatch.setattr(finishing, "_SPLATS_AT_ONCE", 100)
+    monkeypatch.setattr(steps, "_SPLATS_AT_ONCE", 100)
     assert len(did(suite(checkpoints), "score")) == 2
     assert groups == [1, 1]
 
@@ -205,7 +206,48 @@ def test_a_cell_that_fails_beside_a_current_score_gives_no_mean(checkpoints, mon
     def full_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(finishing, "write_png", full_disk)
+    monkeypatch.setattr(steps, "write_png", full_disk)
     answer = suite(checkpoints)
     assert len(answer.failed) == 2
     assert [method.mean for method in answer.datasets[0].methods] == [{}, {}]
+
+
+@pytest.mark.parametrize("method", ["plain", "another"])
+def test_the_renders_that_a_suite_saved_can_be_its_prediction(checkpoints, tmp_path, method):
+    first = suite(checkpoints).cells[0]
+    folder = first.result.with_name("renders")
+    saved_files = sorted(folder.iterdir())
+    methods = {"plain": Method(prediction="data/{scene}/test"), method: Method(prediction=str(folder))}
+    answer = suite(replace(checkpoints, methods=methods))
+    assert sorted(folder.iterdir()) == saved_files
+    assert answer.cells[-1].mean["psnr"] == pytest.approx(first.mean["psnr"])
+
+
+def test_a_cell_waits_for_the_renders_of_another(checkpoints, tmp_path):
+    renders = Method(prediction="suite-results/cells/own/{scene}/plain/seed-0/renders")
+    saved_first, plain = suite(
+        replace(checkpoints, methods={"saved": renders, "plain": checkpoints.methods["plain"]})
+    ).cells
+    assert saved_first.mean["psnr"] == pytest.approx(plain.mean["psnr"])
+
+
+def test_a_second_run_in_the_same_folder_waits(project, caplog):
+    output = project / "suite-results"
+    output.mkdir()
+    with ThreadPoolExecutor(1) as pool:
+        with FileLock(output / ".lock"):
+            running = pool.submit(suite, suite_of(project))
+            while "Waiting for the other run" not in caplog.text and not running.done():
+                time.sleep(0.01)
+            assert not (output / "cells").exists()
+        assert len(did(running.result(), "score")) == 9
+
+
+def test_each_scene_may_have_its_own_path(project):
+    (project / "renders/base/s1-0").rename(project / "7dc68038")
+    (project / "truth/s2").rename(project / "elsewhere")
+    method = Method(prediction={"s1": "7dc68038", "*": "renders/base/{scene}-0"})
+    datasets = {"toy": SceneSet(truth={"s0": "truth/s0", "s1": "truth/s1", "s2": "elsewhere"})}
+    _, moved, other = suite(suite_of(project, {"base": method}, datasets=datasets)).cells
+    assert moved.mean == evaluate(project / "7dc68038", project / "truth/s1", metrics="psnr,ssim").mean
+    assert other.status == "done"

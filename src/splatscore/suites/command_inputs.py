@@ -1,0 +1,127 @@
+"""Find the files that a train or render command reads, from its words, and tell whether they have changed."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from splatscore.formats.images import IMAGE_SUFFIXES
+from splatscore.suites.cell import Cell, SharedSettings
+from splatscore.suites.contents import Contents, hash_value
+
+_CODE = (".py", ".sh", ".bash")
+_ALL_FILES, _IMAGES = "*", "*.images"
+"""The last part of a name that stands for the list of a folder's files, or of only its images."""
+
+
+class CommandInputs:
+    """The hashes of a command's inputs at one moment, by their paths as records name them.
+
+    Lists of files are hashed too, so that adding or removing a file counts as a change.
+    """
+
+    def __init__(self, stage: str, cell: Cell, shared: SharedSettings) -> None:
+        self._folder = shared.folder
+        self._contents = Contents(shared.output, cell.neighbours)
+        self.named = {path: self._hash_named(path) for path in _named_paths(stage, cell, shared)}
+        self.hashes = {name: digest for hashes in self.named.values() for name, digest in hashes.items()}
+        if stage == "train" and cell.truth:
+            dataset = self._hash_files(cell.truth)
+            self.hashes |= dataset | _image_lists(dataset)
+
+    def match(self, recorded: Mapping[str, str]) -> bool:
+        """Return whether the inputs are the recorded ones.
+
+        Trainers add caches to datasets, and people clear them. So a missing file or folder counts only through the
+        list of a folder that is still there.
+        """
+        return all(self.hashes.get(name, digest) == digest for name, digest in recorded.items())
+
+    def not_written(self, after: "CommandInputs") -> dict[str, str]:
+        """Return the hashes to record, without the files that the command itself writes.
+
+        Code keeps its first hash, since an edit during a long training must count. In a folder that the command wrote
+        to, such as one for logs, only code counts: other cells write there too.
+        """
+        written = {
+            name for path, hashes in self.named.items() if after.named.get(path) != hashes for name in hashes
+        } | {name for name, digest in self.hashes.items() if after.hashes.get(name) != digest}
+        return {name: digest for name, digest in self.hashes.items() if name not in written or name.endswith(_CODE)}
+
+    def completed(self, recorded: Mapping[str, str]) -> dict[str, str]:
+        """Add what version 0.1.0 did not record: the lists of images, the program, and the files in named folders."""
+        added = {
+            name: digest
+            for path, hashes in self.named.items()
+            if os.access(path, os.X_OK)
+            for name, digest in hashes.items()
+            if not name.endswith(_ALL_FILES)
+        }
+        return added | _image_lists(recorded) | dict(recorded)
+
+    def _hash_named(self, path: Path) -> dict[str, str]:
+        if path == self._folder:
+            # The suite's own folder holds results and datasets too.
+            return self._hash_files(path, _CODE)
+        files = self._hash_files(path)
+        return files | _lists(files, _ALL_FILES) if path.is_dir() else files
+
+    def _hash_files(self, root: Path, suffixes: tuple[str, ...] = ("",)) -> dict[str, str]:
+        prefix = f"{self._folder}{os.sep}"
+        files = self._contents.files(root, suffixes)
+        return {str(root / name).removeprefix(prefix): digest for name, digest in files.items()}
+
+
+def _image_lists(files: Iterable[str]) -> dict[str, str]:
+    return _lists((name for name in files if name.lower().endswith(tuple(IMAGE_SUFFIXES))), _IMAGES)
+
+
+def _lists(files: Iterable[str], ending: str) -> dict[str, str]:
+    by_folder: dict[str, list[str]] = {}
+    for file in files:
+        folder, name = os.path.split(file)
+        by_folder.setdefault(folder, []).append(name)
+    return {f"{folder}{os.sep}{ending}": hash_value(sorted(names)) for folder, names in by_folder.items()}
+
+
+def _named_paths(stage: str, cell: Cell, shared: SharedSettings) -> list[Path]:
+    program, *arguments = cell.commands[stage]
+    texts = [text for argument in arguments for text in _possible_paths(argument)]
+    if arguments[:1] == ["-m"] and arguments[1:]:
+        texts.append(arguments[1].replace(".", "/") + ".py")
+    paths = [Path(os.path.normpath(shared.folder / text)) for text in texts if text]
+    # Unlike pathlib's, this test does not raise on an argument that is too long for a path.
+    existing = (path for path in dict.fromkeys(paths) if os.path.exists(path))  # noqa: PTH110
+    return [*_program_file(program, shared.folder), *(path for path in existing if _is_input(path, cell, shared))]
+
+
+def _possible_paths(argument: str) -> Iterator[str]:
+    """Yield an argument, what follows each "=" in it, and the words of a list or of a line for `sh -c`."""
+    for word in argument, *re.findall(r"""[^\s,;"']+""", argument):
+        yield word
+        yield from (word[match.end() :] for match in re.finditer("=", word))
+
+
+def _program_file(program: str, folder: Path) -> list[Path]:
+    """Return the program if it is the user's own. Upgrading Python or an installed tool is no reason to train again."""
+    is_bare = Path(program).name == program
+    found = shutil.which(program if is_bare else folder / program)
+    if not found or re.fullmatch(r"(?:python[\d.]*|(?:ba|z)?sh|env)(?:\.exe)?", Path(found).name):
+        return []
+    path = Path(os.path.normpath(found))
+    return [path] if not is_bare or path.is_relative_to(folder) else []
+
+
+def _is_input(path: Path, cell: Cell, shared: SharedSettings) -> bool:
+    """Leave out what the cell writes, and folders such as `runs` or `data` that hold the files of other cells too."""
+    written = [Path(os.path.normpath(own)) for own in (cell.model, cell.prediction, shared.output)]
+    if any(path.is_relative_to(own) for own in written):
+        return False
+    if path == shared.folder or not path.is_dir():
+        return True
+    if cell.truth and ((truth := Path(os.path.normpath(cell.truth))).is_relative_to(path) or truth in path.parents):
+        return False
+    is_shared = os.path.ismount(path) or path == Path(tempfile.gettempdir())
+    return not (is_shared or any(inner.is_relative_to(path) for inner in [*written, shared.folder]))

@@ -1,0 +1,38 @@
+"""Find the files that a cell's renders and scores depend on."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from splatscore.suites.cell import Cell, SharedSettings
+from splatscore.suites.contents import Contents
+from splatscore.suites.patterns import fixed_part
+
+if TYPE_CHECKING:
+    from splatscore.scene.scene import Scene
+
+
+def named_inputs(cell: Cell, shared: SharedSettings, prediction: Path) -> list[Path]:
+    """List the paths that the cell names. Planning has made the paths among its options absolute."""
+    masks = cell.extras.get("masks")
+    texts = [cell.protocol, *cell.options.values(), *cell.extras.values()]
+    texts += masks.values() if isinstance(masks, Mapping) else ()
+    sources = [fixed_part(text) for text in texts if isinstance(text, str) and Path(text).is_absolute()]
+    return [prediction, *filter(None, [cell.truth, shared.weights]), *sources]
+
+
+def further_inputs(scene: "Scene", named: Sequence[Path], contents: Contents) -> list[Path]:
+    """List what the opened scene reads from outside the paths that the cell names."""
+    from splatscore.formats.splats.detect import checkpoint_files
+
+    files = {file for view in scene.views for file in (view.picture.path, view.mask, view.depth) if file}
+    source, checkpoint = scene.dataset.path, scene.prediction.model and scene.prediction.path
+    # The camera file of one split stands for the whole dataset around it.
+    paths = [scene.run.path if scene.run else None, source.parent if source and source.suffix == ".json" else source]
+    paths += checkpoint_files(checkpoint) if checkpoint else []
+    paths += [Path(scene.protocol.split) if scene.split == "list" else None, *sorted({file.parent for file in files})]
+    roots = list(named)
+    for path in (path.absolute() for path in paths if path):
+        if not any(contents.covers(root, path) for root in roots):
+            roots.append(path)
+    return roots[len(named) :]

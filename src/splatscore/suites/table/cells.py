@@ -1,0 +1,160 @@
+"""Score the runs that `table` found as the cells of a suite, so that a rerun repeats only what has changed."""
+
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from splatscore.analysis.checks import some
+from splatscore.analysis.sources import ScoreReader, score_file_in
+from splatscore.formats.files import PathLike, check_writable
+from splatscore.model.benchmarks import Benchmark
+from splatscore.model.errors import InputError
+from splatscore.model.finding import Finding
+from splatscore.results.table import TableRun
+from splatscore.scene.resolve import flagged_axes
+from splatscore.stats.columns import is_cost, listed
+from splatscore.stats.run_scores import RunScores, grouped
+from splatscore.suites.cell import Cell, SharedSettings
+from splatscore.suites.contents import hash_value
+from splatscore.suites.patterns import fill_maps
+from splatscore.suites.plan import benchmark_axes, checked_protocol, image_metrics, surface_task, with_neighbours
+from splatscore.suites.scheduling import run_cells
+from splatscore.suites.summary import scores_of_cell
+from splatscore.suites.table.ground_truth import GroundTruth, recorded_dataset, saved_truth
+from splatscore.suites.table.layout import NamedRun
+from splatscore.suites.table.options import TableOptions
+from splatscore.suites.table.search import Found
+
+_SIZE_AXES = {"images", "downscale", "size_cap"}
+
+
+def default_cache() -> Path:
+    """The runs' own folders may be read-only, and should not gain files."""
+    return platformdirs.user_cache_path("splatscore") / "tables"
+
+
+class ScoringPlan:
+    """Knows the ground truth of every run that has no scores yet."""
+
+    def __init__(
+        self, runs: Sequence[NamedRun], truth: GroundTruth, weights: PathLike | None, options: TableOptions
+    ) -> None:
+        self.options = options
+        cache = options.get("cache") or default_cache()
+        self.shared = SharedSettings(
+            folder=Path(Path.cwd().anchor),
+            output=Path(cache).resolve(),
+            stages=("score",),
+            weights=Path(weights).absolute() if weights else None,
+            profile=bool(options.get("profile")),
+            device=options.get("device") or "auto",
+        )
+        self.truths: dict[NamedRun, Path] = {}
+        self.can_be_scored: set[NamedRun] = set()
+        by_scene = grouped(runs, lambda run: f"{run['dataset']}/{run['scene']}")
+        for of_scene in by_scene.values():
+            # A checkpoint by itself names no dataset, but another method's run on its scene may.
+            borrowed = next(filter(None, (recorded_dataset(run.found) for run in of_scene)), None)
+            for run in of_scene:
+                if run.found.scores is None:
+                    found = truth.find(run.found, run["dataset"], run["scene"], is_only_scene=len(by_scene) == 1)
+                    self._add(run, found, borrowed)
+
+    def _add(self, run: NamedRun, truth: Path | None, borrowed: Path | None) -> None:
+        found = run.found
+        has_own = bool(found.run and (saved_truth(found) or recorded_dataset(found)))
+        if truth := truth or (None if has_own else borrowed):
+            self.truths[run] = truth.absolute()
+        is_empty = found.kind == "run" and not (found.run and found.run.iterations)
+        is_mesh = self.options.get("surface") and found.kind == "checkpoint"
+        if (truth or has_own or is_mesh) and not is_empty:
+            self.can_be_scored.add(run)
+        elif found.run:
+            # All that can be had of this run is the scores that its trainer recorded.
+            with contextlib.suppress(InputError):
+                if file := score_file_in(found.path):
+                    (scores,) = ScoreReader(scoring={"iteration": self.options.get("iteration")}).read(file)
+                    run.found = replace(found, kind="imported", scores=scores)
+
+    def without_strays(
+        self, runs: Sequence[NamedRun], strays: Sequence[Found], findings: list[Finding]
+    ) -> list[NamedRun]:
+        """Leave out folders of images that have no ground truth and show no scene of the other runs, such as plots."""
+        usable = [run for run in runs if run.found.scores or run in self.can_be_scored]
+        if runs and not usable and runs[0].found.kind != "run":
+            raise InputError(
+                f"{runs[0].found.path}: there is no ground truth for the scene {runs[0]['scene']}. "
+                "Give it with --truth 'data/{scene}'."
+            )
+        scenes = {run["scene"] for run in usable}
+        kept = [run for run in runs if run.found.kind not in {"renders", "checkpoint"} or run["scene"] in scenes]
+        if paths := [str(found.path) for found in [*strays, *(run.found for run in runs if run not in kept)]]:
+            message = f"These are left out, as they fit no scene that has ground truth: {some(paths, 3)}."
+            findings.append(
+                Finding("left-out", "warning", message, {"paths": paths}, fix="Give --truth, or a pattern.")
+            )
+        return kept
+
+    def cells(
+        self, runs: Sequence[NamedRun], protocol: str, benchmark: Benchmark | None, *, is_stated: bool
+    ) -> dict[NamedRun, Cell]:
+        if not (runs := [run for run in runs if run.found.scores is None]):
+            return {}
+        options, surface = self.options, self.options.get("surface")
+        protocol = checked_protocol(protocol, Path.cwd())
+        asked = [name for name in listed(options.get("metrics") or ()) if not is_cost(name)]
+        metrics = image_metrics(asked or None, protocol, has_surface=bool(surface))
+        task = surface_task(Path(surface).absolute(), benchmark, options.get("fuse") or "2dgs") if surface else None
+        flagged = flagged_axes(options)  # type: ignore[arg-type]
+        cells = {}
+        for run in runs:
+            truth, path = self.truths.get(run), run.found.path
+            usual = benchmark_axes(benchmark, run["scene"]) if benchmark else {}
+            # A run records its own image size. A checkpoint or a folder of renders gets the benchmark's.
+            has_size = (
+                run.found.run
+                or _SIZE_AXES & flagged.keys()
+                or not (truth and (truth / (usual.get("images") or "images")).is_dir())
+            )
+            settings: dict[str, Any] = {
+                "truth": truth,
+                "prediction": path,
+                "protocol": protocol,
+                "axes": (usual if is_stated or not has_size else {}) | flagged,
+                "metrics": metrics,
+                "surface": task,
+                "options": self._scene_options(run),
+            }
+            folder = self.shared.output / "cells" / hash_value(settings)
+            names = {role: run[role] for role in ("method", "dataset", "scene")}
+            cells[run] = Cell(**names, seed=0, model=path, folder=folder, training_folder=folder, **settings)
+        return cells
+
+    def _scene_options(self, run: NamedRun) -> dict[str, Any]:
+        given = self.options
+        options: dict[str, Any] = (
+            {key: given.get(key) for key in ("iteration", "use")} if run.found.kind == "run" else {}
+        )
+        if index := given.get("index"):
+            options["index"] = str(Path(index).absolute())
+        if mask := given.get("truth_mask"):
+            options["truth_mask"] = str(Path.cwd() / fill_maps(os.fspath(mask), run.names))
+        return options
+
+    def score(self, cells: Mapping[NamedRun, Cell]) -> dict[NamedRun, tuple[TableRun, RunScores | None]]:
+        if cells:
+            check_writable(self.shared.output / "cells" / "result.json")
+        order = sorted(cells, key=lambda run: (run["dataset"], run["scene"]))
+        outcomes = run_cells(with_neighbours([cells[run] for run in order]), self.shared, None)
+        scored = {}
+        for run, outcome in zip(order, outcomes, strict=True):
+            status: Any = "failed" if outcome.error else "scored" if "ran" in outcome.stages.values() else "reused"
+            names = {role: run[role] for role in ("method", "dataset", "scene", "seed")}
+            found = TableRun(**names, path=run.found.path, status=status, result=outcome.result, error=outcome.error)
+            scored[run] = found, None if outcome.error else scores_of_cell(outcome, run["seed"])
+        return scored

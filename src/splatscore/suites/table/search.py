@@ -1,0 +1,244 @@
+"""Find the runs, checkpoints, renders, saved scores and ground truth below the paths that the user gave."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from splatscore.analysis.sources import ScoreReader, split_name
+from splatscore.formats.images import IMAGE_SUFFIXES
+from splatscore.formats.runs.detect import find_run, is_run
+from splatscore.formats.splats.detect import is_checkpoint
+from splatscore.formats.tables import TABLE_SUFFIXES
+from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.run import Run
+from splatscore.protocol.splits import natural_key
+from splatscore.results.result import Result
+from splatscore.stats.run_scores import RunScores
+from splatscore.suites.patterns import matches
+from splatscore.suites.table.words import DATASET_FILES, GROUND_TRUTH, KNOWN_SCENES, NOT_RENDERS, RENDERS, ROLES
+
+MAX_FOLDERS = 100_000
+_SKIPPED = re.compile(r"\..*|__\w+|.*\.previous-\d+|wandb|tensorboard|venv|node_modules|figures?|figs|plots?|videos?")
+_SAVED_ANSWER = re.compile(rb'"format": ?"splatscore-([\w-]+)/')
+_SCORED_ANSWERS = {"result", "geometry", "poses", "profile"}
+_PLACEHOLDER = re.compile(r"\{(\w*)\}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Found:
+    """Something that has scores, or that can be scored."""
+
+    path: Path
+    kind: Literal["run", "renders", "checkpoint", "result", "geometry", "poses", "profile", "imported"]
+    root: str = ""
+    """The start of its path, or the pattern that matched it, as the layout shows it."""
+    parts: tuple[str, ...] = ()
+    """The names that may say what it is: the root's own name, and then the folders below the root."""
+    stated: Mapping[str, str] = field(default_factory=dict)
+    """The method, dataset, scene and seed, as far as a pattern or a table's columns give them."""
+    scores: RunScores | None = None
+    run: Run | None = None
+
+
+class Search:
+    """Collects what the sources hold."""
+
+    def __init__(self, reader: ScoreReader, *, meshes: bool = False, feed_forward: bool = False) -> None:
+        """With `feed_forward`, a folder of SCENE/color folders is one set of renders."""
+        self.reader, self.meshes, self.feed_forward = reader, meshes, feed_forward
+        self.found: list[Found] = []
+        self.ground_truth: list[Path] = []
+        self._folders = 0
+
+    def add(self, sources: Sequence[Any]) -> None:
+        roots: list[tuple[Path, dict[str, str]]] = []
+        for name, source in map(split_name, sources):
+            stated = {"method": name} if name else {}
+            if not isinstance(source, str | os.PathLike):
+                self._add_from_memory(source)
+            elif _PLACEHOLDER.search(text := os.path.expanduser(source)) and not Path(text).exists():  # noqa: PTH111
+                self._add_pattern(text, stated)
+            elif paths := [Path(text)] if Path(text).exists() else matches(Path(text)):
+                roots += [(path, stated) for path in paths]
+            else:
+                raise InputError(f"{source or 'An empty name'}: no such file or folder. Check the path.")
+        if roots:
+            self._add_roots(roots)
+
+    def _add_roots(self, roots: Sequence[tuple[Path, dict[str, str]]]) -> None:
+        absolute = [Path(os.path.normpath(path.absolute())) for path, _ in roots]
+        common = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in absolute]))
+        shown = os.path.relpath(common) if common.is_relative_to(Path.cwd()) else str(common)
+        count = len(self.found)
+        for path, (_, stated) in dict(zip(absolute, roots, strict=True)).items():
+            parts = (common.name, *path.relative_to(common).parts)
+            found = self._at(path, parts, is_named=len(roots) == 1 or path.suffix.lower() in {".csv", ".tsv"})
+            self.found += [replace(each, root=shown, stated={**each.stated, **stated}) for each in found]
+        if len(self.found) == count:
+            raise InputError(
+                f"{roots[0][0]}: it holds no runs, checkpoints, renders or saved scores. Give the folder of your runs."
+            )
+
+    def _add_pattern(self, pattern: str, stated: Mapping[str, str]) -> None:
+        pattern, count = Path(pattern.replace("\\", "/")).as_posix(), len(self.found)
+        expression = _expression_of(pattern)
+        fixed = Path(re.split(r"[{*]", pattern)[0] + "_").parent.resolve().name
+        for path in matches(Path(_PLACEHOLDER.sub("*", pattern))):
+            match = expression.fullmatch(path.as_posix())
+            if not match or _SKIPPED.fullmatch(path.name):
+                continue
+            groups = match.groupdict()
+            if any(GROUND_TRUTH.fullmatch(text) for text in groups.values()):
+                self.ground_truth.append(path.absolute())
+                continue
+            named = {role: text for role, text in groups.items() if role in ROLES}
+            stars = [text for name, text in groups.items() if name not in ROLES]
+            for each in self._at(path.absolute(), (fixed, *stars, ""), is_named=False):
+                self.found.append(replace(each, root=pattern, stated={**each.stated, **named, **stated}))
+        if len(self.found) == count:
+            raise InputError(f"{pattern}: no run, checkpoint, renders or saved scores match. Check the pattern.")
+
+    def _add_from_memory(self, source: Any) -> None:
+        for scores in self.reader.read(source):
+            stated = columns_of(scores) | ({"method": source.name} if isinstance(source, Result) else {})
+            kind: Any = "result" if isinstance(source, Result) else "imported"
+            self.found.append(Found(path=Path(scores.source), kind=kind, parts=("",), stated=stated, scores=scores))
+
+    def _at(self, path: Path, parts: tuple[str, ...], *, is_named: bool) -> Iterator[Found]:
+        """`is_named` says that the user named this very path, so a file that cannot be read is an error."""
+        if path.is_dir():
+            yield from self._in_folder(path, parts, ())
+            return
+        parts = (*parts[:-1], parts[-1] and path.stem)
+        if self._is_model(path):
+            yield Found(path=path, kind="checkpoint", parts=parts)
+        elif is_named:
+            yield from self._read(path, parts)
+        else:
+            yield from self._read_if_scores(path, parts)
+
+    def _in_folder(self, folder: Path, parts: tuple[str, ...], above: tuple[Path, ...]) -> list[Found]:
+        self._folders += 1
+        if self._folders > MAX_FOLDERS:
+            raise InputError(f"{above[0]}: it holds over {MAX_FOLDERS:,} folders. Give the folder of your runs.")
+        if (real := folder.resolve()) in above or not os.access(folder, os.R_OK | os.X_OK):
+            return []
+        entries = sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name))
+        folders = [entry.name for entry in entries if entry.is_dir() and not _SKIPPED.fullmatch(entry.name)]
+        files = [entry.name for entry in entries if entry.is_file() and not entry.name.startswith(".")]
+        has_images = any(name.lower().endswith(tuple(IMAGE_SUFFIXES)) for name in files)
+        others = [folder / name for name in files if not name.lower().endswith(tuple(IMAGE_SUFFIXES))]
+        if "suite.json" in files and "cells" in folders:
+            # A suite's output repeats the runs beside it, so it counts only if the user gave it.
+            return [] if above else list(self._read(folder / "suite.json", parts))
+        if (others or folders) and is_run(folder):
+            saved = (each for file in others if _answer_kind(file) for each in self._read_if_scores(file, parts))
+            return [Found(path=folder, kind="run", parts=parts, run=_run_at(folder)), *saved]
+        if is_checkpoint(folder):
+            return [Found(path=folder, kind="checkpoint", parts=parts)]
+        if self.feed_forward and folders and (folder / folders[0] / "color").is_dir():
+            return [Found(path=folder, kind="renders", parts=parts)]
+        is_dataset = not DATASET_FILES.isdisjoint([*files, *folders])
+        if is_dataset or (above and GROUND_TRUTH.fullmatch(folder.name)):
+            self.ground_truth.append(folder)
+            # nerfstudio's `outputs` and Inria's `output` often lie inside the dataset.
+            folders = [name for name in folders if is_dataset and name.lower() in {"output", "outputs", "runs"}]
+            has_images, others = False, []
+        if "test" in folders:
+            folders = [name for name in folders if name not in {"train", "val"}]
+        found = [each for name in folders for each in self._in_folder(folder / name, (*parts, name), (*above, real))]
+        found = _without_other_images(found, folder, has_images=has_images)
+        found += [
+            Found(path=file, kind="checkpoint", parts=(*parts, file.stem)) for file in others if self._is_model(file)
+        ]
+        if has_images and not found:
+            found.append(Found(path=folder, kind="renders", parts=parts))
+        # Other files of scores may be logs or summaries of the runs beside them, so they count only where alone.
+        answers = [file for file in others if _answer_kind(file)]
+        readable = answers if found or answers else [file for file in others if file.suffix in {".json", ".csv"}]
+        return found + [each for file in readable for each in self._read_if_scores(file, (*parts, file.stem))]
+
+    def _is_model(self, file: Path) -> bool:
+        if file.suffix.lower() in {".ply", ".glb", ".obj"}:
+            from splatscore.formats.surfaces.shapes import holds_splats
+
+            return self.meshes or holds_splats(file)
+        return is_checkpoint(file)
+
+    def _read_if_scores(self, file: Path, parts: tuple[str, ...]) -> list[Found]:
+        if kind := _answer_kind(file):
+            return list(self._read(file, parts)) if kind in _SCORED_ANSWERS else []
+        with contextlib.suppress(InputError):
+            found = list(self._read(file, parts))
+            # The column `quoted` marks a CSV file that `table` itself wrote.
+            return [each for each in found if each.scores and "quoted" not in each.scores.facts]
+        return []
+
+    def _read(self, file: Path, parts: tuple[str, ...]) -> Iterator[Found]:
+        kind: Any = _answer_kind(file) or "imported"
+        if kind == "suite":
+            yield from self._read(file.with_name("cells.csv"), parts)
+            return
+        if kind == "imported" and file.suffix.lower() not in {".json", *TABLE_SUFFIXES}:
+            raise InputError(f"{file}: this is not a checkpoint, a saved result or a table of scores. Leave it out.")
+        for scores in self.reader.read(file):
+            stated = columns_of(scores) if file.suffix.lower() != ".json" else {}
+            yield Found(path=file, kind=kind, parts=parts, stated=stated, scores=scores)
+
+
+def _run_at(folder: Path) -> Run | None:
+    """A damaged run still gets its cell, which then fails with the reason."""
+    with contextlib.suppress(InputError):
+        return find_run(folder)
+    return None
+
+
+def _answer_kind(file: Path) -> str | None:
+    if file.suffix.lower() != ".json" or not os.access(file, os.R_OK):
+        return None
+    with file.open("rb") as opened:
+        match = _SAVED_ANSWER.search(opened.read(200))
+    return match[1].decode() if match else None
+
+
+def columns_of(scores: RunScores) -> dict[str, str]:
+    """Return what a table's row says. Its scene may be written as DATASET/SCENE."""
+    folder, _, scene = scores.scene.rpartition("/")
+    dataset = scores.facts.get("dataset") or folder
+    named = {"method": scores.method, "dataset": dataset, "scene": scene, "seed": scores.seed}
+    stated = {role: text for role, text in named.items() if text}
+    return stated | {"scene": ""} if dataset and scene in {"", dataset} and scores.method else stated
+
+
+def _without_other_images(found: list[Found], folder: Path, *, has_images: bool) -> list[Found]:
+    """Drop the folders of depth maps and the like that lie beside a folder of renders, or inside one."""
+    children = [each for each in found if each.kind == "renders" and each.path.parent == folder]
+    if any(RENDERS.fullmatch(each.path.name) for each in children):
+        return [each for each in found if each not in children or RENDERS.fullmatch(each.path.name)]
+    return [each for each in found if not (has_images and each in children and NOT_RENDERS.fullmatch(each.path.name))]
+
+
+def _expression_of(pattern: str) -> re.Pattern[str]:
+    """In `{scene}_{method}`, a known scene such as `flame_steak` is tried before the shortest possible one."""
+    known = "|".join(re.escape(scene) for scene in sorted(KNOWN_SCENES, key=len, reverse=True))
+    expression, seen = "", set()
+    for index, piece in enumerate(re.split(r"(\{\w*\}|\*+)", pattern)):
+        role = piece[1:-1]
+        if piece.startswith("*"):
+            expression += f"(?P<star{index}>[^/]*)"
+        elif not _PLACEHOLDER.fullmatch(piece):
+            expression += re.escape(piece)
+        elif role not in ROLES:
+            raise unknown_name("placeholder", piece, [f"{{{name}}}" for name in ROLES])
+        elif role in seen:
+            expression += f"(?P={role})"
+        else:
+            seen.add(role)
+            first = {"scene": f"(?i:{known})|", "seed": r"\d+|", "method": "", "dataset": ""}[role]
+            # Methods have separators in their names more often than scenes do.
+            expression += f"(?P<{role}>{first}[^/]+{'' if role == 'method' else '?'})"
+    return re.compile(expression)

@@ -1,0 +1,87 @@
+"""Choose one source for each method, scene and seed, and put the runs in the order of the table."""
+
+from collections.abc import Mapping, Sequence
+
+from splatscore.analysis.checks import some
+from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.finding import Finding
+from splatscore.protocol.splits import natural_key
+from splatscore.stats.columns import listed
+from splatscore.stats.run_scores import grouped
+from splatscore.suites.table.layout import NamedRun
+from splatscore.suites.table.options import Names
+from splatscore.suites.table.words import ROLES
+
+_SCORED = ("run", "renders", "checkpoint")
+_PREFERENCE = (*_SCORED, "result", "imported")
+"""The sources of image scores, best first. Geometry, poses and profiles add other scores to the same run."""
+
+
+def chosen_methods(runs: Sequence[NamedRun], methods: Names | Mapping[str, str]) -> list[NamedRun]:
+    """Keep and rename the methods that the user listed. By default, `ours` comes last."""
+    if methods is None:
+        return sorted(runs, key=lambda run: run["method"].casefold().startswith("our"))
+    pairs = methods.items() if isinstance(methods, Mapping) else (_old_and_new(text, runs) for text in listed(methods))
+    by_method, chosen = grouped(runs, lambda run: run["method"]), []
+    for old, new in dict(pairs).items():
+        if old not in by_method:
+            raise unknown_name("method", old, by_method)
+        for run in by_method[old]:
+            run.names["method"] = new
+            chosen.append(run)
+    return chosen
+
+
+def _old_and_new(text: str, runs: Sequence[NamedRun]) -> tuple[str, str]:
+    """A folder's own name may hold an equals sign, as in lr=0.01."""
+    names = sorted({run["method"] for run in runs}, key=len, reverse=True)
+    old = next((name for name in names if text == name or text.startswith(f"{name}=")), text.partition("=")[0])
+    return old, text[len(old) + 1 :].strip() or old
+
+
+def one_source_each(runs: Sequence[NamedRun], can_be_scored: set[NamedRun], findings: list[Finding]) -> list[NamedRun]:
+    """Of several sources of the same scores, keep the best kind, and of that kind the latest."""
+
+    def family(run: NamedRun) -> str:
+        return "images" if run.found.kind in _PREFERENCE else run.found.kind
+
+    def preference(run: NamedRun) -> tuple[bool, int]:
+        kind = run.found.kind
+        return kind in _SCORED and run not in can_be_scored, _PREFERENCE.index(kind) if kind in _PREFERENCE else 0
+
+    kept, older = [], []
+    for alike in grouped(runs, lambda run: repr([family(run), *(run[role] for role in ROLES)])).values():
+        best = min(map(preference, alike))
+        *others, last = sorted(
+            (run for run in alike if preference(run) == best), key=lambda run: list(map(natural_key, run.version))
+        )
+        if others and others[-1].version == last.version and not _are_one_run(others[-1], last):
+            raise InputError(
+                f"Both {others[-1].found.path} and {last.found.path} are {last['method']} on {last['scene']}. "
+                "Tell them apart with a pattern that has {method}, {scene} and {seed}, or give only one."
+            )
+        older += [str(run.found.path) for run in others if run.version != last.version]
+        kept.append(
+            next(
+                (run for run in others if run.version == last.version and run.found.scores and run.found.scores.views),
+                last,
+            )
+        )
+    if older:
+        message = f"Only the latest run or iteration in each place is used. These are older: {some(older, 3)}."
+        findings.append(
+            Finding(
+                "older-runs",
+                "info",
+                message,
+                {"paths": older},
+                fix="To average them, mark their level as {seed} in a pattern.",
+            )
+        )
+    return kept
+
+
+def _are_one_run(a: NamedRun, b: NamedRun) -> bool:
+    """Inria writes results.json and per_view.json side by side."""
+    paths = a.found.path, b.found.path
+    return a.found.kind == "imported" and paths[0].parent == paths[1].parent and paths[0] != paths[1]

@@ -1,0 +1,124 @@
+"""Write the sentences of a results table: how it was scored, and which differences are significant."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from splatscore.analysis.checks import some
+from splatscore.analysis.compare import compare
+from splatscore.metrics.registry import label_of
+from splatscore.model.errors import InputError
+from splatscore.model.finding import Finding
+from splatscore.reporting.table import paper_number
+from splatscore.reporting.wording import counted, joined, unit_of
+from splatscore.results.analysis import Comparison, Comparisons
+from splatscore.stats.run_scores import ByScene, grouped
+from splatscore.suites.table.comparability import lpips_form
+from splatscore.suites.table.rows import DatasetRows
+from splatscore.suites.table.words import BASELINE
+
+_SSIM_BORDERS = {"zero": "zero padding", "valid": "no padding"}
+
+
+def protocol_sentences(tables: Sequence[DatasetRows]) -> str:
+    runs = [run for table in tables for run in table.dataset.all_runs]
+    presets = list(dict.fromkeys(run.preset for run in runs if run.preset))
+    if not presets:
+        return "The scores were imported, and their protocol is not known." if runs else ""
+    is_quoted = any(quote.protocol == presets[0] for table in tables for quote in table.quotes) and len(presets) == 1
+    text = f"Protocol: {joined(presets)}" + (", as in the quoted scores" if is_quoted else "")
+    shown = {score for table in tables for score in table.metrics}
+    borders = {
+        _SSIM_BORDERS.get(run.protocol["ssim_border"], "mirror padding")
+        for run in runs
+        if "ssim_border" in run.protocol
+    }
+    forms = {lpips_form(run.protocol) for run in runs if "lpips_net" in run.protocol}
+    recipes = {run.facts["fuse"] for run in runs if "fuse" in run.facts}
+    details = [
+        *([f"SSIM with {min(borders)}"] if "ssim" in shown and len(borders) == 1 else []),
+        *([f"LPIPS with {min(forms)}"] if "lpips" in shown and len(forms) == 1 else []),
+        *([f"meshes fused by the recipe {joined(sorted(recipes))}"] if recipes else []),
+    ]
+    weighted = [table.dataset.name for table in tables if (known := table.dataset.benchmark) and known.mean_over_views]
+    mean = f" On {joined(weighted)}, the mean is over all images." if weighted else ""
+    return text + (f" ({'; '.join(details)})." if details else ".") + mean
+
+
+def significance(
+    tables: Sequence[DatasetRows], baseline: str | None, findings: list[Finding]
+) -> tuple[str, list[Comparisons]]:
+    """Compare the methods over the scenes of all datasets that have the same scores. Quoted rows take no part."""
+    sentences, comparisons = [], []
+    for alike in grouped(tables, lambda table: ",".join(table.metrics)).values():
+        methods = list(dict.fromkeys(method for table in alike for method in table.dataset.runs))
+        if len(methods) < 2:
+            continue
+        reference = baseline or default_baseline([m for m in methods if any(m in t.testable for t in alike)] or methods)
+        usable = [table for table in alike if reference in table.testable and len(table.testable) > 1]
+        runs = _runs_on_all(usable, [reference, *methods])
+        if len(runs) < 2:
+            sentences.append(f"No difference was tested, as no method is comparable with {reference} on all scenes.")
+            continue
+        every = [run for by_scene in runs.values() for seeds in by_scene.values() for run in seeds]
+        metrics = [score for score in alike[0].metrics if all(score in run.mean for run in every)]
+        try:
+            comparison = compare(*runs.values(), names=list(runs), metrics=metrics)
+        except InputError as error:
+            sentences.append("No difference was tested.")
+            findings.append(Finding("no-comparison", "warning", f"No difference was tested. {error}"))
+            continue
+        findings += [finding for finding in comparison.findings if finding.code == "unequal-iterations"]
+        untested = [method for method in methods if method not in runs]
+        untested += ["the quoted rows"] if any(table.quotes for table in alike) else []
+        where = f" of {joined(table.dataset.name for table in usable)}" if len(usable) < len(tables) else ""
+        sentences.append(_sentence(comparison, runs, where, untested))
+        comparisons.append(comparison)
+    return " ".join(sentences), comparisons
+
+
+def default_baseline(methods: Sequence[str]) -> str:
+    named = [method for method in methods if BASELINE.fullmatch(method)]
+    return next(iter([*named, *(method for method in methods if "our" not in method.casefold()), *methods]))
+
+
+def _runs_on_all(tables: Sequence[DatasetRows], methods: Sequence[str]) -> dict[str, ByScene]:
+    testable = {table.dataset.name: table.testable for table in tables}
+    return {
+        method: {
+            f"{name}/{scene}".strip("/"): [replace(run, method=method) for run in seeds]
+            for name, runs in testable.items()
+            for scene, seeds in runs[method].items()
+        }
+        for method in methods
+        if tables and all(method in runs for runs in testable.values())
+    }
+
+
+def _sentence(comparison: Comparisons, runs: Mapping[str, ByScene], where: str, untested: Sequence[str]) -> str:
+    items, scenes = comparison.comparisons, len(runs[comparison.baseline])
+    if all(math.isnan(item.p_value) for item in items):
+        return "No difference could be tested: that needs scores for several views, scenes or seeds."
+    claims = []
+    for method, own in grouped(items, lambda item: item.candidate).items():
+        by_verdict = grouped([item for item in own if item.verdict != "inconclusive"], lambda item: item.verdict)
+        verdicts = [f"{verdict} in {joined(map(_difference, by_verdict[verdict]))}" for verdict in sorted(by_verdict)]
+        claims += [f"{method} is significantly {' and '.join(verdicts)}"] if verdicts else []
+    if any(item.verdict == "inconclusive" for item in items):
+        claims.append("no other difference is significant" if claims else "no difference is significant")
+    units = {item.unit for item in items} - {"none"}
+    caveats = [
+        f"paired test over {joined(sorted(f'{unit}s' for unit in units))} at the {1 - comparison.confidence:.0%} level"
+        + (", with Holm's correction over the methods" if len(runs) > 2 else ""),
+        *(["one seed, so training noise is not measured"] if all(m.runs == scenes for m in comparison.methods) else []),
+        *(["too few scenes for a general claim"] if scenes < 3 else []),
+        *(["includes training views"] if comparison.held_out is False else []),
+        *([f"not tested: {some(untested)}"] if untested else []),
+    ]
+    opening = f"Against {comparison.baseline} on {counted(scenes, 'scene')}{where}"
+    return f"{opening}, {'; '.join(claims)} ({'; '.join(caveats)})."
+
+
+def _difference(item: Comparison) -> str:
+    size = f"{paper_number(item.metric, abs(item.mean))} {unit_of(item.metric)}".rstrip()
+    return f"{label_of(item.metric)} (by {size})"
