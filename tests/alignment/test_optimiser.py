@@ -100,6 +100,15 @@ def test_several_views_give_the_similarity_with_its_scale():
     assert fit_cameras(targets).similarity == pytest.approx(drift, abs=2e-3)
 
 
+@pytest.mark.slow
+def test_a_reduced_view_gives_the_same_camera():
+    splats, true = random_splats(), orbit_camera(width=1283, height=961)
+    start = displaced(true, np.random.default_rng(0), 2, 0.1)
+    target = target_of(splats, start, photo_of(splats, true)).reduced()
+    assert (target.camera.width, target.camera.height) == (641, 480)
+    assert camera_distance(true, move_camera(start, fit_cameras([target]).similarity))[0] < 0.02
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("problem", ["other image", "flat image", "looks away", "no weight"])
 def test_a_fit_that_cannot_work_fails_and_keeps_the_camera(problem):

@@ -112,3 +112,13 @@ def test_aligned_renders_show_no_drift():
     cameras = [orbit_camera(angle, width=96, height=72) for angle in range(3)]
     renders, truths = ([photo_of(SPLATS, camera, seed) for camera in cameras] for seed in (0, 1))
     assert "pose-drift" not in evaluate(renders, truths)[1]
+
+
+@pytest.mark.slow
+def test_no_trainers_own_run_is_blamed_on_its_cameras(data):
+    runs = sorted((data / "trainer-runs").glob("*/run"))
+    assert runs
+    for run in runs:
+        for use in ["renders"] if run.parent.name == "nerfacto-can" else [None, "checkpoint"]:
+            found = evaluate(run, run.parent / "dataset", use=use)[1]
+            assert not found.keys() & {"pose-drift", "frame-mismatch", "zeroed-mask"}, run

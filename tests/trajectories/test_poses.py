@@ -174,7 +174,7 @@ def test_results_work_in_compare_table_and_report(cli, tmp_path):
             splatscore.poses(with_noise(truth, scene, size), truth, name=method, output=output)
     folders = tmp_path / "results/base", tmp_path / "results/ours"
     rows = {row["metric"]: row for row in cli("compare", *folders, "--json").json["comparisons"]}
-    assert rows["ate"]["gain"] > 0
+    assert rows["ate"]["verdict"] == "better"
     assert {row["method"]: row["rank"]["ate"] for row in cli("table", tmp_path / "results", "--json").json["rows"]} == {
         "ours": 1,
         "base": 2,

@@ -28,9 +28,10 @@ from splatscore.model.arrays import Doubles
 from splatscore.model.camera import Camera
 from splatscore.model.frame import Frame
 from splatscore.model.similarity import rotations_from_quaternions, scale_of
-from splatscore.protocol.axes import Colour
+from splatscore.protocol.axes import BLACK, Colour
 
 _SMALLEST_SIDE = 12
+_MOST_JOINT_PIXELS = 1e6
 _SEARCH_RENDERS = 6
 _POLISH_RENDERS = 5
 _STEPS_PER_LEVEL = 12
@@ -50,6 +51,23 @@ class Target:
     truth: Pyramid
     background: Colour
     """The colour behind the render."""
+
+    def reduced(self) -> "Target":
+        """Halve the size until it is at most a megapixel. A fit of several views holds them all in memory."""
+        level = max(0, math.ceil(math.log(self.camera.width * self.camera.height / _MOST_JOINT_PIXELS, 4)))
+        if level == 0:
+            return self
+        image, factor, c = self.truth[level], 2**level, self.camera
+
+        def render(camera: Camera) -> Frame:
+            # A render at the smaller size would swell the splats, so the full render is made smaller.
+            frame = self.render(replace(c, world_to_camera=camera.world_to_camera))
+            small = render_pyramid(frame, BLACK)[level]
+            return Frame(colour=small[..., :3], alpha=small[..., WEIGHT], inverse_depth=small[..., INVERSE_DEPTH])
+
+        camera = replace(c, width=image.shape[1], height=image.shape[0])
+        camera = replace(camera, fx=c.fx / factor, fy=c.fy / factor, cx=c.cx / factor, cy=c.cy / factor)
+        return Target(camera, render, Pyramid(image), self.background)
 
 
 @dataclass(frozen=True)
@@ -98,6 +116,11 @@ def fit_cameras(targets: Sequence[Target]) -> Fit:
     best = start if failure or current.psnr <= start.psnr else current
     pixels, shift = start.pixels_moved(best.similarity), start.mean_shift(best.similarity)
     return Fit(best.similarity, best.psnr - start.psnr, pixels, shift, renders, failure)
+
+
+def gain_of(target: Target, similarity: Doubles) -> float:
+    """Return the PSNR that one view gains from a similarity."""
+    return Renders([target], similarity).psnr - Renders([target], np.eye(4)).psnr
 
 
 def _polish(found: "Renders") -> tuple["Renders", int]:

@@ -27,7 +27,8 @@ class Motion:
 def is_drift(gain_db: float, shift: float, pixels: float) -> bool:
     """Whether a motion that gains this PSNR shows a wrong camera. `shift` and `pixels` are as in `Motion`."""
     # A blurred or swollen model also gains a little from a camera that steps back, but its content does not shift.
-    return gain_db >= 5 or (gain_db >= 0.5 and shift >= max(0.25, 0.4 * pixels))
+    # And a large motion with a small gain only shows that the model is too blurry to determine its camera.
+    return gain_db >= 5 or (gain_db >= 0.5 + 0.25 * pixels and shift >= max(0.1, 0.4 * pixels))
 
 
 def thumbnails(render: Image, truth: Image) -> Floats:
@@ -51,7 +52,7 @@ def suggests_motion(images: Floats) -> bool:
         error = _without_exposure(truth.ravel(), render.ravel())
         explained = _solve(np.vstack([basis * right, basis * down]), error)[1]
         # A small image has few pixels, so six unknowns explain more of it by chance.
-        if explained > (0.08 + 0.1 * level) * (error @ error) + 1e-7 * error.size:
+        if explained > (0.12 + 0.12 * level) * (error @ error) + 1e-7 * error.size:
             return True
     return False
 

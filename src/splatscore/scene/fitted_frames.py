@@ -15,6 +15,7 @@ from splatscore.alignment.optimiser import Target, fit_cameras, move_camera
 from splatscore.alignment.pairing import pair_poses
 from splatscore.alignment.pyramids import mean_squared_error, render_pyramid, truth_pyramid
 from splatscore.diagnosis.motion import is_drift, suggests_motion, thumbnails
+from splatscore.diagnosis.sample import evenly_spaced
 from splatscore.formats.files import read_json, read_text
 from splatscore.formats.trajectories import read_trajectory, trajectory_of_dataset
 from splatscore.model.arrays import Doubles
@@ -29,7 +30,6 @@ from splatscore.protocol.truth import Truth, prepare_truth
 from splatscore.scene.predictions import SplatModel
 
 _MOST_VIEWS = 8
-_LARGEST_SIDE = 1600
 _MATRIX_NUMBERS = 16
 _POOR_ALIGNMENT_DEGREES = 5
 _POOR_ALIGNMENT_SHARE = 0.1
@@ -125,7 +125,7 @@ def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], 
         render_background=BLACK,
         antialiasing="off" if protocol.antialiasing == "auto" else protocol.antialiasing,
     )
-    targets = [_target(model, *each, protocol) for each in _training_images(dataset, training, protocol)]
+    targets = [_target(model, *each, protocol).reduced() for each in _training_images(dataset, training, protocol)]
     if len(targets) < 2:
         raise InputError(
             f"{dataset}: --transform fit needs two training views with images, and there are {len(targets)}. "
@@ -173,9 +173,5 @@ def _target(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> 
 
 def _training_images(dataset: Dataset, training: Sequence[View], protocol: Protocol) -> Iterator[tuple[View, Truth]]:
     present = [view for view in training if view.camera and (not view.picture.path or view.picture.path.is_file())]
-    for index in np.unique(np.linspace(0, len(present) - 1, min(_MOST_VIEWS, len(present))).astype(int)):
-        view = present[index]
-        stored = view.picture.read()
-        # Eight views are held in memory at once, so very large photos are made smaller.
-        downscale = max(protocol.downscale, dataset.stored_downscale * -(-max(stored.shape[:2]) // _LARGEST_SIDE))
-        yield view, prepare_truth(stored, view.camera, dataset, replace(protocol, downscale=downscale))
+    for view in evenly_spaced(present, _MOST_VIEWS):
+        yield view, prepare_truth(view.picture.read(), view.camera, dataset, protocol)

@@ -15,7 +15,6 @@ from splatscore.model.frame import Frame
 from splatscore.model.metric import psnr_from_mse
 from splatscore.protocol.axes import BLACK
 from splatscore.protocol.pair import Pair, crop, make_pair
-from splatscore.protocol.splits import view_sets
 from splatscore.protocol.truth import Truth
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
@@ -122,7 +121,7 @@ class Diagnosis(Extension):
             moves = result.details["pose_fit"]["views"].values()
             return result.mean["fit/psnr"] > result.mean["psnr"] + 1 and not all(m["failure"] for m in moves), []
         suspects = [view for view, item in zip(self.scene.views, seen, strict=True) if item.has_motion]
-        if 3 * len(suspects) < len(self.examined) and not is_misplaced:
+        if 2 * len(suspects) < len(self.examined) and not is_misplaced:
             return False, []
         # Saved renders that are all shifted the same way have a finding of their own, which costs less to measure.
         if self.scene.prediction.model is None and any(shift.evidence["is_uniform"] for shift in shifts):
@@ -140,8 +139,7 @@ class Diagnosis(Extension):
         yield from views.outlier_findings([item.sample.name for item in seen], psnrs)
         if scene.split in {"test", "val"} and scene.dataset.can_be_split:
             scored = {(view.split, view.listed_as, view.number) for view in scene.views}
-            trained = view_sets(scene.dataset, scene.protocol)["train"]
-            others = [view for view in trained if (view.split, view.listed_as, view.number) not in scored]
+            others = [view for view in scene.training_views if (view.split, view.listed_as, view.number) not in scored]
             yield from views.leakage_findings(scene.views, others)
         if saved := scene.prediction.saved:
             paths = [image.path for image in saved.values() if image.path]

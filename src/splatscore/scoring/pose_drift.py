@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from splatscore.alignment.optimiser import fit_cameras, move_camera
-from splatscore.compute.threads import spread
+from splatscore.alignment.optimiser import Target, fit_cameras, gain_of, move_camera
 from splatscore.diagnosis.motion import Motion, is_drift, measure_motion
 from splatscore.diagnosis.sample import evenly_spaced
 from splatscore.model.arrays import as_floats
@@ -14,6 +14,7 @@ from splatscore.model.dataset import View
 from splatscore.model.finding import Finding
 from splatscore.protocol.pair import make_pair
 from splatscore.scene.scene import Scene
+from splatscore.scoring.loop import over_views
 from splatscore.scoring.pose_fit import camera_distance, fit_target
 
 _MOST_VIEWS = 6
@@ -42,19 +43,28 @@ def _is_principal_point_offset(scene: Scene, view: View, shift: Finding) -> bool
 
 
 def _drift_of_model(scene: Scene, suspect: View) -> Iterator[Finding]:
+    def target_of(view: View) -> Target:
+        return fit_target(scene, view, scene.truth(view))
+
+    @functools.cache
+    def measure(view: View) -> tuple[float, ...]:
+        target = target_of(view)
+        fit = fit_cameras([target])
+        distances = camera_distance(target.camera, move_camera(target.camera, fit.similarity))
+        return fit.gain_db, fit.shift, fit.pixels, *distances
+
     # One view rules out most false alarms, before the others are fitted.
-    first = fit_cameras([fit_target(scene, suspect, scene.truth(suspect))])
-    if not is_drift(first.gain_db, first.shift, first.pixels):
+    if not is_drift(*measure(suspect)[:3]):
         return
     views = evenly_spaced(scene.views, _MOST_VIEWS)
-    targets = [fit_target(scene, view, scene.truth(view)) for view in views]
-    fits = spread(lambda target: fit_cameras([target]), targets)
-    gain, shift, pixels = np.mean([(fit.gain_db, fit.shift, fit.pixels) for fit in fits], axis=0).tolist()
+    measured = list(over_views(replace(scene, views=views), measure, "Measuring pose drift", heavy=True))
+    gain, shift, pixels, degrees, distance = np.mean(measured, axis=0).tolist()
     if not is_drift(gain, shift, pixels):
         return
-    moves = [camera_distance(t.camera, move_camera(t.camera, f.similarity)) for t, f in zip(targets, fits, strict=True)]
-    degrees, distance = np.mean(moves, axis=0).tolist()
-    together = fit_cameras(targets).gain_db if len(views) > 1 else 0.0
+    together = 0.0
+    if len(views) > 1:
+        similarity = fit_cameras([target_of(view).reduced() for view in views]).similarity
+        together = float(np.mean([gain_of(target_of(view), similarity) for view in views]))
     fix = "Pass --fit-poses, which reports the scores at refined cameras beside the raw ones."
     if together > 0.7 * gain:
         fix += (
@@ -63,7 +73,6 @@ def _drift_of_model(scene: Scene, suspect: View) -> Iterator[Finding]:
         )
     yield _finding(
         f"The model has drifted from the cameras, by about {degrees:.2f}° and {distance:.3g} units ({pixels:.1f} px).",
-        "",
         gain,
         len(views),
         fix,
@@ -89,7 +98,6 @@ def _drift_of_renders(scene: Scene, suspect: View, shift: Finding | None) -> Ite
         return
     yield _finding(
         f"The renders are about {pixels:.1f} px out of alignment, as when the model has drifted from the cameras.",
-        "about ",
         gain,
         len(motions),
         "Score the checkpoint with --fit-poses, or with --transform fit if the trainer refined its cameras.",
@@ -97,11 +105,11 @@ def _drift_of_renders(scene: Scene, suspect: View, shift: Finding | None) -> Ite
     )
 
 
-def _finding(cause: str, bound: str, gain: float, views: int, fix: str, evidence: dict[str, float]) -> Finding:
+def _finding(cause: str, gain: float, views: int, fix: str, evidence: dict[str, float]) -> Finding:
     return Finding(
         "pose-drift",
         "warning" if gain >= _WARNING_DB else "info",
-        f"{cause} That costs {bound}{gain:.2f} dB, measured on {views} view{'s' if views > 1 else ''}.",
+        f"{cause} That costs {gain:.2f} dB, measured on {views} view{'s' if views > 1 else ''}.",
         {**evidence, "views_measured": views},
         gain,
         fix,
