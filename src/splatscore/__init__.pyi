@@ -18,6 +18,8 @@ from .api.render import render as render
 from .api.report import report as report
 from .api.saving import save as save
 from .api.split import split as split
+from .api.suite import suite as suite
+from .api.table import table as table
 from .auditing.audit import audit as audit
 from .formats.datasets.detect import read_dataset as read_dataset
 from .formats.results import load_result as load_result
@@ -30,6 +32,7 @@ from .model.dataset import View as View
 from .model.decision import Decision as Decision
 from .model.errors import InputError as InputError
 from .model.errors import UnavailableError as UnavailableError
+from .model.finding import Finding as Finding
 from .model.splats import Splats as Splats
 from .model.suite import Method as Method
 from .model.suite import SceneSet as SceneSet
@@ -37,9 +40,7 @@ from .model.suite import Suite as Suite
 from .protocol.axes import Protocol as Protocol
 from .protocol.preset import Preset as Preset
 from .results.answer import Answer as Answer
-from .results.result import Finding as Finding
 from .results.result import Result as Result
 from .results.result import ViewScores as ViewScores
 from .showcase.tour import demo as demo
-from .suites.run import suite as suite
 from .version import __version__ as __version__

@@ -69,7 +69,13 @@ KINDS = [
         "surfaces:geometry_rows",
         "page.chapters.geometry:geometry_chapter",
     ),
-    Kind("results.suite:SuiteResult", "suite:suite_blocks", "suite:cell_rows", "page.chapters.suite:suite_chapter"),
+    Kind(
+        "results.suite:SuiteResult",
+        "suite:suite_blocks",
+        "suite:cell_rows",
+        "page.chapters.suite:suite_chapter",
+        "suite:suite_document",
+    ),
     Kind(
         "results.profile:Profile",
         "profile:profile_blocks",

@@ -13,6 +13,7 @@ from rich.text import Text
 from splatscore.reporting.blocks import Block, Table
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_RANK_STYLES = ("", "bold", "underline", "italic")
 _GAP = 3
 """What each column takes besides its text."""
 
@@ -30,6 +31,8 @@ def write_blocks(blocks: Iterable[Block], console: Console) -> None:
                 console.print(inert(block.title, "bold"), soft_wrap=True)
             for widths in _layout(block, console.width):
                 console.print(_rich_table(block, widths))
+            for line in filter(None, [block.caption, *block.notes]):
+                console.print(inert(line), soft_wrap=True)
         else:
             console.print(inert(block), soft_wrap=True)
 
@@ -41,7 +44,7 @@ def _layout(table: Table, room: int) -> list[dict[int, int]]:
     text wrap, at spaces. The columns that still do not fit go into a further part, which repeats the rows' names.
     """
     least, of_cells, most = [], [], []
-    for index, heading in enumerate(table.columns):
+    for index, heading in enumerate(table.flat_columns):
         cells = [inert(row[index]).plain for row in table.rows]
         whole = [word for cell in cells for word in cell.split()] if index in table.text_columns else cells
         least.append(max(map(cell_len, [*inert(heading).plain.split(), *whole]), default=0))
@@ -71,7 +74,9 @@ def _rich_table(table: Table, widths: Mapping[int, int]) -> rich.table.Table:
     drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD)
     for index, width in widths.items():
         justify: Literal["left", "right"] = "left" if index in table.text_columns else "right"
-        drawn.add_column(inert(table.columns[index]), justify=justify, overflow="fold", max_width=width)
+        drawn.add_column(inert(table.flat_columns[index]), justify=justify, overflow="fold", max_width=width)
     for y, row in enumerate(table.rows):
-        drawn.add_row(*(inert(row[x], "bold" if (y, x) in table.strong else "") for x in widths))
+        drawn.add_row(
+            *(inert(row[x], _RANK_STYLES[table.rank_of(y, x)]) for x in widths), end_section=y + 1 in table.rules
+        )
     return drawn

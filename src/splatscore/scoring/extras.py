@@ -31,7 +31,7 @@ class _Extras(Extension):
         if self.geometry:
             self.geometry.check_units()
         self.needs_maps = any(not region.boxed for region in self.regions.listed)
-        self.needs_geometry = bool(self.geometry and self.geometry.is_drawn)
+        self.needs_geometry = bool(self.geometry and self.geometry.is_rendered)
         self.details: dict[str, Any] = {}
         if count := options.get("training_views") or count_training_views(scene):
             self.details["training_views"] = count
@@ -98,8 +98,8 @@ class RecordedMaps:
         masks = self.regions.masks(view, truth)
         if geometry is None:
             return ViewMaps(masks, None, None)
-        if frame is None or (geometry.is_drawn and frame.depth_sum is None):
-            frame = scene.frame(view, truth, geometry=geometry.is_drawn)
+        if frame is None or (geometry.is_rendered and frame.depth_sum is None and frame.depth is None):
+            frame = scene.frame(view, truth, geometry=geometry.is_rendered)
         weights = make_pair(frame, truth, scene.protocol, scene.mask(view, truth)).weights
         errors = GeometryErrors(geometry, view, truth, frame, weights)
         return ViewMaps(masks, errors.depth_error_map(), errors.normal_error_map())
