@@ -100,6 +100,11 @@ def test_a_nan_is_an_error(tmp_path, cases, cli, flags):
     assert outcome.status == 2 and "b.json: psnr is missing or NaN" in outcome.err
 
 
+def test_a_nan_in_a_result_is_an_error():
+    with pytest.raises(InputError, match="new has no psnr"):
+        gate([20, 21, 22], [20, 21, math.nan])
+
+
 def test_a_gate_that_could_never_fail_is_refused():
     rows = [{"method": "a", "chamfer": 0.5}, {"method": "b", "chamfer": 0.9}]
     with pytest.raises(InputError, match="could never fail on chamfer"):

@@ -1,5 +1,6 @@
 """Turning splatscore's own answers into the scores of a run."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -36,11 +37,14 @@ def scores_of_result(result: Result, source: str | None = None) -> RunScores:
     # A plain folder of images has no splits, and nothing records how its images were resized.
     is_folder = truth.get("kind") == "images" and "run" not in prediction
     has_no_splits = truth.get("kind") == "images" or "sizes" in result.details
+    every_score = (item for scores in (result.mean, *(view.scores for view in result.views)) for item in scores.items())
+    blank = frozenset(name for name, value in every_score if math.isnan(value))
     return RunScores(
         method=result.name,
         source=source or result.name,
-        mean=dict(result.mean) | costs,
-        views=result.views,
+        mean=_without_nan(result.mean) | costs,
+        blank=blank,
+        views=[replace(view, scores=_without_nan(view.scores)) for view in result.views] if blank else result.views,
         split="" if result.split == "all" and has_no_splits else result.split,
         result=result,
         preset=result.preset,
@@ -48,6 +52,10 @@ def scores_of_result(result: Result, source: str | None = None) -> RunScores:
         held_out=result.held_out,
         facts=known_facts(facts),
     )
+
+
+def _without_nan(scores: Mapping[str, float]) -> dict[str, float]:
+    return {name: value for name, value in scores.items() if not math.isnan(value)}
 
 
 def scoring_axes(protocol: Protocol | Mapping[str, Any]) -> dict[str, Any]:
@@ -94,7 +102,7 @@ def scores_of_answer(stored: Any, source: str) -> RunScores:
         return RunScores(
             method=str(stored["name"]),
             source=source,
-            mean={name: float(value) for name, value in scores.items() if value is not None},
+            mean=_without_nan({name: float(value) for name, value in scores.items() if value is not None}),
             preset=stored.get("preset") or stored["protocol"].get("name", "") if kind != PROFILE_FORMAT else "",
             facts=known_facts(facts),
         )

@@ -189,7 +189,7 @@ def _summary_rows(
 ) -> dict[int, str]:
     """The rows that hold means or totals of other rows, each with a sentence that says so."""
     cells = {roles.get(column, column): own for column, own in table.columns.items()}
-    found = {}
+    found: dict[int, str] = {}
     for role in cells.keys() & {"dataset", "scene", "view", "seed", *factors}:
         pattern = _SUMMARY_OF_SCENES if role in {"dataset", "scene", "view"} else _SUMMARY
         rows = [index for index in chosen if pattern.fullmatch(cells[role][index])]

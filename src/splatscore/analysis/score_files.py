@@ -155,7 +155,7 @@ def _with_run(scores: RunScores, folder: Path, *, by_trainer: bool) -> RunScores
             f"Train it again with {run.split.advice or 'views held out'}."
         )
     protocol, recorded = recorded_protocol(run), parse_settings(run.settings)
-    axes = [axis for axis in ("render_background", "holdout") if axis in recorded]
+    axes: list[str] = [axis for axis in ("render_background", "holdout") if axis in recorded]
     axes += _SIZE_AXES if recorded.keys() & {*_SIZE_AXES} else ()
     known = {axis: plain(getattr(protocol, axis)) for axis in axes}
     has_preset = by_trainer and run.trainer in PRESETS

@@ -140,10 +140,10 @@ class ScoreReader:
             raise InputError(f"{path}: splatscore reads tables as CSV or Markdown. Save it as CSV.")
         if path.is_dir():
             run = find_run(path)
+            if not run and not (path / "per_view.json").is_file() and (found := _scores_below(path)):
+                return self.read(found)
             if not (run and run.iterations) and (file := score_file_in(path)):
                 return self._read_path(str(file))
-            if not run and (found := _scores_below(path)):
-                return self.read(found)
             if not run and "truth" not in self.scoring:
                 raise InputError(f"{path}: it holds no results or runs. For a folder of renders, give --truth.")
         return [scores_of_result(self.score(path), str(path))]
@@ -242,7 +242,9 @@ def _scores_below(folder: Path, depth: int = 3) -> list[Path]:
         if path.name.startswith("."):
             continue
         if path.is_dir():
-            found += [path] if is_run(path) or score_file_in(path) else _scores_below(path, depth - 1) if depth else []
+            is_one_run = is_run(path) or (path / "per_view.json").is_file()
+            below = _scores_below(path, depth - 1) if depth and not is_one_run else []
+            found += below or ([path] if is_one_run or score_file_in(path) else [])
         elif path.suffix.lower() == ".json" and _OWN_ANSWER.search(_start_of(path)):
             found.append(path)
     return found

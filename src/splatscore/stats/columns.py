@@ -150,7 +150,11 @@ def check_range(column: str, values: Iterable[tuple[str, float]], *, may_be_gain
         raise InputError(
             f"{wrong[0][0]}: {column} has values {f'above {high:g}' if is_above else f'below {low:g}'}, which are "
             f"impossible: {listing}. "
-            + ("If they are percentages, divide them by 100." if is_above else "Leave a missing value empty.")
+            + (
+                "If they are percentages, divide them by 100, or add (%) to the heading."
+                if is_above
+                else "Leave a missing value empty."
+            )
         )
 
 

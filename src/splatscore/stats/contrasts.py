@@ -61,7 +61,7 @@ class SceneContrast:
         assert groups
         deltas = np.nan_to_num(self.deltas[self.paired.usable], posinf=0, neginf=0)
         squares = groups.means(np.square(deltas - groups.means(deltas)[groups.of_view]))
-        return squares / np.maximum(groups.sizes - 1, 1), groups.sizes - 1.0
+        return squares / np.maximum(groups.sizes - 1, 1), np.asarray(groups.sizes - 1, np.float64)
 
     @cached_property
     def seed_noise(self) -> list[Uncertainty]:
