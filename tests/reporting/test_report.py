@@ -8,8 +8,10 @@ import pytest
 from splatscore import InputError, Metric, compare, evaluate, report
 from splatscore.formats.images import read_image, write_png
 from splatscore.metrics.operations import Operations
+from splatscore.metrics.registry import learn_metrics
 from splatscore.model.decision import Decision
 from splatscore.model.errors import UnavailableError
+from splatscore.model.metric import MetricDescription
 from splatscore.reporting.page.chapters.results import results_chapter
 from splatscore.scene.opening import open_scene
 from tests.support.chunks import write_benchmark
@@ -277,7 +279,9 @@ def test_the_headline_names_a_region_that_the_mean_hides(tmp_path, page):
     assert headline.endswith("But B is worse on PSNR (corner).")
 
 
-def test_a_users_metric_has_its_label_direction_and_map(tmp_path, page):
+def test_a_users_metric_has_its_label_direction_and_map(tmp_path, page, monkeypatch):
+    monkeypatch.setattr("splatscore.metrics.registry._user_metrics", {})
+
     def closeness(render, truth):
         return 1 - np.abs(render - truth).max(axis=2)
 
@@ -359,3 +363,13 @@ def test_a_saved_result_with_masks_for_its_ground_truth_shows_its_images(tmp_pat
     options = {"truth_mask": write_folder(tmp_path / "masks", {"v0": mask, "v1": mask}), "set": {"mask": "weighted"}}
     result = evaluate(tmp_path / "renders0", tmp_path / "truth", metrics="psnr,ssim", **options)
     assert report(result, output=page).missing == []
+
+
+def test_a_users_metric_after_the_usual_three_is_on_the_first_screen_of_a_comparison(monkeypatch):
+    monkeypatch.setattr("splatscore.metrics.registry._user_metrics", {})
+    learn_metrics({"sharp": MetricDescription("sharp", higher_is_better=False, label="Blur", digits=1)})
+    usual = {"psnr": [20, 21, 23], "ssim": [0.5, 0.6, 0.7], "lpips": [0.3, 0.2, 0.1]}
+    results = [result_of("A", **usual, sharp=[1, 2, 3]), result_of("B", **usual, sharp=[3, 4.1, 4.9])]
+    tile = results_chapter(results, compare(*results)).tiles[-1]
+    assert (tile.label, tile.value) == ("Blur ↓ of B", "4.0")
+    assert tile.note.startswith("2.0 higher than A (2.0)")

@@ -1,1 +1,1 @@
-"""Results as people read them."""
+"""Show answers as tables, documents, an HTML page and figures."""

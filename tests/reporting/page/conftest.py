@@ -8,7 +8,7 @@ from tests.support.scenes import write_blender_scene
 
 @pytest.fixture(scope="package")
 def answers(tmp_path_factory):
-    """A real answer of every kind."""
+    """Compute a real answer of every kind."""
     folder = tmp_path_factory.mktemp("answers")
     model = write_blender_scene(folder / "scene")
     scene, random = model.parent, np.random.default_rng(0)
@@ -54,5 +54,6 @@ def answers(tmp_path_factory):
         "poses": splatscore.poses(scene, scene),
         "profile": splatscore.profile(model, scene, repeats=1),
         "suite": splatscore.suite(folder / "suite.toml", output=folder / "out"),
+        "table": splatscore.table(folder / "out/cells.csv"),
         "breakdown": splatscore.breakdown(result),
     }

@@ -1,1 +1,1 @@
-"""The steps of `report`."""
+"""The steps that turn saved answers into a report: load, group, choose views, and load their images."""

@@ -87,8 +87,8 @@ def _worst_views(group: Group, score: str) -> Iterator[tuple[str, str]]:
 def _named_by_findings(group: Group) -> Iterator[tuple[str, str]]:
     """A finding's evidence may list many views. Those that its message names are the ones that a reader looks for."""
     known = {view.name for view in group.results[0].views}
-    answers = [*group.results, *([group.comparison] if group.comparison else [])]
-    for finding in (finding for answer in answers for finding in answer.findings):
+    findings = [finding for result in group.results for finding in result.findings]
+    for finding in findings + (group.comparison.findings if group.comparison else []):
         for value in finding.evidence.values():
             for name in value if isinstance(value, list | tuple | dict) else [value]:
                 if isinstance(name, str) and name in known and name in finding.message:

@@ -171,4 +171,4 @@ def _draw_heat_map(figure: Figure, heat_map: HeatMap) -> float:
     scale = figure.add_subplot(grid[-1, :])
     scale.imshow(scale_colours(heat_map)[None], aspect="auto", extent=(0, 2, 0, 1), interpolation="none")
     scale.set(yticks=[], xticks=range(3), xticklabels=scale_ticks(heat_map, limit))
-    return rows * row_height + 0.4
+    return float(rows * row_height) + 0.4

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from splatscore.metrics.registry import region_of
+from splatscore.metrics.registry import region_of, user_descriptions
 from splatscore.reporting.page.parts import Tile
 from splatscore.reporting.table_text import interval_heading
 from splatscore.reporting.wording import counted, heading, joined, joined_few, label, number, score_text, unit_of
@@ -14,10 +14,10 @@ _MOST_TILES = 6
 
 
 def leading_rows(answer: Comparisons) -> list[Comparison]:
-    """Return the rows of the first few metrics of whole images, and of the same metrics with fitted cameras."""
+    """Return the rows of the first few whole-image metrics and of the user's own, also with fitted cameras."""
     metrics = list(dict.fromkeys(row.metric for row in answer.comparisons))
     whole = [metric for metric in metrics if not region_of(metric) and not metric.startswith("fit/")]
-    leading = (whole or metrics)[:_MOST_METRICS]
+    leading = (whole or metrics)[:_MOST_METRICS] + list(user_descriptions(whole))
     return [row for row in answer.comparisons if row.metric in leading or row.metric.removeprefix("fit/") in leading]
 
 
