@@ -41,6 +41,9 @@ class Evaluation:
         self.extra_options, scene_options = split_options(options)
         self.diagnose = not scene_options.pop("no_diagnosis", False)
         fit = {"whole": scene_options.pop("fit_poses", False), "left_half": scene_options.pop("fit_left_half", False)}
+        if any(fit.values()) and not scene_options.get("use"):
+            # Saved renders cannot be rendered again from a moved camera.
+            scene_options["use"] = "checkpoint"
         self.scene = with_pose_fit(open_scene(prediction, truth, protocol, **scene_options), **fit)
         self.inputs = [prediction, truth, protocol, weights, *options.values(), *inputs_of(self.scene)]
 
