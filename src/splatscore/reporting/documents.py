@@ -109,11 +109,13 @@ def _latex_row(cells: Iterable[str]) -> str:
 
 def _latex_cell(table: Table, y: int, x: int) -> str:
     value, marks = map(_latex_text, _split_marks(table.rows[y][x]))
+    value, _, spread = value.partition(r" $\pm$ ") if table.label and x not in table.text_columns else (value, "", "")
     rank = table.rank_of(y, x)
     if table.coloured and rank:
         value = rf"\cellcolor[HTML]{{{RANK_COLOURS[rank]}}}{value}"
     else:
         value = _LATEX_RANKS[rank].format(value)
+    value += rf"{{\scriptsize$\pm${spread}}}" if spread else ""
     # A mark that takes no width keeps the digits of a column aligned.
     return value + (rf"\rlap{{{marks}}}" if marks and x not in table.text_columns else marks)
 
@@ -135,6 +137,7 @@ def _latex_table(table: Table) -> str:
     lines = [rf"\begin{{{environment}}}[{placement}]", r"\centering"]
     lines += [rf"\caption{{{_latex_text(_caption(table))}}}"] if _caption(table) else []
     lines += [rf"\label{{{table.label}}}"] if table.label else []
+    lines += [r"\smallskip\setlength{\tabcolsep}{4pt}"] if table.label else []
     lines += [
         r"\providecommand{\resizebox}[3]{#3}% With graphicx, a wide table shrinks to fit.",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",

@@ -79,7 +79,7 @@ def dataset_blocks(dataset: DatasetSummary, table: TableResult) -> list[Block]:
     for prefix in dict.fromkeys(name.rpartition("/")[0] for name in further):
         names = [name for name in further if name.rpartition("/")[0] == prefix]
         part = replace(shown, title=f"{dataset.title}, {prefix or 'further scores'}", metrics=names, costs=[])
-        blocks.append(replace(means_table(own_rows, [part], ""), groups=()))
+        blocks.append(means_table(own_rows, [part], ""))
     if isinstance(dataset.comparison, Comparisons):
         blocks.append(_verdicts_table(dataset.title, dataset.comparison))
     if isinstance(dataset.ablation, Ablation):

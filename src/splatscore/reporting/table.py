@@ -20,7 +20,7 @@ _COST_COLUMNS = {
     "train_seconds": ("Train (min)", 60, 1),
     "fps": ("FPS", 1, 0),
     "bytes": ("Size (MB)", 1e6, 1),
-    "splats": ("Gaussians (k)", 1e3, 0),
+    "splats": ("#G (k)", 1e3, 0),
 }
 """Each cost's heading, unit and decimals."""
 _MOST_COLUMNS = 21
@@ -117,7 +117,8 @@ def paper_number(score: str, value: float) -> str:
         return format_score(score, value).replace("inf", "∞")
     if is_cost(score) or (metric and 0 < abs(value) < 0.01 and (metric.family == "trajectory" or metric.digits > 4)):
         return format_score(score, value)
-    return format_score(score, value, digits=2 if metric and metric.unit == "dB" else 3)
+    # The mean of 0.244 and 0.241 is printed as 0.243 in papers, but its float lies just below 0.2425.
+    return format_score(score, value * (1 + 1e-12), digits=2 if metric and metric.unit == "dB" else 3)
 
 
 def main_tables(answer: TableResult) -> list[Table]:
@@ -142,13 +143,20 @@ def means_table(answer: TableResult, datasets: Sequence[TableDataset], label: st
     groups = [("", 1)]
     for dataset in datasets:
         own, scores = [row for row in rows if row.dataset == dataset.name], [*dataset.metrics, *dataset.costs]
-        groups += [(dataset.title + grid.marks(dataset.notes), len(scores))] if scores else []
+        if scores and len(datasets) > 1:
+            groups.append((dataset.title + grid.marks(dataset.notes), len(scores)))
         for score in scores:
             grid.add_means(_heading(score), score, own, style.spread)
     has_spread = any("±" in cell for cells in grid.columns for cell in cells.values())
-    caption = [answer.protocol, _SPREADS[style.spread] if has_spread else ""]
+    has_counts = any("splats" in dataset.costs for dataset in datasets)
+    caption = [
+        answer.protocol,
+        *(datasets[0].notes if len(datasets) == 1 else []),
+        _SPREADS[style.spread] if has_spread else "",
+        "#G is the number of Gaussians." if has_counts else "",
+    ]
     table = grid.table(f"Results on {joined(dataset.title for dataset in datasets)}", caption, label, style)
-    return replace(table, groups=groups)
+    return replace(table, groups=groups) if len(datasets) > 1 else table
 
 
 def scene_tables(answer: TableResult, dataset: TableDataset) -> Iterator[Table]:
@@ -182,6 +190,7 @@ class _Grid:
         self.methods = list(dict.fromkeys((row.method, row.quoted) for row in rows))
         self.sources = list(dict.fromkeys(row.source.rstrip(".") for row in rows if row.source))
         self.headings: list[str] = []
+        self.scores: list[str] = []
         self.columns: list[dict[int, str]] = []
         self.cell_notes: dict[tuple[int, int], Sequence[str]] = {}
         self.ranks: dict[tuple[int, int], int] = {}
@@ -198,8 +207,9 @@ class _Grid:
 
         self._add_column(title, score, [(row, row.mean.get(score), spread_of(row)) for row in rows])
         for row in rows:
-            if row.missing:
-                scenes = joined(row.missing) if len(row.missing) < 4 else counted(len(row.missing), "scene")
+            blank = [scene for scene, means in row.scenes.items() if score not in means]
+            if lacking := row.missing or (blank if len(blank) < len(row.scenes) and not is_cost(score) else []):
+                scenes = joined(lacking) if len(lacking) < 4 else counted(len(lacking), "scene")
                 place = self.methods.index((row.method, row.quoted)), len(self.columns)
                 self.cell_notes[place] = [f"No mean, as it lacks {scenes}."]
 
@@ -216,6 +226,7 @@ class _Grid:
             if score not in row.unranked and (sign := direction_of(score)):
                 signed[y] = sign * value, text
         self.headings.append(title)
+        self.scores.append(score)
         self.columns.append(cells)
         self.ranks |= {(y, x): rank for y, rank in _printed_ranks(signed).items()}
 
@@ -229,8 +240,10 @@ class _Grid:
         body = []
         for y, (method, is_quoted) in enumerate(self.methods):
             notes = [self.cell_notes.get((y, x)) for x in range(1, len(self.columns) + 1)]
-            filled = [own for own in notes if own is not None]
-            # A footnote on every value of a row is marked once, at the method's name.
+            filled = [
+                own for own, score in zip(notes, self.scores, strict=True) if own is not None and not is_cost(score)
+            ]
+            # A footnote on every score of a row is marked once, at the method's name.
             common = [note for note in next(iter(filled), ()) if all(note in own for own in filled)]
             name = method + (_QUOTED if is_quoted else "") + self.marks(common)
             cells = [

@@ -147,7 +147,7 @@ def test_runs_are_scored_under_the_protocol_of_the_quoted_rows(tmp_path, vgg_fil
     assert row_of(answer, "runs").scenes["truck"]["lpips"] == pytest.approx(alone.mean["lpips"], abs=1e-7)
     assert (row_of(answer, "3DGS").notes, row_of(answer, "3DGS").rank["lpips"]) == ({}, 1)
     assert "inria-2023, as in the quoted scores" in answer.protocol
-    assert row_of(table(tmp_path / "runs", protocol="standard", **options), "3DGS").unranked == ["lpips"]
+    assert row_of(table(tmp_path / "runs", protocol="standard", **options), "3DGS").unranked == ["lpips", "ssim"]
     assert row_of(table(tmp_path / "runs", resolution=2, **options), "3DGS").rank == {}
 
 

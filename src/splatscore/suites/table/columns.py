@@ -29,10 +29,11 @@ _SURFACE_SCORE = {"dtu": "chamfer", "tanks-and-temples": "fscore"}
 
 
 def with_usual_columns(scores: RunScores) -> RunScores:
+    """Rename the costs, and drop any score that is blank for some views, as its mean would be over the others."""
     mean: dict[str, float] = {}
     for name, value in scores.mean.items():
         usual, size = next(((to, size) for form, to, size in _OTHER_SPELLINGS if re.fullmatch(form, name)), (name, 1))
-        if usual == name or usual not in scores.mean:
+        if name not in scores.blank and (usual == name or usual not in scores.mean):
             mean[usual] = value * size
     return replace(scores, mean=mean)
 

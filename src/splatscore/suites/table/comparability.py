@@ -43,7 +43,7 @@ def lpips_form(axes: Mapping[str, Any]) -> str:
 def split_by_comparability(runs: Mapping[str, ByScene], score: str) -> tuple[list[str], dict[str, dict[str, str]]]:
     """Return the largest set of methods that are comparable on a score, and each other method's reason by scene.
 
-    Among sets of the same size, the first method's is chosen.
+    Methods that have every scene count first. Among sets of the same size, the first method's is chosen.
     """
     sets: list[list[str]] = []
     for method in runs:
@@ -55,7 +55,8 @@ def split_by_comparability(runs: Mapping[str, ByScene], score: str) -> tuple[lis
                 sets.append([method])
             else:
                 found.append(method)
-    largest = max(sets, key=len, default=[])
+    most = max(map(len, runs.values()), default=0)
+    largest = max(sets, key=lambda alike: (sum(len(runs[each]) == most for each in alike), len(alike)), default=[])
     apart = {}
     for method in runs:
         if method not in largest:

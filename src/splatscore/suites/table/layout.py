@@ -115,6 +115,9 @@ def _find_scenes(runs: Sequence[NamedRun], truth: GroundTruth) -> None:
         if left := [run for run in runs if "scene" not in run.names]:
             step(left)
             _like_the_others(runs)
+            _by_whole_name(
+                [run for run in runs if "scene" not in run.names], {scene_key(run["scene"]) for run in runs} - {""}
+            )
     left = [run for run in runs if "scene" not in run.names]
     if len(left) == len(runs):
         _by_elimination(left, truth)

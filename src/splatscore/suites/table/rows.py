@@ -67,14 +67,15 @@ class DatasetRows:
             benchmark=benchmark,
             scenes=list(self.dataset.scenes),
             metrics=self.metrics,
-            costs=self.costs,
+            costs=[cost for cost in self.costs if any(cost in row.mean for row in self.rows)],
             notes=list(notes),
         )
 
     @property
     def testable(self) -> dict[str, ByScene]:
         """The methods that have every scene and are comparable on every score."""
-        whole = [row.method for row in self.rows if not (row.quoted or row.missing or row.method in self.apart)]
+        scored = [row for row in self.rows if not row.quoted and row.mean.keys() & self.metrics[:1]]
+        whole = [row.method for row in scored if row.method not in self.apart]
         scenes = set(self.dataset.scenes) or {DATASET_MEAN}
         return {method: runs for method in whole if (runs := self.dataset.runs[method]).keys() == scenes}
 

@@ -127,7 +127,8 @@ class TableJob:
         if not any(table.metrics or table.costs for table in tables):
             raise InputError(f"The inputs hold no known score, only {some(held) or 'names'}. Name one with --metrics.")
         for table in tables:
-            findings += [replace(each, message=f"{table.dataset.name}: {each.message}") for each in table.findings()]
+            where = f"{table.dataset.name}: " if len(tables) > 1 else ""
+            findings += [replace(each, message=where + each.message) for each in table.findings()]
         findings += unused_quotes(self.quotes, tables)
         sentence, comparisons = significance(tables, options.get("baseline"), findings)
         style: dict[str, Any] = {key: options.get(key) for key in ("marks", "spread", "only", "label")}
