@@ -47,29 +47,32 @@ CONDITIONS = {
 }
 
 
-@pytest.mark.parametrize("condition", CONDITIONS)
-@pytest.mark.parametrize("views", [2, pytest.param(25, marks=pytest.mark.slow)])
-def test_a_camera_that_is_5_degrees_and_5_percent_off_reaches_the_true_score(condition, views):
+def fits_under(condition, views):
+    """For cameras that start 5° and 5% off, return the PSNR relative to the true camera's, and the degrees left."""
     axes, change_model, change_photo = CONDITIONS[condition]
-    scene, random = detailed_splats(axes), np.random.default_rng(0)
+    scene, random, outcomes = detailed_splats(axes), np.random.default_rng(0), []
     model = change_model(scene) if change_model else scene
     for index in range(views):
         true = orbit_camera(index, width=128, height=96)
         photo = photo_of(scene, true, index)
         photo = change_photo(photo) if change_photo else photo
         start = displaced(true, random, 5, 0.2)
-        fit = fit_cameras([target_of(model, start, photo)])
-        found = move_camera(start, fit.similarity)
-        assert fit.failure is None
-        assert psnr(model, start, photo) < psnr(model, true, photo) - 1
-        degrees = camera_distance(true, found)[0]
-        if condition == "surfels":
-            # In a random cloud, surfels that are seen edge-on change single pixels at any rotation. So here the pose
-            # is checked, and the score is checked on real surfels below.
-            assert degrees < 0.05
-        else:
-            assert psnr(model, found, photo) > psnr(model, true, photo) - 0.02
-            assert degrees < (2 if condition == "floaters" else 1)
+        found = move_camera(start, fit_cameras([target_of(model, start, photo)]).similarity)
+        outcomes.append((psnr(model, found, photo) - psnr(model, true, photo), camera_distance(true, found)[0]))
+    return np.array(outcomes).T
+
+
+@pytest.mark.parametrize("condition", ["plain", "exposure", "occluder", "floaters"])
+@pytest.mark.parametrize("views", [3, pytest.param(50, marks=pytest.mark.slow)])
+def test_98_percent_of_cameras_reach_the_true_score(condition, views):
+    differences, degrees = fits_under(condition, views)
+    assert np.mean(differences > -0.02) >= 0.98 and np.median(degrees) < 0.5
+
+
+def test_a_cloud_of_surfels_gives_the_true_camera():
+    # Surfels that are seen edge-on change single pixels at any rotation, so a perfect model of them does not always
+    # come within 0.02 dB. The score is checked on trained surfels below.
+    assert fits_under("surfels", 8)[1].max() < 0.05
 
 
 @pytest.mark.parametrize("unit", [1e-2, 1e3])

@@ -114,14 +114,15 @@ def test_a_colmap_model_equals_the_llff_file_made_from_it(data):
     ("text", "cause"),
     [
         ("", "no rows of numbers"),
-        ("1 2 3\n4 5 6\n", r"shape \(2, 3\)"),
+        ("1 2 3 4 5\n", r"shape \(1, 5\)"),
+        ("n/a" + table(TUM)[12:], "cannot be read"),
         (table(TUM) + "1 2 3\n", "cannot be read"),
         (table(TUM * [1, 1, 1, 1, 2, 2, 2, 2]), "pose 1 has no unit quaternion"),
         (table(POSES.transpose(0, 2, 1).reshape(-1, 16)), "does not end in 0 0 0 1"),
         (table((POSES * [1, 1, -1, 1]).reshape(-1, 16)), "mirrored"),
         (table((POSES * [1, 1, 2, 1]).reshape(-1, 16)), "not a rotation"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_gets_its_name_and_the_cause(tmp_path, text, cause):
     (tmp_path / "bad.txt").write_text(text)

@@ -17,8 +17,8 @@ F = np.float32
 _PIXELS_PER_TASK = 1 << 16
 _FLAT = 1e-6
 """A pixel whose squared gradient is below this says nothing about the camera, and is skipped."""
-_OUTLIER_FROM = 2.0
-"""A pixel has half weight when its squared error is this many times the typical one."""
+_OUTLIER_FROM = 4.0
+"""The scale of the Geman-McClure weights. A pixel with this multiple of the typical squared error has weight 1/4."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def _sum_rows(
                 squared += error * error
                 along_x += F(0.5) * colours[channel] * error * (render[y, x + 1, channel] - render[y, x - 1, channel])
                 along_y += F(0.5) * colours[channel] * error * (render[y + 1, x, channel] - render[y - 1, x, channel])
-            weight = coverage / (F(1) + outlier * squared)
+            weight = coverage / (F(1) + outlier * squared) ** 2
 
             flow_x = fx * nearness, F(0), -fx * nearness * u, -fx * u * v, fx * (F(1) + u * u), -fx * v
             flow_y = F(0), fy * nearness, -fy * nearness * v, -fy * (F(1) + v * v), fy * u * v, fy * u

@@ -33,7 +33,7 @@ from splatscore.protocol.axes import BLACK, Colour
 _SMALLEST_SIDE = 12
 _MOST_JOINT_PIXELS = 1e6
 _SEARCH_RENDERS = 6
-_POLISH_RENDERS = 5
+_POLISH_RENDERS = 8
 _STEPS_PER_LEVEL = 12
 _CONVERGED_PIXELS = 0.5
 _POLISH_PIXELS = 1.0
@@ -126,17 +126,18 @@ def gain_of(target: Target, similarity: Doubles) -> float:
 def _polish(found: "Renders") -> tuple["Renders", int]:
     """Return the best renders near those that the search found, and how many times it rendered."""
     best = current = found
+    without_gain = 0
     for renders in range(_POLISH_RENDERS):
         unknowns, expected_db = current.least_squares_step()
         # A tiny rotation can change the order of two splats, which matters more the smaller the other errors are.
-        if expected_db < 0.1 * float(np.mean(current.errors)):
+        if without_gain == 2 or expected_db < 0.1 * float(np.mean(current.errors)):
             return best, renders
         # Central differences underestimate the gradient of a sharp render, so a full step would overshoot.
         similarity = current.similarity @ current.similarity_of(0.8 * unknowns)
         if found.pixels_moved(np.linalg.solve(found.similarity, similarity)) > _POLISH_PIXELS:
             return best, renders
         current = Renders(found.targets, similarity)
-        best = max(best, current, key=lambda each: each.psnr)
+        best, without_gain = (current, 0) if current.psnr > best.psnr else (best, without_gain + 1)
     return best, _POLISH_RENDERS
 
 
@@ -181,6 +182,9 @@ class Renders:
                 step = step @ update
                 if self.pixels_moved(update) < 0.03 * 2**level:
                     break
+        # Strict outlier weights find some agreeing pixels even in a wrong image, so the correlation uses milder ones.
+        mild = [replace(each, squared_error=3 * each.squared_error) for each in appearances]
+        equations = self._equations(finest_level, step, mild)
         return step, float(np.median([each.correlation for each in equations]))
 
     def least_squares_step(self) -> tuple[Doubles, float]:

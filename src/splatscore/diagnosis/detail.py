@@ -121,8 +121,9 @@ def shift_findings(details: Sequence[Detail], *, is_model: bool) -> Iterator[Fin
     right, down = typical = np.median(offsets, axis=0)
     size = float(np.hypot(right, down))
     consistent = np.hypot(*(offsets - typical).T) < max(0.3, size / 3)
-    if size >= 0.3 and consistent.sum() >= 0.6 * len(details):
-        errors = np.array([detail.errors for detail in trusted])
+    gain = gain_db(*np.array([detail.errors for detail in trusted]).T)
+    # The edges of a blurry model can also lie to one side, but moving them back then gains nothing.
+    if size >= 0.3 and consistent.sum() >= 0.6 * len(details) and (gain > 0 or size < 1.5):
         is_uniform = bool(np.abs(offsets - typical).max() < 0.13)
         yield Finding(
             "pixel-shift",
@@ -130,7 +131,7 @@ def shift_findings(details: Sequence[Detail], *, is_model: bool) -> Iterator[Fin
             f"The renders lie {abs(right):.2f} px to the {'left' if right < 0 else 'right'} of the ground truth and "
             f"{abs(down):.2f} px {'above' if down < 0 else 'below'} it, in most views.",
             {"right": float(right), "down": float(down), "views_measured": len(details), "is_uniform": is_uniform},
-            max(0.0, gain_db(errors[:, 0], errors[:, 1])),
+            max(0.0, gain),
             "Pass --set principal_point=off if the trainer ignores the principal point, or on if it uses it."
             if is_model
             else "Render with the first pixel's centre at (0.5, 0.5), and with the dataset's principal point.",

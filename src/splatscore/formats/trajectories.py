@@ -23,6 +23,10 @@ _SHAPES = (
     "Give one pose in each row: 8 numbers (TUM: time, position, quaternion with w last), 12 (KITTI: a 3×4 matrix by "
     "rows) or 16 (a 4×4 matrix by rows). A time may come before a matrix."
 )
+_ROW_OF_NUMBERS = re.compile(
+    r"^[^#\n]*?([ \t]+[-+]?(\d[\d.e+-]*|\.\d+|nan|inf)){3}[^#\n]*", re.MULTILINE | re.IGNORECASE
+)
+"""A line with three numbers in a row is data, even if another of its cells is damaged. Lines above it are a header."""
 _TUM_COLUMNS = ("time", "tx", "ty", "tz", "qx", "qy", "qz", "qw")
 
 
@@ -127,15 +131,14 @@ def _read_table(file: Path) -> Trajectory:
     if separator == ";":
         # A spreadsheet that separates cells by semicolons writes a comma as the decimal point.
         text = text.replace(",", ".")
-    text = text.replace(separator, " ").replace('"', " ")
-    first_row = re.search(r"^[^\S\n]*([-+−]?\.?\d|[-+]?(nan|inf)\b)", text, re.MULTILINE | re.IGNORECASE)
+    text = text.replace(separator, " ").replace('"', " ").replace("−", "-")
+    first_row = _ROW_OF_NUMBERS.search(text)
     if first_row is None:
         raise InputError(f"{file}: it holds no rows of numbers. {_SHAPES}")
-    header, body = text[: first_row.start()], text[first_row.start() :].replace("−", "-")
+    header, body = text[: first_row.start()], text[first_row.start() :]
+    columns = _columns_by_heading(header, len(first_row[0].split()))
     with reading(file, "a trajectory", _SHAPES):
-        numbers = np.loadtxt(io.StringIO(body), ndmin=2)
-    if columns := _columns_by_heading(header, numbers.shape[1]):
-        numbers = numbers[:, columns]
+        numbers = np.loadtxt(io.StringIO(body), ndmin=2, usecols=columns)
     # EuRoC and ROS bags count nanoseconds since 1970.
     trajectory = _from_numbers(numbers, str(file))
     in_nanoseconds = trajectory.times is not None and trajectory.times.min() > 1e17
