@@ -431,7 +431,7 @@ def test_results_of_two_versions_are_not_compared_silently():
     new = result_of("new", psnr=BASE)
     old = replace(new, name="old", signature=new.signature.rpartition("|")[0] + "|v0.1.0")
     assert "mixed-versions" in codes(compare(old, new))
-    with pytest.raises(InputError, match="score old again"):
+    with pytest.raises(InputError, match=r"score old again.*different versions"):
         compare(old, replace(new, findings=[Finding("plain-opacity", "info", "")]))
 
 

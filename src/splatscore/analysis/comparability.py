@@ -160,6 +160,8 @@ def _formula_differences(a: RunScores, b: RunScores, metrics: Sequence[str]) -> 
 
 
 def _remedy(a: RunScores, b: RunScores, metrics: Sequence[str]) -> str:
+    if a.result and b.result and version_findings([a.result, b.result]):
+        return "They come from different versions of splatscore. Score both with this version, under one protocol."
     regions = {frozenset(run.result.details.get("regions", ())) for run in (a, b) if run.result}
     if len(regions) > 1:
         return "Score both with the same --regions, --mask and --labels, which are part of the ground truth."
