@@ -182,7 +182,7 @@ def test_a_drawn_wall_is_at_its_distance(tmp_path, kind, axes):
 
 
 @pytest.mark.parametrize("choice", [{"rendered_depth": "median"}, {"opacity_threshold": 0}])
-def test_how_depth_is_drawn_bars_comparison(tmp_path, choice):
+def test_another_way_of_rendering_depth_prevents_comparison(tmp_path, choice):
     _, data = write_posed_pictures(tmp_path, views=1)
     usual, other = (evaluate(wall(3), data, metrics="psnr", truth_depth=FLAT, **options) for options in ({}, choice))
     assert incomparable(usual, other)
@@ -244,3 +244,16 @@ def test_nerf_synthetics_depth_and_normal_pictures(data):
     # The pictures are bright where near, so an error of a few of their 255 levels follows only from a true fit.
     assert "depth-reversed" in codes(result)
     assert result.mean["depth_mae"] < 3 and result.mean["depth_coverage"] > 0.95
+
+
+def test_a_render_function_that_returns_depth_gets_the_depth_scores(tmp_path):
+    _, data = write_posed_pictures(tmp_path)
+
+    def render(camera):
+        return np.zeros((camera.height, camera.width, 3)), plane_depth(10, camera=camera)
+
+    result = evaluate(render, data, metrics="psnr", truth_depth=each_view(plane_depth(0)))
+    assert result.mean["depth_mae"] == pytest.approx(np.abs(plane_depth(10) - 4).mean(), rel=1e-5)
+    assert result.mean["normal_mean"] == pytest.approx(10, abs=0.01)
+    with pytest.raises(InputError, match="returned no depth"):
+        evaluate(lambda camera: render(camera)[0], data, metrics="psnr", truth_depth=each_view(plane_depth()))

@@ -31,11 +31,11 @@ def ball_depth(camera):
     return sphere_depth(camera, DISTANCE, RADIUS)[0]
 
 
-def ball_splats(radius=RADIUS, count=4000, *, surfels=True, centre=(0, 0, 0)):
+def ball_splats(radius=RADIUS, count=4000, *, surfels=True, centre=(0, 0, 0), overlap=2.2):
     """Opaque discs that are tangent to the ball."""
     normals = sphere(1, count)
     quats = np.column_stack([1 + normals[:, 2], -normals[:, 1], normals[:, 0], np.zeros(count)])
-    side = 2.2 * radius / count**0.5
+    side = overlap * radius / count**0.5
     parts = {
         "means": radius * normals + centre,
         "scales": np.tile([side, side] if surfels else [side, side, side / 100], (count, 1)),

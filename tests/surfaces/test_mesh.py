@@ -91,7 +91,9 @@ def test_without_a_preset_the_voxel_comes_from_the_scene_and_the_output_says_so(
 @pytest.mark.slow
 @pytest.mark.parametrize(("protocol", "surfels"), [("2dgs", True), ("pgsr", False)])
 def test_the_presets_recover_a_ball(mesh, protocol, surfels):
-    result, saved = mesh(ball_splats(surfels=surfels), protocol=protocol)
+    # Plane depth blends in the far side of the ball wherever any light gets through, so its discs overlap more.
+    model = ball_splats(surfels=True) if surfels else ball_splats(count=30_000, surfels=False, overlap=4)
+    result, saved = mesh(model, protocol=protocol, set="antialiasing=off")
     assert result.views == 12, "a bare model is taken to have held out every 8th image"
     assert (result.recipe["opacity_threshold"], result.components) == (0, 1)
     assert not [finding for finding in result.findings if finding.severity == "warning"]
@@ -124,13 +126,15 @@ def test_a_model_in_another_frame_gives_a_mesh_in_the_datasets(mesh, depth):
         (lambda depth, camera: depth, ".npy", {}),
         (lambda depth, camera: np.rint(depth * 1e4).astype(np.uint16), ".png", {"depth_scale": 1e-4}),
         (lambda depth, camera: depth * np.linalg.norm(rays(camera), axis=2), ".npy", {"depth_kind": "ray"}),
+        (lambda depth, camera: depth * np.linalg.norm(rays(camera), axis=2), ".npy", {}),
         (lambda depth, camera: ball_depth(camera.resized(192, 144)), ".npy", {}),
     ],
-    ids=["floats", "integers", "ray-lengths", "larger"],
+    ids=["floats", "integers", "ray-lengths", "ray-lengths-inferred", "larger"],
 )
 def test_saved_depth_maps_are_fused(mesh, tmp_path, change, suffix, options):
     result, saved = mesh(write_depths(tmp_path / "depth", change, suffix), voxel=0.01, **options)
     assert result.views == 14 and radial_error(saved) < 0.002 and not result.findings
+    assert result.decisions["depth_kind"].source == ("flag" if "depth_kind" in options else "measured")
     assert (saved.visual.vertex_colors[:, :3] == COLOUR).mean() > 0.9
 
 

@@ -57,9 +57,6 @@ class DepthRendering:
         return unit_normals(frame.normal_sum * (frame.alpha >= self.opacity_threshold)[..., None])
 
 
-Drawing = DepthRendering  # TEMPORARY
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DepthFiles:
     side: Side

@@ -27,13 +27,16 @@ from splatscore.scene.opening import open_scene
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.scene import Scene
 from splatscore.scoring.depth_maps import require_pinhole
+from splatscore.surfaces.agreement import agreement, spread_sample
 from splatscore.surfaces.options import FusionOptions, SavedDepthOptions, given_among
 from splatscore.surfaces.sources import is_path
+from splatscore.surfaces.tsdf import DepthView
 
 ReadDepth = Callable[[View, Truth], tuple[Camera, Floats, Image | None]]
 """Gives the camera of the depth's pixels, the z-depth, and a colour image if one was asked for."""
 
-_SCENE_DECISIONS = ("cameras", "resolution", "world_frame", "antialiasing", "dilation")
+_DEPTH_KINDS = {"z": "z-depth", "ray": "the length along each ray"}
+_SCENE_DECISIONS = ("cameras", "resolution", "world_frame", "half_turn", "antialiasing", "dilation")
 """The decisions of a scene that can change depth."""
 
 
@@ -49,12 +52,11 @@ class DepthSource:
 
     @property
     def findings(self) -> list[Finding]:
-        """The scene's findings, without advice on reproducing image scores, which does not apply to a surface."""
+        """The scene's findings, without those about held-out views. A surface is meant to come from training views."""
         return [
-            replace(finding, fix=finding.fix and finding.fix.replace("--transform", "--world-frame"))
+            replace(finding, fix=finding.fix and _with_our_flags(finding.fix))
             for finding in self.scene.findings
-            if not any(word in f"{finding.message} {finding.fix}" for word in ("--protocol", "--background"))
-            and not any(word in finding.code for word in ("holdout", "held-out", "training-views"))
+            if finding.code not in ("training-views", "holdout-unknown")
         ]
 
     @property
@@ -113,12 +115,17 @@ def _open_scene(given: Any, dataset: Any, split: str, options: FusionOptions, **
     try:
         return open_scene(given, dataset, split=split, transform=options.get("world_frame"), **passed, **more)
     except InputError as error:
-        raise type(error)(str(error).replace("--transform", "--world-frame")) from error
+        raise type(error)(_with_our_flags(str(error))) from error
+
+
+def _with_our_flags(advice: str) -> str:
+    """In `geometry`, `--transform` moves the finished surface, so the scene's option has another name here."""
+    return advice.replace("--transform", "--world-frame")
 
 
 def _decisions(scene: Scene, options: FusionOptions) -> dict[str, Decision]:
-    views = f"{len(scene.views)} {'training' if scene.split == 'train' else scene.split} views"
-    text = f"all {len(scene.views)} views" if scene.split == "all" else views
+    kinds = {"train": "training ", "test": "test ", "val": "validation "}
+    text = f"{len(scene.views)} {kinds.get(scene.split, '')}view{'s' if len(scene.views) > 1 else ''}"
     kept = {name: decision for name, decision in scene.decisions.items() if name in _SCENE_DECISIONS}
     return {"split": Decision(scene.split, "flag" if options.get("split") else "preset", text), **kept}
 
@@ -174,30 +181,50 @@ def _straight_colour(frame: Frame) -> Floats:
 def _open_saved_depth(given: Any, dataset: Any, label: str, recipe: MeshRecipe, options: FusionOptions) -> DepthSource:
     _refuse_model_options(options)
     scene, maps = _views_of_maps(given, dataset, label, options)
-    scale, kind = options.get("depth_scale"), options.get("depth_kind")
+    scale = options.get("depth_scale")
 
-    def read(view: View, truth: Truth) -> tuple[Camera, Floats, Image | None]:
+    def read_stored(view: View, truth: Truth) -> DepthView:
         stored, camera = maps[view.name], require_pinhole(view, truth, "Depth maps")
         samples = stored.read()
+        depth = depth_from_samples(samples, scale or 1, stored)
         if samples.dtype.kind != "f" and scale is None:
             raise InputError(
                 f"{stored}: it holds whole numbers, and their scale is unknown. Give the size of one step with "
                 "--depth-scale (0.001 for millimetres in a scene of metres)."
             )
-        depth = depth_from_samples(samples, scale or 1, stored)
         height, width = depth.shape
         if not camera.fits(width, height):
             raise InputError(
                 f"{stored}: it is {width}×{height}, and its image is {camera.width}×{camera.height}. "
                 "Save depth with the same field of view as the image."
             )
-        camera = camera.resized(width, height)
-        return camera, z_from_ray_length(depth, camera) if kind == "ray" else depth, truth.image
+        return DepthView(camera.resized(width, height), depth)
 
-    meaning = "the length along each ray" if kind == "ray" else "z-depth"
-    text = meaning if kind else f"{meaning}, assumed (for ray lengths, as most NeRFs save, use --depth-kind ray)"
-    decisions = _decisions(scene, options) | {"depth_kind": Decision(kind or "z", "flag" if kind else "assumed", text)}
-    return DepthSource(scene, label, recipe, read, decisions)
+    if given_kind := options.get("depth_kind"):
+        kind = Decision(given_kind, "flag", _DEPTH_KINDS[given_kind])
+    else:
+        kind = _infer_depth_kind([read_stored(view, scene.truth(view)) for view in spread_sample(scene.views)])
+
+    def read(view: View, truth: Truth) -> tuple[Camera, Floats, Image | None]:
+        stored = read_stored(view, truth)
+        return stored.camera, _from_ray_lengths(stored).depth if kind.value == "ray" else stored.depth, truth.image
+
+    return DepthSource(scene, label, recipe, read, _decisions(scene, options) | {"depth_kind": kind})
+
+
+def _from_ray_lengths(view: DepthView) -> DepthView:
+    return replace(view, depth=z_from_ray_length(view.depth, view.camera))
+
+
+def _infer_depth_kind(views: list[DepthView]) -> Decision:
+    """No file says whether it holds z-depth or ray lengths, but the views agree only under the right reading."""
+    readings = {"z": views, "ray": [_from_ray_lengths(view) for view in views]}
+    shares = {kind: agreement(reading, tolerance=0.002) for kind, reading in readings.items()}
+    worse, better = sorted(shares, key=shares.__getitem__)
+    if shares[better] < 1.2 * shares[worse] + 0.02:
+        return Decision("z", "assumed", "z-depth, assumed (for ray lengths, as most NeRFs save, use --depth-kind ray)")
+    evidence = f"{shares[better]:.0%} of the points agree between views, against {shares[worse]:.0%} otherwise"
+    return Decision(better, "measured", f"{_DEPTH_KINDS[better]}, measured ({evidence})")
 
 
 def _views_of_maps(given: Any, dataset: Any, label: str, options: FusionOptions) -> tuple[Scene, dict[str, StoredMap]]:
@@ -227,7 +254,7 @@ def _views_of_maps(given: Any, dataset: Any, label: str, options: FusionOptions)
     widest = [found for views, found in fitting.items() if not any({*views} < {*other} for other in fitting)]
     if len(widest) != 1:
         fits = " and ".join(scene.split for scene, _ in widest)
-        cause = f"fit both the {fits} views" if widest else f"are {count}, and no split has exactly those views"
+        cause = f"fit both the {fits} views" if widest else "do not match the views of any one split"
         raise InputError(f"{label}: the depth maps {cause}. Say which views they show with --split.")
     return widest[0]
 

@@ -25,16 +25,16 @@ from splatscore.protocol.truth import Truth
 from splatscore.results.mesh import MeshResult
 from splatscore.scoring.loop import over_views
 from splatscore.scoring.provenance import provenance
+from splatscore.surfaces.agreement import spread_sample
 from splatscore.surfaces.components import keep_components
 from splatscore.surfaces.depth_sources import DepthSource, open_depth_source
 from splatscore.surfaces.fusion_checks import DepthSample, empty_mesh_error, fusion_findings
 from splatscore.surfaces.marching_cubes import extract_mesh
-from splatscore.surfaces.options import FusionOptions, RecipeOptions, SavedDepthOptions
+from splatscore.surfaces.options import FusionOptions, RecipeOptions
 from splatscore.surfaces.tsdf import DepthView, TsdfVolume
 from splatscore.surfaces.volume_size import VolumeSize, free_memory
 from splatscore.version import __version__
 
-_SAMPLED_VIEWS = 10
 _PIXELS_PER_VOXEL = 2
 _DEPTH_LIMIT_IN_MEDIANS = 4
 _AUTOMATIC_MEMORY = 4 << 30
@@ -72,8 +72,7 @@ def fuse(
     box = read_scene_box(scene.dataset.path) if recipe.voxels_across_box and scene.dataset.path else None
 
     # A few views come first. They give the scale of the scene, and show whether the volume will fit in memory.
-    chosen = np.linspace(0, len(scene.views) - 1, min(len(scene.views), _SAMPLED_VIEWS)).round().astype(int)
-    sampled_scene = replace(scene, views=[scene.views[index] for index in chosen])
+    sampled_scene = replace(scene, views=spread_sample(scene.views))
     sampled = list(over_views(sampled_scene, lambda view: _read_view(source, view, box, coloured), "Sampling depth"))
     sample = DepthSample(sampled)
     if not sample.depths.size:
@@ -225,8 +224,8 @@ def _settings_text(recipe: MeshRecipe, flagged: dict[str, Any], source: DepthSou
     settings = {name: getattr(recipe, name) for name in (*_ALWAYS_IN_SIGNATURE, *flagged)}
     if not source.scene.prediction.model:
         settings["depth"] = "given"
-    given: dict[str, Any] = dict(options)
-    settings |= {name: given.get(name) for name in (*SavedDepthOptions.__annotations__, "resolution")}
+    settings["depth_kind"] = kind.value if (kind := source.decisions.get("depth_kind")) else None
+    settings |= {"depth_scale": options.get("depth_scale"), "resolution": options.get("resolution")}
     settings["split"] = source.scene.split if options.get("split") else None
     settings["missing"] = len(source.scene.missing) or None
     texts = {name: f"{value:.10g}" if isinstance(value, float) else value for name, value in settings.items()}

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from splatscore.model.arrays import Doubles, Floats
+from splatscore.model.arrays import Floats
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.protocol.meshing import MeshRecipe
 from splatscore.results.mesh import MeshResult
+from splatscore.surfaces.agreement import agreement
 from splatscore.surfaces.depth_sources import DepthSource
 from splatscore.surfaces.tsdf import BLOCK_SIDE, SAMPLE_STRIDE, DepthView
 
@@ -41,26 +42,6 @@ class DepthSample:
 
     def share_within(self, limit: float) -> float:
         return float(np.mean(self.depths < limit))
-
-    def agreement(self) -> float:
-        """Return the share of a view's points that its best partner view confirms, as the median over the views."""
-        shares = []
-        for view in self.views:
-            points = view.sample_points()
-            points = points[:: 1 + len(points) // 1000]
-            if len(points):
-                shares.append(max((_confirmed(points, other) for other in self.views if other is not view), default=1))
-        return float(np.median(shares))
-
-
-def _confirmed(points: Doubles, view: DepthView) -> float:
-    camera = view.camera
-    x, y, z = camera.world_to_camera[:3, :3] @ points.T + camera.world_to_camera[:3, 3:]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        u, v = x / z * camera.fx + camera.cx, y / z * camera.fy + camera.cy
-    seen = (z > 0) & (u >= 0) & (u < camera.width) & (v >= 0) & (v < camera.height)
-    gaps = np.abs(view.depth[v[seen].astype(int), u[seen].astype(int)] - z[seen])
-    return np.count_nonzero(gaps < max(_DEPTH_TOLERANCE, 1 / camera.fx) * z[seen]) / len(points)
 
 
 def empty_mesh_error(
@@ -114,10 +95,10 @@ def fusion_findings(
         message = f"The components that were kept hold only {kept:.0%} of the faces."
         fix = "Pass --components 0 to keep all the larger ones." if recipe.components else "Try a larger --voxel."
         yield Finding("components-removed", "warning", message, {"kept_share": kept}, fix=fix)
-    if not source.scene.prediction.model and (agreement := sample.agreement()) < _MIN_AGREEMENT:
+    if not source.scene.prediction.model and (share := agreement(sample.views, _DEPTH_TOLERANCE)) < _MIN_AGREEMENT:
         message = (
-            f"The depth maps disagree: only {agreement:.0%} of a view's points lie on another view's surface. "
+            f"The depth maps disagree: only {share:.0%} of a view's points lie on another view's surface. "
             "Their scale may be wrong, or the views hardly overlap."
         )
         fix = "Check --depth-scale, --depth-kind and --split."
-        yield Finding("depths-disagree", "warning", message, {"agreement": agreement}, fix=fix)
+        yield Finding("depths-disagree", "warning", message, {"agreement": share}, fix=fix)

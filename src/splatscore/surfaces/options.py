@@ -99,7 +99,9 @@ class SavedDepthOptions(TypedDict, total=False):
     ]
     depth_kind: Annotated[
         Literal["z", "ray"] | None,
-        Option("For saved depth maps: z-depth (the default), or the length along each ray.", group=_FUSION),
+        Option(
+            "For saved depth maps: z-depth, or the length along each ray. By default it is measured.", group=_FUSION
+        ),
     ]
 
 
