@@ -209,7 +209,7 @@ def test_netpbm_headers(read):
 
 
 @pytest.mark.parametrize(("factor", "cause"), [(np.nan, "NaN"), (np.inf, "infinite"), (255, "Divide them by 255")])
-def test_floats_that_are_no_picture(read, factor, cause):
+def test_floats_that_are_not_an_image(read, factor, cause):
     with pytest.raises(InputError, match=cause):
         read(tiff_bytes(FLOATS[..., :3] * np.float32(factor), photometric="rgb"))
 

@@ -105,7 +105,7 @@ def test_skies_and_holes_are_unknown():
 
 
 @pytest.mark.parametrize("content", ["objects", "cut short", "text", "a vector"])
-def test_an_npy_that_is_no_map_is_refused(tmp_path, content):
+def test_an_npy_that_is_not_a_map_is_refused(tmp_path, content):
     path = tmp_path / "d.npy"
     arrays = {
         "objects": np.array([[{}]]),
@@ -126,7 +126,7 @@ def test_normals_are_read_signed_or_as_colours(tmp_path):
         np.testing.assert_allclose(normals_from_samples(samples, ""), normals, atol=2e-5)
 
 
-def test_normals_that_were_clipped_into_a_picture_are_refused():
+def test_normals_that_were_clipped_into_an_image_are_refused():
     clipped = np.rint(255 * np.clip([[tilted(30), tilted(130)]], 0, 1)).astype(np.uint8)
     with pytest.raises(InputError, match="clipped"):
         normals_from_samples(clipped, "")

@@ -73,7 +73,7 @@ def test_a_footprint_holds_every_pixel_that_the_splat_colours(axes):
     assert (together.total, together.count) == (sum(boxes), np.count_nonzero(boxes))
 
 
-def test_splats_too_faint_to_draw_are_still_sorted_by_inria():
+def test_splats_too_faint_to_render_are_still_sorted_by_inria():
     splats, camera = random_splats(), orbit_camera()
     faint = replace(splats, opacities=np.full(len(splats), 0.003, np.float32))
     assert footprints(faint, camera, Protocol()).count == 0

@@ -84,14 +84,14 @@ def test_threads_and_bands_change_no_bit(monkeypatch, axes):
     assert np.array_equal(alone.alpha, shared.alpha)
 
 
-def test_no_splats_and_splats_behind_the_camera_draw_nothing():
+def test_no_splats_and_splats_behind_the_camera_render_nothing():
     behind = replace(random_splats(20), means=np.tile(np.float32([9, 0, 4.4]), (20, 1)))
     for splats in random_splats(0), behind:
         assert not rasterise(splats, orbit_camera(), Protocol()).alpha.any()
 
 
 @pytest.mark.parametrize("axes", [3, 2])
-def test_extreme_splats_leave_the_picture_finite(axes):
+def test_extreme_splats_leave_the_image_finite(axes):
     splats = random_splats(64, axes=axes)
     extremes = np.float32([0, 1e-30, 1e-8, 1e6, 1e18, 3e38])
     scales = np.random.default_rng(0).choice(extremes, splats.scales.shape)

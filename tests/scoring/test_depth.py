@@ -92,7 +92,7 @@ def test_soft_weights_weigh_depth_and_the_median_angle(score):
 
 
 @pytest.mark.parametrize(("alignment", "shift"), [("median", 0), ("scale", 0), ("scale-shift", 0.5)])
-def test_an_alignment_is_fitted_labelled_and_bars_comparison(score, alignment, shift):
+def test_an_alignment_is_fitted_labelled_and_prevents_comparison(score, alignment, shift):
     result = score((SLANTED - shift) * 1000, align_depth=alignment)
     assert result.mean["depth_rmse"] < 1e-6 and result.mean["normal_rmse"] < 1e-3
     fit = result.details["depth"]["alignment"]["fits"]["r_1"]
@@ -113,7 +113,7 @@ def test_a_unit_mismatch_needs_a_scale(score):
     assert "depth-scale" in codes(score(SLANTED * 1000, truth_depth_scale=1))
 
 
-def test_one_view_of_floaters_is_no_unit_mismatch(score):
+def test_one_view_of_floaters_is_not_a_unit_mismatch(score):
     assert score({"r_0": FLAT / 100, "r_1": FLAT}, FLAT).views[0].scores["depth_rmse"] == pytest.approx(3.96)
 
 
@@ -162,7 +162,7 @@ def test_normal_maps_in_each_set_of_axes(scene, tmp_path, axes):
         assert "normal-axes" in codes(evaluate(*scene, truth_normal_axes="opencv", **options))
 
 
-def test_pictures_without_cameras_have_depth_scores_and_no_normals(scene):
+def test_images_without_cameras_have_depth_scores_and_no_normals(scene):
     renders, data = scene
     result = evaluate(
         renders, data / "test", metrics="psnr", truth_depth=each_view(FLAT), predicted_depth=each_view(FLAT + 1)
@@ -172,7 +172,7 @@ def test_pictures_without_cameras_have_depth_scores_and_no_normals(scene):
 
 @pytest.mark.parametrize("kind", ["expected", "median"])
 @pytest.mark.parametrize("axes", [3, 2], ids=["gaussians", "surfels"])
-def test_a_drawn_wall_is_at_its_distance(tmp_path, kind, axes):
+def test_a_rendered_wall_is_at_its_distance(tmp_path, kind, axes):
     _, data = write_posed_pictures(tmp_path, views=1)
     options = {"rendered_depth": kind, "rendered_normals": "depth" if axes == 3 else "surfels"}
     result = evaluate(wall(axes), data, metrics="psnr", truth_depth=FLAT - 0.5, **options)
@@ -233,7 +233,7 @@ def test_a_datasets_own_depth_files_have_its_scale(scene, key, step, recorded):
     assert result.mean["depth_rmse"] == pytest.approx(1)
 
 
-def test_nerf_synthetics_depth_and_normal_pictures(data):
+def test_nerf_synthetics_depth_and_normal_images(data):
     lego = data / "checkpoints/lego-gsplat"
     options = {"metrics": "psnr", "background": "black", "resolution": 4}
     with pytest.raises(InputError, match=r"r_0_depth_0001\.png: this is an 8-bit image"):

@@ -104,7 +104,7 @@ def test_a_floater_counts_against_the_region_nearest_to_it():
     assert [region.scores["accuracy"] for region in result.regions] == [0, pytest.approx(2 / 56)]
 
 
-def test_a_transform_brings_the_prediction_to_the_truths_frame():
+def test_a_transform_brings_the_prediction_to_the_ground_truths_frame():
     matrix = np.diag([1000.0, 1000, 1000, 1])
     matrix[:3, 3] = 5, 0, 0
     truth = sphere(1000) + matrix[:3, 3]

@@ -30,7 +30,7 @@ def test_the_bunny_scores_as_under_dtueval_python(golden, cli):
     )
 
 
-def test_unobserved_points_cost_no_accuracy_yet_still_complete_the_truth(root):
+def test_unobserved_points_cost_no_accuracy_yet_still_complete_the_ground_truth(root):
     prediction = FLOOR + np.where(FLOOR[:, :1] < 10.5, [0, 0, 0.25], [0, 0, 0.75])
     result = geometry(prediction, root, protocol="dtu")
     completeness = (11 * 0.25 + 10 * 0.75) / 21

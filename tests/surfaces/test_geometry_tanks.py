@@ -77,7 +77,7 @@ def test_without_cameras_the_prediction_is_in_the_reference_frame_and_a_mesh_is_
     assert result.regions[1].true_points == np.sum(cropped_and_merged(HILLS)[:, 0] > 0)
 
 
-def test_a_videos_trajectory_is_cut_to_the_scenes_pictures(scene, tmp_path):
+def test_a_videos_trajectory_is_cut_to_the_scenes_images(scene, tmp_path):
     frames, centres = 7 + 60 * np.arange(30), np.random.default_rng(2).normal(size=(1800, 3))
     centres[frames] = before(CAMERAS, OWN_TO_TRUTH)
     pairs = "".join(f"{index + 1} {frame + 1}\n" for index, frame in enumerate(frames))

@@ -77,11 +77,3 @@ class CropVolume:
     axis_min: float
     axis_max: float
     bounding_polygon: list[tuple[float, float, float]]
-
-
-def __getattr__(name: str) -> object:  # TEMPORARY
-    import importlib
-
-    if name == "SURFACE_MEASURES":
-        return importlib.import_module("splatscore.metrics.registry").known_metrics("surface")
-    return getattr(importlib.import_module("splatscore.results.geometry"), name)

@@ -136,8 +136,6 @@ class Geometry:
     def is_rendered(self) -> bool:
         return self.rendering is not None
 
-    is_drawn = is_rendered  # TEMPORARY
-
     @property
     def scores_depth(self) -> bool:
         return bool(self.truth_depth and (self.predicted_depth or self.rendering))

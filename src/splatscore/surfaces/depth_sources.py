@@ -78,6 +78,11 @@ def open_depth_source(
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")
         run = find_run(path, options.get("iteration")) if path.is_dir() else run_of_checkpoint(path)
+    if run and run.model.unsupported:
+        raise InputError(
+            f"{label}: splatscore cannot render its model, as {run.model.unsupported}. Save depth maps with the "
+            "trainer's own code, and give their folder to `mesh`, or to `geometry --fuse`."
+        )
     if dataset is None and not (run and run.dataset):
         raise InputError(f"{label}: depth needs cameras, and this names no dataset. Give the dataset (--dataset).")
     if is_saved:
@@ -175,7 +180,9 @@ def _function_depth(scene: Scene) -> ReadDepth:
 
 def _straight_colour(frame: Frame) -> Floats:
     """Divide by alpha, so that the edges of the mesh do not take on the black background."""
-    return as_floats(frame.colour) if frame.alpha is None else frame.colour / np.maximum(frame.alpha, 1e-6)[..., None]
+    if frame.alpha is None:
+        return as_floats(frame.colour)
+    return as_floats(frame.colour / np.maximum(frame.alpha, 1e-6)[..., None])
 
 
 def _open_saved_depth(given: Any, dataset: Any, label: str, recipe: MeshRecipe, options: FusionOptions) -> DepthSource:

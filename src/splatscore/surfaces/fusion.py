@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.formats.masks import read_mask
+from splatscore.formats.masks import read_weights, stored_mask
 from splatscore.formats.surfaces.tanks import read_scene_box
 from splatscore.metrics.depth import pixel_rays
 from splatscore.metrics.normals import has_normal, normals_from_depth
@@ -147,7 +147,7 @@ def _masks(view: View, truth: Truth) -> Iterator[Floats]:
         # 2DGS and PGSR resize the alpha channel with Pillow's default filter.
         yield as_floats(truth.conform(np.ascontiguousarray(truth.stored[..., 3:]), "bicubic"))
     if view.mask:
-        yield truth.conform(read_mask(view.mask)[..., None], "nearest")
+        yield truth.conform(read_weights(stored_mask(view.mask))[..., None], "nearest")
 
 
 def _facing(depth: Floats, camera: Camera, max_angle: float) -> Array:

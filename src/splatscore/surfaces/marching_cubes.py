@@ -77,7 +77,7 @@ def _march(blocks: Floats, neighbours: Array, table: Array, edges: Array) -> int
             x, y, z = cube >> 8, cube >> 4 & 15, cube & 15
             case = 0
             for corner in range(8):
-                case |= np.int64(states[x + (corner >> 2), y + (corner >> 1 & 1), z + (corner & 1)]) << corner
+                case |= int(states[x + (corner >> 2), y + (corner >> 1 & 1), z + (corner & 1)]) << corner
             if not 0 < case < 255:
                 continue
             for entry in range(table.shape[1]):

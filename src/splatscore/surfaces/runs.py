@@ -42,7 +42,8 @@ def score_benchmark_run(
     if protocol == TANKS and dataset:
         options.setdefault("trajectory", next(Path(dataset).glob("*_COLMAP_SfM.log"), None))
     options.setdefault("mesh_points", mesh_recipe(fuse, protocol, str(scene)).mesh_points)
-    return geometry(prediction, truth, protocol=protocol, **options | {"iteration": None})
+    options.pop("iteration", None)
+    return geometry(prediction, truth, protocol=protocol, **options)
 
 
 def benchmark_files(truth: PathLike, protocol: str, scene: str | int) -> list[Path]:

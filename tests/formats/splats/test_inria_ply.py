@@ -104,7 +104,7 @@ def test_mip_splattings_filter_is_folded_in(read):
         (["SplatRenderMode: 2dgs"], "2dgs", {}),
     ],
 )
-def test_comments_say_how_to_draw(read, comments, trainer, drawing):
+def test_comments_say_how_to_render(read, comments, trainer, drawing):
     model = read("a.ply", ply_of(comments=comments))
     assert (model.trainer, model.drawing, model.are_surfels) == (trainer, drawing, trainer == "2dgs")
 

@@ -59,7 +59,7 @@ def test_older_compressed_ply_has_no_colour_bounds(read):
     assert_same_splats(model, SPLATS, **TOLERANCES["model.compressed.ply"])
 
 
-def test_flags_say_how_to_draw(read):
+def test_flags_say_how_to_render(read):
     meta, pictures = sog_files(SPLATS, 2)
     assert read("a.spz", spz_bytes(SPLATS, 3)).drawing == {}
     assert read("a.spz", spz_bytes(SPLATS, 4, flags=1)).drawing == {"antialiasing": "on"}

@@ -83,7 +83,7 @@ def test_spz_of_either_convention_is_laid_on_its_original(data):
     assert result.mean["psnr"] > 50
 
 
-def test_folder_of_renders_with_a_meta_json_is_no_checkpoint(tmp_path):
+def test_folder_of_renders_with_a_meta_json_is_not_a_checkpoint(tmp_path):
     (tmp_path / "meta.json").write_text('{"method": "ours"}')
     assert not is_checkpoint(tmp_path)
     with pytest.raises(InputError, match="not a splat model"):

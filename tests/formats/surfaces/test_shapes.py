@@ -97,7 +97,7 @@ def test_a_mesh_cut_short_is_refused(form, tmp_path):
         ({"a": 1}, "cannot be read as a surface"),
     ],
 )
-def test_arrays_that_are_no_surface(value, cause):
+def test_arrays_that_are_not_a_surface(value, cause):
     with pytest.raises(InputError, match=cause):
         surface_from(value, "The prediction")
 

@@ -15,10 +15,11 @@ class RootMeanSquare(Metric):
 _distance = partial(Metric, higher_is_better=False, range=(0, math.inf))
 _share = partial(Metric, higher_is_better=True, range=(0, 1))
 _angle = partial(Metric, higher_is_better=False, range=(0, 180), unit="°", digits=2, family="normal")
-_rms_angle = partial(RootMeanSquare, **_angle.keywords)
+_rms_distance = partial(RootMeanSquare, higher_is_better=False, range=(0, math.inf))
+_rms_angle = partial(_rms_distance, range=(0, 180), unit="°", digits=2, family="normal")
 
 METRICS = [
-    RootMeanSquare("depth_rmse", label="D-RMSE", family="depth", **_distance.keywords),
+    _rms_distance("depth_rmse", label="D-RMSE", family="depth"),
     _share("depth_coverage", label="Coverage", family="depth"),
     _distance("depth_mae", label="D-MAE", family="depth"),
     _distance("depth_absrel", label="AbsRel", family="depth"),

@@ -106,7 +106,7 @@ class Icp:
         return np.asarray(self._normals[numbers])
 
 
-def _moved(points: Doubles, matrix: Doubles) -> Doubles:
+def _moved(points: Doubles, matrix: Array) -> Doubles:
     return Surface(points).moved(matrix).points
 
 
