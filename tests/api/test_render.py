@@ -87,3 +87,18 @@ def test_photos_are_never_replaced(scene):
     with pytest.raises(InputError, match="among the input images"):
         render(*scene, output=photo.parent)
     assert photo.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["parts/r_0.png", "images_2/other.png"])
+def test_no_folder_of_a_datasets_images_is_written_into(scene, name):
+    (image := scene[1] / name).parent.mkdir()
+    image.write_bytes(before := (scene[1] / "test/r_1.png").read_bytes())
+    with pytest.raises(InputError, match="never overwritten"):
+        render(scene[0], scene[1] / "transforms_test.json", output=image.parent)
+    assert (list(image.parent.iterdir()), image.read_bytes()) == ([image], before)
+
+
+def test_earlier_renders_inside_a_dataset_can_be_replaced(scene):
+    first, second = (render(*scene, output=scene[1] / "renders", background=colour) for colour in ("white", "black"))
+    assert first.files == second.files
+    assert np.asarray(PIL.Image.open(second.files[0]))[0, 0].tolist() == [0, 0, 0]

@@ -115,3 +115,39 @@ def test_renders_of_distorted_photos_are_scored_through_their_own_lens(tmp_path,
     write_png(tmp_path / "renders/IMG_000.png", textured(0, 20, 20))
     with pytest.raises(InputError, match="the render is 20×20"):
         score(tmp_path / "renders", capture.path)
+
+
+def test_two_readings_that_the_pixels_cannot_tell_apart_are_refused(tmp_path, score):
+    truth = write_folder(tmp_path / "truth", {f"{k + 1:05d}": noisy(textured(0), k) for k in range(6)})
+    renders = write_folder(tmp_path / "renders", {f"{k:05d}": textured(0) for k in range(6)})
+    with pytest.raises(InputError, match=r"by name or in the order of the scored views.* 00001 or 00000"):
+        score(renders, truth)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("pattern", ["{}", "render_{:03d}", "{:04d}_rgb"])
+def test_any_series_of_numbers_pairs_in_order(tmp_path, capture, score, pattern, first):
+    for count, names in ("test", capture.held_out), ("all", capture.cameras):
+        folder = write_folder(
+            tmp_path / count, {pattern.format(k): capture.render(n) for k, n in enumerate(names, first)}
+        )
+        result = score(folder, capture.path)
+        assert names_of(result) == capture.held_out
+        assert min(view.scores["psnr"] for view in result.views) > GOOD_DB
+
+
+def test_renders_in_a_colour_folder_of_each_scene(tmp_path, score):
+    images = {f"{scene}/000012": textured(seed) for seed, scene in enumerate("ab")}
+    renders = {name.replace("/", "/color/"): noisy(image, 0, 2) for name, image in images.items()}
+    assert score(write_folder(tmp_path / "out", renders), write_folder(tmp_path / "gt", images)).mean["psnr"] > GOOD_DB
+
+
+@pytest.mark.parametrize("preset", ["inria-2023", "splatfacto"])
+def test_a_size_cap_does_not_refuse_two_matching_folders(tmp_path, score, preset):
+    truth = textured(0, 16, 1920)
+    folders = write_folder(tmp_path / "renders", {"a": noisy(truth, 0)}), write_folder(tmp_path / "gt", {"a": truth})
+    result = score(*folders, protocol=preset)
+    assert result.mean["psnr"] == pytest.approx(runs.psnr(noisy(truth, 0), truth), abs=1e-4)
+    assert ("size_cap=0" in result.signature, result.decisions["resolution"].source) == (True, "measured")
+    with pytest.raises(InputError, match="the render is 1920×16"):
+        score(*folders, protocol=preset, set="size_cap=1000")

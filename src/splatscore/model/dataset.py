@@ -39,6 +39,10 @@ class View:
     time: float | None = None
     """When the image was taken, in the dataset's own unit, where the scene moves."""
 
+    @property
+    def has_image(self) -> bool:
+        return not self.picture.path or self.picture.path.exists()
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:

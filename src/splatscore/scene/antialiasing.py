@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from splatscore.model.arrays import as_floats
+from splatscore.model.arrays import Doubles, as_floats
 from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.decision import Decision
 from splatscore.model.errors import InputError
@@ -26,16 +26,19 @@ class Filter(NamedTuple):
     dilation: float
 
 
-_SMALLER_FILTERS = (Filter("off", 0.05), Filter("off", 0.1), Filter("on", 0.1))
-"""What trainers use apart from a dilation of 0.3, in the order of preference where they fit equally."""
+_PLAIN_FILTERS = (Filter("off", 0.05), Filter("off", 0.1))
+_MIP_FILTER = Filter("on", 0.1)
+"""These three are what trainers use apart from a dilation of 0.3."""
 _SHARPER_THAN_ANY = Filter("on", 0.05)
 """No trainer uses this. A model that prefers it was not fitted through any filter, so it says nothing of dilation."""
-_CLEAR_DB = 0.15
-"""The PSNR margin above which one view is enough to decide, and one filter counts as better than another."""
-_TRAINING_MARGIN_DB = 0.03
+_TIE_DB, _CLEAR_DB = 0.1, 0.15
+"""Filters whose PSNR differs by less than the first fit equally well, and by more than the second do not."""
+_CONSISTENT_DB = 0.03
+"""A gain this small still counts if every training view shows it."""
 _DILATION_MARGIN_DB = 0.3
-_TEST_MARGIN_DB = 0.5
-"""Choosing on the scored views can only raise the score, so the gain must be far beyond chance."""
+_DECISIVE_DB = 0.5
+"""One training view is enough above this gain. The scored views need it too, as choosing on them raises the score."""
+_BEYOND_DRIFT_DB = 2
 _SAME_MODEL_DB, _RENDERS_MARGIN_DB = 40, 3
 _WIDEST_RENDER = 1600
 
@@ -78,7 +81,7 @@ def infer_filter(
     is_dilation_open: bool,
 ) -> InferredFilter:
     """Choose the filter that fits the photos best. `shrunk_by` is a downscale that the model may not be trained at."""
-    trials, kind = (training, "training") if training.views(1) else (scored, "scored")
+    trials = training if training.views(1) else scored
     usual = trials.protocol.dilation
     if model.splats.are_surfels:
         return InferredFilter(Decision("off", "model", "off, as surfels have a filter of their own"))
@@ -86,54 +89,62 @@ def infer_filter(
         return InferredFilter(Decision("off", "assumed", f"off, as in the trainers that use a dilation of {usual:g}"))
     if not trials.views(1):
         return InferredFilter(Decision("off", "assumed", "off, assumed (there is no photo to try it on)"))
-    enlarged = _enlargement(dataset, trials, shrunk_by)
+    enlarged, on_training = _enlargement(dataset, trials, shrunk_by), trials is training
 
-    def psnr(choice: Filter, count: int) -> float:
+    def psnr(choice: Filter, count: int) -> Doubles:
         protocol = replace(trials.protocol, antialiasing=choice.antialiasing, dilation=choice.dilation)
-        return trials.gain_db(model, count, protocol, enlarged)
+        return trials.gains_db(model, count, protocol, enlarged)
 
-    on, off = Filter("on", usual), Filter("off", usual)
-    is_clear = trials is training and abs(psnr(on, 1) - psnr(off, 1)) > _CLEAR_DB
-    count = len(trials.views(1 if is_clear else MOST_VIEWS))
-    gain = psnr(on, count) - psnr(off, count)
-    if gain < (_TRAINING_MARGIN_DB if trials is training else _TEST_MARGIN_DB):
-        if trials is training or gain < -_TEST_MARGIN_DB:
-            return InferredFilter(Decision("off", "measured", f"off, measured on {_views(count, kind)}"))
-        text = f"off, assumed (on: {gain:+.2f} dB on {_views(count, kind)}; use --set antialiasing=on)"
+    def gains_of_antialiasing() -> Doubles:
+        first = psnr(Filter("on", usual), 1) - psnr(Filter("off", usual), 1)
+        is_enough = first[0] < -_CLEAR_DB or (on_training and first[0] > _DECISIVE_DB)
+        return first if is_enough else psnr(Filter("on", usual), MOST_VIEWS) - psnr(Filter("off", usual), MOST_VIEWS)
+
+    def favour_it(gains: Doubles) -> bool:
+        if on_training:
+            return bool(gains.mean() > _CLEAR_DB or gains.min() > _CONSISTENT_DB)
+        return bool(gains.mean() > _DECISIVE_DB)
+
+    gains = gains_of_antialiasing()
+    # A photo that is out of line with the model prefers the blurrier filter, whatever the model was trained with.
+    if favour_it(gains) and gains.mean() < _BEYOND_DRIFT_DB and trials.remove_drift(model):
+        gains = gains_of_antialiasing()
+    gain, evidence = float(gains.mean()), trials.describe(len(gains))
+    if not favour_it(gains):
+        if gain < (_CONSISTENT_DB if on_training else -_CLEAR_DB):
+            return InferredFilter(Decision("off", "measured", f"off, measured on {evidence}"))
+        text = f"off, assumed (on: {gain:+.2f} dB on {evidence}; use --set antialiasing=on)"
         return InferredFilter(Decision("off", "assumed", text))
-    # Antialiasing also helps a model that was trained with a smaller dilation, so only now can one be the cause.
-    if is_dilation_open:
-        margin = _DILATION_MARGIN_DB if trials is training else _TEST_MARGIN_DB
-        if smaller := _best_smaller_filter(psnr, on, margin):
-            count = len(trials.views(MOST_VIEWS))
-            evidence = f"measured on {_views(count, kind)}"
-            gain = psnr(smaller, count) - psnr(off, count)
-            text = f"{smaller.dilation:g} square pixels, {evidence} ({gain:+.2f} dB over {usual:g})"
-            return InferredFilter(
-                Decision(smaller.antialiasing, "measured", f"{smaller.antialiasing}, {evidence}"),
-                Decision(smaller.dilation, "measured", text),
-            )
-    return InferredFilter(Decision("on", "measured", f"on, measured on {_views(count, kind)} ({gain:+.2f} dB)"))
+    # Antialiasing always helps a model that was trained with a smaller dilation, so only now can that be the cause.
+    margin = _DILATION_MARGIN_DB if on_training else _DECISIVE_DB
+    if is_dilation_open and (smaller := _best_smaller_filter(psnr, Filter("on", usual), margin)):
+        evidence = f"measured on {trials.describe(len(trials.views(MOST_VIEWS)))}"
+        return InferredFilter(
+            Decision(smaller.antialiasing, "measured", f"{smaller.antialiasing}, {evidence}"),
+            Decision(smaller.dilation, "measured", f"{smaller.dilation:g} square pixels, {evidence}"),
+        )
+    return InferredFilter(Decision("on", "measured", f"on, measured on {evidence} ({gain:+.2f} dB)"))
 
 
-def _best_smaller_filter(psnr: Callable[[Filter, int], float], usual: Filter, margin: float) -> Filter | None:
-    if max(psnr(choice, 1) for choice in _SMALLER_FILTERS[::2]) < psnr(usual, 1):
+def _best_smaller_filter(psnr: Callable[[Filter, int], Doubles], usual: Filter, margin: float) -> Filter | None:
+    # Every smaller filter is closer to this one than to the usual one, so one render rules them all out.
+    if psnr(_MIP_FILTER, 1)[0] < psnr(usual, 1)[0] + _CLEAR_DB:
         return None
-    scores = {choice: psnr(choice, MOST_VIEWS) for choice in _SMALLER_FILTERS}
-    without = max(_SMALLER_FILTERS[:2], key=scores.__getitem__)
-    best = _SMALLER_FILTERS[2] if scores[_SMALLER_FILTERS[2]] > scores[without] + _CLEAR_DB else without
-    is_better = scores[best] > psnr(usual, MOST_VIEWS) + margin
-    return best if is_better and scores[best] > psnr(_SHARPER_THAN_ANY, MOST_VIEWS) else None
+
+    def mean(choice: Filter) -> float:
+        return float(psnr(choice, MOST_VIEWS).mean())
+
+    plain = max(_PLAIN_FILTERS, key=mean)
+    best, tolerance = (_MIP_FILTER, 0.0) if mean(_MIP_FILTER) > mean(plain) + _CLEAR_DB else (plain, _TIE_DB)
+    return best if mean(best) > mean(_SHARPER_THAN_ANY) - tolerance and mean(best) > mean(usual) + margin else None
 
 
 def _enlargement(dataset: Dataset, trials: TrialViews, shrunk_by: float) -> float:
     """Render at the largest size that the dataset has. Below its training size, any model gains by antialiasing."""
     view, truth = trials.views(1)[0]
     assert view.camera
-    longest = max(max(each.camera.width, each.camera.height) for each in dataset.views if each.camera)
+    sides = {each: max(each.camera.width, each.camera.height) for each in dataset.views if each.camera}
+    # A reader may have guessed the size of a view whose photo is absent.
+    longest = next(sides[each] for each in sorted(sides, key=sides.__getitem__, reverse=True) if each.has_image)
     larger = longest / max(view.camera.width, view.camera.height)
     return float(max(1, min(larger * shrunk_by, _WIDEST_RENDER / truth.image.shape[1])))
-
-
-def _views(count: int, kind: str) -> str:
-    return f"{count} {kind} view" if count == 1 else f"{count} {kind} views"

@@ -39,7 +39,7 @@ def infer_background(
             on_black, on_white, _ = trials.fit(prediction.model, *trial)
             if max(on_black, on_white) > _CLEAR_RATIO * min(on_black, on_white):
                 shown = BLACK if on_black < on_white else WHITE
-        evidence = "measured on 1 training view"
+        evidence = f"measured on {trials.describe(1)}"
     elif first:
         render = prediction.saved[view.name].read()
         if is_opaque and _is_opaque(render):

@@ -1,17 +1,18 @@
 """Measure what no flag, file or preset has decided. What cannot be measured is recorded as assumed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from splatscore.devices.base import Device
-from splatscore.model.dataset import Dataset, View
+from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.decision import Decision
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.run import Run
 from splatscore.model.splats import Splats
 from splatscore.protocol.axes import Protocol, axes_of
-from splatscore.scene.antialiasing import InferredFilter, infer_filter, match_saved_render
+from splatscore.scene.antialiasing import infer_filter, match_saved_render
 from splatscore.scene.background import infer_background
 from splatscore.scene.contents import Source
 from splatscore.scene.pairing import match_recorded
@@ -47,10 +48,22 @@ def measure_model(
         )
     trials = TrialViews(dataset, selection.training, draft.current)
     model = SplatModel(splats, device, source.path, exposures=run.model.exposures if run else {})
-    placed = place_model(model, dataset, run, transform, trials, selection.training)
+    saved = _saved_test_renders(run, selection.test)
+    references = trials if not saved or any(view.has_image for view in selection.training) else _as_trials(saved, draft)
+    placed = place_model(model, dataset, run, transform, references, selection.training)
     decisions = {"world_frame": placed.decision} if placed.decision else {}
     if draft.current.antialiasing == "auto":
-        found = _measure_filter(placed.model, source, selection, draft, own, trials)
+        found = None
+        if own and saved and run and run.images.are_exact and not splats.are_surfels:
+            found = match_saved_render(placed.model, *next(iter(saved.items())), dataset, own)
+        found = found or infer_filter(
+            placed.model,
+            dataset,
+            trials,
+            TrialViews(dataset, selection.views, draft.current, "scored view"),
+            shrunk_by=draft.current.downscale / draft.without_flags.downscale,
+            is_dilation_open=not run and _is_dilation_open(draft),
+        )
         for axis, decision in ("antialiasing", found.antialiasing), ("dilation", found.dilation):
             if decision:
                 draft, decisions[axis] = draft.decide(decision.source, **{axis: decision.value}), decision
@@ -59,30 +72,26 @@ def measure_model(
     return Measured(placed.model, draft, decisions | background, findings, placed.details)
 
 
-def _measure_filter(
-    model: SplatModel,
-    source: Source,
-    selection: Selection,
-    draft: DraftProtocol,
-    own: Protocol | None,
-    training: TrialViews,
-) -> InferredFilter:
-    run, dataset, protocol = source.run, source.dataset, draft.current
-    if own and run and run.images.are_exact and (saved := run.images.test) and not model.splats.are_surfels:
-        names = match_recorded(saved.renders, selection.test)
-        view = next((view for view in selection.test if view.name in names), None)
-        if view and (found := match_saved_render(model, view, saved.renders[names[view.name]], dataset, own)):
-            return found
-    # A run, a model's file and a trainer's preset each name a rasteriser, and its dilation is known.
-    leaves_rasteriser_open = draft.preset.from_run >= {*axes_of("rasteriser")}
-    return infer_filter(
-        model,
-        dataset,
-        training,
-        TrialViews(dataset, selection.views, protocol),
-        shrunk_by=protocol.downscale / draft.without_flags.downscale,
-        is_dilation_open=leaves_rasteriser_open and not run and draft.source("dilation") == "preset",
-    )
+def _saved_test_renders(run: Run | None, test: Sequence[View]) -> dict[View, Picture]:
+    if not (run and run.images.test) or run.images.are_shuffled:
+        return {}
+    renders = run.images.test.renders
+    names = match_recorded(renders, test)
+    return {view: renders[names[view.name]] for view in test if view.name in names}
+
+
+def _as_trials(renders: Mapping[View, Picture], draft: DraftProtocol) -> TrialViews:
+    """Use the trainer's own renders in place of training photos. They show the frame, and are no ground truth."""
+    views = [
+        replace(view, picture=render, camera=view.camera and replace(view.camera, lens=None))
+        for view, render in renders.items()
+    ]
+    return TrialViews(Dataset(kind="cameras", views=views, prepared=True), views, draft.current, "saved render")
+
+
+def _is_dilation_open(draft: DraftProtocol) -> bool:
+    """A model's file or a trainer's preset may name a rasteriser, and then its dilation is known."""
+    return draft.preset.from_run >= {*axes_of("rasteriser")} and draft.source("dilation") == "preset"
 
 
 def measure_images(prediction: Prediction, dataset: Dataset, views: Sequence[View], draft: DraftProtocol) -> Measured:

@@ -131,7 +131,7 @@ def _with_images(views: Sequence[View], dataset: Dataset) -> Sequence[View]:
     """Drop views without an image. If none is left, keep all, so that loading reports the error."""
     if not dataset.has_cameras:
         return views
-    return [view for view in views if not view.picture.path or view.picture.path.exists()] or views
+    return [view for view in views if view.has_image] or views
 
 
 def _with_masks(scene: Scene, masks: Any) -> Scene:

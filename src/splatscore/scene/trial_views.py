@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from splatscore.model.arrays import Floats, as_floats
+from splatscore.model.arrays import Doubles, Floats, as_floats
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import BLACK, Protocol
@@ -35,7 +35,10 @@ class Fit(NamedTuple):
 class TrialViews:
     """Up to three views, spread over the capture. Each photo is read when it is first needed."""
 
-    def __init__(self, dataset: Dataset, views: Sequence[View], protocol: Protocol) -> None:
+    def __init__(
+        self, dataset: Dataset, views: Sequence[View], protocol: Protocol, noun: str = "training view"
+    ) -> None:
+        self._noun = noun
         # A soft filter, dark fringes or a camera that is slightly off would favour antialiasing for any model.
         self.protocol = replace(
             protocol,
@@ -54,7 +57,7 @@ class TrialViews:
         self._fits: dict[tuple[object, ...], Fit] = {}
 
     def _readable(self, dataset: Dataset, views: Sequence[View]) -> Iterator[tuple[View, Truth]]:
-        present = [view for view in views if view.camera and (not view.picture.path or view.picture.path.is_file())]
+        present = [view for view in views if view.camera and view.has_image]
         for view in present[:: max(1, len(present) // MOST_VIEWS)]:
             # A photo that is not being scored should not stop the scoring.
             with contextlib.suppress(InputError):
@@ -64,14 +67,27 @@ class TrialViews:
         self._read += islice(self._unread, max(0, count - len(self._read)))
         return self._read[:count]
 
-    def gain_db(self, model: SplatModel, count: int, protocol: Protocol | None = None, enlarged: float = 1) -> float:
-        """Measure by how many dB the model beats a flat image, on whichever of black and white suits it."""
+    def describe(self, count: int) -> str:
+        return f"{count} {self._noun}" if count == 1 else f"{count} {self._noun}s"
+
+    def remove_drift(self, model: SplatModel) -> bool:
+        """Refine the cameras of the views that were read, and say whether any of them moved."""
+        from splatscore.scene.fitted_frames import without_drift
+
+        refined = [(view, without_drift(model, view, truth, self.protocol)) for view, truth in self._read]
+        if refined == self._read:
+            return False
+        self._read, self._fits = refined, {}
+        return True
+
+    def gains_db(self, model: SplatModel, count: int, protocol: Protocol | None = None, enlarged: float = 1) -> Doubles:
+        """Measure by how many dB the model beats a flat image in each view, on black or white as suits it."""
         gains = []
         for view, truth in self.views(count):
             error = min(self.fit(model, view, truth, protocol, enlarged)[:2])
             flat = float(as_floats(truth.image[::4, ::4]).var(axis=(0, 1)).mean())
             gains.append(10 * math.log10(max(flat, _LEAST_ERROR) / max(error, _LEAST_ERROR)))
-        return sum(gains) / len(gains)
+        return np.array(gains)
 
     def edge_correlation(self, model: SplatModel, count: int) -> float:
         """Measure how well the render's edges match the photo's. It is near 0 in a wrong frame, whatever the model."""

@@ -38,9 +38,11 @@ class Selection:
 
 
 def no_held_out_views(run: Run, instead: str = "pass --split train to score") -> InputError:
+    advice = run.split.advice
+    how = f", without {advice}" if advice.startswith("--") else ""
     return InputError(
-        f"{run.path}: it was trained on every view, without {run.split.advice}, so there are no held-out views. "
-        f"Train it again, or {instead} the views that it has seen."
+        f"{run.path}: it was trained on every view{how}, so there are no held-out views. Train again with {advice}, "
+        f"or {instead} the views that it has seen."
     )
 
 

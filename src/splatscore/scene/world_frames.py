@@ -82,8 +82,8 @@ def _find_frame(model: SplatModel, dataset: Dataset, run: Run | None, trials: Tr
         return replace(
             _placed(model, DATASET_FRAME, "assumed"), findings=(doubt,) if trainer in _MOVERS.values() else ()
         )
-    if trials.gain_db(model, 1) >= _SURE_GAIN_DB:
-        return _placed(model, DATASET_FRAME, "measured", views=1)
+    if trials.gains_db(model, 1)[0] >= _SURE_GAIN_DB:
+        return _placed(model, DATASET_FRAME, "measured", trials.describe(1))
     frames = [DATASET_FRAME, *(frame for trainer in TRAINERS for frame in _finite(trainer.frames, dataset))]
     if model.splats.may_be_upside_down:
         frames += [WorldFrame(f"{frame.name}, in SPZ's axes", HALF_TURNS[1] @ _matrix(frame)) for frame in frames]
@@ -118,9 +118,9 @@ def _best_of(frames: Iterable[WorldFrame], model: SplatModel, trials: TrialViews
     count = len(trials.views(MOST_VIEWS if len(close) > 1 else 1))
     fits = {index: trials.edge_correlation(models[index], count) for index in close}
     best = next(index for index in close if fits[index] > max(fits.values()) - _TIED_CORRELATION)
-    gain = trials.gain_db(models[best], count)
+    gain = float(trials.gains_db(models[best], count).mean())
     if fits[best] >= _LEAST_CORRELATION or gain >= _LEAST_GAIN_DB:
-        return _placed(model, distinct[best], "measured", views=count)
+        return _placed(model, distinct[best], "measured", trials.describe(count))
     message = "The model does not resemble the training photos in any known world frame."
     fix = "Check that this is its dataset, or pass --transform."
     finding = Finding("world-frame-unknown", "warning", message, {"candidates": len(models), "fit_db": gain}, fix=fix)
@@ -128,9 +128,10 @@ def _best_of(frames: Iterable[WorldFrame], model: SplatModel, trials: TrialViews
     return replace(_placed(model, distinct[0 if source == "assumed" else best], "assumed"), findings=(finding,))
 
 
-def _placed(model: SplatModel, frame: WorldFrame, source: DecisionSource, views: int = 0) -> Placement:
-    measured = f"measured on {views} training view{'' if views == 1 else 's'}"
-    evidence = {"flag": "from --transform", "run": "from the run", "measured": measured}.get(source, "assumed")
+def _placed(model: SplatModel, frame: WorldFrame, source: DecisionSource, views: str = "") -> Placement:
+    evidence = {"flag": "from --transform", "run": "from the run", "measured": f"measured on {views}"}.get(
+        source, "assumed"
+    )
     if frame.matrix is None:
         return Placement(model, Decision(frame.name, source, f"the dataset's own, {evidence}"))
     scale = scale_of(frame.matrix)

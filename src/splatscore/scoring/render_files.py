@@ -120,7 +120,7 @@ def _open(model: Any, dataset: Any, protocol: PathLike | Protocol, options: Scen
         dataset = model
     elif is_model(model) and run is None and not is_model(dataset):
         dataset = posed = open_truth(dataset, resolve_run(RequestedSettings.of(protocol, options), None).current)
-        if all(view.picture.path and not view.picture.path.exists() for view in posed.views):
+        if not any(view.has_image for view in posed.views):
             scene = open_scene(model, model, protocol, **{**options, "cameras": posed})
             message = (
                 f"{posed} has no photos, so its cameras are taken as pinholes, and nothing checks that the model is "

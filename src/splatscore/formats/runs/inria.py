@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -42,6 +42,8 @@ _KNOWN_OPTIONS = {
     *("kernel_size", "ray_jitter", "resample_gt_image", "load_allres", "sample_more_highres"),
 }
 """The options of Inria's two versions, of 2DGS and of Mip-Splatting. Any other shows an unknown fork."""
+_FORK_OPTIONS = {"n_views": "fsgs", "n_sparse": "dngaussian", "kplanes_config": "4dgaussians"}
+"""Options that suggest the preset of a fork. Other forks use them too, so only recorded scores can confirm it."""
 _DYNAMIC_OPTIONS = {"kplanes_config", "timebase_pe", "is_6dof", "deform_type", "gaussian_dim", "time_duration"}
 _DYNAMIC_FILES = re.compile("deform|motion|dynamic|temporal", re.IGNORECASE)
 _HARMLESS_WEIGHTS = re.compile(r"chkpnt|optimi[sz]er|classifier|^app\.", re.IGNORECASE)
@@ -91,7 +93,11 @@ def read_inria_run(
     models = numbered(folder.glob("point_cloud/iteration_*"), r"iteration_(\d+)")
     checkpoints = numbered(folder.glob("chkpnt*.pth"), r"chkpnt(\d+)\.pth")
     checkpoints |= {n: ply for n, parent in models.items() if (ply := model_of_iteration(parent))}
-    tests, trains = (_rendered_folders(folder / split, options) for split in ("test", "train"))
+    # DNGaussian scores its eval folder. Its test folder holds other views, some of which it trains on.
+    is_dngaussian = "n_sparse" in options
+    tests, trains = (
+        _rendered_folders(folder / name, options) for name in ("eval" if is_dngaussian else "test", "train")
+    )
     findings: list[Finding] = []
     means = read_scores_file(read_means, folder / "results.json", findings)
     scores = read_scores_file(read_per_view, folder / "per_view.json", findings)
@@ -102,8 +108,9 @@ def read_inria_run(
     recorded = RecordedScores(mean=means.get(f"ours_{at}", {}), views=scores.get(f"ours_{at}", {}))
     recorded_dataset = locate_dataset(options.get("source_path"), folder)
     cameras = find_cameras(dataset or recorded_dataset, "sparse/0", BLENDER_CAMERAS)
-    split = _read_split(folder, options, saved.renders if saved else (), was_tested=bool(tests or scored))
-    if saved and (stale := _stale_names(saved.renders, split)):
+    listed = [] if is_dngaussian else _listed_views(folder / "cameras.json")
+    split = _split(listed, options, saved.renders if saved else (), was_tested=bool(tests or scored))
+    if saved and (stale := _stale_names(saved.renders, split.test_names, listed)):
         saved, recorded = _without(stale, saved, recorded)
         message = (
             f"{len(stale)} saved renders are left out, because cameras.json shows that they are not test views of "
@@ -143,6 +150,8 @@ def read_inria_run(
 
 
 def _version(folder: Path, options: Mapping[str, Any], model: Path | None) -> str:
+    if fork := next((name for option, name in _FORK_OPTIONS.items() if option in options), None):
+        return f"{fork}-dtu" if fork == "dngaussian" and options.get("dataset") == "DTU" else fork
     # A fork's folder may look like any other, but its model does not.
     header = ply_header(model) if model and model.suffix == ".ply" else b""
     if "kernel_size" in options or b" filter_3D" in header or holds_any(folder, "test/ours_*/test_preds_*"):
@@ -160,6 +169,8 @@ def _unsupported(folder: Path, options: Mapping[str, Any]) -> str | None:
     networks = [path.relative_to(folder).as_posix() for path in files if not _HARMLESS_WEIGHTS.search(path.name)]
     if signs := [*filter(_DYNAMIC_FILES.search, networks), *sorted(options.keys() & _DYNAMIC_OPTIONS)]:
         return f"its splats move with time ({signs[0]})"
+    if "n_sparse" in options:
+        return "DNGaussian takes colours and opacities from a network"
     return f"its renders also depend on a network ({networks[0]})" if networks else None
 
 
@@ -182,6 +193,8 @@ def _settings(options: Mapping[str, Any]) -> dict[str, object]:
         settings["dilation"] = options["kernel_size"]
     if options.get("antialiasing") is not None:
         settings["antialiasing"] = options["antialiasing"]
+    if (count := options.get("n_views") or options.get("n_sparse") or 0) > 0:
+        settings["train_views"] = count
     if options.get("train_test_exp"):
         settings["crop_half"] = "right"
     return settings
@@ -203,27 +216,30 @@ def _rendered_folders(split: Path, options: Mapping[str, Any]) -> dict[int, tupl
     return {n: pair for n, pair in pairs.items() if any(pair[0].glob("[!.]*"))}
 
 
-def _read_split(folder: Path, options: Mapping[str, Any], renders: Collection[str], *, was_tested: bool) -> RunSplit:
-    """Read the split from cfg_args and from cameras.json, which lists the test views first and marks no boundary."""
+def _listed_views(file: Path) -> list[str]:
+    with reading(file, "Inria's cameras"):
+        return [view_name(str(camera["img_name"])) for camera in read_json(file)] if file.is_file() else []
+
+
+def _split(names: list[str], options: Mapping[str, Any], renders: Collection[str], *, was_tested: bool) -> RunSplit:
+    """Find the split from cfg_args and from cameras.json, which lists the test views first and marks no boundary."""
     held_out = bool(options["eval"]) if "eval" in options else was_tested or None
     split = RunSplit(held_out=held_out, advice="--eval")
-    if not (file := folder / "cameras.json").is_file():
+    if not names:
         return split
-    with reading(file, "Inria's cameras"):
-        names = [view_name(str(camera["img_name"])) for camera in read_json(file)]
     # Photos are sorted by name on both sides of the boundary. Blender's names start again there.
     restarts = [index for index, (before, after) in enumerate(pairwise(names), 1) if after <= before]
     if held_out is False or (held_out is None and not restarts and len(names) > _TEST_EVERY):
         return replace(split, held_out=False, test_names=[], training_names=names)
-    if names and names[0] in names[1:]:
+    if names[0] in names[1:]:
         restarts = [names.index(names[0], 1)]
-    elif held_out and not restarts and 1 < len(names) <= _TEST_EVERY and len(renders) < len(names):
+    elif held_out and not restarts and 1 < len(names) <= _TEST_EVERY:
         # So few views have one test view, which is the first by name.
         restarts = [1] if len(renders) <= 1 or names[0] in renders else []
     if len(restarts) != 1:
         return split
     test, training = names[: restarts[0]], names[restarts[0] :]
-    if len(test) != len(renders) == len(training):
+    if len(test) != len(renders) == len(training) and not {*test} & {*renders}:
         # This fork lists its training views first.
         test, training = training, test
     if options.get("train_test_exp"):
@@ -232,13 +248,14 @@ def _read_split(folder: Path, options: Mapping[str, Any], renders: Collection[st
     return replace(split, held_out=True, test_names=test, training_names=training)
 
 
-def _stale_names(renders: Collection[str], split: RunSplit) -> list[str]:
-    """List the renders beyond the run's test views. render.py never removes the files of an earlier run."""
-    test = split.test_names or ()
-    for expected in {*test}, {*map(position_name, range(len(test)))}:
-        if expected and expected <= {*renders}:
-            return [name for name in renders if name not in expected]
-    return []
+def _stale_names(renders: Collection[str], test: Sequence[str] | None, listed: Sequence[str]) -> list[str]:
+    """List the renders that are not of the run's test views. render.py never removes the files of an earlier run."""
+    expected = {*(listed if test is None else test)}
+    if {*renders} == {*map(position_name, range(len(renders)))} and not expected.issuperset(renders):
+        return list(renders)[len(test) :] if test else []
+    # Renders that are named after the photos share some names with the list. Any others cannot be judged.
+    is_judged = not expected.isdisjoint(renders) and not all(name.isdecimal() for name in {*renders} - expected)
+    return [name for name in renders if name not in expected] if is_judged else []
 
 
 def _without(names: Collection[str], saved: SavedImages, scores: RecordedScores) -> tuple[SavedImages, RecordedScores]:
@@ -267,7 +284,7 @@ TRAINER = Trainer(
     recognises=_recognises,
     read=read_inria_run,
     configurations=("cfg_args",),
-    renders_pattern=r"test/ours_(\d+)(?:/renders)?",
+    renders_pattern=r"(?:test|eval)/ours_(\d+)(?:/renders)?",
     model_pattern=r"point_cloud/iteration_(\d+)/[^/]+|chkpnt(\d+)[^/]*",
     native_models=("*.pth",),
     keeps_exports=True,

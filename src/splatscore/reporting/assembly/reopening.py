@@ -1,4 +1,4 @@
-"""From a saved result back to the files that it scored."""
+"""Open the files that a saved result scored."""
 
 import contextlib
 import math
@@ -20,7 +20,7 @@ from splatscore.scoring.extras import RecordedMaps
 
 
 class AbsentError(InputError):
-    """Its arguments are a reason, which is free of paths so that it can go on a page, and the details."""
+    """Its arguments are the reason and the details. The reason names no path, so that a page can show it."""
 
 
 @contextlib.contextmanager
@@ -53,7 +53,7 @@ def reopen(result: Result, device: str) -> Scene:
             options["cameras"] = cameras
         options["truth_mask"] = result.details.get("truth_mask")
         options["index"] = result.details.get("index", {}).get("path")
-        # Only its run knows the cameras of the truth that a trainer saved.
+        # Only its run knows the cameras of the ground truth that a trainer saved.
         dataset = None if drawn and run and truth.get("prepared") else truth["path"]
         return open_scene(source, dataset, result.preset, **options)
 
@@ -64,7 +64,7 @@ def pair_again(result: Result, scene: Scene, name: str) -> tuple[View, Pair]:
         (v for v in scene.views if scene.dataset.prepared and v.listed_as == name), None
     )
     if view is None:
-        raise AbsentError("the render or its truth is gone", "")
+        raise AbsentError("the render or its ground truth is gone", "")
     with _still_readable(result):
         truth = scene.truth(view)
         return view, make_pair(scene.frame(view, truth), truth, scene.protocol, scene.mask(view, truth))
@@ -73,7 +73,7 @@ def pair_again(result: Result, scene: Scene, name: str) -> tuple[View, Pair]:
 def matching_maps(
     result: Result, scene: Scene, view: View, weights: Floats | None, scores: dict[str, float]
 ) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    """The masks, and the sizes of depth and normal errors, that still give the result's figures."""
+    """Rebuild the masks and the depth and normal errors, and keep those that still give the result's figures."""
     masks: dict[str, Floats] = {}
     errors: dict[str, Floats] = {}
     with _still_readable(result):

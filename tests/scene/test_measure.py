@@ -158,3 +158,23 @@ def test_dropped_splats_are_counted_in_a_finding(tmp_path, capture, score):
     write_inria_ply(tmp_path / "model.ply", splats)
     findings = {finding.code: finding for finding in score(tmp_path / "model.ply", capture.path).findings}
     assert findings["dropped-splats"].evidence == {"dropped": 2, "total": 20}
+
+
+@pytest.mark.parametrize("with_training_photos", [True, False])
+@pytest.mark.parametrize(("mode", "dilation"), [("off", 0.05), ("off", 0.1), ("on", 0.1), ("on", 0.3), ("off", 0.3)])
+def test_the_filter_is_found_among_those_that_trainers_use(tmp_path, mode, dilation, with_training_photos):
+    capture = runs.write_capture(tmp_path, 9, protocol=Protocol(antialiasing=mode, dilation=dilation), size=0.04)
+    for name in () if with_training_photos else capture.trained:
+        (tmp_path / "images" / name).unlink()
+    protocol = open_scene(capture.splats, tmp_path).protocol
+    assert (protocol.antialiasing, protocol.dilation) == (mode, dilation)
+    assert open_scene(capture.splats, tmp_path, "gsplat").protocol.dilation == 0.3
+
+
+def test_a_small_gain_on_the_scored_views_does_not_turn_antialiasing_on(tmp_path):
+    capture = runs.write_capture(tmp_path, 9, protocol=Protocol(antialiasing="on"), size=0.6)
+    for name in capture.trained:
+        (tmp_path / "images" / name).unlink()
+    decision = open_scene(capture.splats, tmp_path).decisions["antialiasing"]
+    assert (decision.value, decision.source) == ("off", "assumed")
+    assert "on: +0." in decision.text

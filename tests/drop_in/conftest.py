@@ -1,0 +1,3 @@
+from tests.scene.conftest import capture, score
+
+__all__ = ["capture", "score"]
