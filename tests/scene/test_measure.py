@@ -122,7 +122,7 @@ def test_antialiasing_is_tried_on_scored_views_only_without_training_photos(tmp_
     for name in capture.trained:
         (capture.path / "images" / name).unlink()
     decision = score(run).decisions["antialiasing"]
-    assert (decision.value, "scored views" in decision.text) == (other.antialiasing, True)
+    assert (decision.value, "scored view" in decision.text) == (other.antialiasing, True)
 
 
 @pytest.mark.parametrize("preset", ["multinerf", "splatfacto"])

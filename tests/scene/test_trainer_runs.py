@@ -58,7 +58,7 @@ def test_the_renders_and_the_checkpoint_of_one_run_can_be_compared(data, score, 
     preset, _ = expected_of(folder)
     saved = score(folder / "run", protocol=preset, use="renders", name="saved", no_diagnosis=True)
     rendered = score(folder / "run", folder / "dataset", protocol=preset, use="checkpoint", no_diagnosis=True)
-    assert (saved.inputs["truth"]["prepared"], saved.truth_hash) == (True, rendered.truth_hash)
+    assert (saved.inputs["prediction"]["kind"], saved.truth_hash) == ("renders", rendered.truth_hash)
     assert compare(saved, rendered).to_dict()
 
 

@@ -85,13 +85,14 @@ def count_views(model: SplatModel, cameras: Sequence[Camera], protocol: Protocol
 
 
 def distribution(values: ArrayLike, counts: Array | None = None) -> Distribution:
-    """`counts` says how often each value occurs, if not once."""
+    """Summarise values. If `counts` says how often each occurs, the values must be in rising order."""
     values, shares = np.asarray(values, np.float64).ravel(), list(_PERCENTILES.values())
     if counts is None:
         points = np.percentile(values, shares)
     else:
         values, counts = values[counts > 0], counts[counts > 0]
-        points = np.percentile(values, shares, weights=counts, method="inverted_cdf")
+        totals = np.cumsum(counts)
+        points = values[np.searchsorted(totals, np.multiply(shares, totals[-1]) / 100)]
     named = dict(zip(_PERCENTILES, points.tolist(), strict=True))
     return Distribution(mean=float(np.average(values, weights=counts)), **named)
 

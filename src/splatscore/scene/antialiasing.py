@@ -109,26 +109,27 @@ def infer_filter(
     # A photo that is out of line with the model prefers the blurrier filter, whatever the model was trained with.
     if favour_it(gains) and gains.mean() < _BEYOND_DRIFT_DB and trials.remove_drift(model):
         gains = gains_of_antialiasing()
-    gain, evidence = float(gains.mean()), trials.describe(len(gains))
-    if not favour_it(gains):
-        if gain < (_CONSISTENT_DB if on_training else -_CLEAR_DB):
-            return InferredFilter(Decision("off", "measured", f"off, measured on {evidence}"))
-        text = f"off, assumed (on: {gain:+.2f} dB on {evidence}; use --set antialiasing=on)"
-        return InferredFilter(Decision("off", "assumed", text))
-    # Antialiasing always helps a model that was trained with a smaller dilation, so only now can that be the cause.
+    best = Filter("on" if favour_it(gains) else "off", usual)
     margin = _DILATION_MARGIN_DB if on_training else _DECISIVE_DB
-    if is_dilation_open and (smaller := _best_smaller_filter(psnr, Filter("on", usual), margin)):
+    if is_dilation_open and (smaller := _best_smaller_filter(psnr, best, margin)):
         evidence = f"measured on {trials.describe(len(trials.views(MOST_VIEWS)))}"
         return InferredFilter(
             Decision(smaller.antialiasing, "measured", f"{smaller.antialiasing}, {evidence}"),
             Decision(smaller.dilation, "measured", f"{smaller.dilation:g} square pixels, {evidence}"),
         )
-    return InferredFilter(Decision("on", "measured", f"on, measured on {evidence} ({gain:+.2f} dB)"))
+    gain, evidence = float(gains.mean()), trials.describe(len(gains))
+    if best.antialiasing == "on":
+        return InferredFilter(Decision("on", "measured", f"on, measured on {evidence} ({gain:+.2f} dB)"))
+    if gain < (_CONSISTENT_DB if on_training else -_CLEAR_DB):
+        return InferredFilter(Decision("off", "measured", f"off, measured on {evidence}"))
+    text = f"off, assumed (on: {gain:+.2f} dB on {evidence}; use --set antialiasing=on)"
+    return InferredFilter(Decision("off", "assumed", text))
 
 
 def _best_smaller_filter(psnr: Callable[[Filter, int], Doubles], usual: Filter, margin: float) -> Filter | None:
-    # Every smaller filter is closer to this one than to the usual one, so one render rules them all out.
-    if psnr(_MIP_FILTER, 1)[0] < psnr(usual, 1)[0] + _CLEAR_DB:
+    """Find a smaller dilation that beats `usual`, which is the better of the two modes at the usual dilation."""
+    # One step towards the smaller filters rules them all out for most models, at the cost of one render.
+    if psnr(usual._replace(dilation=_MIP_FILTER.dilation), 1)[0] < psnr(usual, 1)[0] + _CLEAR_DB:
         return None
 
     def mean(choice: Filter) -> float:

@@ -235,8 +235,7 @@ class RunContents:
             recorded = ", only the scores that it recorded" if run.recorded.mean and not run.model.checkpoints else ""
             fix = "Pass --use checkpoint" if run.model.checkpoints else "Copy its checkpoint or renders back into it"
             raise InputError(f"{run.path}: there are no saved renders of its {views}{recorded}. {fix}.")
-        wants_dataset = self.inputs.truth is not None or self._departures.keys() & PREPARED_AXES or self._lost_alpha()
-        dataset = (self._dataset if wants_dataset or not saved.truth else None) or saved.truth
+        dataset = (self._dataset if not saved.truth or self._prefers_dataset() else None) or saved.truth
         if not dataset:
             raise self._no_dataset("it saved no ground truth")
         if (corrected := self._with_trainers_split(dataset)) is not self:
@@ -261,6 +260,14 @@ class RunContents:
             saved=saved,
             findings=[*self.findings, *self._check_prepared(dataset)],
         )
+
+    def _prefers_dataset(self) -> bool:
+        """Say whether saved renders are scored against the dataset, although the run saved its ground truth."""
+        run = self.run
+        # Such a run's checkpoint is scored by default, and its renders should be comparable with that result.
+        has_checkpoint = not run.images.are_exact and run.checkpoint and not run.model.unsupported
+        is_asked_for = self.inputs.truth is not None or self._departures.keys() & PREPARED_AXES
+        return bool(has_checkpoint or is_asked_for) or self._lost_alpha()
 
     def _test_names(self) -> Sequence[str] | None:
         """Name the photos of the test views, from the run or else from its dataset."""

@@ -7,10 +7,12 @@ from typing import Any
 
 from splatscore.formats.runs.detect import find_run, is_run, run_of_checkpoint, run_of_renders
 from splatscore.formats.runs.inria import model_of_iteration
+from splatscore.formats.runs.layout import holds_dataset
 from splatscore.formats.splats.detect import is_checkpoint
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.run import Run
 from splatscore.model.splats import Splats
+from splatscore.scene.options import SceneOptions
 
 _USES = ("renders", "checkpoint")
 
@@ -42,10 +44,12 @@ def is_model(given: Any) -> bool:
 
 def dataset_folder(truth: Any) -> Path | None:
     """Give the folder of a dataset that the user named by its folder or by one of its files."""
-    return (path if path.is_dir() else path.parent) if (path := as_path(truth)) else None
+    folder = (path if path.is_dir() else path.parent) if (path := as_path(truth)) else None
+    return folder if folder and holds_dataset(folder) else None
 
 
-def identify(prediction: Any, truth: Any, iteration: int | None, use: str | None) -> Inputs:
+def identify(prediction: Any, truth: Any, options: SceneOptions) -> Inputs:
+    iteration, use = options.get("iteration"), options.get("use")
     if use not in {None, *_USES}:
         raise unknown_name("part of a run", str(use), _USES)
     path, folder = as_path(prediction), dataset_folder(truth)
@@ -59,6 +63,7 @@ def identify(prediction: Any, truth: Any, iteration: int | None, use: str | None
             raise InputError(f"{path}: this file is not iteration {iteration}. Give the run's folder, {run.path}.")
     elif path and (run := find_run(path, iteration, folder)):
         is_fixed = iteration is not None
+        use = use or (None if options.get("transform") is None else "checkpoint")
     elif path and (run := run_of_renders(path, folder)):
         use = use or "renders"
     if run is None and truth is None:

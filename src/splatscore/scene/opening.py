@@ -53,14 +53,14 @@ def open_scene(
         raise InputError("--cameras is for scoring one model against another. Give the dataset as the ground truth.")
     elif (index := options.get("index")) is not None:
         indexed = open_index(prediction, truth, index, request.axes, options.get("allow_missing", False))
-        inputs = identify(prediction, indexed.dataset, options.get("iteration"), options.get("use"))
+        inputs = identify(prediction, indexed.dataset, options)
         source = open_source(inputs, request, read_model)
         saved = None if indexed.renders is None else SavedImages(indexed.renders)
         source = replace(source, draft=source.draft.decide("dataset", **indexed.axes), saved=saved)
         scene = _open(prediction, source, options, device)
         scene = replace(scene, details=scene.details | indexed.details)
     else:
-        inputs = identify(prediction, truth, options.get("iteration"), options.get("use"))
+        inputs = identify(prediction, truth, options)
         scene = _open(prediction, open_source(inputs, request, read_model), options, device)
     if (masks := options.get("truth_mask")) is not None:
         scene = _with_masks(scene, masks)

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from splatscore.formats.datasets.colmap import find_largest_model
 from splatscore.formats.files import read_text
 from splatscore.formats.folders import list_pictures
 from splatscore.formats.runs.layout import (
@@ -70,6 +69,8 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
 
 def _find_cameras(dataset: Path) -> Path | None:
     """brush prefers any COLMAP model in the dataset's folder to a JSON file."""
+    from splatscore.formats.datasets.colmap import find_largest_model
+
     if not dataset.is_dir():
         return None
     return find_largest_model(dataset) or find_cameras(dataset, "transforms.json", BLENDER_CAMERAS)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.formats.datasets.transforms import applied_transform
 from splatscore.formats.files import read_text, reading
 from splatscore.model.arrays import Doubles
 from splatscore.model.dataset import Dataset
@@ -57,6 +56,8 @@ def camera_poses(dataset: Dataset) -> Doubles:
 
 def to_colmap_world(dataset: Dataset) -> Doubles:
     """Undo the transform that an importer applied when it turned a COLMAP model into a transforms.json."""
+    from splatscore.formats.datasets.transforms import applied_transform
+
     if not (dataset.is_nerfstudio_format and dataset.path):
         return np.eye(4)
     matrix, scale = applied_transform(dataset.path)

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.formats.datasets.inria_cameras import read_inria_cameras
 from splatscore.formats.files import read_json, read_text, reading
 from splatscore.formats.folders import view_name
 from splatscore.formats.runs.inria_scores import read_means, read_per_view
@@ -268,6 +267,8 @@ def _without(names: Collection[str], saved: SavedImages, scores: RecordedScores)
 
 
 def _read_cameras(file: Path) -> dict[str, Camera | None]:
+    from splatscore.formats.datasets.inria_cameras import read_inria_cameras
+
     # Blender's names repeat in the training views, which come after the test views.
     return {view.name: view.camera for view in reversed(read_inria_cameras(file).views)}
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.formats.datasets.colmap import find_model
 from splatscore.formats.folders import dataset_of, list_pictures
 from splatscore.formats.images import read_image
 from splatscore.model.arrays import Image
@@ -20,7 +19,7 @@ from splatscore.model.run import SavedImages
 from splatscore.results.result import RESULT_FORMAT
 
 BLENDER_CAMERAS = "transforms_train.json"
-_DATASET_CONTENTS = ("sparse", "colmap", "image*", "transforms*.json", "poses_bounds.npy")
+_DATASET_CONTENTS = ("sparse", "colmap", "image*", "transforms*.json", "poses_bounds.npy", "cameras.bin", "*/sparse")
 _SEARCHED_BYTES = 1 << 16
 
 
@@ -89,15 +88,21 @@ def locate_dataset(recorded: object, run: Path) -> Path | None:
         return path
     found = [start / path for start in (*run.resolve().parents, Path()) if is_there(start / path)]
     # Output folders are often named after the dataset, so the name alone does not identify it.
-    datasets = (place for place in found if place.is_file() or holds_any(place, *_DATASET_CONTENTS))
+    datasets = (place for place in found if place.is_file() or holds_dataset(place))
     others = (place for place in found if not run.resolve().is_relative_to(place.resolve()))
     return next(datasets, None) or next(others, path)
+
+
+def holds_dataset(folder: Path) -> bool:
+    return holds_any(folder, *_DATASET_CONTENTS)
 
 
 def find_cameras(dataset: Path | None, *places: str) -> Path | None:
     """Find the first of these camera files or COLMAP models that the dataset's folder holds."""
     if dataset is None or not is_there(dataset):
         return None
+    from splatscore.formats.datasets.colmap import find_model
+
     return next((dataset / p for p in places if (dataset / p).is_file() or find_model(dataset, [p])), None)
 
 
