@@ -5,6 +5,7 @@ Each check reads the protocol's axes, so it also covers a protocol that a user p
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from splatscore.formats.images import image_size
 from splatscore.model.finding import Finding
@@ -80,7 +81,10 @@ def _mask_problems(scene: Scene, masked: int, count: int) -> Iterator[Finding]:
     needs_masks = protocol.mask in {"binary", "white"} or (protocol.mask == "zeroed" and protocol.mask_from_depth)
     if needs_masks and not protocol.mask_from_alpha and masked < count:
         message = f"The protocol uses masks, but {count - masked} of the {count} views have none, and are scored whole."
-        yield Finding("mask-missing", "warning", message, {"views": count - masked}, fix="--truth-mask PATH")
+        # A camera file that lists no mask at all is normal: some ScanNet++ scenes have nothing to hide.
+        is_expected = scene.dataset.is_nerfstudio_format and not masked and protocol.mask == "binary"
+        severity: Literal["info", "warning"] = "info" if is_expected else "warning"
+        yield Finding("mask-missing", severity, message, {"views": count - masked}, fix="--truth-mask PATH")
 
 
 def _text(size: tuple[int, ...]) -> str:

@@ -8,7 +8,7 @@ from splatscore.formats.datasets.detect import read_dataset
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import view_sets
-from tests.support.datasets import frames_for, numbered, pose_of, write_colmap_text, write_photos
+from tests.support.datasets import frames_for, numbered, pose_of, write_colmap_text, write_nerfstudio, write_photos
 from tests.support.scenes import noisy, textured, write_folder
 
 TABLE = "filename\tid\tsplit\tdataset\n000.png\t1\ttrain\tgate\n003.png\t4\ttest\tgate\ngone.jpg\t\ttest\tgate\n"
@@ -129,3 +129,10 @@ def test_the_time_of_a_dnerf_frame_reaches_the_result(tmp_path):
     (tmp_path / "transforms_test.json").write_text(json.dumps({"camera_angle_x": 0.7, "frames": frames}))
     result = splatscore.evaluate([textured(5), textured(6)], tmp_path, protocol="4dgaussians", metrics="psnr")
     assert result.details["times"] == {"r_0": 0, "r_1": 0.5}
+
+
+def test_a_folder_that_may_hold_the_photos_is_offered_and_not_assumed(tmp_path):
+    write_nerfstudio(tmp_path / "cameras", ["a.png"], photos=False)
+    write_photos(tmp_path / "undistorted_images", ["a.png"])
+    with pytest.raises(InputError, match=r"--set images=\.\./undistorted_images\.$"):
+        read_dataset(tmp_path / "cameras").views[0].picture.read()

@@ -20,6 +20,7 @@ from splatscore.protocol.resolution import halving_factor
 from splatscore.protocol.splits import natural_key
 
 USUAL_FOLDER = "images"
+_NOT_PHOTOS = "mask|depth|normal|render"
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,12 @@ def locate_folder(finder: Finder, usual: str, name: str, size: tuple[int, int], 
     ):
         return usual
     wanted = "mask" if masks else "image|rgb|photo"
-    nearby = [
-        f"{up}{entry.name}" for up in ("", "../") for entry in sorted(finder.root.glob(f"{up}*")) if entry.is_dir()
-    ]
     found = [
         folder
-        for folder in nearby
+        for folder in _nearby_folders_with(finder, name)
         if re.search(wanted, folder, re.IGNORECASE)
-        and (masks or not re.search("mask|depth|normal|render", folder, re.IGNORECASE))
+        and (masks or not re.search(_NOT_PHOTOS, folder, re.IGNORECASE))
         and ("undistort" in folder.lower()) == finder.is_undistorted
-        and finder.pictures(folder, name)
     ]
     if len(found) > 1:
         found = [folder for folder in found if image_size(finder.pictures(folder, name)[0]) == size] or found
@@ -65,6 +62,12 @@ def locate_folder(finder: Finder, usual: str, name: str, size: tuple[int, int], 
         fix = "--truth-mask FOLDER" if masks else f"--set images={found[0]}"
         raise InputError(f"{finder.root}: {name} is in {' and '.join(found)}. Choose one, as in {fix}.")
     return found[0] if found else usual
+
+
+def _nearby_folders_with(finder: Finder, name: str) -> list[str]:
+    """List the folders in the dataset's root, and beside it, that hold an image of this name."""
+    nearby = (f"{up}{entry.name}" for up in ("", "../") for entry in sorted(finder.root.glob(f"{up}*")))
+    return [folder for folder in nearby if (finder.root / folder).is_dir() and finder.pictures(folder, name)]
 
 
 def choose_folder(
@@ -131,12 +134,10 @@ def find_photos(
         f"{len(missing)} of the {len(listed)} photos listed for {place} are missing: "
         f"{', '.join(missing[:5])}{', …' if len(missing) > 5 else '.'}"
     )
-    # Leaving out every view would leave nothing to score.
-    fix = (
-        "Add them, or pass --allow-missing to leave those views out."
-        if any(found)
-        else "Add them, or pass --set images=FOLDER."
-    )
+    fix = "Add them, or pass --allow-missing to leave those views out."
+    if not any(found):
+        others = [name for name in _nearby_folders_with(finder, listed[0]) if not re.search(_NOT_PHOTOS, name.lower())]
+        fix = f"Add them, or name their folder, as in --set images={others[0] if others else 'FOLDER'}."
     pictures = []
     for name, paths, camera in zip(listed, found, cameras, strict=True):
         if paths:
