@@ -1,5 +1,6 @@
 """The published benchmarks: their scenes, image sizes, test views and protocols."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -64,12 +65,14 @@ DATASETS = {
 """Each dataset's title, and the names that people give its folder, in lower case and without punctuation."""
 
 
+@functools.lru_cache(1 << 16)
 def dataset_named(name: str) -> str | None:
     """Return the key in `DATASETS` that a folder's or a table's name stands for."""
     key = re.sub(r"[\W_]", "", re.sub(r"\(.*", "", name).casefold().replace("++", "pp"))
     return next((dataset for dataset, (_, spellings) in DATASETS.items() if key in spellings.split()), None)
 
 
+@functools.lru_cache(1 << 16)
 def scene_key(name: str) -> str:
     """Return one spelling for all the usual ones of a scene."""
     return re.sub(r"[ _-]", "", name.casefold()).removeprefix("dtu").removeprefix("rgbddataset")

@@ -92,13 +92,13 @@ class ScoringPlan:
                 "Give it with --truth 'data/{scene}'."
             )
         scenes = {run["scene"] for run in usable}
-        kept = [run for run in runs if run.found.kind not in {"renders", "checkpoint"} or run["scene"] in scenes]
-        if paths := [str(found.path) for found in [*strays, *(run.found for run in runs if run not in kept)]]:
+        lost = {run: None for run in runs if run.found.kind in {"renders", "checkpoint"} and run["scene"] not in scenes}
+        if paths := [str(found.path) for found in [*strays, *(run.found for run in lost)]]:
             message = f"These are left out, as they fit no scene that has ground truth: {some(paths, 3)}."
             findings.append(
                 Finding("left-out", "warning", message, {"paths": paths}, fix="Give --truth, or a pattern.")
             )
-        return kept
+        return [run for run in runs if run not in lost]
 
     def cells(
         self, runs: Sequence[NamedRun], protocol: str, benchmark: Benchmark | None, *, is_stated: bool

@@ -45,26 +45,31 @@ def split_by_comparability(runs: Mapping[str, ByScene], score: str) -> tuple[lis
 
     Methods that have every scene count first. Among sets of the same size, the first method's is chosen.
     """
+    most = max(map(len, runs.values()), default=0)
+
+    def conflict(method: str, others: Sequence[str]) -> dict[str, str]:
+        """Checking every pair would be slow. The first method and the best documented one stand for the others."""
+        best = max(
+            others, key=lambda other: (all(seeds[0].protocol for seeds in runs[other].values()), len(runs[other]))
+        )
+        for other in dict.fromkeys([others[0], best]):
+            if reasons := _reasons(runs[other], runs[method], score):
+                subject = "its seeds differ" if other == method else f"it differs from {other}"
+                return {scene: f"{subject} in {reason}" for scene, reason in reasons.items()}
+        return {}
+
+    apart = {method: reasons for method in runs if (reasons := conflict(method, [method]))}
     sets: list[list[str]] = []
     for method in runs:
-        if not _reasons(runs[method], runs[method], score):
-            alike = (
-                others for others in sets if not any(_reasons(runs[other], runs[method], score) for other in others)
-            )
-            if (found := next(alike, None)) is None:
+        if method not in apart:
+            if (alike := next((others for others in sets if not conflict(method, others)), None)) is None:
                 sets.append([method])
             else:
-                found.append(method)
-    most = max(map(len, runs.values()), default=0)
+                alike.append(method)
     largest = max(sets, key=lambda alike: (sum(len(runs[each]) == most for each in alike), len(alike)), default=[])
-    apart = {}
-    for method in runs:
-        if method not in largest:
-            against = {**dict.fromkeys(largest), method: None}
-            other, reasons = next((other, r) for other in against if (r := _reasons(runs[other], runs[method], score)))
-            subject = "its seeds differ" if other == method else f"it differs from {other}"
-            apart[method] = {scene: f"{subject} in {reason}" for scene, reason in reasons.items()}
-    return largest, apart
+    others = [method for method in runs if method not in largest and method not in apart]
+    apart |= {method: reasons for method in others if (reasons := conflict(method, largest))}
+    return [method for method in runs if method not in apart], apart
 
 
 def _reasons(reference: ByScene, runs: ByScene, score: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ from splatscore.formats.images import IMAGE_SUFFIXES
 from splatscore.model.benchmarks import Size, dataset_named, scene_key
 from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
+from splatscore.stats.run_scores import grouped
 from splatscore.suites.patterns import fill_path, matches
 from splatscore.suites.table.search import Found
 from splatscore.suites.table.words import DATASET_FILES, GENERIC, GROUND_TRUTH
@@ -21,8 +22,9 @@ class GroundTruth:
     def __init__(self, given: Sequence[PathLike], in_tree: Sequence[Path]) -> None:
         """Each of `given` is a pattern with {scene}, one scene's dataset, or a folder that holds the scenes."""
         self._given = [pair for each in given for pair in _scenes_given(os.fspath(each))]
-        self._beside = [path for path in in_tree if GROUND_TRUTH.fullmatch(path.name) and _holds_images(path)]
-        self._in_tree = [pair for path in in_tree if path not in self._beside for pair in _scenes_in(path)]
+        beside = {path: None for path in in_tree if GROUND_TRUTH.fullmatch(path.name) and _holds_images(path)}
+        self._by_parent = grouped(beside, lambda path: str(path.parent))
+        self._in_tree = [pair for path in in_tree if path not in beside for pair in _scenes_in(path)]
         self.is_given = bool(given)
         self.only_scene = self._given[0][0] if len(self._given) == 1 else None
         self.scene_names = [name for name, _ in [*self._given, *self._in_tree] if not GENERIC.fullmatch(name)]
@@ -61,7 +63,7 @@ class GroundTruth:
 
     def _beside_of(self, found: Found) -> Path | None:
         """Return the nearest folder such as `gt` that lies beside the renders, or beside a folder above them."""
-        beside = [path for path in self._beside if path.parent in found.path.parents]
+        beside = [path for parent in found.path.parents for path in self._by_parent.get(str(parent), ())]
         # Mip-Splatting pairs test_preds_2 with gt_2.
         ending = found.path.name.rpartition("_")[2]
         return max(beside, key=lambda path: (len(path.parts), path.name.endswith(ending)), default=None)

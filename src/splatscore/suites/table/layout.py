@@ -134,13 +134,14 @@ def _by_whole_name(runs: Sequence[NamedRun], scenes: set[str]) -> None:
             if (scene_key(part) in scenes or SCENE.fullmatch(part) or (is_dtu and f"scan{part}" in _KNOWN))
         ]
 
+    is_flat = len(_varying_levels(runs)) < 2
     names = {(len(run.parts), level, run.parts[level]) for run in runs for level in levels(run)}
     counts = Counter((depth, level) for depth, level, _ in names)
     for run in runs:
         if found := levels(run):
             level = max(found, key=lambda level: (counts[len(run.parts), level], level))
             # A project's folder may be named after a scene, and yet hold several.
-            if level or len(_varying_levels(runs)) < 2:
+            if level or is_flat:
                 run.take("scene", level)
 
 
@@ -211,7 +212,8 @@ def _like_the_others(runs: Sequence[NamedRun]) -> None:
     """Give a run without a scene the layout of the runs at the same depth that have one."""
     named = [run for run in runs if run.scene_level]
     levels = Counter((len(run.parts), run.scene_level) for run in named if run.is_whole_name)
-    beside_scene = {(len(run.parts), run.scene_level, run.parts[run.scene_level or 0]) for run in named}
+    beside_scene = {(len(run.parts), level, run.parts[level]) for run in runs if (level := run.scene_level)}
+    longest_first = sorted(beside_scene, key=lambda each: (-len(each[2]), each))
     for run in runs:
         if "scene" in run.names:
             continue
@@ -219,10 +221,10 @@ def _like_the_others(runs: Sequence[NamedRun]) -> None:
         if level and run.parts[level]:
             run.take("scene", level)
             continue
-        for depth, level, rest in sorted(beside_scene, key=lambda each: (-len(each[2]), each)):
-            part = run.parts[level] if level and depth == len(run.parts) else ""
+        for depth, level, rest in longest_first:
+            part = run.parts[level] if depth == len(run.parts) else ""
             scene = next((text for text in (part.removeprefix(rest), part.removesuffix(rest)) if text != part), "")
-            if level and scene.strip(SEPARATORS) not in {"", scene}:
+            if scene.strip(SEPARATORS) not in {"", scene}:
                 run.take("scene", level, scene.strip(SEPARATORS))
                 break
 
@@ -313,30 +315,33 @@ def _find_numbered_seeds(runs: Sequence[NamedRun]) -> None:
 
 def _find_datasets(runs: Sequence[NamedRun]) -> None:
     for run in runs:
-        found = [(level, text) for level, part in enumerate(run.parts) for text in [part] if dataset_named(text)]
-        if run.scene_level:
-            level = run.scene_level
+        found = [(level, part) for level, part in enumerate(run.parts) if dataset_named(part)]
+        if level := run.scene_level:
             found += [(level, text) for text in _word_runs(run.parts[level]) if len(text) > 2 and dataset_named(text)]
         if found and "dataset" not in run.names:
             run.take("dataset", *found[0])
-    # A folder above the scenes is a dataset if no scene is in two such folders.
-    for alike in grouped(
-        [run for run in runs if run.scene_level], lambda run: f"{len(run.parts)} {run.scene_level}"
-    ).values():
+    for alike in grouped(runs, lambda run: f"{len(run.parts)} {run.scene_level}").values():
         for level in range(1, alike[0].scene_level or 0):
-            pairs = {(run["scene"], run["dataset"] or run.parts[level]) for run in alike}
-            names = {name for _, name in pairs}
-            has_other_methods = len(_varying_levels(alike)) > 1 or len(names) < len(pairs)
-            is_named_above = any(run["dataset"] and run.parts[level] for run in alike)
-            if len(names) > 1 and len(pairs) == len(dict(pairs)) and has_other_methods and not is_named_above:
+            if _holds_datasets(alike, level):
                 for run in alike:
-                    if not (run["dataset"] or any(map(_is_method, names))) and run.parts[level]:
+                    if run.parts[level]:
                         run.take("dataset", level)
     unnamed = [run for run in runs if not run["dataset"]]
     by_scene = {run["scene"]: run["dataset"] for run in runs if run["dataset"]}
     by_scene = _known_datasets({run["scene"] for run in unnamed} - by_scene.keys()) | by_scene
     for run in unnamed:
         run.names["dataset"] = by_scene.get(run["scene"], "")
+
+
+def _holds_datasets(runs: Sequence[NamedRun], level: int) -> bool:
+    """The folders at a level above the scenes are datasets if no scene is in two of them."""
+    pairs = {(run["scene"], run["dataset"] or run.parts[level]) for run in runs}
+    names = {name for _, name in pairs}
+    if any(map(_is_method, names)) or any(run["dataset"] and run.parts[level] for run in runs):
+        return False
+    # Two folders with one scene each may just as well be two methods.
+    is_more_than_that = len(_varying_levels(runs)) > 1 or len(names) < len(pairs)
+    return len(names) > 1 and len(pairs) == len(dict(pairs)) and is_more_than_that
 
 
 def _known_datasets(scenes: set[str]) -> dict[str, str]:
@@ -354,28 +359,25 @@ def _known_datasets(scenes: set[str]) -> dict[str, str]:
 
 
 def _find_methods(runs: Sequence[NamedRun]) -> None:
-    left = [run for run in runs if "method" not in run.names]
-    shared = set.intersection(*(set(run.parts) for run in left)) if left else set()
+    runs = [run for run in runs if "method" not in run.names]
+    shared = set.intersection(*(set(run.parts) for run in runs)) if runs else set()
+
+    def own_levels(run: NamedRun) -> list[int]:
+        # The `*` of a pattern stands for a name to ignore, and comes before the empty part.
+        first = run.found.parts.index("") if "{" in run.found.root else 1
+        return [level for level, part in enumerate(run.parts) if level >= first and part and part not in shared]
+
+    telling = {run: [level for level in own_levels(run) if not _says_nothing(run.parts[level])] for run in runs}
+    are_several = any(telling.values())
     for run in runs:
-        is_stated = "method" in run.names
-        # Below a pattern's match, further names still tell two runs apart. Its `*` stands for a name to ignore.
-        first = run.found.parts.index("") if "{" in run.found.root and "" in run.found.parts else 1
-        levels = [
-            level
-            for level, part in enumerate(run.parts)
-            if level >= first and part not in shared and not _says_nothing(part)
-        ]
-        if is_stated:
-            continue
-        if not levels:
-            named = [level for level, part in enumerate(run.parts) if part]
-            useful = [level for level in named if not _says_nothing(run.parts[level]) and run.parts[level] in shared]
-            own = [level for level in named if run.parts[level] not in shared]
-            levels = (own if len(_varying_levels(left)) == 1 and not useful else [])[:1] or useful[-1:] or named[:1]
+        common = [level for level, part in enumerate(run.parts) if part and part in shared]
+        useful = [level for level in common if not _says_nothing(run.parts[level])]
+        # Beside `ours`, even `model` is a method. A single method is named after the folder that holds it.
+        levels = telling[run] or (own_levels(run)[:1] if are_several else []) or useful[-1:] or common[:1]
         run.names["method"] = "/".join(run.parts[level] for level in levels) or "method"
         for level in levels:
             run.cut(level, run.parts[level], "{method}")
-    _prefer_saved_names(left)
+    _prefer_saved_names(runs)
 
 
 def _prefer_saved_names(runs: Sequence[NamedRun]) -> None:
@@ -388,7 +390,7 @@ def _prefer_saved_names(runs: Sequence[NamedRun]) -> None:
 
 
 def _varying_levels(runs: Sequence[NamedRun]) -> list[int]:
-    depth = max(len(run.parts) for run in runs)
+    depth = max((len(run.parts) for run in runs), default=0)
     return [level for level in range(1, depth) if len({run.parts[level] for run in runs if level < len(run.parts)}) > 1]
 
 
