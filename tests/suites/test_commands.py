@@ -12,7 +12,7 @@ import pytest
 from splatscore import report, suite, table
 from splatscore.formats.images import write_png
 from splatscore.model.suite import Method, SceneSet
-from splatscore.suites import scoring
+from splatscore.suites import progress
 from tests.support.scenes import textured
 from tests.support.suites import calls, did, suite_of, trained, wait_for
 
@@ -25,7 +25,7 @@ def test_training_keeps_its_log_and_time_and_is_done_once(project, monkeypatch):
     assert "training s1-0" in cell.logs["train"].read_text()
     assert cell.costs["train_seconds"] > 0
 
-    monkeypatch.setattr(scoring, "__version__", "99.0")
+    monkeypatch.setattr(progress, "__version__", "99.0")
     (project / "truth/s1/points3D.ply").write_text("a cache that some trainer left")
     again = suite(replace(stated, protocol="brush")).cells[1]
     assert (again.stages, again.costs) == ({"train": "reused", "score": "ran"}, cell.costs)

@@ -16,7 +16,7 @@ from splatscore import evaluate, load_result, render, suite
 from splatscore.formats import images
 from splatscore.formats.images import write_png
 from splatscore.model.suite import Method, SceneSet
-from splatscore.suites import contents, scoring, steps
+from splatscore.suites import contents, progress, steps
 from tests.support.scenes import textured, write_blender_scene, write_folder
 from tests.support.suites import did, saved, suite_of
 
@@ -86,7 +86,7 @@ def test_a_rerun_does_only_what_changed(project, monkeypatch):
     for change in {"protocol": "inria-2023"}, {"set": {"ssim_border": "zero"}}, {"metrics": "psnr"}:
         stated = replace(stated, **change)
         assert len(did(suite(stated), "score")) == 9
-    monkeypatch.setattr(scoring, "__version__", "99.0")
+    monkeypatch.setattr(progress, "__version__", "99.0")
     assert len(did(suite(stated), "score")) == 9
 
 

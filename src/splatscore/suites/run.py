@@ -25,7 +25,7 @@ from splatscore.suites.plan import plan_cells, plan_shared_settings
 from splatscore.suites.publishing import PageWriter, publish
 from splatscore.suites.scheduling import run_cells
 from splatscore.suites.summary import summed_up
-from splatscore.suites.table.quoted import read_quotes, shared_protocol
+from splatscore.suites.tabulation.quoted import read_quotes, shared_protocol
 
 
 def suite(

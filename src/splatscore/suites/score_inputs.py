@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from splatscore.formats.splats.detect import checkpoint_files
+from splatscore.scene.scene import Scene
 from splatscore.suites.cell import Cell, SharedSettings
 from splatscore.suites.contents import Contents
 from splatscore.suites.patterns import fixed_part
-
-if TYPE_CHECKING:
-    from splatscore.scene.scene import Scene
 
 
 def named_inputs(cell: Cell, shared: SharedSettings, prediction: Path) -> list[Path]:
@@ -21,10 +19,8 @@ def named_inputs(cell: Cell, shared: SharedSettings, prediction: Path) -> list[P
     return [prediction, *filter(None, [cell.truth, shared.weights]), *sources]
 
 
-def further_inputs(scene: "Scene", named: Sequence[Path], contents: Contents) -> list[Path]:
+def further_inputs(scene: Scene, named: Sequence[Path], contents: Contents) -> list[Path]:
     """List what the opened scene reads from outside the paths that the cell names."""
-    from splatscore.formats.splats.detect import checkpoint_files
-
     files = {file for view in scene.views for file in (view.picture.path, view.mask, view.depth) if file}
     source, checkpoint = scene.dataset.path, scene.prediction.model and scene.prediction.path
     # The camera file of one split stands for the whole dataset around it.

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from splatscore.formats.files import hash_file, json_text, write_atomically
 from splatscore.formats.images import write_png
@@ -23,10 +23,8 @@ from splatscore.scene.scene import Scene
 from splatscore.scoring.evaluation import all_extensions
 from splatscore.scoring.loop import Addition, Extension, ScoredView, over_views, score_scenes
 from splatscore.suites.costs import model_costs
+from splatscore.suites.progress import CellProgress
 from splatscore.suites.score_inputs import further_inputs, named_inputs
-
-if TYPE_CHECKING:
-    from splatscore.suites.scoring import CellProgress
 
 log = logging.getLogger("splatscore")
 
@@ -36,7 +34,7 @@ _SPLATS_AT_ONCE = 8_000_000
 
 @dataclass(frozen=True)
 class _OpenCell:
-    progress: "CellProgress"
+    progress: CellProgress
     scene: Scene
     inputs: dict[str, str]
     """The digests of the files that it reads."""
@@ -46,7 +44,7 @@ class _OpenCell:
         return len(model.splats) if (model := self.scene.prediction.model) else 0
 
 
-def run_due_steps(cells: Sequence["CellProgress"]) -> None:
+def run_due_steps(cells: Sequence[CellProgress]) -> None:
     groups: dict[Hashable, list[_OpenCell]] = {}
     for progress in cells:
         with progress.catching_errors():
@@ -65,7 +63,7 @@ def run_due_steps(cells: Sequence["CellProgress"]) -> None:
         _score_together(group)
 
 
-def _open(progress: "CellProgress") -> _OpenCell:
+def _open(progress: CellProgress) -> _OpenCell:
     cell, step = progress.cell, next(iter(progress.due.values()))
     # The files are hashed before they are read, so one that changes meanwhile does not count as scored.
     named = named_inputs(cell, progress.shared, progress.prediction)
@@ -133,7 +131,7 @@ def _score(group: Sequence[_OpenCell]) -> list[Result]:
     return score_scenes([each.scene for each in group], scorer, extensions)
 
 
-def _score_surface(progress: "CellProgress") -> None:
+def _score_surface(progress: CellProgress) -> None:
     from splatscore.surfaces.runs import benchmark_files, score_benchmark_run
 
     cell, step, task = progress.cell, progress.due["surface"], progress.cell.surface

@@ -12,7 +12,7 @@ from splatscore import InputError, evaluate, geometry, load_result, report, save
 from splatscore.model.benchmarks import BENCHMARKS
 from splatscore.model.suite import Method, SceneSet
 from splatscore.reporting.exports import exported
-from splatscore.suites.table.quoted import catalogue
+from splatscore.suites.tabulation.quoted import catalogue
 from tests.support.meshing import write_dtu_benchmark
 from tests.support.suites import suite_of, write_captures, write_project
 

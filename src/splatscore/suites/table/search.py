@@ -20,6 +20,7 @@ from splatscore.results.result import Result
 from splatscore.stats.run_scores import RunScores
 from splatscore.suites.patterns import matches
 from splatscore.suites.table.words import DATASET_FILES, GROUND_TRUTH, KNOWN_SCENES, NOT_RENDERS, RENDERS, ROLES
+from splatscore.suites.tabulation.columns import names_in_row
 
 MAX_FOLDERS = 100_000
 _SKIPPED = re.compile(r"\..*|__\w+|.*\.previous-\d+|wandb|tensorboard|venv|node_modules|figures?|figs|plots?|videos?")
@@ -104,7 +105,7 @@ class Search:
 
     def _add_from_memory(self, source: Any) -> None:
         for scores in self.reader.read(source):
-            stated = columns_of(scores) | ({"method": source.name} if isinstance(source, Result) else {})
+            stated = names_in_row(scores) | ({"method": source.name} if isinstance(source, Result) else {})
             kind: Any = "result" if isinstance(source, Result) else "imported"
             self.found.append(Found(path=Path(scores.source), kind=kind, parts=("",), stated=stated, scores=scores))
 
@@ -186,7 +187,7 @@ class Search:
         if kind == "imported" and file.suffix.lower() not in {".json", *TABLE_SUFFIXES}:
             raise InputError(f"{file}: this is not a checkpoint, a saved result or a table of scores. Leave it out.")
         for scores in self.reader.read(file):
-            stated = columns_of(scores) if file.suffix.lower() != ".json" else {}
+            stated = names_in_row(scores) if file.suffix.lower() != ".json" else {}
             yield Found(path=file, kind=kind, parts=parts, stated=stated, scores=scores)
 
 
@@ -203,15 +204,6 @@ def _answer_kind(file: Path) -> str | None:
     with file.open("rb") as opened:
         match = _SAVED_ANSWER.search(opened.read(200))
     return match[1].decode() if match else None
-
-
-def columns_of(scores: RunScores) -> dict[str, str]:
-    """Return what a table's row says. Its scene may be written as DATASET/SCENE."""
-    folder, _, scene = scores.scene.rpartition("/")
-    dataset = scores.facts.get("dataset") or folder
-    named = {"method": scores.method, "dataset": dataset, "scene": scene, "seed": scores.seed}
-    stated = {role: text for role, text in named.items() if text}
-    return stated | {"scene": ""} if dataset and scene in {"", dataset} and scores.method else stated
 
 
 def _without_other_images(found: list[Found], folder: Path, *, has_images: bool) -> list[Found]:

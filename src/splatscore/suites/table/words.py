@@ -31,7 +31,6 @@ METHOD = _any_of(
     r"ours?|mine|proposed|base|baseline|vanilla|ablation|full|method\w*|inria|brush|ngp|\w*(?:gs|nerf|splat\w*|facto)"
 )
 """One word of a method's name."""
-BASELINE = _any_of("baseline|base|vanilla|3dgs|inria")
 SEED = _any_of(r"(?:^|(?<=[_\-. ]))(?:seed|run|rep|trial)[_\-= ]?(\d+)(?=$|[_\-. ])")
 TIMESTAMP = _any_of(r"(?<!\d)(?:20\d\d-?\d\d-?\d\d[_T-]\d\d[-:]?\d\d(?:[-:]?\d\d)?|\d{4}_\d{6})(?!\d)")
 ITERATION = _any_of(r"(?:iteration|iter|step|ckpt|splat|export|point_cloud|eval|eval_step|ours)[_-]?0*(\d+)")

@@ -18,8 +18,7 @@ from splatscore.model.finding import Finding
 from splatscore.protocol.presets import PRESETS
 from splatscore.results.answer import plain
 from splatscore.stats.run_scores import RunScores, average, grouped
-from splatscore.suites.table.columns import with_usual_columns
-from splatscore.suites.table.search import columns_of
+from splatscore.suites.tabulation.columns import names_in_row, with_usual_columns
 
 _SOURCE_COLUMNS = ("source", "paper", "citation", "reference", "data_source")
 _COUNT_COLUMNS = ("num_scenes", "n_scenes", "scene_count", "number_of_scenes")
@@ -117,7 +116,7 @@ def _read_file(file: Path, findings: list[Finding]) -> list[Quote]:
     if not file.is_file():
         raise InputError(f"--quoted {file}: no such file. Give a table with the columns method, dataset and psnr.")
     reader = ScoreReader(uses_costs=True)
-    rows = [(columns_of(scores), with_usual_columns(scores)) for scores in reader.read(file)]
+    rows = [(names_in_row(scores), with_usual_columns(scores)) for scores in reader.read(file)]
     findings += [finding for finding in reader.findings if finding.severity == "warning"]
     if any("method" not in names for names, _ in rows):
         raise InputError(f"{file}: a quoted row needs a name. Add a column `method`.")

@@ -68,3 +68,12 @@ def merged(sources: Sequence[RunScores]) -> RunScores:
     for other in others:
         main = replace(main, mean={**main.mean, **other.mean}, facts={**other.facts, **main.facts})
     return main
+
+
+def names_in_row(scores: RunScores) -> dict[str, str]:
+    """Return the method, dataset, scene and seed that a table's row names. Its scene may be written as DATASET/SCENE."""
+    folder, _, scene = scores.scene.rpartition("/")
+    dataset = scores.facts.get("dataset") or folder
+    named = {"method": scores.method, "dataset": dataset, "scene": scene, "seed": scores.seed}
+    stated = {role: text for role, text in named.items() if text}
+    return stated | {"scene": ""} if dataset and scene in {"", dataset} and scores.method else stated

@@ -13,10 +13,10 @@ from splatscore.reporting.table import paper_number
 from splatscore.reporting.wording import counted, joined, unit_of
 from splatscore.results.analysis import Comparison, Comparisons
 from splatscore.stats.run_scores import ByScene, grouped
-from splatscore.suites.table.comparability import lpips_form
-from splatscore.suites.table.rows import DatasetRows
-from splatscore.suites.table.words import BASELINE
+from splatscore.suites.tabulation.comparability import lpips_form
+from splatscore.suites.tabulation.rows import DatasetRows
 
+_BASELINES = {"baseline", "base", "vanilla", "3dgs", "inria"}
 _SSIM_BORDERS = {"zero": "zero padding", "valid": "no padding"}
 
 
@@ -78,7 +78,7 @@ def significance(
 
 
 def default_baseline(methods: Sequence[str]) -> str:
-    named = [method for method in methods if BASELINE.fullmatch(method)]
+    named = [method for method in methods if method.casefold() in _BASELINES]
     return next(iter([*named, *(method for method in methods if "our" not in method.casefold()), *methods]))
 
 
