@@ -86,16 +86,13 @@ def table_rows(answer: TableResult) -> list[list[object]]:
     """Return a row for each method on each dataset, with every digit."""
     scores = list(dict.fromkeys(name for dataset in answer.datasets for name in [*dataset.metrics, *dataset.costs]))
     spreads = [name for name in scores if any(name in row.seed_std for row in answer.rows)]
-    by_scene = answer.style.only == "scenes"
-    if by_scene:
-        return [
-            ["method", "dataset", "scene", "quoted", *scores],
-            *(
-                [row.method, row.dataset, scene, row.quoted, *map(own.get, scores)]
-                for row in answer.rows
-                for scene, own in row.scenes.items()
-            ),
+    if answer.style.only == "scenes":
+        by_scene: list[list[object]] = [
+            [row.method, row.dataset, scene, row.quoted, *map(means.get, scores)]
+            for row in answer.rows
+            for scene, means in row.scenes.items()
         ]
+        return [["method", "dataset", "scene", "quoted", *scores], *by_scene]
     rows: list[list[object]] = [
         ["method", "dataset", "quoted", *scores, *(f"{name}_std" for name in spreads), "source", "notes"]
     ]

@@ -15,7 +15,7 @@ _WITH_OPTIMISER = {".ckpt", ".pth"}
 def model_costs(run: Run | None, checkpoint: Path | None = None, splats: int = 0) -> dict[str, float]:
     """Return the costs that are known. Without a `checkpoint`, the run's own is used, and only its header is read."""
     costs: dict[str, float | None] = {"train_seconds": run.recorded.train_seconds if run else None, "splats": splats}
-    if checkpoint := checkpoint or (run and run.checkpoint):
+    if checkpoint := checkpoint or (run.checkpoint if run else None):
         # Saved renders can be scored even if the checkpoint beside them is damaged.
         with contextlib.suppress(InputError, OSError, KeyError):
             if not splats and checkpoint.suffix.lower() == ".ply":

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from splatscore.formats.splats.detect import checkpoint_files
+from splatscore.model.dataset import Picture
 from splatscore.scene.scene import Scene
 from splatscore.suites.cell import Cell, SharedSettings
 from splatscore.suites.contents import Contents
@@ -21,7 +22,8 @@ def named_inputs(cell: Cell, shared: SharedSettings, prediction: Path) -> list[P
 
 def further_inputs(scene: Scene, named: Sequence[Path], contents: Contents) -> list[Path]:
     """List what the opened scene reads from outside the paths that the cell names."""
-    files = {file for view in scene.views for file in (view.picture.path, view.mask, view.depth) if file}
+    sources = (source for view in scene.views for source in (view.picture, view.mask, view.depth))
+    files = {file for source in sources if (file := source.path if isinstance(source, Picture) else source)}
     source, checkpoint = scene.dataset.path, scene.prediction.model and scene.prediction.path
     # The camera file of one split stands for the whole dataset around it.
     paths = [scene.run.path if scene.run else None, source.parent if source and source.suffix == ".json" else source]

@@ -115,7 +115,7 @@ def _score_together(group: Sequence[_OpenCell]) -> None:
                 progress.finish("render", opened.inputs)
             write_atomically(progress.due["score"].product, json_text(result.to_dict()))
             model = scene.prediction.model
-            costs = model_costs(scene.run, model and model.path, opened.splats)
+            costs = model_costs(scene.run, model.path if model else None, opened.splats)
             progress.finish("score", opened.inputs, costs)
 
 

@@ -78,7 +78,7 @@ class ScoringPlan:
             # All that can be had of this run is the scores that its trainer recorded.
             with contextlib.suppress(InputError):
                 if file := score_file_in(found.path):
-                    (scores,) = ScoreReader(scoring={"iteration": self.options.get("iteration")}).read(file)
+                    (scores,) = ScoreReader(iteration=self.options.get("iteration")).read(file)
                     run.found = replace(found, kind="imported", scores=scores)
 
     def without_strays(
@@ -131,7 +131,7 @@ class ScoringPlan:
                 "options": self._scene_options(run),
             }
             folder = self.shared.output / "cells" / hash_value(settings)
-            names = {role: run[role] for role in ("method", "dataset", "scene")}
+            names: dict[str, Any] = {role: run[role] for role in ("method", "dataset", "scene")}
             cells[run] = Cell(**names, seed=0, model=path, folder=folder, training_folder=folder, **settings)
         return cells
 

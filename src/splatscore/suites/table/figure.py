@@ -12,7 +12,7 @@ from splatscore.stats.run_scores import grouped
 FIGURE_FILES = ("qualitative.pdf", "qualitative-caption.tex")
 
 
-def draw_figure(answer: TableResult, device: str) -> tuple[tuple[bytes, str], list[Finding]]:
+def draw_figure(answer: TableResult, device: str) -> tuple[list[bytes | str], list[Finding]]:
     """Return the contents of `FIGURE_FILES`. Each method is shown with its first seed, which favours none."""
     from splatscore.reporting.assembly.qualitative import qualitative_figure
 
@@ -33,4 +33,4 @@ def draw_figure(answer: TableResult, device: str) -> tuple[tuple[bytes, str], li
     if not results:
         raise InputError("--figures needs images, and these inputs hold only scores. Give the runs or their renders.")
     figure = qualitative_figure(results, device=device)
-    return (figure.pdf, latex([figure.caption]).splitlines()[-1] + "\n"), list(figure.findings)
+    return [figure.pdf, latex([figure.caption]).splitlines()[-1] + "\n"], list(figure.findings)

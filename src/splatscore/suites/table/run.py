@@ -17,6 +17,7 @@ from splatscore.reporting.wording import counted, joined
 from splatscore.results.table import TableDataset, TableResult, TableRun, TableStyle
 from splatscore.stats.columns import asked_names, family_of, is_quality, listed
 from splatscore.stats.run_scores import RunScores, grouped
+from splatscore.suites.cell import Cell
 from splatscore.suites.departures import size_departures
 from splatscore.suites.plan import benchmark_named
 from splatscore.suites.table.cells import ScoringPlan
@@ -47,7 +48,8 @@ class TableJob:
         stated = map(benchmark_named, listed(options.get("benchmark") or ()))
         self.benchmarks = {benchmark.dataset: benchmark for benchmark in stated}
 
-        reader = ScoreReader(scoring={"iteration": options.get("iteration")}, uses_costs=True)
+        reading: dict[str, Any] = {key: options.get(key) for key in ("iteration", "where", "imported_protocol")}
+        reader = ScoreReader(uses_costs=True, **reading)
         search = Search(reader, meshes=bool(options.get("surface")), feed_forward=bool(options.get("index")))
         search.add(sources)
         self.findings += [finding for finding in reader.findings if finding.code not in _NOT_FOR_TABLES]
@@ -71,7 +73,7 @@ class TableJob:
         scenes = {name: list(dict.fromkeys(run["scene"] for run in runs)) for name, runs in by_dataset.items()}
         used = [quote for quote in self.quotes if any(quote.is_of(name, own) for name, own in scenes.items())]
         quoted_protocol = shared_protocol(used)
-        cells = {}
+        cells: dict[NamedRun, Cell] = {}
         for name, runs in by_dataset.items():
             stated = self._stated_benchmark(name)
             protocol = self.options.get("protocol") or (stated and stated.protocol) or quoted_protocol or "standard"

@@ -71,7 +71,7 @@ def merged(sources: Sequence[RunScores]) -> RunScores:
 
 
 def names_in_row(scores: RunScores) -> dict[str, str]:
-    """Return the method, dataset, scene and seed that a table's row names. Its scene may be written as DATASET/SCENE."""
+    """Return the method, dataset, scene and seed of a table's row. The scene may be written as DATASET/SCENE."""
     folder, _, scene = scores.scene.rpartition("/")
     dataset = scores.facts.get("dataset") or folder
     named = {"method": scores.method, "dataset": dataset, "scene": scene, "seed": scores.seed}
