@@ -110,6 +110,13 @@ def test_another_runs_copy_of_the_truth_is_not_resized_again(tmp_path, capture, 
     assert score(run / "test/ours_30000/renders", copy).mean == score(run, split="every-8").mean
 
 
+def test_a_folder_of_images_is_not_replaced_by_the_runs_dataset(tmp_path, capture, score):
+    run = runs.write_inria_run(tmp_path / "run", capture, rendered=[30000])
+    for name in capture.held_out:
+        write_png(tmp_path / "other" / name, textured(0))
+    assert score(run, tmp_path / "other").mean["psnr"] < 15
+
+
 def test_other_pictures_inside_a_run_are_not_taken_for_its_renders(tmp_path, capture, score):
     run = runs.write_inria_run(tmp_path, capture, rendered=[30000])
     for name in capture.held_out:

@@ -1,7 +1,7 @@
 """`profile`: what does a model cost to render?"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typing_extensions import Unpack
 
@@ -12,7 +12,7 @@ from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError
 from splatscore.model.option import Option
 from splatscore.results.profile import Profile
-from splatscore.scene.options import ModelOptions, NameOption
+from splatscore.scene.options import ModelOptions, NameOption, SceneOptions
 
 _COUNT = (1, 100_000)
 _HEAT_MAP_SUFFIXES = (".png", ".pdf", ".svg")
@@ -59,7 +59,7 @@ def profile(
     outputs = Outputs(output, format, report)
     if heat_map and Path(heat_map).suffix.lower() not in _HEAT_MAP_SUFFIXES:
         raise InputError(f"{heat_map}: a heat map is saved as {' or '.join(_HEAT_MAP_SUFFIXES)}. End its name so.")
-    job = ProfileJob(model, dataset, protocol, {**options}, size=size, views=views, orbit=orbit)
+    job = ProfileJob(model, dataset, protocol, cast(SceneOptions, options), size=size, views=views, orbit=orbit)
     outputs.protect(*job.inputs)
     protection = Protection(job.inputs)
     if heat_map:

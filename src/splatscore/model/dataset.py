@@ -96,10 +96,3 @@ class Dataset:
     def is_nerfstudio_format(self) -> bool:
         """It follows nerfstudio's rules: depth files hold millimetres, and the importer may have moved the world."""
         return self.kind == "nerfstudio"
-
-
-def __getattr__(name: str) -> object:
-    """`Run` has moved to `model.run`. This stays until its last user has moved."""
-    if name != "Run":
-        raise AttributeError(name)
-    return __import__("splatscore.model.run", fromlist=["Run"]).Run

@@ -136,10 +136,3 @@ class Run:
     def iterations(self) -> list[int]:
         """Every iteration that has a checkpoint or saved renders, in rising order."""
         return sorted({*self.model.checkpoints, *self.images.iterations})
-
-    # Old names, until their last users have moved.
-    holds_out_views, trained = held_out, training_names
-    checkpoints = property(lambda self: self.model.checkpoints)
-    rendered = property(lambda self: self.images.iterations)
-    renders = property(lambda self: self.images.test and self.images.test.renders)
-    saved_truth = property(lambda self: self.images.test and self.images.test.truth)

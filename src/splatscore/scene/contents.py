@@ -174,7 +174,7 @@ class RunContents:
             return open_truth(truth, self.draft.current)
         if saved and saved.path and Path(truth).resolve() == saved.path.resolve():
             return saved
-        if run.camera_file and Path(truth).is_dir():
+        if run.camera_file and run.camera_file.is_relative_to(truth):
             # The folder may hold several camera files, which differ in their order and their world frame.
             return replace(read_dataset(run.camera_file, self.draft.current), path=Path(truth))
         return read_dataset(truth, self.draft.current)

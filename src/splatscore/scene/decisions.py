@@ -67,7 +67,7 @@ def _of_inputs(source: Source, draft: DraftProtocol) -> Iterator[tuple[str, Deci
     if dataset.path and dataset.views[0].camera and (source.splats is not None or dataset.can_be_split):
         if run and dataset.prepared:
             yield "cameras", Decision("saved", "run", "those that the run saved")
-        elif run and run.camera_file and dataset.path.is_dir():
+        elif run and run.camera_file and dataset.path in run.camera_file.parents:
             place = _short(run.camera_file, dataset.path)
             yield "cameras", Decision(place, "run", f"{place}, which this trainer reads")
         elif dataset.path.is_file():

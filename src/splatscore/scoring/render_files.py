@@ -121,7 +121,8 @@ def _open(model: Any, dataset: Any, protocol: PathLike | Protocol, options: Scen
     elif is_model(model) and run is None and not is_model(dataset):
         dataset = posed = open_truth(dataset, resolve_run(RequestedSettings.of(protocol, options), None).current)
         if not any(view.has_image for view in posed.views):
-            scene = open_scene(model, model, protocol, **{**options, "cameras": posed})
+            options["cameras"] = posed
+            scene = open_scene(model, model, protocol, **options)
             message = (
                 f"{posed} has no photos, so its cameras are taken as pinholes, and nothing checks that the model is "
                 "in their frame."

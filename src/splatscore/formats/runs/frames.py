@@ -10,7 +10,7 @@ from splatscore.formats.files import read_text, reading
 from splatscore.model.arrays import Doubles
 from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
-from splatscore.model.similarity import scale_of as scale_of
+from splatscore.model.similarity import scale_of
 
 HALF_TURNS = [np.diag([*signs, 1.0]) for signs in ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))]
 """The identity, and a rotation of 180° about x, y and z."""

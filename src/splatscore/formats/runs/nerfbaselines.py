@@ -105,7 +105,8 @@ def _read(path: Path, iteration: int | None, dataset: Path | None) -> Run:
         files = _Files(source)
         root, folder, suffix = files.folder, files.folder / "predictions", ""
     results_file = root / f"results{suffix}.json"
-    info, results = (read_json(file) if file.is_file() else {} for file in (folder / "info.json", results_file))
+    info = read_json(folder / "info.json") if (folder / "info.json").is_file() else {}
+    results = read_json(results_file) if results_file.is_file() else {}
     renders = files.pictures(folder / "color")
     with reading(results_file if results else source, "NerfBaselines' results"):
         metadata = {**results.get("render_dataset_metadata", {}), **info.get("dataset_metadata", {})}
