@@ -8,6 +8,7 @@ import pytest
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory with RLIMIT_AS")
+@pytest.mark.slow
 def test_damaged_checkpoints_and_images_are_read_or_refused_within_the_caps(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "tests.support.fuzzing", tmp_path, "120", "0"],

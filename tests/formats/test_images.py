@@ -41,7 +41,9 @@ def read(tmp_path):
 
 def by_opencv(suffix, samples):
     order = [2, 1, 0, 3][: samples.shape[2]] if samples.shape[2] > 1 else [0]
-    return cv2.imencode(suffix, samples[..., order])[1].tobytes()
+    # By default, OpenCV 4 stores colour floats in a TIFF as lossy LogLuv.
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix == ".tif" and samples.dtype.kind == "f" else []
+    return cv2.imencode(suffix, samples[..., order], options)[1].tobytes()
 
 
 def spread_grey(samples):
@@ -115,6 +117,8 @@ def test_tiff_meanings(read):
     ids=str,
 )
 def test_every_mode_reads_as_its_rgb_or_rgba(read, kind, mode, options):
+    if (kind, mode) == ("TIFF", "1"):
+        pytest.importorskip("imagecodecs", minversion="2026.3.6")
     image = PIL.Image.fromarray(RGB).quantize(16) if mode == "P" else PIL.Image.fromarray(RGBA).convert(mode)
     data = pillow_bytes(image, kind, **options)
     expected = PIL.Image.open(io.BytesIO(data)).convert("RGBA" if "A" in mode or "transparency" in options else "RGB")
@@ -224,6 +228,7 @@ def test_truncated_file_is_refused_whatever_the_host_set(read, kind, kept, monke
         read(data[: int(kept * len(data))])
 
 
+@pytest.mark.slow
 def test_the_command_reads_a_jpeg_past_pillows_own_limit(tmp_path):
     (tmp_path / "a.jpg").write_bytes(PICTURES["JPEG"]())
     program = (

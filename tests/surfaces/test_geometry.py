@@ -203,6 +203,7 @@ def test_a_checkpoint_is_scored_by_its_back_projected_depth(tmp_path):
 
 
 @pytest.mark.parametrize(("scan", "median_mm"), [("bun000", 0.52), ("bun045", 0.53)])
+@pytest.mark.slow
 def test_real_scans_of_the_bunny_against_its_mesh(data, scan, median_mm):
     folder = data / "geometry/stanford-bunny"
     line = next(line for line in (folder / "data/bun.conf").read_text().splitlines() if scan in line)

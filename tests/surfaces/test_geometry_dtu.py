@@ -22,6 +22,7 @@ def root(tmp_path):
     return write_dtu_scan(tmp_path, FLOOR, observed)
 
 
+@pytest.mark.slow
 def test_the_bunny_scores_as_under_dtueval_python(golden, cli):
     folder = golden / "dtu-bunny"
     mean = cli("geometry", folder / "mesh.ply", folder, "--protocol", "dtu", "--scan", 1, "--json").json["mean"]

@@ -10,6 +10,8 @@ from splatscore import InputError, geometry
 from splatscore.model.errors import UnavailableError
 from tests.support.surfaces import similarity, sphere, write_ply, write_tanks_scene, write_trajectory
 
+pytestmark = pytest.mark.slow
+
 PROTOCOL, TAU = "tanks-and-temples", 0.025
 ELL = [(-0.9, -0.9), (0.9, -0.9), (0.9, 0), (0, 0), (0, 0.9), (-0.9, 0.9)]
 

@@ -47,7 +47,8 @@ def read_label_table(table: PathLike | Mapping[Any, Any]) -> LabelTable:
         name, labels = (value, key) if isinstance(value, str) and not _parse(value) else (key, value)
         if not (codes := _parse(labels)):
             raise InputError(f"{source}: the entry {key!r}, {value!r} has no label in it. {_EXAMPLE}")
-        name = unicodedata.normalize("NFC", str(name).strip())
+        if not (name := unicodedata.normalize("NFC", str(name).strip())):
+            raise InputError(f"{source}: the label {labels!r} has no name. {_EXAMPLE}")
         if (other := spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)) != name:
             raise InputError(f"{source}: {other!r} and {name!r} look like one part. Spell them alike, or rename one.")
         parts.setdefault(name, []).extend(code for code, _ in codes)

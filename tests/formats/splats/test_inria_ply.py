@@ -37,6 +37,7 @@ def test_every_form_gives_the_same_model(tmp_path_factory, degree, axes, options
     assert (model.sh_degree, model.are_surfels, model.trainer) == (degree, axes == 2, "2dgs" if axes == 2 else None)
 
 
+@pytest.mark.slow
 def test_round_trip_and_memory(tmp_path, monkeypatch):
     monkeypatch.setenv("SPLATSCORE_THREADS", "1")
     splats = random_splats(100_000, degree=3)

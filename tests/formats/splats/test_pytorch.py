@@ -13,6 +13,7 @@ from tests.support.checkpoints import C0, assert_same_splats, raw_parameters
 from tests.support.scenes import random_splats
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.slow
 SPLATS = random_splats(30, degree=2)
 
 

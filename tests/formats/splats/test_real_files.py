@@ -15,6 +15,8 @@ from splatscore.formats.splats.detect import is_checkpoint
 from tests.support.checkpoints import ENCODERS, assert_same_splats
 from tests.support.scenes import random_splats
 
+pytestmark = pytest.mark.slow
+
 COUNTS_AND_DEGREES = {
     "biker/biker.compressed.ply": (152_746, 0),
     "biker/biker.spz": (152_746, 0),
@@ -79,7 +81,7 @@ def test_spz_of_either_convention_is_laid_on_its_original(data):
     result = splatscore.evaluate(
         data / "splats/biker/biker.spz", data / "splats/biker/biker.compressed.ply", metrics="psnr"
     )
-    assert "turned-model" in [finding.code for finding in result.findings]
+    assert result.decisions["half_turn"].source == "measured"
     assert result.mean["psnr"] > 50
 
 
@@ -109,7 +111,6 @@ def test_glb_from_splat_transform_returns_to_the_plys_frame(convert, read, tmp_p
     assert_same_splats(read_splats(convert(tmp_path / "a.ply", "a.glb")), original)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("degree", "axes"), [(0, 2), (3, 3), (4, 3)])
 def test_sog_version_3_decodes_as_splat_transform_decodes_it(convert, read, tmp_path, degree, axes):
     original = read("a.ply", ENCODERS["binary.ply"](random_splats(300, degree=degree, axes=axes)))

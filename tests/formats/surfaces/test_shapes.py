@@ -113,3 +113,9 @@ def test_a_pickle_is_never_loaded(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}]), allow_pickle=True)
     with pytest.raises(InputError, match="allow_pickle"):
         read_surface(tmp_path / "a.npy")
+
+
+def test_a_thousands_comma_cannot_shift_named_columns(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,z\n1,2,3\n1,000.5,2,3\n")
+    with pytest.raises(InputError, match="more values than the heading"):
+        read_surface(tmp_path / "a.csv")

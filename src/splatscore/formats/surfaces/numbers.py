@@ -24,5 +24,8 @@ def read_numbers(path: Path) -> Array:
         columns = next(([*map(names.index, wanted)] for wanted in _COLUMNS if {*wanted} <= {*names}), None)
         if not (rows := rows[1:] if columns else rows):
             return np.empty((0, 0))
+        # A further delimiter, as in 1,000.5, would move the later numbers into the wrong columns.
+        if columns and (long := next((row for row in rows if len(row.split(delimiter)) > len(names)), None)):
+            raise ValueError(f"the row {long[:60]!r} has more values than the heading has names")
         rows = [row.replace(",", ".") for row in rows] if delimiter == ";" else rows
         return np.loadtxt(rows, delimiter=delimiter, comments=None, usecols=columns, ndmin=2)

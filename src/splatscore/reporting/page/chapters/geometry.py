@@ -52,7 +52,10 @@ def _mesh(views: ErrorViews) -> HeatMap:
             ("One side", "The other side"), map(decode_error_view, views.images), strict=False
         )
     ]
-    caption = "The distance from the predicted mesh to the nearest point of the ground truth, around the measured part."
+    caption = (
+        "The distance from the predicted mesh to the nearest point of the ground truth. "
+        f"The darkest colour means {views.limit:g} or more. Parts far from the measured points are left out."
+    )
     return HeatMap("Distance to the ground truth", caption, panels, limit=views.limit)
 
 
