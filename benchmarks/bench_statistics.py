@@ -46,6 +46,14 @@ def rows():
     (ours,) = race(lambda: compare(*sides), rounds=3)
     yield Row("`compare`: 19,422 views of 6,474 scenes × 3 metrics", ours)
 
+    table = [
+        {"method": name, "scene": scene, **dict(zip(metrics, row, strict=True))}
+        for name, own in zip("ab", scenes.round(4), strict=True)
+        for scene, row in enumerate(own)
+    ]
+    (ours,) = race(lambda: compare(table), rounds=1, warm=False)
+    yield Row("`compare`: a table of 6,474 scenes × 2 methods × 3 metrics", ours)
+
 
 def _contrast(deltas):
     sides = [

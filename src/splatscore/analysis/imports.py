@@ -143,6 +143,3 @@ def with_signature(run: RunScores) -> RunScores:
 
 def known_facts(facts: Mapping[str, object]) -> dict[str, str]:
     return {name: str(value) for name, value in facts.items() if value}
-
-
-trial_of_result, trial_of_answer = scores_of_result, scores_of_answer

@@ -1,9 +1,9 @@
 """Grouping a table's rows into runs."""
 
-import contextlib
+import functools
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from splatscore.analysis.imports import scoring_axes, with_signature
@@ -127,16 +127,23 @@ def with_protocol_column(run: RunScores) -> RunScores:
     """Give a run the axes that its cells state: a preset's name under `protocol`, `lpips_net` and `lpips_input`."""
     if run.result:
         return run
-    # Any other text under `protocol` is only a label.
-    with contextlib.suppress(InputError):
-        preset = preset_named(run.facts.get("protocol", ""))
-        run = replace(run, preset=preset.name, protocol=scoring_axes(preset.protocol))
+    preset, axes = _preset_and_axes(run.facts["protocol"]) if "protocol" in run.facts else ("", {})
     stated = {
         axis: re.sub(r"(?<=vgg)-?16|(?<=alex)net", "", run.facts[axis].lower())
         for axis in ("lpips_net", "lpips_input")
         if axis in run.facts
     }
-    return replace(run, protocol={**run.protocol, **stated})
+    return replace(run, preset=preset, protocol={**axes, **stated})
+
+
+@functools.lru_cache(maxsize=64)
+def _preset_and_axes(name: str) -> tuple[str, Mapping[str, object]]:
+    """A name that is no preset's is only a label. Finding that out searches the installed packages, which is slow."""
+    try:
+        preset = preset_named(name)
+    except InputError:
+        return "", {}
+    return preset.name, scoring_axes(preset.protocol)
 
 
 def _repeated_row(row: Row, earlier: Row) -> InputError:

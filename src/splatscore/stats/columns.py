@@ -260,6 +260,3 @@ def per_metric(given: PerMetric, metrics: Sequence[str], kind: str) -> dict[str,
             raise InputError(f"The {kind} is {given}. Give a number from 0 up, as in 0.1 or psnr=0.1,ssim=0.002.")
         numbers[key] = value
     return {metric: numbers[key] for metric in metrics if (key := metric if metric in numbers else "") in numbers}
-
-
-format_value, is_fit = format_score, is_training_score  # TEMPORARY
