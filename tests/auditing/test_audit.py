@@ -1,6 +1,9 @@
+import contextlib
+import csv
 import itertools
 import json
 import math
+import random
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -9,15 +12,20 @@ import pytest
 
 import splatscore
 from splatscore.auditing import gap, shapley, sides
+from splatscore.auditing.candidates import open_presets, vary_presets
+from splatscore.auditing.match import _needed, _Search
+from splatscore.auditing.workbench import score_or_explain
 from splatscore.formats.images import read_image
 from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.metrics.operations import Operations
 from splatscore.model.errors import InputError
-from splatscore.scene.predictions import DrawnModel
+from splatscore.protocol.presets import PRESETS
+from splatscore.scene.predictions import SplatModel
 from tests.support.runs import codes, write_capture, write_cfg_args, write_gsplat_run, write_inria_run
 from tests.support.scenes import noisy, random_splats, textured, write_blender_scene, write_folder
 
 CHANGES = {"truth_background": "black", "quantiser": "floor", "ssim_border": "zero", "dilation": "1"}
+SEARCHED = {"standard", "inria-2024", "gsplat", "multinerf"}
 START = "standard|background=white|antialiasing=off"
 END = "|".join([START, *(f"{axis}={value}" for axis, value in CHANGES.items())])
 
@@ -38,6 +46,7 @@ def mean(scene, protocol, metric="psnr", **options):
 
 
 @pytest.mark.parametrize("metric", ["psnr", "ssim"])
+@pytest.mark.slow
 def test_shares_equal_the_mean_over_every_order_of_plain_evaluations(scene, metric):
     subsets = [frozenset(axes) for count in range(5) for axes in itertools.combinations(CHANGES, count)]
     value = {axes: mean(scene, START, metric, set={axis: CHANGES[axis] for axis in axes}) for axes in subsets}
@@ -52,9 +61,9 @@ def test_shares_equal_the_mean_over_every_order_of_plain_evaluations(scene, metr
     assert audit.to.signature == splatscore.evaluate(*scene, protocol=END, metrics="psnr").signature
 
 
-def test_each_view_is_drawn_once_for_each_rasteriser(scene, monkeypatch):
-    calls, draw = [], DrawnModel.frame
-    monkeypatch.setattr(DrawnModel, "frame", lambda *a, **k: calls.append(a[1].split) or draw(*a, **k))
+def test_each_view_is_rendered_once_for_each_rasteriser(scene, monkeypatch):
+    calls, draw = [], SplatModel.frame
+    monkeypatch.setattr(SplatModel, "frame", lambda *a, **k: calls.append(a[1].split) or draw(*a, **k))
     monkeypatch.setattr(gap, "painted_background", lambda scene: [])
     splatscore.audit(*scene, from_=START, to=END)
     assert calls.count("test") == 2 * 6
@@ -64,7 +73,7 @@ def test_sampled_shares_add_up_and_lie_near_the_exact_ones(scene, monkeypatch):
     end = f"{END}|render_background=black|truth_alpha=drop|alpha_cap=0.9|psnr_pooling=per-channel"
     whole = splatscore.audit(*scene, from_=START, to=end)
     exact = {effect.axis: effect.share["psnr"] for effect in whole.axes}
-    monkeypatch.setattr(gap, "_MOST_EXACT_PLAYERS", 2)
+    monkeypatch.setattr(gap, "_MOST_EXACT_CHANGES", 2)
     sampled = splatscore.audit(*scene, from_=START, to=end)
     assert not whole.orders_sampled
     assert sampled.orders_sampled and sampled == splatscore.audit(*scene, from_=START, to=end)
@@ -98,17 +107,17 @@ def test_axes_that_cannot_apply_are_named():
     truth = textured(0)
     audit = splatscore.audit(noisy(truth, 0), truth, from_="splat-rs", to="inria-2023")
     reasons = {idle.axis: idle.reason for idle in audit.not_applicable}
-    assert reasons["truth_background"] == "the truth has no alpha"
-    assert reasons["footprint"] == "the renders are already drawn"
+    assert reasons["truth_background"] == "the ground truth has no alpha"
+    assert reasons["footprint"] == "splatscore does not render the views"
     assert [effect.axis for effect in audit.axes if effect.share["ssim"]] == ["ssim_border"]
 
 
-def test_an_axis_that_is_idle_only_in_the_first_view_still_gets_its_share():
+def test_an_axis_that_is_irrelevant_only_in_the_first_view_still_gets_its_share():
     truths = [textured(0), textured(1, channels=4)]
     audit = splatscore.audit(
         [noisy(truth[..., :3], 0) for truth in truths], truths, from_=START, to="standard|background=black"
     )
-    assert audit.axes[0].axis == "truth_background"
+    assert "truth_background" in audit.axes[0].axes
     assert audit.axes[0].share["psnr"] == pytest.approx(audit.gap["psnr"]) != 0
 
 
@@ -122,11 +131,11 @@ def test_a_claimed_gap_is_split(cli, scene):
 def test_a_painted_background_is_blamed_on_training(scene):
     splats = random_splats()
     splats.scales[0], splats.opacities[0] = 50, 0.9
-    findings = splatscore.audit(splats, scene[1], from_="standard", to="brush").findings
-    assert any("no convention removes it" in finding.message for finding in findings)
-    assert not splatscore.audit(*scene, from_="standard", to="brush").findings
+    assert "background-mismatch" in codes(splatscore.audit(splats, scene[1], from_="standard", to="brush"))
+    assert "background-mismatch" not in codes(splatscore.audit(*scene, from_="standard", to="brush"))
 
 
+@pytest.mark.slow
 def test_match_finds_a_changed_preset_and_everything_listed_fits(scene):
     hidden = "2dgs|background=white|aggregation=pooled"
     target = f"{mean(scene, hidden):.3f}"
@@ -137,9 +146,16 @@ def test_match_finds_a_changed_preset_and_everything_listed_fits(scene):
         assert mean(scene, match.protocol) == pytest.approx(float(target), abs=0.0005)
 
 
+@pytest.mark.slow
 def test_match_says_when_nothing_fits(cli, scene):
     outcome = cli("audit", *scene, "--match", "psnr=77.7", "--match", "ssim=0.5", "--changes", "1")
-    assert outcome.status == 0 and "None of" in outcome.out
+    assert outcome.status == 0 and "None of" in outcome.out and "--changes 2" in outcome.out
+    near = splatscore.audit(*scene, match=f"psnr={mean(scene, 'inria-log') + 0.004:.4f}", changes=0)
+    assert (near.matches, near.nearest[0].protocol) == ([], "inria-log")
+    assert near.nearest[0].mean["psnr"] == pytest.approx(mean(scene, "inria-log"))
+    other_ssim = splatscore.audit(*scene, match={"psnr": f"{mean(scene, 'inria-log'):.3f}", "ssim": "0.123"}, changes=0)
+    assert other_ssim.nearest[0].protocol == "inria-log"
+    assert other_ssim.next_step.startswith("PSNR fits, but SSIM does not.")
     with pytest.raises(InputError, match="METRIC=VALUE"):
         splatscore.audit(*scene, match="psnr=high")
 
@@ -159,6 +175,7 @@ def test_cross_evaluation_flags_a_flipped_ranking(cli, scene, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_lego_puts_the_gap_on_the_background(data):
     lego = data / "checkpoints/lego-gsplat"
     audit = splatscore.audit(lego / "lego.ply", lego, from_="splat-rs", to="brush", metrics="psnr")
@@ -167,6 +184,83 @@ def test_lego_puts_the_gap_on_the_background(data):
     assert audit.axes[0].share["psnr"] > 0.99 * audit.gap["psnr"]
     found = splatscore.audit(lego / "lego.ply", lego, match="psnr=27.64", changes=0)
     assert [match.protocol for match in found.matches] == ["inria-log"]
+
+
+@pytest.mark.slow
+def test_both_backgrounds_are_one_line_on_lego(cli, data):
+    lego = data / "checkpoints/lego-gsplat"
+    out = cli("audit", lego / "lego.ply", lego, "--from", "standard", "--to", "inria-2023", "--metrics", "psnr").out
+    assert "Background white → black: +0.604 dB" in out
+    assert "truth_background" not in out
+
+
+@pytest.mark.slow
+def test_a_match_on_lego_leads_with_the_black_background(data):
+    lego = data / "checkpoints/lego-gsplat"
+    found = splatscore.audit(lego / "lego.ply", lego, match="psnr=27.51")
+    assert found.shared == {"background": "black"}
+    assert str(found).startswith("lego.ply scores PSNR 27.51 with a black background.")
+    assert {"inria-2023", "brush", "standard|background=black", "gsplat|truth_alpha=float"} <= {
+        match.protocol for match in found.matches
+    }
+
+
+@pytest.mark.parametrize(
+    ("end", "name", "axes"),
+    [
+        ("background=black", "background", {"truth_background", "render_background"}),
+        ("render_background=black|truth_alpha=drop", "background", {"render_background", "truth_alpha"}),
+        ("antialiasing=on|compensation=plain", "antialiasing", {"antialiasing", "compensation"}),
+        ("mask=binary|ssim_mask=eroded", "mask", {"mask", "ssim_mask"}),
+    ],
+)
+def test_axes_that_only_make_sense_together_are_one_change(scene, end, name, axes):
+    audit = splatscore.audit(*scene, from_=START, to=f"{START}|{end}")
+    (effect,) = audit.axes
+    assert (effect.axis, {*effect.axes}) == (name, axes)
+    expected = mean(scene, f"{START}|{end}") - mean(scene, START)
+    assert (effect.share["psnr"], effect.alone["psnr"]) == pytest.approx((expected, expected))
+
+
+@pytest.mark.slow
+def test_every_preset_scores_in_an_audit_as_it_does_in_eval(scene):
+    metrics, expected = "psnr,ssim,ssim_sk,dssim_ssim", {}
+    for name in PRESETS:
+        with contextlib.suppress(InputError):
+            expected[name] = splatscore.evaluate(*scene, protocol=name, metrics=metrics, no_diagnosis=True).mean
+    assert {"fsgs", "monogs", "nerfw", "dycheck", "gsplat"} <= expected.keys()
+    (row,) = splatscore.audit(*scene, across=list(expected), metrics=metrics).scores.values()
+    for name, side in row.items():
+        assert side.mean == pytest.approx({metric: expected[name][metric] for metric in side.mean}, abs=1e-6), name
+    for name in "fsgs", "monogs", "nerfw", "dycheck":
+        assert "unexplained-gap" not in codes(splatscore.audit(*scene, to=name)), name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("metric", ["psnr", "ssim"])
+def test_screening_drops_no_protocol_that_fits(tmp_path, metric):
+    """Every candidate is scored on every view here, and each of a few is then searched for by its score."""
+    model = write_blender_scene(tmp_path, test_views=9)
+    splats = splatscore.read_splats(model)
+    worse = replace(splats, means=splats.means + np.float32(0.02), opacities=0.9 * splats.opacities)
+    subject = sides.Subject(worse, tmp_path, {})
+    presets = [each for each in open_presets(subject, [metric], None)[0] if each.scene.preset.name in SEARCHED]
+    listed = [each for rare in (False, True) for each in vary_presets(subject, presets, [metric], 2, rare=rare)]
+    exact = score_or_explain(presets[0].scene, [each.protocol for each in listed], [metric])
+    means = {each: scores.mean[metric] for each, scores in zip(listed, exact, strict=True)}
+    for hidden in random.Random(0).sample(listed, 12 if metric == "psnr" else 4):
+        found = _Search({metric: (means[hidden], 1e-4)}, None).extend(listed)
+        fitting = [each for each in listed if abs(means[each] - means[hidden]) <= 1e-4]
+        assert {*found} == {*_needed(fitting, fitting)}, hidden.changes
+
+
+@pytest.mark.parametrize("options", [{"to": "brush"}, {"match": "psnr=30", "changes": 0}, {"across": "2dgs,brush"}])
+def test_every_audit_is_saved_as_a_table_and_never_over_an_input(scene, tmp_path, options):
+    splatscore.audit(*scene, output=tmp_path / "audit.csv", **options)
+    headings, *rows = csv.reader((tmp_path / "audit.csv").read_text().splitlines())
+    assert rows and all(len(row) == len(headings) for row in rows)
+    with pytest.raises(InputError):
+        splatscore.audit(*scene, output=scene[1] / "transforms_test.json", **options)
 
 
 def test_a_model_is_read_once_however_many_protocols_are_tried(scene, monkeypatch):
@@ -180,9 +274,10 @@ def test_a_model_is_read_once_however_many_protocols_are_tried(scene, monkeypatc
 def test_axes_that_move_nothing_share_one_line(scene, cli):
     out = cli("audit", *scene, "--from", START, "--to", f"{END}|psnr_at_zero=100|ssim_clamp=on").out
     assert "No printed digit moves with psnr_at_zero, ssim_clamp." in out
-    assert (out.count("psnr_at_zero"), out.count("Changing ")) == (2, len(CHANGES))
+    assert (out.count("psnr_at_zero"), out.count("→")) == (2, len(CHANGES) + 1)
 
 
+@pytest.mark.slow
 def test_flags_are_never_overruled(scene):
     with pytest.raises(InputError, match="no val views"):
         splatscore.audit(*scene, to="brush", split="val")
@@ -227,7 +322,7 @@ def test_a_runs_dataset_serves_both_protocols_if_one_cannot_use_its_saved_truth(
     assert audit.from_.mean["psnr"] == pytest.approx(mean([tmp_path, scene[1]], "standard"))
 
 
-def test_a_model_as_the_truth_is_drawn_under_each_protocol(scene):
+def test_a_model_as_the_truth_is_rendered_under_each_protocol(scene):
     splats = random_splats()
     given, options = (replace(splats, opacities=0.9 * splats.opacities), splats), {"cameras": scene[1]}
     changes = {"dilation": "1", "render_background": "black"}
@@ -240,10 +335,11 @@ def test_a_model_as_the_truth_is_drawn_under_each_protocol(scene):
     )
     (row,) = splatscore.audit(*given, across=[START, end], **options).scores.values()
     assert row[end].mean["psnr"] == pytest.approx(expected)
-    with pytest.raises(InputError, match="model as the truth"):
+    with pytest.raises(InputError, match="model as the ground truth"):
         splatscore.audit(*given, match="psnr=30")
 
 
+@pytest.mark.slow
 def test_a_match_on_two_backgrounds_names_both(scene):
     target = mean(scene, "standard|truth_background=white|render_background=black")
     found = splatscore.audit(*scene, match=f"psnr={target:.3f}", changes=1).matches
@@ -252,6 +348,7 @@ def test_a_match_on_two_backgrounds_names_both(scene):
         assert mean(scene, match.protocol) == pytest.approx(match.mean["psnr"])
 
 
+@pytest.mark.slow
 def test_a_downscaled_match_reads_the_folder_that_its_preset_reads(tmp_path):
     capture = write_capture(tmp_path / "capture")
     write_folder(capture.path / "images_2", {name[:-4]: capture.photo(name)[::2, ::2] for name in capture.cameras})

@@ -1,1 +1,1 @@
-"""The parts of `audit`."""
+"""`audit`: explain scores by the protocols that produced them."""

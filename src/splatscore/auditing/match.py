@@ -1,254 +1,254 @@
-"""Searching the presets, and presets with an axis or two changed, for those that give a published number."""
+"""Find the protocols that give a published score, and say what they have in common."""
 
 import functools
 import itertools
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-import numpy as np
-
-from splatscore.auditing.idle import idle_axes
-from splatscore.auditing.sides import HELD_AXES, Subject, open_sides, views_key
-from splatscore.auditing.workbench import Trial, facts_for, try_protocols
+from splatscore.auditing.candidates import Candidate, open_presets, vary_presets
+from splatscore.auditing.screening import Screening
+from splatscore.auditing.sides import Subject
+from splatscore.auditing.workbench import facts_for, inputs_key, keeping_decoded
 from splatscore.formats.files import PathLike
-from splatscore.metrics.scorer import IMAGE_METRICS, parse_metrics
-from splatscore.model.errors import InputError, UnavailableError
+from splatscore.metrics.registry import format_score, label_of, parse_metrics
+from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.protocol.axes import BLACK, WHITE, Protocol, differing_axes
-from splatscore.protocol.presets import BACKGROUNDS, PRESETS
-from splatscore.protocol.values import choices_of, format_value, parse_settings
+from splatscore.protocol.axes import Protocol
+from splatscore.protocol.presets import BACKGROUNDS
+from splatscore.protocol.values import format_value
 from splatscore.results.audit import Match, MatchAudit
-from splatscore.scene.opening import flagged_axes
-from splatscore.scene.predictions import DrawnModel
+from splatscore.scene.irrelevant import SIZE_AXES, VIEW_AXES, irrelevant_axes, scored_size, spelled_out
 from splatscore.scene.scene import Scene
 
-Change = tuple[str, Any]
+Targets = Mapping[str, tuple[float, float]]
+"""The value and the tolerance of each metric, with the cheapest metric first."""
 
-_BLACK_AND_WHITE = [("background", BLACK), ("background", WHITE)]
-_OF_IMAGES = ("truth_background", "render_background", "truth_alpha", "clamp", "quantiser", "colour_space", "mask")
-_OF_METRICS = ("psnr_pooling", "aggregation", "ssim_window", "ssim_border", "ssim_range", "lpips_input")
-_RARE = {"colour_space", "mask", "downscale"}
-"""No preset has these, and they are slow to try, so they combine only with `background` and the metric axes."""
-_SCREENING_VIEWS = 4
-_OWN_ROUNDING = {"psnr": 1e-4, "ssim": 5e-5, "lpips": 2e-5}
-"""How far a trainer's float32 arithmetic can stray from ours, which matters when many digits are given."""
+_FLOAT32_ERROR = {"psnr": 1e-4, "ssim": 5e-5, "lpips": 2e-5}
+"""How far a trainer's float32 arithmetic can be from ours. It is the tolerance when many digits are given."""
+_BETWEEN_SEEDS = {"psnr": 0.5, "ssim": 0.005, "lpips": 0.005}
+"""How far apart two training runs of one method usually score at most."""
+_NEAREST_PRESETS = 3
 
 
-@dataclass(frozen=True, eq=False)
-class _Candidate:
-    scene: Scene
-    changes: tuple[Change, ...]
-    protocol: Protocol
-
-    @property
-    def plain_images(self) -> Protocol:
-        """The protocol with only those changes that leave the images as they are."""
-        return replace(self.scene.protocol, **{axis: value for axis, value in self.changes if axis in _OF_METRICS})
-
-
-def parse_targets(match: str | Iterable[str] | Mapping[str, object]) -> dict[str, tuple[float, float]]:
-    """(value, tolerance) by metric, cheapest metric first, from texts such as psnr=27.64."""
-    texts = [f"{k}={v}" for k, v in match.items()] if isinstance(match, Mapping) else match
+def parse_targets(match: str | Iterable[str] | Mapping[str, object]) -> Targets:
+    """Read texts such as psnr=27.64. The tolerance is half of the last digit."""
+    texts = [f"{name}={value}" for name, value in match.items()] if isinstance(match, Mapping) else match
     targets = {}
     for text in (texts if isinstance(texts, str) else ",".join(texts)).split(","):
         name, _, digits = text.partition("=")
         try:
             value = Decimal(digits.strip())
             last_digit = 10.0 ** int(value.as_tuple().exponent)
-        except (InvalidOperation, ValueError) as error:
-            raise InputError(f"{text!r} is no score to match. Write METRIC=VALUE, such as psnr=27.64.") from error
+        except (InvalidOperation, ValueError, OverflowError) as error:
+            raise InputError(f"{text!r} is not a score to match. Write METRIC=VALUE, such as psnr=27.64.") from error
         (metric,) = parse_metrics([name])
-        targets[metric] = float(value), max(last_digit / 2, _OWN_ROUNDING.get(metric, 0))
-    return dict(sorted(targets.items(), key=lambda item: (item[0] == "lpips", IMAGE_METRICS.index(item[0]))))
+        targets[metric] = float(value), max(last_digit / 2, _FLOAT32_ERROR.get(metric, 0))
+    cost = {"psnr": 0, "mse": 1, "mae": 1, "ssim": 2, "lpips": 4}
+    return dict(sorted(targets.items(), key=lambda item: cost.get(item[0], 3)))
 
 
-def audit_match(
-    subject: Subject, targets: Mapping[str, tuple[float, float]], most_changes: int, weights: PathLike | None
-) -> MatchAudit:
+def audit_match(subject: Subject, targets: Targets, changes: int | None, weights: PathLike | None) -> MatchAudit:
+    """Search presets with up to `changes` changes. With None, try two, but the rare ones only if they are needed."""
     if subject.draws_truth:
-        raise InputError("--match cannot search against a model as the truth. Give a dataset, or use --across.")
-    scenes, findings = _open_presets(subject, list(targets), weights)
-    candidates = [found for scene, own in scenes for found in _candidates(subject, scene, own, targets, most_changes)]
-    searched, means = len(candidates), {candidate: dict[str, float]() for candidate in candidates}
-    presets = [candidate for candidate in candidates if not candidate.changes]
-    for metric, (target, tolerance) in targets.items():
-        for candidate, mean in _means_near(candidates, metric, target, tolerance, weights).items():
-            means[candidate][metric] = mean
-        candidates = [c for c in candidates if abs(means[c].get(metric, np.inf) - target) <= tolerance]
-    # A change that is not needed explains nothing.
-    fitting = {(candidate.scene.preset.name, frozenset(candidate.changes)) for candidate in candidates}
-    needed = [
+        raise InputError("--match cannot search with a model as the ground truth. Give a dataset, or use --across.")
+    metrics, most_changes = list(targets), 2 if changes is None else changes
+    presets, skipped = open_presets(subject, metrics, weights)
+    search = _Search(targets, weights)
+    matches = search.extend(vary_presets(subject, presets, metrics, most_changes, rare=False))
+    stops_early = changes is None and any(len(match.changes) < 2 for match in matches)
+    if not stops_early:
+        matches = search.extend(vary_presets(subject, presets, metrics, most_changes, rare=True))
+    nearest = [] if matches else search.nearest()
+    errors = search.errors()
+    if not matches and not nearest:
+        raise next(iter(errors.values()))
+    if matches:
+        next_step = "To also try other image sizes, masks and linear colour, pass --changes 2." if stops_early else ""
+    else:
+        next_step = _next_step(search.described(nearest[0]), targets, most_changes)
+    return MatchAudit(
+        name=presets[0].scene.name,
+        targets={metric: value for metric, (value, _) in targets.items()},
+        tolerances={metric: tolerance for metric, (_, tolerance) in targets.items()},
+        matches=[search.described(candidate) for candidate in matches],
+        nearest=[search.described(candidate) for candidate in nearest],
+        searched=len(search.families),
+        shared=_shared_settings(matches, presets[0], metrics) if matches else {},
+        next_step=next_step,
+        findings=[
+            Finding("preset-skipped", "info", f"{name} was not tried: {error}")
+            for name, error in (errors | skipped).items()
+        ],
+    )
+
+
+class _Search:
+    def __init__(self, targets: Targets, weights: PathLike | None) -> None:
+        self.targets, self.weights, self.leading = targets, weights, next(iter(targets))
+        self.families: dict[Candidate, Protocol] = {}
+        """The family of each candidate so far."""
+        self.means: dict[Candidate, dict[str, float]] = defaultdict(dict)
+        """The exact means that are known."""
+        self.screenings: dict[Scene, dict[str, Screening]] = {}
+        self._screenings_by_inputs: dict[Hashable, dict[str, Screening]] = {}
+        self._fits: list[Candidate] = []
+
+    def extend(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """Search more candidates. Gives all so far that fit and have no needless change, fewest changes first."""
+        for scene in dict.fromkeys(candidate.scene for candidate in candidates):
+            if (key := inputs_key(scene)) not in self._screenings_by_inputs:
+                kept = keeping_decoded(scene)
+                self._screenings_by_inputs[key] = {
+                    metric: Screening(kept, metric, *target, self.weights) for metric, target in self.targets.items()
+                }
+            self.screenings[scene] = self._screenings_by_inputs[key]
+        self.families |= self._families(candidates)
+        near = []
+        for screening, group in self._by_screening(candidates, self.leading).items():
+            usual = {self.families[candidate] for candidate in group if candidate.values.keys() <= BACKGROUNDS}
+            families = screening.near_families(dict.fromkeys(self.families[candidate] for candidate in group), usual)
+            near += [candidate for candidate in group if self.families[candidate] in families]
+        # The simpler candidates are scored first, because a match makes most of those with more changes needless.
+        self._fits += self._fitting(_needed([each for each in near if len(each.changes) < 2], self._fits))
+        self._fits += self._fitting(_needed([each for each in near if len(each.changes) >= 2], self._fits))
+        order = {candidate: index for index, candidate in enumerate(self.families)}
+        return sorted(_needed(self._fits, self._fits), key=lambda each: (len(each.changes), order[each]))
+
+    def nearest(self) -> list[Candidate]:
+        """Give the nearest presets, and before them a changed preset if one is nearer."""
+        ranked = sorted(self.families, key=lambda candidate: (*self._miss(candidate), len(candidate.changes)))
+        chosen = [candidate for candidate in ranked if not candidate.values][:_NEAREST_PRESETS]
+        chosen += [candidate for candidate in ranked if candidate.values][:1]
+        for metric in self.targets:
+            chosen = self._score(chosen, metric)
+        chosen.sort(key=lambda candidate: (*self._miss(candidate), len(candidate.changes)))
+        return [candidate for place, candidate in enumerate(chosen) if place == 0 or not candidate.values]
+
+    def errors(self) -> dict[str, InputError]:
+        """Give the error of each preset that opened, but could not be scored."""
+        return {
+            candidate.scene.preset.name: error
+            for candidate in self.families
+            if not candidate.values
+            for screening in self.screenings[candidate.scene].values()
+            if (error := screening.errors.get(candidate.protocol) or screening.errors.get(self.families[candidate]))
+        }
+
+    def described(self, candidate: Candidate) -> Match:
+        preset, changes = candidate.scene.preset.name, candidate.stated_changes
+        protocol = "|".join([preset, *(f"{axis}={value}" for axis, value in changes.items())])
+        return Match(protocol=protocol, preset=preset, changes=changes, mean=self.means[candidate])
+
+    def _families(self, candidates: Sequence[Candidate]) -> dict[Candidate, Protocol]:
+        """Give each candidate's family. Making a protocol is slow, so each distinct one is made once."""
+
+        @functools.cache
+        def of_scene(scene: Scene) -> Protocol:
+            return Protocol(**self.screenings[scene][self.leading].simplified(vars(scene.protocol)))
+
+        @functools.cache
+        def changed(scene: Scene, values: frozenset[tuple[str, Any]]) -> Protocol:
+            return replace(of_scene(scene), **dict(values))
+
+        def family(candidate: Candidate) -> Protocol:
+            values = self.screenings[candidate.scene][self.leading].simplified(candidate.values)
+            return changed(candidate.scene, frozenset(values.items() - vars(of_scene(candidate.scene)).items()))
+
+        return {candidate: family(candidate) for candidate in candidates}
+
+    def _fitting(self, candidates: list[Candidate]) -> list[Candidate]:
+        near = []
+        for screening, group in self._by_screening(candidates, self.leading).items():
+            kept = set(screening.near_members({candidate.protocol: self.families[candidate] for candidate in group}))
+            near += [candidate for candidate in group if candidate.protocol in kept]
+        for metric, (target, tolerance) in self.targets.items():
+            near = [each for each in self._score(near, metric) if abs(self.means[each][metric] - target) <= tolerance]
+        return near
+
+    def _score(self, candidates: list[Candidate], metric: str) -> list[Candidate]:
+        """Score the candidates on all views, and give those that met no error."""
+        for screening, group in self._by_screening(candidates, metric).items():
+            means = screening.means(candidate.protocol for candidate in group)
+            for candidate in group:
+                if candidate.protocol in means:
+                    self.means[candidate][metric] = means[candidate.protocol]
+        return [candidate for candidate in candidates if metric in self.means[candidate]]
+
+    def _by_screening(self, candidates: Iterable[Candidate], metric: str) -> dict[Screening, list[Candidate]]:
+        groups = defaultdict(list)
+        for candidate in candidates:
+            groups[self.screenings[candidate.scene][metric]].append(candidate)
+        return groups
+
+    def _miss(self, candidate: Candidate) -> tuple[int, float]:
+        """Count the targets from the first one that the candidate misses, and measure by how much it misses that."""
+        estimate = self.screenings[candidate.scene][self.leading].estimates.get(self.families[candidate], math.nan)
+        means = {self.leading: estimate} | self.means[candidate]
+        for place, (metric, (target, tolerance)) in enumerate(self.targets.items()):
+            if not (distance := abs(means.get(metric, math.nan) - target)) <= tolerance:
+                return len(self.targets) - place, math.inf if math.isnan(distance) else distance
+        # Only an estimate can fit here, and it is less trusted than an exact mean that fits the first target.
+        return len(self.targets), tolerance
+
+
+def _needed(candidates: Iterable[Candidate], fitting: Iterable[Candidate]) -> list[Candidate]:
+    """Drop each candidate whose preset also fits with only some of its changes."""
+    known = {(candidate.scene.preset.name, frozenset(candidate.changes)) for candidate in fitting}
+    return [
         candidate
         for candidate in candidates
         if not any(
-            (candidate.scene.preset.name, frozenset(fewer)) in fitting
+            (candidate.scene.preset.name, frozenset(fewer)) in known
             for count in range(len(candidate.changes))
             for fewer in itertools.combinations(candidate.changes, count)
         )
     ]
-    leading, (target, _) = next(iter(targets.items()))
-    nearest = [] if needed else sorted(presets, key=lambda candidate: abs(means[candidate][leading] - target))[:3]
-    for metric in list(targets)[1:]:
-        for candidate, trial in _trials(nearest, [c.protocol for c in nearest], metric, weights).items():
-            means[candidate][metric] = trial.mean[metric]
-    return MatchAudit(
-        name=scenes[0][0].name,
-        targets={metric: value for metric, (value, _) in targets.items()},
-        tolerances={metric: tolerance for metric, (_, tolerance) in targets.items()},
-        matches=[_match(c, means[c]) for c in sorted(needed, key=lambda candidate: len(candidate.changes))],
-        nearest=[_match(candidate, means[candidate]) for candidate in nearest],
-        searched=searched,
-        findings=findings,
-    )
 
 
-def _match(candidate: _Candidate, mean: dict[str, float]) -> Match:
-    stated, preset = dict(candidate.changes), candidate.scene.preset.name
-    if stated.keys() & BACKGROUNDS:
-        # A background that the preset leaves open would follow the changed one, so it must be named to stay.
-        left_open = [axis for axis in sorted(BACKGROUNDS) if getattr(candidate.scene.preset.protocol, axis) == "auto"]
-        stated |= {axis: getattr(candidate.protocol, axis) for axis in left_open}
-    changes = {axis: format_value(value) for axis, value in stated.items()}
-    protocol = "|".join([preset, *(f"{axis}={value}" for axis, value in changes.items())])
-    return Match(protocol=protocol, preset=preset, changes=changes, mean=mean)
+def _shared_settings(matches: Sequence[Candidate], default: Candidate, metrics: Sequence[str]) -> dict[str, str]:
+    """Give the settings that all matches have and the default protocol has not. A shared background always counts."""
+    facts = functools.cache(lambda key: facts_for(scenes[key]))
+    scenes = {inputs_key(candidate.scene): candidate.scene for candidate in (*matches, default)}
 
+    def settings(candidate: Candidate) -> dict[str, str]:
+        scene, protocol, first_view = candidate.scene, candidate.protocol, facts(inputs_key(candidate.scene))
+        left_out = {*irrelevant_axes(scene, protocol, first_view, metrics), *VIEW_AXES, *SIZE_AXES, "camera_file"}
+        values = {axis: format_value(value) for axis, value in spelled_out(protocol).items() if axis not in left_out}
+        if len(colours := {values[axis] for axis in BACKGROUNDS & values.keys()}) == 1:
+            values = {axis: value for axis, value in values.items() if axis not in BACKGROUNDS}
+            values = {"background": colours.pop(), **values}
+        size = "{}×{}".format(*scored_size(scene, protocol, first_view))
+        return {"views": f"{len(scene.views)} {scene.split}", "resolution": size, **values}
 
-def _open_presets(
-    subject: Subject, metrics: Sequence[str], weights: PathLike | None
-) -> tuple[list[tuple[Scene, tuple[Change, ...]]], list[Finding]]:
-    """Each usable preset's scene, and again on each other split, with that as its first change."""
-    scenes: list[tuple[Scene, tuple[Change, ...]]] = []
-    skipped: dict[str, InputError] = {}
-    lacking: dict[str, UnavailableError] = {}
-    for name, side in zip(PRESETS, open_sides(subject, list(PRESETS)), strict=True):
-        if isinstance(side, InputError):
-            skipped[name] = side
-            continue
-        scene, held = side
-        net = scene.protocol.lpips_net
-        try:
-            if "lpips" in metrics and net not in lacking:
-                scene.device.operations.lpips_network(net, _weights_for(scene.protocol, weights))
-        except UnavailableError as error:
-            lacking[net] = error
-        if net in lacking:
-            skipped[name] = lacking[net]
-            continue
-        scenes.append((scene, needed := _held_changes(scene, held)))
-        others = {view.split for view in scene.dataset.views} & {"val", "test"} - {scene.split}
-        if isinstance(scene.prediction, DrawnModel) and "split" not in flagged_axes(subject.options):
-            for split in others:
-                changes = dict(needed) | {"split": split}
-                scenes.append((subject.open(name, **changes), tuple(changes.items())))
-    if not scenes:
-        raise next(iter(skipped.values()))
-    return scenes, [Finding("preset-skipped", "info", f"{name} was not tried: {why}") for name, why in skipped.items()]
-
-
-def _weights_for(protocol: Protocol, weights: PathLike | None) -> PathLike | None:
-    """The presets need both networks, and the one file that a user can name is taken to be VGG's."""
-    return weights if protocol.lpips_net == "vgg" else None
-
-
-def _held_changes(scene: Scene, held: Collection[str]) -> tuple[Change, ...]:
-    """What had to change before the preset would take this input, without which a match could not be reproduced."""
-    changed = differing_axes(scene.preset.protocol, scene.protocol)
-    axes = [axis for name in held for axis in HELD_AXES[name] if axis in changed and axis != "split"]
-    split = [("split", scene.split)] if "split" in held else []
-    return *split, *((axis, getattr(scene.protocol, axis)) for axis in axes)
-
-
-def _candidates(
-    subject: Subject, scene: Scene, own: tuple[Change, ...], targets: Mapping[str, object], most_changes: int
-) -> list[_Candidate]:
-    facts = facts_for(scene, scene.views[0])[0]
-    axes: list[str] = [*_OF_METRICS]
-    options: list[Change] = [*_BLACK_AND_WHITE]
-    # Alone, LPIPS is too slow for more. Beside another metric, it is tried only where that one fits.
-    if list(targets) != ["lpips"]:
-        axes += _OF_IMAGES
-        if isinstance(scene.prediction, DrawnModel):
-            options += [("antialiasing", "on"), ("antialiasing", "off"), ("downscale", 2.0), ("downscale", 4.0)]
-    options += [(axis, value) for axis in axes for value in choices_of(axis)]
-    options = [o for o in options if not (o[0].endswith("background") and isinstance(o[1], str))]
-    if not (facts.truth_has_alpha or facts.has_mask):
-        options = [option for option in options if option[0] != "mask"]
-    fixed = flagged_axes(subject.options).keys()
-    settings = {option: parse_settings([f"{option[0]}={format_value(option[1])}"]) for option in options}
-    options = [
-        option
-        for option, values in settings.items()
-        if not values.keys() & fixed and any(getattr(scene.protocol, axis) != value for axis, value in values.items())
-    ]
-    found, at_size = [], functools.cache(functools.partial(_downscaled, subject, scene, own))
-    for count in range(max(0, most_changes - len(own)) + 1):
-        for changes in itertools.combinations(options, count):
-            values = {axis: value for change in changes for axis, value in settings[change].items()}
-            of_images = {axis for axis, _ in changes} - {"background", *_OF_METRICS}
-            if len(of_images) > 1 and of_images & _RARE:
-                continue
-            sized = at_size(values["downscale"]) if "downscale" in values else scene
-            if sized and len(values) == sum(len(settings[change]) for change in changes):
-                protocol = replace(sized.protocol, **values)
-                idle = idle_axes(scene, protocol, facts, targets).keys()
-                if not any(settings[change].keys() <= idle for change in changes):
-                    found.append(_Candidate(sized, own + changes, protocol))
-    return found
-
-
-def _downscaled(subject: Subject, scene: Scene, own: tuple[Change, ...], factor: float) -> Scene | None:
-    """Opened again, as a preset may read another folder of photos at this size. None if the truth cannot shrink."""
-    # Antialiasing is tried at the size that the model trained at, so its costly trial need not be repeated.
-    axes = {**dict(own), "downscale": factor, "antialiasing": scene.protocol.antialiasing}
-    try:
-        return subject.open(scene.preset.name, **axes)
-    except InputError:
-        return None
-
-
-def _means_near(
-    candidates: Sequence[_Candidate], metric: str, target: float, tolerance: float, weights: PathLike | None
-) -> dict[_Candidate, float]:
-    """The mean of every candidate, but for those that a few views show to be far from the target."""
-    bases = _trials(candidates, [candidate.plain_images for candidate in candidates], metric, weights)
-    changed = [candidate for candidate in candidates if candidate.protocol != candidate.plain_images]
-    samples = _trials(changed, [candidate.protocol for candidate in changed], metric, weights, _SCREENING_VIEWS)
-    means = {candidate: bases[candidate].mean[metric] for candidate in candidates if candidate not in samples}
-    near = []
-    for candidate, sample in samples.items():
-        base = {view.name: view.scores[metric] for view in bases[candidate].views}
-        shifts = np.array([view.scores[metric] - base[view.name] for view in sample.views])
-        margin = tolerance + 3 * (shifts.max() - shifts.min()) + abs(shifts.mean()) / 10
-        if len(sample.views) == len(base):
-            means[candidate] = sample.mean[metric]
-        elif not abs(bases[candidate].mean[metric] + shifts.mean() - target) > margin:
-            near.append(candidate)
-    return means | {
-        c: trial.mean[metric] for c, trial in _trials(near, [c.protocol for c in near], metric, weights).items()
+    usual, (first, *others) = settings(default), map(settings, matches)
+    return {
+        name: value
+        for name, value in first.items()
+        if all(other.get(name) == value for other in others) and (name == "background" or usual.get(name) != value)
     }
 
 
-def _trials(
-    candidates: Sequence[_Candidate],
-    protocols: Sequence[Protocol],
-    metric: str,
-    weights: PathLike | None,
-    most_views: int | None = None,
-) -> dict[_Candidate, Trial]:
-    """Each candidate under the protocol beside it. Candidates with the same views share their work."""
-    keys = {scene: views_key(scene) for scene in {candidate.scene for candidate in candidates}}
-    groups: dict[tuple[object, PathLike | None], list[tuple[_Candidate, Protocol]]] = {}
-    for candidate, protocol in zip(candidates, protocols, strict=True):
-        file = _weights_for(protocol, weights) if metric == "lpips" else None
-        groups.setdefault((keys[candidate.scene], file), []).append((candidate, protocol))
-    trials: dict[_Candidate, Trial] = {}
-    for (_, file), group in groups.items():
-        scene, distinct = group[0][0].scene, list(dict.fromkeys(protocol for _, protocol in group))
-        if most_views and len(scene.views) > most_views:
-            picks = np.linspace(0, len(scene.views), most_views, endpoint=False).astype(int)
-            scene = replace(scene, views=[scene.views[pick] for pick in picks])
-        found = dict(zip(distinct, try_protocols(scene, distinct, [metric], weights=file), strict=True))
-        trials |= {candidate: found[protocol] for candidate, protocol in group}
-    return trials
+def _next_step(nearest: Match, targets: Targets, most_changes: int) -> str:
+    misses = {metric: abs(nearest.mean[metric] - target) for metric, (target, _) in targets.items()}
+    metric = next((metric for metric, miss in misses.items() if not miss <= targets[metric][1]), next(iter(targets)))
+    if metric != next(iter(targets)):
+        fitted = label_of(next(iter(targets)))
+        return (
+            f"{fitted} fits, but {label_of(metric)} does not. The authors may compute {label_of(metric)} in a way of "
+            f"their own: compare their code with `splatscore protocols {nearest.preset}`."
+        )
+    if most_changes < 2:
+        return "Search more protocols with --changes 2."
+    if misses[metric] <= _BETWEEN_SEEDS.get(metric, 0):
+        return (
+            f"The nearest {label_of(metric)} misses by only {format_score(metric, misses[metric])}, and two training "
+            "runs can differ by more. Audit the authors' own checkpoint or renders, or give one digit fewer."
+        )
+    return (
+        "Check that the number is for this checkpoint and scene, and not a mean over scenes. Then give the authors' "
+        "test views with --split, or their image size with --resolution."
+    )

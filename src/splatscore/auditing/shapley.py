@@ -12,7 +12,7 @@ from splatscore.model.arrays import Array, Doubles
 
 _MOST_STRONG = 5
 _WEAK = 0.01
-"""Of the largest move that any player makes."""
+"""A player is weak if it moves a value by less than this fraction of the largest move."""
 
 
 def sample_orders(players: int, count: int, seed: int) -> Array:
@@ -31,12 +31,12 @@ def coalitions_among(players: Iterable[int]) -> list[int]:
 
 
 def coalitions_along(orders: Array) -> list[int]:
-    """Those that form as the players join in these orders, and each player alone."""
+    """Give the coalitions that form as the players join in these orders, and each player alone."""
     return sorted({0, *(1 << orders[0]).tolist(), *np.cumsum(1 << orders, axis=1).ravel().tolist()})
 
 
 def strongest_players(values: Iterable[Mapping[int, float]], orders: Array) -> list[int]:
-    """The few whose joining moves any of the games most."""
+    """Give the few players that move any of the values most when they join."""
     strength = np.zeros(orders.shape[1])
     for value in values:
         alone = [value[1 << player] - value[0] for player in range(len(strength))]
@@ -62,8 +62,8 @@ def shapley_values(
         ) / len(strong)
     if orders is not None:
         gains = _gains(lambda coalition: value[coalition] - value[coalition & among[-1]], orders)
-        # An order and its reverse count as one sample. So few pairs often agree by chance, so the spread is that of
-        # single orders, which is the larger.
+        # An order and its reverse count as one sample. A few such samples often agree by chance, so the larger
+        # spread of the single orders is used.
         shares, errors = shares + gains.mean(axis=0), gains.std(axis=0, ddof=1) / math.sqrt(len(orders) // 2)
     if players:
         shares[np.argmax(abs(shares))] += value[(1 << players) - 1] - value[0] - math.fsum(shares)

@@ -2,11 +2,11 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from splatscore.formats.files import PathLike, check_is_no_input
+from splatscore.formats.files import PathLike
 from splatscore.formats.splats.detect import read_splats
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
@@ -32,8 +32,8 @@ class Subject:
     prediction: Any
     truth: Any
     options: SceneOptions
-    output: PathLike | None = None
-    """Where the answer will be saved, which must be none of the files that are read."""
+    protect: Callable[..., None] = lambda *_: None
+    """Is called with the paths that are read, so that the answer is never saved over one of them."""
 
     @functools.cached_property
     def read_model(self) -> ReadModel:
@@ -50,10 +50,7 @@ class Subject:
         options = self.options.copy()
         options["set"] = axes | flagged_axes(options)
         scene = open_scene(self.prediction, self.truth, protocol, self.read_model, **options)
-        if self.output:
-            check_is_no_input(
-                self.output, [self.prediction, self.truth, protocol, *self.options.values(), *inputs_of(scene)]
-            )
+        self.protect(protocol, *inputs_of(scene))
         if scene.prediction.saved:
             scene.frame(scene.views[0], scene.truth(scene.views[0]))
         return scene

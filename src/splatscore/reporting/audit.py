@@ -1,10 +1,11 @@
 """Audits as tables and sentences."""
 
-from splatscore.model.measures import format_score, label_of, measure_of
+from splatscore.metrics.registry import format_score, label_of
 from splatscore.reporting.blocks import Block, Table
+from splatscore.reporting.wording import counted, higher_is_better, joined, joined_few
 from splatscore.results.audit import Audit, AxisEffect, CrossAudit, GapAudit, MatchAudit
 
-_MATCHES_SHOWN = 15
+_MATCHES_SHOWN = 8
 
 
 def audit_blocks(audit: Audit) -> list[Block]:
@@ -13,15 +14,36 @@ def audit_blocks(audit: Audit) -> list[Block]:
     return _match_blocks(audit) if isinstance(audit, MatchAudit) else _cross_blocks(audit)
 
 
+def audit_rows(audit: Audit) -> list[list[object]]:
+    """One row for each change and metric, for each protocol that was found, or for each prediction and protocol."""
+    if isinstance(audit, GapAudit):
+        effects: list[list[object]] = [
+            [each.axis, each.before, each.after, metric, each.share[metric], each.error[metric], each.alone[metric]]
+            for each in audit.axes
+            for metric in audit.gap
+        ]
+        return [["axis", "before", "after", "metric", "share", "error", "alone"], *effects]
+    if isinstance(audit, MatchAudit):
+        found: list[list[object]] = [
+            [match.protocol, match.preset, bool(audit.matches), *(match.mean[metric] for metric in audit.targets)]
+            for match in audit.matches or audit.nearest
+        ]
+        return [["protocol", "preset", "fits", *audit.targets], *found]
+    sides = [(name, protocol, side) for name, row in audit.scores.items() for protocol, side in row.items()]
+    scores: list[list[object]] = [[name, protocol, *side.mean.values()] for name, protocol, side in sides]
+    return [["name", "protocol", *sides[0][2].mean], *scores]
+
+
+def _is_printed(metric: str, value: float) -> bool:
+    return bool(format_score(metric, abs(value)).strip("0."))
+
+
 def _signed(metric: str, value: float) -> str:
-    text = format_score(metric, abs(value))
-    return text if not text.strip("0.") or text == "nan" else ("+" if value > 0 else "-") + text
+    return format_score(metric, value, signed=_is_printed(metric, value))
 
 
-def _shows(effect: AxisEffect) -> bool:
-    return any(
-        _signed(metric, value).strip("0.") for part in (effect.share, effect.alone) for metric, value in part.items()
-    )
+def _moves_a_digit(effect: AxisEffect) -> bool:
+    return any(_is_printed(metric, value) for part in (effect.share, effect.alone) for metric, value in part.items())
 
 
 def _gap_blocks(audit: GapAudit) -> list[Block]:
@@ -32,7 +54,7 @@ def _gap_blocks(audit: GapAudit) -> list[Block]:
     ]
     totals.append(["Gap", *(_signed(metric, audit.gap[metric]) for metric in metrics)])
     blocks: list[Block] = [Table([audit.name, *map(label_of, metrics)], totals, strong=frozenset({(2, 0), (2, 1)}))]
-    if moving := [effect for effect in audit.axes if _shows(effect)]:
+    if moving := [effect for effect in audit.axes if _moves_a_digit(effect)]:
         rows = []
         for effect in moving:
             cells = [effect.axis, f"{effect.before} → {effect.after}"]
@@ -41,38 +63,70 @@ def _gap_blocks(audit: GapAudit) -> list[Block]:
                 cells += [_signed(metric, effect.share[metric]) + error, _signed(metric, effect.alone[metric])]
             rows.append(cells)
         columns = [f"{label_of(metric)} {kind}" for metric in metrics for kind in ("share", "alone")]
+        blocks.append(moving[0].sentence)
         blocks.append(Table(["Axis", "Change", *columns], rows, text_columns=(0, 1)))
-        blocks += [effect.sentence for effect in moving]
-    if still := [effect.axis for effect in audit.axes if not _shows(effect)]:
+        blocks.append('The shares add up to the gap. "Alone" is the effect of making only that change.')
+    if still := [effect.axis for effect in audit.axes if not _moves_a_digit(effect)]:
         blocks.append(f"No printed digit moves with {', '.join(still)}.")
     if audit.orders_sampled:
         blocks.append(
-            f"Shares are exact among the strongest axes. What the others add is a mean over {audit.orders_sampled} "
-            f"orders (seed {audit.seed}), ± one standard error."
+            f"The shares are exact among the largest changes. What the others add is a mean over "
+            f"{audit.orders_sampled} orders (seed {audit.seed}), ± one standard error."
         )
-    for reason in dict.fromkeys(idle.reason for idle in audit.not_applicable):
-        axes = ", ".join(idle.axis for idle in audit.not_applicable if idle.reason == reason)
-        blocks.append(f"Cannot apply here: {axes} ({reason}).")
+    if audit.not_applicable:
+        reasons = dict.fromkeys(each.reason for each in audit.not_applicable)
+        listed = (
+            f"{', '.join(each.axis for each in audit.not_applicable if each.reason == reason)} ({reason})"
+            for reason in reasons
+        )
+        blocks.append(f"These axes differ but have no effect here: {'; '.join(listed)}.")
     if claim := audit.claimed:
         gap, explained, remaining = (_signed(claim.metric, x) for x in (claim.gap, claim.explained, claim.remaining))
         blocks.append(
-            f"Of the claimed {label_of(claim.metric)} gap of {gap}, convention explains {explained}. "
-            f"The remaining {remaining} lies in the models or the data."
+            f"Of the claimed {label_of(claim.metric)} gap of {gap}, the protocols explain {explained}. "
+            f"The remaining {remaining} comes from the models or the data."
         )
     return [*blocks, f"From: {audit.from_.signature}", f"To:   {audit.to.signature}"]
 
 
+def match_headline(audit: MatchAudit) -> str:
+    """Say in one sentence what the matches share, or which protocol is nearest."""
+    wanted = joined(f"{label_of(metric)} {value:.10g}" for metric, value in audit.targets.items())
+    if audit.shared:
+        return f"{audit.name} scores {wanted} with {joined(map(_setting, audit.shared.items()))}."
+    if audit.matches:
+        return f"{audit.name} scores {wanted} under {audit.matches[0].protocol}."
+    none = f"None of {counted(audit.searched, 'protocol')} gives {wanted} for {audit.name}."
+    if not audit.nearest:
+        return none
+    nearest = audit.nearest[0]
+    scores = joined(f"{label_of(metric)} {format_score(metric, nearest.mean[metric])}" for metric in audit.targets)
+    return f"{none} The nearest is {nearest.protocol}, with {scores}."
+
+
+def _setting(item: tuple[str, str]) -> str:
+    name, value = item
+    phrases = {"background": f"a {value} background", "views": f"the {value} views", "resolution": f"{value} images"}
+    return phrases.get(name, f"{name}={value}")
+
+
 def _match_blocks(audit: MatchAudit) -> list[Block]:
-    wanted = ", ".join(f"{label_of(m)} {value:g} ± {audit.tolerances[m]:g}" for m, value in audit.targets.items())
     listed = audit.matches[:_MATCHES_SHOWN] or audit.nearest
     rows = [[match.protocol, *(f"{match.mean[metric]:.5f}" for metric in audit.targets)] for match in listed]
     table = Table(["Protocol", *map(label_of, audit.targets)], rows)
+    next_step = [audit.next_step] if audit.next_step else []
     if not audit.matches:
-        return [f"None of {audit.searched} protocols gives {wanted} for {audit.name}. The nearest presets:", table]
-    blocks: list[Block] = [f"{len(audit.matches)} of {audit.searched} protocols give {wanted} for {audit.name}:", table]
-    if hidden := len(audit.matches) - len(listed):
-        blocks.append(f"--json lists the other {hidden}.")
-    return blocks
+        return [match_headline(audit), table, *next_step]
+    blocks: list[Block] = [match_headline(audit)]
+    if presets := [match.preset for match in audit.matches if not match.changes]:
+        blocks.append(f"Presets that give it unchanged: {joined_few(presets, _MATCHES_SHOWN)}.")
+    blocks.append(table)
+    if len(audit.matches) > 1:
+        hidden = " --json lists them all." if len(audit.matches) > len(listed) else ""
+        other = next((name for name in ("ssim", "psnr", "lpips") if name not in audit.targets), None)
+        advice = f" To narrow them down, add a second score, such as --match {other}=VALUE." if other else ""
+        blocks.append(f"{counted(len(audit.matches), 'protocol')} fit to the last digit given.{hidden}{advice}")
+    return [*blocks, *next_step]
 
 
 def _cross_blocks(audit: CrossAudit) -> list[Block]:
@@ -80,7 +134,7 @@ def _cross_blocks(audit: CrossAudit) -> list[Block]:
     sides = list(audit.scores.values())
     for metric in sides[0][audit.protocols[0]].mean:
         values = [[row[protocol].mean[metric] for protocol in audit.protocols] for row in sides]
-        best = max if (measure := measure_of(metric)) and measure.higher_is_better else min
+        best = max if higher_is_better(metric) else min
         tops = [best(column) for column in zip(*values, strict=True)]
         strong = frozenset((y, x + 1) for y, row in enumerate(values) for x, v in enumerate(row) if v == tops[x])
         rows = [[name, *(format_score(metric, v) for v in row)] for name, row in zip(audit.scores, values, strict=True)]

@@ -19,6 +19,8 @@ class Side:
 
 @dataclass(frozen=True, kw_only=True)
 class AxisEffect:
+    """The effect of one change: an axis, or several axes that only make sense together."""
+
     axis: str
     before: str
     after: str
@@ -29,6 +31,8 @@ class AxisEffect:
     error: dict[str, float]
     """The standard error of each share, which is 0 unless the shares were sampled."""
     sentence: str
+    axes: list[str] = field(default_factory=list)
+    """The axes of the protocol that this change sets."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,14 @@ class IdleAxis:
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """A gap that someone reported, in two parts."""
+    """A reported gap, split into the part that the protocols explain and the rest."""
 
     metric: str
     before: float
     after: float
     gap: float
     explained: float
-    """What the conventions do to this prediction."""
+    """The gap that the two protocols make for this prediction."""
     remaining: float
 
 
@@ -62,7 +66,7 @@ class GapAudit(Answer):
     to: Side
     gap: dict[str, float]
     axes: list[AxisEffect]
-    """The largest share of the first metric first."""
+    """Sorted by their share of the first metric, largest first."""
     not_applicable: list[IdleAxis]
     orders_sampled: int | None
     """How many orders of the axes were averaged, or None where the shares are exact."""
@@ -93,10 +97,14 @@ class MatchAudit(Answer):
     tolerances: dict[str, float]
     """Half of the last digit given."""
     matches: list[Match]
-    """The fewest changes first."""
+    """Sorted by the number of changes, fewest first."""
     nearest: list[Match]
-    """The closest presets, where nothing fits."""
+    """If nothing fits: the nearest presets, after the nearest changed preset if that is nearer."""
     searched: int
+    shared: dict[str, str] = field(default_factory=dict)
+    """The settings that all matches have and the default protocol has not, and their background if they share one."""
+    next_step: str = ""
+    """What to try if nothing fits, or how to search further."""
     findings: list[Finding] = field(default_factory=list)
 
 

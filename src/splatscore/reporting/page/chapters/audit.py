@@ -1,9 +1,9 @@
-"""Why two numbers differ, as a waterfall from one to the other."""
+"""The report's chapters for audits. A gap is shown as a waterfall from one score to the other."""
 
 import math
 
-from splatscore.reporting.audit import audit_blocks
-from splatscore.reporting.page.charts import Ladder, Plot, Point, Rung, Series
+from splatscore.reporting.audit import audit_blocks, match_headline
+from splatscore.reporting.page.charts import ChartRow, Plot, Point, RowChart, Series
 from splatscore.reporting.page.parts import Chapter, Charts, Section, Tile, by_metric, chapter_of
 from splatscore.reporting.wording import counted, heading, higher_is_better, joined, label, number, unit_of
 from splatscore.results.audit import CrossAudit, GapAudit, MatchAudit
@@ -21,9 +21,6 @@ def gap_chapter(audit: GapAudit) -> Chapter:
             f" The largest part, {number(metric, top.share[metric], signed=True, unit=True)}, comes from {top.axis}."
         )
     charts = by_metric(list(audit.gap), lambda name: [Charts([_waterfall(audit, name)])])
-    # The table says the same of the lesser axes.
-    lesser = [effect.sentence for effect in audit.axes[3:]]
-    blocks = [block for block in audit_blocks(audit) if block not in lesser]
     return chapter_of(
         audit,
         title=f"Audit of {audit.name}",
@@ -38,39 +35,35 @@ def gap_chapter(audit: GapAudit) -> Chapter:
             for name, gap in audit.gap.items()
         ],
         signatures=[("From", audit.from_.signature), ("To", audit.to.signature)],
-        sections=[Section("Where the gap comes from", charts), Section("Axis by axis", blocks)],
+        sections=[Section("Where the gap comes from", charts), Section("Axis by axis", audit_blocks(audit))],
     )
 
 
-def _waterfall(audit: GapAudit, metric: str) -> Ladder:
-    def total(name: str, value: float) -> Rung:
-        return Rung(name, math.nan, math.nan, number(metric, value), value, strong=True)
+def _waterfall(audit: GapAudit, metric: str) -> RowChart:
+    def total(name: str, value: float) -> ChartRow:
+        return ChartRow(name, math.nan, math.nan, number(metric, value), value, strong=True)
 
     level = audit.from_.mean[metric]
-    rungs = [total(audit.from_.preset, level)]
+    rows = [total(audit.from_.preset, level)]
     moving = [effect for effect in audit.axes if number(metric, effect.share[metric]) != number(metric, 0)]
     for effect in moving:
         share = effect.share[metric]
         colour = "better" if (share > 0) == higher_is_better(metric) else "worse"
         name = f"{effect.axis}: {effect.before} → {effect.after}"
-        rungs.append(Rung(name, level, level + share, number(metric, share, signed=True), colour=colour))
+        rows.append(ChartRow(name, level, level + share, number(metric, share, signed=True), colour=colour))
         level += share
-    return Ladder(
+    left_out = " Those too small to print are left out." if len(moving) < len(audit.axes) else ""
+    return RowChart(
         title=heading(metric),
-        rungs=[*rungs, total(audit.to.preset, audit.to.mean[metric])],
-        caption="Each bar is an axis's Shapley share, and the shares add up to the gap."
-        + " Those too small to print are left out." * (len(moving) < len(audit.axes)),
+        rows=[*rows, total(audit.to.preset, audit.to.mean[metric])],
+        caption=f"Each bar is the Shapley share of one change, and the shares add up to the gap.{left_out}",
         zero=False,
     )
 
 
 def match_chapter(audit: MatchAudit) -> Chapter:
-    wanted = joined(f"{label(metric)} {value:g}" for metric, value in audit.targets.items())
-    headline = f"None of {counted(audit.searched, 'protocol')} gives {audit.name} {wanted}."
-    if audit.matches:
-        rest = f", and under {counted(len(audit.matches) - 1, 'other protocol')}" if audit.matches[1:] else ""
-        headline = f"{audit.name} scores {wanted} under {audit.matches[0].protocol}{rest}."
-    sections = [Section("Protocols", audit_blocks(audit))]
+    headline = match_headline(audit)
+    sections = [Section("Protocols", [block for block in audit_blocks(audit) if block != headline])]
     return chapter_of(audit, title=f"Audit of {audit.name}", headline=headline, sections=sections)
 
 
