@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -7,7 +8,14 @@ import splatscore
 from splatscore.alignment.optimiser import move_camera
 from splatscore.model.errors import InputError
 from splatscore.scene.fitted_frames import holds_cameras
-from tests.support.poses import detailed_splats, similarity, write_colmap, write_posed_scene, write_transforms
+from tests.support.poses import (
+    detailed_splats,
+    moved_poses,
+    similarity,
+    write_colmap,
+    write_posed_scene,
+    write_transforms,
+)
 
 SPLATS = detailed_splats()
 OTHER_FRAME = similarity((40, -70, 100), (3, -1, 2), 2.5)
@@ -75,3 +83,17 @@ def test_a_single_matrix_is_not_taken_for_cameras(tmp_path):
     (tmp_path / "m.json").write_text(json.dumps({"transform": DRIFT[:3].tolist(), "scale": 1}))
     for given in None, "fit", DRIFT, DRIFT.tolist(), {"matrix": DRIFT}, *tmp_path.iterdir():
         assert not holds_cameras(given)
+
+
+@pytest.mark.slow
+def test_transform_fit_restores_lego_from_its_two_half_size_training_images(data, tmp_path):
+    lego = data / "checkpoints/lego-gsplat"
+    for split in "train", "test":
+        document = json.loads((lego / f"transforms_{split}.json").read_text())
+        for frame in document["frames"]:
+            frame["transform_matrix"] = moved_poses(DRIFT, np.array([frame["transform_matrix"]]))[0].tolist()
+        (tmp_path / f"transforms_{split}.json").write_text(json.dumps(document))
+        shutil.copytree(lego / split, tmp_path / split)
+    options = {"metrics": "psnr", "background": "black", "transform": "fit", "no_diagnosis": True}
+    assert splatscore.evaluate(lego / "lego.ply", lego, **options)["psnr"] == pytest.approx(27.51, abs=0.005)
+    assert splatscore.evaluate(lego / "lego.ply", tmp_path, **options)["psnr"] == pytest.approx(27.51, abs=0.1)

@@ -134,7 +134,7 @@ def _polish(found: "Renders") -> tuple["Renders", int]:
             return best, renders
         # Central differences underestimate the gradient of a sharp render, so a full step would overshoot.
         similarity = current.similarity @ current.similarity_of(0.8 * unknowns)
-        if found.pixels_moved(np.linalg.solve(found.similarity, similarity)) > _POLISH_PIXELS:
+        if found.pixels_moved(np.asarray(np.linalg.solve(found.similarity, similarity))) > _POLISH_PIXELS:
             return best, renders
         current = Renders(found.targets, similarity)
         best, without_gain = (current, 0) if current.psnr > best.psnr else (best, without_gain + 1)

@@ -33,17 +33,22 @@ def truth_pyramid(image: Image, weights: Floats | None = None) -> Pyramid:
     """The colours are premultiplied by the weights, so a pixel of weight 0 has no effect on any level."""
     pixels = np.empty((*image.shape[:2], 4), F)
     weights = np.ones(image.shape[:2], F) if weights is None else weights
-    _pack_truth(*(np.require(part, F, "CW") for part in (as_floats(image), weights)), pixels)
+    _pack_truth(_for_kernel(as_floats(image)), _for_kernel(weights), pixels)
     return Pyramid(pixels)
 
 
 def render_pyramid(frame: Frame, background: Colour) -> Pyramid:
-    """A frame without alpha and depth, such as a saved render, is treated as an opaque plane at distance 1."""
-    size = frame.colour.shape[:2]
-    maps = [np.ones(size, F) if part is None else part for part in (frame.alpha, frame.inverse_depth)]
-    pixels = np.empty((*size, 5), F)
-    _pack_render(*(np.require(part, F, "CW") for part in (as_floats(frame.colour), *maps, background)), pixels)
+    """Put the frame on its background. It must have been rendered with its geometry."""
+    assert frame.alpha is not None and frame.inverse_depth is not None
+    colour, alpha, inverse_depth = map(_for_kernel, (frame.colour, frame.alpha, frame.inverse_depth))
+    pixels = np.empty((*alpha.shape, 5), F)
+    _pack_render(colour, alpha, inverse_depth, np.array(background, F), pixels)
     return Pyramid(pixels)
+
+
+def _for_kernel(values: Floats) -> Floats:
+    """Numba compiles a kernel again for each other layout, and for read-only arrays."""
+    return np.require(values, F, ["C", "W"])
 
 
 @kernel

@@ -48,7 +48,8 @@ def suggests_motion(images: Floats) -> bool:
     """Whether an affine motion explains much of the error between two thumbnails, at any scale. It is a quick test."""
     for level, (render, truth) in enumerate(_pyramid(images)):
         down, right = (values.ravel() for values in np.gradient((render + truth) / 2))
-        basis = _polynomials(*np.indices(render.shape).reshape(2, -1), render.shape, 1)
+        rows, columns = np.indices(render.shape).reshape(2, -1)
+        basis = _polynomials(rows, columns, render.shape, 1)
         error = _without_exposure(truth.ravel(), render.ravel())
         explained = _solve(np.vstack([basis * right, basis * down]), error)[1]
         # A small image has few pixels, so six unknowns explain more of it by chance.
@@ -93,7 +94,7 @@ def _pyramid(images: Floats) -> list[Floats]:
     while min(images.shape[1:]) >= _SMALLEST_SIDE:
         levels.append(images)
         even = images[:, : images.shape[1] // 2 * 2, : images.shape[2] // 2 * 2]
-        images = (even[:, ::2, ::2] + even[:, 1::2, ::2] + even[:, ::2, 1::2] + even[:, 1::2, 1::2]) / 4
+        images = (even[:, ::2, ::2] + even[:, 1::2, ::2] + even[:, ::2, 1::2] + even[:, 1::2, 1::2]) / np.float32(4)
     return levels
 
 

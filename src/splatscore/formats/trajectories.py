@@ -56,7 +56,7 @@ def trajectory_of_dataset(dataset: Dataset) -> Trajectory:
         )
     poses = np.linalg.inv([view.camera.world_to_camera for view in views if view.camera])
     return Trajectory(
-        poses=_checked_poses(poses, str(dataset)),
+        poses=_checked_poses(np.asarray(poses), str(dataset)),
         label=str(dataset),
         convention="w2c" if dataset.is_colmap_model else "c2w-opengl" if dataset.is_transforms_json else "c2w",
         names=[view.name for view in views],
@@ -199,7 +199,7 @@ def _from_numbers(numbers: Doubles, label: str) -> Trajectory:
 
 def _checked_poses(poses: Doubles, label: str) -> Doubles:
     """Refuse matrices that are not rigid. A pose with NaN or infinity, as ScanNet has, counts as missing."""
-    is_known = np.isfinite(poses).all(axis=(1, 2))
+    is_known = np.asarray(np.isfinite(poses).all(axis=(1, 2)))
     poses = np.where(is_known[:, None, None], poses, np.eye(4))
     _require_each(abs(poses[:, 3] - [0, 0, 0, 1]).max(axis=1) < 1e-4, label, "does not end in 0 0 0 1")
     scales = np.cbrt(np.linalg.det(poses[:, :3, :3]))

@@ -26,10 +26,13 @@ from splatscore.model.finding import Finding
 from splatscore.model.similarity import align_poses, move_poses, rotation_angles, scale_of
 from splatscore.model.trajectory import CONVENTIONS
 from splatscore.protocol.axes import BLACK, WHITE, Protocol
+from splatscore.protocol.resolution import resize
 from splatscore.protocol.truth import Truth, prepare_truth
 from splatscore.scene.predictions import SplatModel
 
 _MOST_VIEWS = 8
+_LEAST_GAIN_DB = 0.05
+"""A smaller gain comes from the model's own errors in those few views, and does not carry over to others."""
 _MATRIX_NUMBERS = 16
 _POOR_ALIGNMENT_DEGREES = 5
 _POOR_ALIGNMENT_SHARE = 0.1
@@ -137,6 +140,10 @@ def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], 
             f"{model.path or 'The model'}: --transform fit failed, because {fit.failure}. It only corrects a few "
             "degrees. For a model in another world frame, pass --transform with the cameras that it was trained on."
         )
+    start = np.eye(4) if model.transform is None else model.transform
+    if fit.gain_db < _LEAST_GAIN_DB:
+        text = f"unchanged, because a fit on {len(targets)} training views gains only {fit.gain_db:.2f} dB"
+        return FittedFrame(start, Decision("fit", "measured", text))
     # The fit moves the model into the dataset's world, and a world frame points the other way.
     correction = np.asarray(np.linalg.inv(fit.similarity), np.float64)
     degrees = float(rotation_angles(correction[:3, :3] / scale_of(correction)))
@@ -144,8 +151,7 @@ def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], 
         f"fitted on {len(targets)} training views (rotation {degrees:.2f}°, scale {scale_of(correction):.4f}; "
         f"their PSNR rose by {fit.gain_db:.2f} dB)"
     )
-    matrix = correction if model.transform is None else model.transform @ correction
-    return FittedFrame(matrix, Decision("fit", "measured", text))
+    return FittedFrame(start @ correction, Decision("fit", "measured", text))
 
 
 def without_drift(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Truth:
@@ -173,5 +179,13 @@ def _target(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> 
 
 def _training_images(dataset: Dataset, training: Sequence[View], protocol: Protocol) -> Iterator[tuple[View, Truth]]:
     present = [view for view in training if view.camera and (not view.picture.path or view.picture.path.is_file())]
+    longest = max(max(view.camera.width, view.camera.height) for view in dataset.views if view.camera)
     for view in evenly_spaced(present, _MOST_VIEWS):
-        yield view, prepare_truth(view.picture.read(), view.camera, dataset, protocol)
+        truth = prepare_truth(view.picture.read(), view.camera, dataset, protocol)
+        assert view.camera and truth.camera
+        # Below the size that it was trained at, a model looks swollen, and the fit would shrink it. So a training
+        # image that is smaller than the dataset's others is enlarged.
+        if (factor := longest / max(view.camera.width, view.camera.height)) >= 1.5 and truth.valid is None:
+            size = round(truth.camera.width * factor), round(truth.camera.height * factor)
+            truth = replace(truth, image=resize(truth.image, size, "bicubic"), camera=truth.camera.resized(*size))
+        yield view, truth

@@ -69,9 +69,10 @@ def fit_target(scene: Scene, view: View, truth: Truth) -> Target:
 
 
 def _fitted_pixels(scene: Scene, view: View, truth: Truth) -> Floats:
-    weights = np.zeros(truth.image.shape[:2], np.float32)
+    height, width = truth.image.shape[:2]
+    weights = np.zeros((height, width), np.float32)
     is_left = scene.protocol.fit_poses == "left-half"
-    (weights[:, : weights.shape[1] // 2] if is_left else crop(weights, scene.protocol))[:] = 1
+    (weights[:, : width // 2] if is_left else crop(weights, scene.protocol))[:] = 1
     for mask in truth.valid, scene.mask(view, truth):
         if mask is not None and mask.shape == weights.shape:
             weights *= mask

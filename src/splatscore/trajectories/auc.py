@@ -48,10 +48,10 @@ def listed_camera_pairs(given: Any, pairs: PosePairs) -> Array:
 
 def auc_in_each_form(pairs: PosePairs, cameras: Array) -> dict[str, dict[str, float]]:
     """Return the AUC of some (M, 2) camera pairs, by form and then by score."""
-    poses = pairs.estimate.poses, pairs.truth.poses
-    errors = pair_errors(*poses, cameras)
+    ours, theirs = pairs.estimate.poses, pairs.truth.poses
+    errors = pair_errors(ours, theirs, cameras)
     # AnySplat's code applies the formula for camera-to-world matrices to world-to-camera ones.
-    as_anysplat = pair_errors(*(invert_poses(each) @ each[0] for each in poses), cameras=cameras)
+    as_anysplat = pair_errors(invert_poses(ours) @ ours[0], invert_poses(theirs) @ theirs[0], cameras)
     forms: dict[str, tuple[Callable[[Doubles, int], float], Doubles]] = {
         "trapezoid": (trapezoid_area, errors),
         "steps": (step_area, errors),

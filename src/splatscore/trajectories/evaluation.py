@@ -169,7 +169,7 @@ def _coverage_findings(pairs: PosePairs, estimate: Trajectory, truth: Trajectory
         fix = "Check --time-offset, or raise --max-time-difference." if pairs.paired_by == "time" else None
         yield Finding("unpaired-poses", "warning", message, {"poses": unpaired}, fix=fix)
     if truth.times is not None and pairs.truth.times is not None:
-        covered, unit = np.ptp(pairs.truth.times) / max(np.ptp(truth.times), 1e-12), "duration"
+        covered, unit = float(np.ptp(pairs.truth.times) / max(np.ptp(truth.times), 1e-12)), "duration"
     else:
         covered, unit = len(pairs.truth) / len(truth), "poses"
     if covered < 0.75:
@@ -177,7 +177,7 @@ def _coverage_findings(pairs: PosePairs, estimate: Trajectory, truth: Trajectory
             f"The estimate covers {covered:.0%} of the ground truth's {unit}. A method that loses track, or leaves "
             "out hard views, gets a lower error."
         )
-        yield Finding("partial-trajectory", "warning", message, {"covered": float(covered)})
+        yield Finding("partial-trajectory", "warning", message, {"covered": covered})
 
 
 def _frame_findings(pairs: PosePairs, rules: TrajectoryProtocol, aligned: AlignedPoses) -> Iterator[Finding]:
