@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from splatscore.compute.progress import track
 from splatscore.formats.files import PathLike
@@ -132,16 +131,3 @@ def _chart_files(chapters: Sequence[Chapter], folder: Path) -> tuple[list[ChartF
         for (chapter, chart), path in zip(charts, files, strict=True)
     ]
     return described, files
-
-
-def report(*items: Any, **options: Any) -> Report:  # TEMPORARY
-    import importlib
-
-    made: Report = importlib.import_module("splatscore.api.report").report(*items, **options)
-    return made
-
-
-def check_page_path(output: PathLike) -> None:  # TEMPORARY
-    import importlib
-
-    importlib.import_module("splatscore.api.saving").Outputs(None, report=output)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -303,9 +303,3 @@ class HeatMap:
 
 
 Chart = Plot | RowChart | HeatMap
-
-Rung = ChartRow
-
-
-def Ladder(*, rungs: Sequence[ChartRow], **fields: Any) -> RowChart:
-    return RowChart(rows=rungs, **fields)
