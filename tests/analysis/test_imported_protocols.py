@@ -231,3 +231,7 @@ def test_results_of_poses_are_compared_over_their_sequences(tmp_path):
     assert (found.verdict, found.unit, found.count) == ("better", "scene", 3)
     with pytest.raises(InputError, match="pose protocol"):
         compare(result, poses(estimate, truth, align="none"))
+    poses(estimate, truth, output=tmp_path / "last.csv")
+    assert compare(tmp_path / "last.csv", result, metrics="ate").comparisons[0].mean == 0
+    with pytest.raises(InputError, match="true poses"):
+        compare(tmp_path / "last.csv", tmp_path / "base/x.json")

@@ -92,7 +92,7 @@ def note_unlike_runs(methods: Methods, findings: list[Finding]) -> None:
     if listing := _first_disagreement(methods, "trained_on", dataset_name):
         message = f"The runs name different datasets: {listing}."
         findings.append(Finding("unlike-datasets", "warning", message, fix="Check that they show the same scene."))
-    if listing := _first_disagreement(methods, "paired_poses", str):
+    if listing := _first_disagreement(methods, "pose_count", str) or _first_disagreement(methods, "paired_poses", str):
         message = f"The errors are measured on different frames: {listing}."
         findings.append(Finding("unlike-frames", "warning", message, fix="Give poses for the same frames."))
 

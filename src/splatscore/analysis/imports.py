@@ -92,8 +92,7 @@ def scores_of_answer(stored: Any, source: str) -> RunScores:
         elif kind == TrajectoryResult.format:
             scores = stored["mean"]
             facts = {
-                "pose_protocol": _settings_text(stored["protocol"]),
-                "pose_truth": stored["truth_hash"],
+                **_pose_facts(stored["signature"]),
                 "paired_poses": f"{stored['pairs']} poses with hash {stored['paired_hash'][:8]}",
                 "truth_path": stored.get("inputs", {}).get("truth"),
             }
@@ -112,10 +111,19 @@ def _settings_text(protocol: Mapping[str, Any]) -> str:
     return ", ".join(f"{axis}={value}" for axis, value in protocol.items())
 
 
+def _pose_facts(signature: str) -> dict[str, str]:
+    """Read a signature such as `standard|align=similarity|pairs:785-of-3000|truth:5ee2012f|v0.2.0`."""
+    protocol, _, rest = signature.partition("|pairs:")
+    pairs, _, rest = rest.partition("|truth:")
+    return {"pose_protocol": protocol, "pose_count": f"{pairs} poses", "pose_truth": rest.partition("|")[0]}
+
+
 def with_signature(run: RunScores) -> RunScores:
     """Give a table's run the result that its signature stands for, which decides what it can be compared with."""
     if not (signature := run.facts.get("signature")):
         return run
+    if "|pairs:" in signature:
+        return replace(run, preset=signature.partition("|")[0], facts={**run.facts, **_pose_facts(signature)})
     preset, *parts = upgraded_signature(signature).split("|")
     fields = dict(part.split(":", 1) for part in parts if re.match(r"\w+:", part))
     with reading(run.source, "a row with a signature", "Copy the whole signature, or remove that column."):

@@ -125,7 +125,7 @@ def _at_one_step(rows: Sequence[Row]) -> RunScores:
 
 def with_protocol_column(run: RunScores) -> RunScores:
     """Give a run the axes that its cells state: a preset's name under `protocol`, `lpips_net` and `lpips_input`."""
-    if run.result:
+    if run.preset:
         return run
     preset, axes = _preset_and_axes(run.facts["protocol"]) if "protocol" in run.facts else ("", {})
     stated = {
