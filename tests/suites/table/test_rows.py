@@ -13,6 +13,7 @@ from splatscore.model.benchmarks import BENCHMARKS
 from splatscore.model.suite import Method, SceneSet
 from splatscore.reporting.exports import exported
 from splatscore.suites.tabulation.quoted import catalogue
+from tests.support.chunks import write_benchmark
 from tests.support.meshing import write_dtu_benchmark
 from tests.support.suites import suite_of, write_captures, write_project
 
@@ -266,3 +267,53 @@ def test_a_rerun_loads_no_renderer(project):
     program = f"import splatscore, sys; splatscore.table({str(project / 'renders')!r}, **{options!r}); "
     program += "sys.exit('splatscore.metrics.scorer' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+@pytest.mark.slow
+def test_a_feed_forward_benchmark_is_one_run_with_a_mean_over_scenes(tmp_path):
+    pytest.importorskip("torch")
+    index = {"a": {"context": [0, 5], "target": [1, 2, 4]}, "c": {"context": [0, 5], "target": [3]}}
+    root = write_benchmark(tmp_path / "re10k", index)
+    for method in "mvsplat", "ours":
+        shutil.copytree(root / "renders", tmp_path / "outputs" / method / "test")
+    alone = evaluate(
+        root / "renders", root, index=root / "index.json", protocol="pixelsplat", set="crop_to=24x24", metrics="psnr"
+    )
+    options = {"index": root / "index.json", "benchmark": "re10k", "set": "crop_to=24x24", "metrics": "psnr"}
+    answer = table(tmp_path / "outputs", truth=root, **options)
+    assert {(row.method, row.dataset): row.mean for row in answer.rows} == {
+        ("mvsplat", "re10k"): alone.mean,
+        ("ours", "re10k"): alone.mean,
+    }
+    assert "there are 4 views, not 19422" in answer.datasets[0].notes[0]
+
+    scene_set = SceneSet(truth="re10k", index="re10k/index.json", benchmark="re10k", set={"crop_to": "24x24"})
+    stated = suite_of(
+        tmp_path, {"ours": Method(prediction="outputs/ours/test")}, datasets={"d": scene_set}, metrics="psnr"
+    )
+    assert suite(stated).cells[0].mean == alone.mean
+
+
+@pytest.mark.slow
+def test_a_sparse_view_benchmark_sets_the_images_and_the_split(tmp_path):
+    write_captures(tmp_path, ["fern"])
+    shutil.copytree(tmp_path / "data/fern/images_4", tmp_path / "data/fern/images_8")
+    answer = table(tmp_path / "runs", truth=tmp_path / "data", protocol="fsgs", metrics="psnr")
+    alone = evaluate(
+        tmp_path / "runs/fern.ply", tmp_path / "data/fern", protocol="fsgs", set="images=images_8", metrics="psnr"
+    )
+    assert load_result(answer.runs[0].result).signature == alone.signature
+    assert (answer.datasets[0].title, answer.datasets[0].notes) == ("LLFF (fern)", [])
+
+
+def test_the_protocol_of_imported_scores_can_be_stated(tmp_path):
+    answer = table(rows_of(NINE), published="3dgs", imported_protocol="gsplat")
+    assert "lpips" in row_of(answer, "3DGS").unranked
+    assert row_of(answer, "ours").notes == {}
+
+
+def test_a_blank_score_leaves_no_mean():
+    rows = [*rows_of("ab", "base"), *rows_of("a"), *rows_of("b", lpips=None)]
+    answer = table(rows)
+    assert list(row_of(answer, "ours").mean) == ["psnr", "ssim"]
+    assert "No mean, as it lacks b" in exported(answer, "markdown")

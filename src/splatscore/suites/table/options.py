@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, TypedDict
 
+from splatscore.analysis.options import WhereOption
 from splatscore.formats.files import PathLike
 from splatscore.model.option import Option
 from splatscore.protocol.axes import Colour
@@ -31,6 +32,10 @@ class TableOptions(TypedDict, total=False):
         ),
     ]
     metrics: Annotated[Names, Option("The scores to compute and show. Default: the protocol's.", "LIST", group=_ROWS)]
+    where: WhereOption
+    imported_protocol: Annotated[
+        PathLike | None, Option("The protocol under which other tools computed the imported scores.", "P", group=_ROWS)
+    ]
     no_costs: Annotated[bool, Option("Leave out training time, FPS, size and Gaussian count.", group=_ROWS)]
     truth: Annotated[
         Paths,
