@@ -144,6 +144,7 @@ def means_table(answer: TableResult, datasets: Sequence[TableDataset], label: st
             groups.append((dataset.title + grid.marks(dataset.notes), len(scores)))
         for score in scores:
             grid.add_means(_heading(score), score, own, style.spread)
+    titles = joined(dataset.title for dataset in datasets)
     has_spread = any("±" in cell for cells in grid.columns for cell in cells.values())
     has_counts = any("splats" in dataset.costs for dataset in datasets)
     caption = [
@@ -152,7 +153,7 @@ def means_table(answer: TableResult, datasets: Sequence[TableDataset], label: st
         _SPREADS[style.spread] if has_spread else "",
         "#G is the number of Gaussians." if has_counts else "",
     ]
-    table = grid.table(f"Results on {joined(dataset.title for dataset in datasets)}", caption, label, style)
+    table = grid.table(f"Results on {titles}" if titles else "Results", caption, label, style)
     return replace(table, groups=groups) if len(datasets) > 1 else table
 
 

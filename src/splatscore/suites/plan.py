@@ -96,7 +96,9 @@ def benchmark_axes(benchmark: Benchmark, scene: str) -> dict[str, Any]:
     """Return the axes that give a scene the benchmark's ground truth, whatever a run or a preset would choose."""
     size = benchmark.size_of(scene)
     images = "" if size.images == Size().images else size.images
-    axes = {"images": images, "downscale": size.resolution, "downscale_from": "resize"} if benchmark.scenes else {}
+    axes: dict[str, Any] = {"images": images, "downscale": size.resolution} if benchmark.scenes else {}
+    if benchmark.scenes and (size.resolution != 1 or not benchmark.protocol):
+        axes["downscale_from"] = "resize"
     return parse_settings(axes | ({"split": "all"} if benchmark.split == "all" else {}) | dict(benchmark.axes))
 
 

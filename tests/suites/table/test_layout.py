@@ -9,6 +9,7 @@ import pytest
 
 from splatscore import InputError, evaluate, table
 from splatscore.formats.images import write_png
+from tests.support.runs import write_cfg_args
 from tests.support.scenes import textured, write_blender_scene, write_folder
 
 ERRORS = {"alpha": 2, "beta_v2": 4}
@@ -197,3 +198,13 @@ def test_three_real_runs_on_one_scene(data):
     answer = table(data / "runs/kitchen-corgs", metrics="psnr")
     assert [row.method for row in answer.rows] == ["kitchen_7", "kitchen_10", "kitchen_15"]
     assert answer.datasets[0].scenes == ["kitchen"]
+
+
+def test_a_folder_with_a_random_name_shows_the_scene_that_its_run_records(tmp_path):
+    for scene, name in zip(SCENES, ["7dc68038-2", "ab12cd34-5"], strict=True):
+        run = tmp_path / "alpha" / name
+        write_cfg_args(run, f"/data/{scene}")
+        write_folder(run / "test/ours_30000/gt", truth_of(scene))
+        renders = {view: image + error_of("alpha", scene) for view, image in truth_of(scene).items()}
+        write_folder(run / "test/ours_30000/renders", renders)
+    assert scores(table(tmp_path, metrics="psnr")) == pytest.approx({("alpha", s): psnr_of("alpha", s) for s in SCENES})

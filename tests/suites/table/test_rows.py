@@ -317,3 +317,8 @@ def test_a_blank_score_leaves_no_mean():
     answer = table(rows)
     assert list(row_of(answer, "ours").mean) == ["psnr", "ssim"]
     assert "No mean, as it lacks b" in exported(answer, "markdown")
+
+
+def test_a_run_that_stopped_early_is_footnoted():
+    answer = table([*rows_of("a", step=7000), *rows_of("b", step=29999)])
+    assert answer.rows[0].notes["psnr"] == ["Its runs are of different iterations, from 7000 to 30000."]

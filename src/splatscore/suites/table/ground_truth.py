@@ -114,7 +114,7 @@ def _scenes_in(path: Path, depth: int = _DEEPEST) -> Iterator[tuple[str, Path]]:
         return
     names = {entry.name: entry.is_dir() for entry in os.scandir(path)} if path.is_dir() else {}
     folders = sorted(name for name, is_folder in names.items() if is_folder and not name.startswith((".", "__")))
-    is_dataset = path.is_file() or not DATASET_FILES.isdisjoint(names) or any(name.endswith(".torch") for name in names)
+    is_dataset = path.is_file() or not DATASET_FILES.isdisjoint(names) or _holds_chunks(path)
     inner = [] if is_dataset or not depth else [pair for name in folders for pair in _scenes_in(path / name, depth - 1)]
     if inner:
         # In garden/colmap or garden/gt, the scene is garden.
@@ -144,6 +144,10 @@ def _nearest(scenes: Sequence[tuple[str, Path]], found: Found, dataset: str, sce
 
 def _images_in(folder: Path) -> Iterator[Path]:
     return (Path(entry.path) for entry in os.scandir(folder) if entry.name.lower().endswith(tuple(IMAGE_SUFFIXES)))
+
+
+def _holds_chunks(folder: Path) -> bool:
+    return any(folder.glob("*.torch")) or any(folder.glob("test/*.torch"))
 
 
 def _holds_images(folder: Path) -> bool:

@@ -20,6 +20,7 @@ from splatscore.suites.table.words import (
     ITERATION,
     KNOWN_SCENES,
     METHOD,
+    RANDOM_NAME,
     SCENE,
     SEED,
     SEPARATORS,
@@ -92,6 +93,11 @@ def name_runs(found: Sequence[Found], truth: GroundTruth) -> tuple[list[NamedRun
     _find_numbered_seeds(runs)
     _find_datasets(runs)
     _find_methods(runs)
+    for run in runs:
+        # A folder above the scenes that all runs share, and that names no method, is their dataset.
+        left = [level for level in range(1, run.scene_level or 0) if not _says_nothing(run.parts[level])]
+        if left and not run["dataset"]:
+            run.take("dataset", left[-1])
     for role in "scene", "dataset":
         spellings: dict[str, str] = {}
         for run in runs:
@@ -107,6 +113,8 @@ def _find_scenes(runs: Sequence[NamedRun], truth: GroundTruth) -> None:
     steps: list[Callable[[list[NamedRun]], None]] = [
         lambda left: _by_whole_name(left, named | _KNOWN),
         lambda left: _by_words(left, named),
+        _by_random_name,
+        lambda left: _by_words(left, _KNOWN if _name_several_known_scenes(left) else ()),
         lambda left: _by_shared_ground_truth(left, truth),
         lambda left: _by_words(left, _KNOWN),
         _by_recorded_dataset,
@@ -159,6 +167,23 @@ def _by_words(runs: Sequence[NamedRun], scenes: Iterable[str]) -> None:
             # The word `train` is a scene of Tanks and Temples, but also a part of many methods' names.
             _, level, text = max(found, key=lambda each: (each[2] != "train", each))
             run.take("scene", level, text)
+
+
+def _name_several_known_scenes(runs: Sequence[NamedRun]) -> bool:
+    known = [{scene_key(text) for part in run.parts[1:] for text in _word_runs(part)} & _KNOWN for run in runs]
+    return all(known) and not set.intersection(*known)
+
+
+def _by_random_name(runs: Sequence[NamedRun]) -> None:
+    """Inria gives a run's folder a random name by default. Then only the dataset that it records tells its scene."""
+    recorded = {
+        run: path.name for run in runs if RANDOM_NAME.fullmatch(run.parts[-1]) and (path := recorded_path(run.found))
+    }
+    is_one_each = len({(*run.parts[:-1], scene) for run, scene in recorded.items()}) == len(recorded)
+    for run, scene in recorded.items():
+        run.names["scene"] = scene
+        if is_one_each:
+            run.cut(len(run.parts) - 1, run.parts[-1], "*")
 
 
 def _by_shared_ground_truth(runs: Sequence[NamedRun], truth: GroundTruth) -> None:
@@ -374,7 +399,7 @@ def _find_methods(runs: Sequence[NamedRun]) -> None:
         useful = [level for level in common if not _says_nothing(run.parts[level])]
         # Beside `ours`, even `model` is a method. A single method is named after the folder that holds it.
         levels = telling[run] or (own_levels(run)[:1] if are_several else []) or useful[-1:] or common[:1]
-        run.names["method"] = "/".join(run.parts[level] for level in levels) or "method"
+        run.names["method"] = "/".join(run.parts[level] for level in levels) or run.found.path.parent.name or "method"
         for level in levels:
             run.cut(level, run.parts[level], "{method}")
     _prefer_saved_names(runs)

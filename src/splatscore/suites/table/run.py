@@ -191,7 +191,7 @@ class TableJob:
         if benchmark and is_whole:
             title = benchmark.title
         elif title in {"scenes", "other scenes"}:
-            title = scenes[0] if len(scenes) == 1 else f"{len(scenes)} {title}" if scenes else "Mean"
+            title = scenes[0] if len(scenes) == 1 else f"{len(scenes)} {title}" if scenes else ""
         elif scenes and not any(run.holds_many_scenes for run in dataset.all_runs):
             title += f" ({scenes[0] if len(scenes) == 1 else counted(len(scenes), 'scene')})"
         differences = size_departures(benchmark, dataset.all_runs) if benchmark else []

@@ -9,6 +9,7 @@ SEPARATORS = "_-. "
 KNOWN_SCENES = frozenset(scene for benchmark in BENCHMARKS.values() for scene in benchmark.scenes)
 DATASET_FILES = frozenset(
     {"sparse", "transforms.json", "transforms_train.json", "transforms_test.json", "poses_bounds.npy", "cameras.npz"}
+    | {"cameras_sphere.npz", "scene.json", "dslr", "rgb.txt", "traj.txt"}
 )
 
 
@@ -33,4 +34,5 @@ METHOD = _any_of(
 """One word of a method's name."""
 SEED = _any_of(r"(?:^|(?<=[_\-. ]))(?:seed|run|rep|trial)[_\-= ]?(\d+)(?=$|[_\-. ])")
 TIMESTAMP = _any_of(r"(?<!\d)(?:20\d\d-?\d\d-?\d\d[_T-]\d\d[-:]?\d\d(?:[-:]?\d\d)?|\d{4}_\d{6})(?!\d)")
+RANDOM_NAME = _any_of(r"[\da-f]{8}-[\da-f]")
 ITERATION = _any_of(r"(?:iteration|iter|step|ckpt|splat|export|point_cloud|eval|eval_step|ours)[_-]?0*(\d+)")

@@ -1,12 +1,14 @@
 """Average one dataset's runs into rows, add the quoted rows, and rank them. `suite` and `table` both do it here."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from splatscore.analysis.checks import some
+from splatscore.analysis.selection import with_matching_view_names
 from splatscore.model.benchmarks import Benchmark, scene_key
 from splatscore.model.finding import Finding
 from splatscore.reporting.wording import joined
@@ -48,13 +50,18 @@ class DatasetRows:
     """The rows of one dataset."""
 
     def __init__(self, dataset: DatasetRuns, quotes: Iterable[Quote], asked: Sequence[str]) -> None:
-        self.dataset = dataset
+        self.dataset = dataset = replace(dataset, runs=_with_same_view_names(dataset))
         name = dataset.benchmark.dataset if dataset.benchmark else dataset.name
         held = [name for run in dataset.all_runs for name in run.mean]
         quotes = [quote for quote in quotes if quote.is_of(name, dataset.scenes)]
         held = held or [name for quote in quotes for name in _scores_of(quote)]
         self.metrics, self.costs = shown_scores(held, asked, dataset.benchmark), shown_costs(held, asked)
         self.quotes = [quote for quote in quotes if not set(self.metrics).isdisjoint(_scores_of(quote))]
+        repeated = Counter(quote.method for quote in self.quotes)
+        self.quotes = [
+            replace(quote, method=f"{quote.method} ({quote.source})") if repeated[quote.method] > 1 else quote
+            for quote in self.quotes
+        ]
         own = [self._own_row(method, runs) for method, runs in dataset.runs.items()]
         quoted = [name for quote in self.quotes for name in _scores_of(quote)]
         scores = filter(direction_of, dict.fromkeys([*held, *quoted]))
@@ -94,6 +101,10 @@ class DatasetRows:
         if short := [f"{row.method} (lacks {some(row.missing, 3)})" for row in self.rows if row.missing]:
             found.append(Finding("incomplete", "warning", f"There is no mean for {some(short)}."))
         for method, runs in self.dataset.runs.items():
+            if len(steps := _iterations(run for seeds in runs.values() for run in seeds)) > 1:
+                message = f"The runs of {method} are of different iterations, from {steps[0]} to {steps[-1]}."
+                fix = "Finish the short runs, or choose one iteration with --iteration."
+                found.append(Finding("unequal-iterations", "warning", message, fix=fix))
             if len(counts := {len(seeds) for seeds in runs.values()}) > 1:
                 message = (
                     f"{method} has from {min(counts)} to {max(counts)} seeds on a scene, so it is shown without ±."
@@ -170,6 +181,8 @@ class DatasetRows:
                 found.append(
                     Note("Imported from a file that does not state its protocol, so it may not be comparable.")
                 )
+            if len(steps := _iterations(its)) > 1:
+                found.append(Note(f"Its runs are of different iterations, from {steps[0]} to {steps[-1]}."))
             if any(run.held_out is False for run in its):
                 found.append(Note("Scored on views that were trained on."))
         for index, quote in enumerate(self.quotes, len(own)):
@@ -180,7 +193,7 @@ class DatasetRows:
 
 
 def unused_quotes(quotes: Sequence[Quote], tables: Sequence[DatasetRows]) -> list[Finding]:
-    shown = {quote.method for table in tables for quote in table.quotes}
+    shown = {quote.method.removesuffix(f" ({quote.source})") for table in tables for quote in table.quotes}
     return [
         Finding(
             "nothing-to-quote",
@@ -219,6 +232,20 @@ def _with_notes(row: TableRow, index: int, notes: Mapping[tuple[int, str], Seque
         notes={score: [note.text for note in found] for score, found in own.items()},
         unranked=[score for score, found in own.items() if found[0].bars_rank],
     )
+
+
+def _with_same_view_names(dataset: DatasetRuns) -> Mapping[str, ByScene]:
+    """Imported scores may number their views where results name them."""
+    padded = {
+        method: {**dict.fromkeys(dataset.scenes, ()), DATASET_MEAN: (), **runs} for method, runs in dataset.runs.items()
+    }
+    renamed = with_matching_view_names(padded) if padded else {}
+    return {method: {scene: renamed[method][scene] for scene in runs} for method, runs in dataset.runs.items()}
+
+
+def _iterations(runs: Iterable[RunScores]) -> list[int]:
+    """List the distinct iterations. They are rounded, since trainers that count from 0 end at 29999."""
+    return sorted({round(int(step), -1) for run in runs if (step := run.facts.get("step", "")).isdecimal()})
 
 
 def _scores_of(quote: Quote) -> list[str]:

@@ -86,7 +86,7 @@ def _runs_on_all(tables: Sequence[DatasetRows], methods: Sequence[str]) -> dict[
     testable = {table.dataset.name: table.testable for table in tables}
     return {
         method: {
-            f"{name}/{scene}".strip("/"): [replace(run, method=method) for run in seeds]
+            f"{name}/{scene}".strip("/"): [replace(run, method=method, by_step={}) for run in seeds]
             for name, runs in testable.items()
             for scene, seeds in runs[method].items()
         }
@@ -115,7 +115,8 @@ def _sentence(comparison: Comparisons, runs: Mapping[str, ByScene], where: str, 
         *(["includes training views"] if comparison.held_out is False else []),
         *([f"not tested: {some(untested)}"] if untested else []),
     ]
-    opening = f"Against {comparison.baseline} on {counted(scenes, 'scene')}{where}"
+    noun = "scene" if all(seeds[0].scene for seeds in runs[comparison.baseline].values()) else "dataset"
+    opening = f"Against {comparison.baseline} on {counted(scenes, noun)}{where}"
     return f"{opening}, {'; '.join(claims)} ({'; '.join(caveats)})."
 
 
