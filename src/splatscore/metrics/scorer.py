@@ -4,17 +4,12 @@ import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from splatscore.metrics.means import summarise as summarise  # TEMPORARY
 from splatscore.metrics.metric import Metric, MetricInput
 from splatscore.metrics.operations import Operations, WeightsFile
-from splatscore.metrics.registry import DEFAULT_METRICS as DEFAULT_METRICS  # TEMPORARY
-from splatscore.metrics.registry import parse_metrics as parse_metrics  # TEMPORARY
 from splatscore.metrics.registry import resolve_metrics
 from splatscore.model.arrays import Floats
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import Pair
-
-IMAGE_METRICS = ("psnr", "ssim", "lpips", "mse", "mae", "ms_ssim", "flip")  # TEMPORARY
 
 
 @dataclass
