@@ -336,6 +336,9 @@ def test_a_surfaces_regions_are_compared(tmp_path):
     assert [(item.metric, item.mean) for item in answer.comparisons if "/" in item.metric] == [("end/fscore", -1)]
     assert "F-score (end)" in (tmp_path / "out.md").read_text()
     assert only(whole, cut, metrics="end/completeness").mean == -5.5
+    geometry(line, line, threshold=0.5, output=tmp_path / "surface.csv")
+    with pytest.raises(InputError, match=r"NAME\.json"):
+        compare(whole, tmp_path / "surface.csv")
 
 
 def test_two_scenes_that_agree_by_luck_keep_the_uncertainty_within_them():

@@ -26,6 +26,8 @@ def rows_by_run(
     rows: Sequence[Row], factors: Collection[str], findings: list[Finding], *, repeats_are_settings: bool
 ) -> list[list[Row]]:
     """Group the held-out rows by run. With `repeats_are_settings`, rows that differ only in size need no names."""
+    if {"region", "true_points", "signature"} <= rows[0].labels.keys():
+        raise InputError(f"{rows[0].place}: a CSV of `geometry` lacks its protocol. Save it with -o NAME.json instead.")
     rows = _of_one_split(rows, findings)
     if not factors:
         for own in grouped(rows, lambda row: row.labels.get("method", "")).values():
