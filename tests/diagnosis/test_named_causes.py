@@ -50,7 +50,9 @@ def test_renders_that_fit_the_shipped_images_get_their_score_there(cases):
     assert fixed["psnr"] == finding.evidence["psnr"] and "shipped-downscale" not in found
 
 
+@pytest.mark.slow
 def test_the_flag_for_a_trainers_own_background_gains_what_the_finding_says(data):
+    pytest.importorskip("torch")
     given = [data / "trainer-runs/splatfacto-lego" / part for part in ("run", "dataset")]
     before, found = evaluate(*given, protocol="splatfacto", use="checkpoint")
     assert found["background-mismatch"].fix == "--set render_background=white"
@@ -116,6 +118,7 @@ def test_aligned_renders_show_no_drift():
 
 @pytest.mark.slow
 def test_no_trainers_own_run_is_blamed_on_its_cameras(data):
+    pytest.importorskip("torch")
     runs = sorted((data / "trainer-runs").glob("*/run"))
     assert runs
     for run in runs:
