@@ -1,4 +1,5 @@
 from .api.ablate import ablate as ablate
+from .api.audit import audit as audit
 from .api.breakdown import breakdown as breakdown
 from .api.compare import compare as compare
 from .api.curves import curves as curves
@@ -20,7 +21,6 @@ from .api.saving import save as save
 from .api.split import split as split
 from .api.suite import suite as suite
 from .api.table import table as table
-from .auditing.audit import audit as audit
 from .formats.datasets.detect import read_dataset as read_dataset
 from .formats.results import load_result as load_result
 from .formats.splats.detect import read_splats as read_splats

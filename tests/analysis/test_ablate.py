@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from splatscore import InputError, ablate
-from splatscore.formats.results import save_result
+from splatscore import InputError, ablate, save
 from tests.support.results import codes, result_of
 
 CELLS = list(product((0, 1), repeat=2))
@@ -54,7 +53,7 @@ def test_views_give_an_interval(tmp_path):
     peer = scipy.stats.ttest_1samp(scores[1, 1] - scores[1, 0] - scores[0, 1] + scores[0, 0], 0)
     assert (found.low, found.high, found.reading) == (*map(pytest.approx, peer.confidence_interval()), "overlapping")
     for (a, b), result in results.items():
-        save_result(result, tmp_path / f"{a}{b}.json")
+        save(result, tmp_path / f"{a}{b}.json")
     (tmp_path / "cells.csv").write_text("a,b,result\n" + "".join(f"{a},{b},{a}{b}.json\n" for a, b in CELLS))
     assert by_factors(ablate(tmp_path / "cells.csv", factors="a,b"))["a×b"] == found
 

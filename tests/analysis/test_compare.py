@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from splatscore import InputError, ablate, compare, geometry, pareto
-from splatscore.formats.results import save_result
+from splatscore import InputError, ablate, compare, geometry, pareto, save
 from splatscore.model.finding import Finding
 from splatscore.model.metric import MetricDescription
 from tests.support.results import codes, feed_forward_result, result_of
@@ -26,7 +25,7 @@ def only(*sides, **options):
 
 
 def saved(path, result):
-    save_result(result, path)
+    save(result, path)
     return path
 
 

@@ -6,9 +6,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from splatscore import InputError, compare
+from splatscore import InputError, compare, save
 from splatscore.analysis.gate import DEFAULT_MARGINS
-from splatscore.formats.results import save_result
 from tests.support.results import result_of
 
 BASE = np.random.default_rng(0).normal(28, 2, 35)
@@ -68,8 +67,8 @@ def test_a_margin_for_one_metric_leaves_the_others_guarded():
 @pytest.mark.parametrize(("margin", "status"), [("0", 1), ("0.2", 1), ("psnr=0.9", 0), ("0,9", 2), ("-1", 2)])
 def test_the_exit_status(tmp_path, cli, margin, status):
     a, b = tmp_path / "a.json", tmp_path / "b.json"
-    save_result(result_of("a", psnr=BASE), a)
-    save_result(result_of("b", psnr=BASE - 0.5), b)
+    save(result_of("a", psnr=BASE), a)
+    save(result_of("b", psnr=BASE - 0.5), b)
     assert cli("compare", a, b, "--fail-if", "worse", f"--margin={margin}").status == status
     assert cli("compare", b, a, "--fail-if", "worse").status == 0
 

@@ -74,10 +74,6 @@ def _run(argv: list[str]) -> int:
         return 0
     if argv[0] not in COMMANDS:
         raise unknown_name("command", argv[0], COMMANDS)
-    if (Path(__file__).parent / "commands" / f"{argv[0]}.py").exists():
-        from splatscore.cli import legacy
-
-        return legacy.run(argv)
     options = vars(command_parser(argv[0]).parse_args(argv[1:]))
     function, is_quiet = options.pop("function"), options.pop("quiet", False)
     # With no output file, --format is the format of standard output.

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,6 @@ import xxhash
 from splatscore.model.errors import InputError
 
 PathLike = str | os.PathLike[str]
-
-_DOCUMENT_SUFFIXES = {".csv", ".md", ".markdown", ".tex", ".html"}
 
 
 @contextlib.contextmanager
@@ -77,27 +75,6 @@ def check_writable(path: PathLike) -> None:
     if target.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         cause = "it is a folder" if target.is_dir() else f"{folder} is not a writable folder"
         raise InputError(f"{path}: cannot be written, as {cause}. Choose another place.")
-
-
-def check_is_no_input(output: PathLike, inputs: Iterable[object]) -> None:
-    """Refuse to replace an input, or a file in an input's folder other than a document or an earlier answer.
-
-    Inputs that are no paths, such as arrays, are passed over.
-    """
-    target = Path(output)
-    if not (target.is_file() and target.stat().st_size):
-        return
-    for given in (Path(each) for each in inputs if isinstance(each, str | os.PathLike) and os.path.exists(each)):  # noqa: PTH110
-        # Either may be a link: a run to its dataset's folder, or a dataset's photo to another disk.
-        places = target.resolve(), *(folder.resolve() for folder in Path(os.path.normpath(target.absolute())).parents)
-        is_inside = given.is_dir() and any(place.is_relative_to(given.resolve()) for place in places)
-        if target.samefile(given) or (is_inside and not _is_an_answer(target)):
-            raise InputError(f"{output}: this is one of the inputs, which are never overwritten. Choose another name.")
-
-
-def _is_an_answer(file: Path) -> bool:
-    with reading(file, "a file"), file.open("rb") as opened:
-        return file.suffix.lower() in _DOCUMENT_SUFFIXES or b'"format": "splatscore-' in opened.read(1 << 20)
 
 
 def write_atomically(path: PathLike, content: bytes | str) -> None:

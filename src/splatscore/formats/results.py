@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from splatscore.formats.files import PathLike, json_text, read_json, reading, write_atomically
+from splatscore.formats.files import PathLike, read_json, reading
 from splatscore.metrics.registry import learn_metrics
 from splatscore.model.errors import InputError
 from splatscore.protocol.revisions import upgraded_result
@@ -36,12 +36,6 @@ def result_from_dict(stored: Any, source: PathLike) -> Result:
         result = msgspec.convert(stored, Result, strict=False)
     learn_metrics(result.metrics)
     return upgraded_result(result)
-
-
-def save_result(result: Result, path: PathLike) -> None:
-    """JSON, or a row for each view where the name ends in .csv."""
-    is_table = Path(path).suffix.lower() == ".csv"
-    write_atomically(path, csv_text(result_rows(result)) if is_table else json_text(result.to_dict()))
 
 
 def result_rows(result: Result) -> list[list[object]]:

@@ -36,7 +36,7 @@ class Kind:
 
 
 KINDS = [
-    Kind("results.result:Result", "scores:result_blocks", "scores:result_rows", "scores:result_chapter"),
+    Kind("results.result:Result", "scores:result_blocks", "scores:result_rows", "page.chapters.results:result_chapter"),
     Kind("results.audit:GapAudit", "audit:audit_blocks", "audit:audit_rows", "page.chapters.audit:gap_chapter"),
     Kind("results.audit:MatchAudit", "audit:audit_blocks", "audit:audit_rows", "page.chapters.audit:match_chapter"),
     Kind("results.audit:CrossAudit", "audit:audit_blocks", "audit:audit_rows", "page.chapters.audit:cross_chapter"),

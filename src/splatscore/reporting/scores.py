@@ -1,7 +1,7 @@
 """A result as tables."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Protocol
 
 from splatscore.formats.results import result_rows as result_rows
 from splatscore.metrics.means import by_scene
@@ -60,12 +60,6 @@ def decision_lines(answer: _Decided) -> list[str]:
     texts = {decision_label(name): decision.text for name, decision in answer.decisions.items() if decision.text}
     width = max(map(len, texts), default=0)
     return [f"{label:<{width}}  {text}" for label, text in texts.items()]
-
-
-def result_chapter(result: Result) -> Any:
-    from splatscore.reporting.page.chapters.results import results_chapter
-
-    return results_chapter([result], None)
 
 
 def _is_of_whole_images(score: str) -> bool:

@@ -1,6 +1,5 @@
 """Answers from the JSON that they were saved as."""
 
-import contextlib
 import functools
 import keyword
 import math
@@ -63,11 +62,7 @@ def _converted(stored: Any, source: PathLike) -> Answer:
 
 @functools.cache
 def _types_by_format() -> dict[str, type[Answer]]:
-    found = []
-    for kind in KINDS:
-        with contextlib.suppress(ImportError, AttributeError):  # TEMPORARY
-            found += [kind.type] if kind.chapter else []
-    return {vars(answer)["format"]: answer for answer in found}
+    return {vars(kind.type)["format"]: kind.type for kind in KINDS if kind.chapter}
 
 
 _fields_of = functools.cache(typing.get_type_hints)

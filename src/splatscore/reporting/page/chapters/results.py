@@ -41,6 +41,10 @@ _HELD_OUT = {
 }
 
 
+def result_chapter(result: Result) -> Chapter:
+    return results_chapter([result], None)
+
+
 def results_chapter(
     results: Sequence[Result], comparison: Comparisons | None, shown_views: Sequence[str] = ()
 ) -> Chapter:
