@@ -151,3 +151,13 @@ def test_a_size_cap_does_not_refuse_two_matching_folders(tmp_path, score, preset
     assert ("size_cap=0" in result.signature, result.decisions["resolution"].source) == (True, "measured")
     with pytest.raises(InputError, match="the render is 1920×16"):
         score(*folders, protocol=preset, set="size_cap=1000")
+
+
+def test_renders_of_other_views_are_not_paired_by_their_numbers(tmp_path, capture, score):
+    first = list(capture.cameras)[:3]
+    named = write_folder(tmp_path / "named", {name[:-4]: capture.render(name) for name in first})
+    with pytest.raises(InputError, match="no render for 2 of the 3"):
+        score(named, capture.path)
+    unrelated = write_folder(tmp_path / "unrelated", {f"shot_{k}": textured(k) for k in range(3)})
+    with pytest.raises(InputError, match="pixels do not confirm"):
+        score(unrelated, capture.path)

@@ -131,6 +131,8 @@ def _best_smaller_filter(psnr: Callable[[Filter, int], Doubles], usual: Filter, 
     # One step towards the smaller filters rules them all out for most models, at the cost of one render.
     if psnr(usual._replace(dilation=_MIP_FILTER.dilation), 1)[0] < psnr(usual, 1)[0] + _CLEAR_DB:
         return None
+    if psnr(_SHARPER_THAN_ANY, 1)[0] > _TIE_DB + max(psnr(choice, 1)[0] for choice in (_MIP_FILTER, _PLAIN_FILTERS[0])):
+        return None
 
     def mean(choice: Filter) -> float:
         return float(psnr(choice, MOST_VIEWS).mean())

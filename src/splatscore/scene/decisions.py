@@ -13,23 +13,29 @@ from splatscore.protocol.truth import scored_size
 from splatscore.protocol.values import format_value
 from splatscore.scene.contents import Source
 from splatscore.scene.measure import Measured
-from splatscore.scene.resolve import HOLDOUT_AXES, DraftProtocol
+from splatscore.scene.resolve import HOLDOUT_AXES, DraftProtocol, RequestedSettings, resolve_run
 from splatscore.scene.views import Selection
 
 _ORDER = (
     *("trainer", "prediction", "ground_truth", "cameras", "split", "pairing", "resolution", "undistortion"),
     *("background", "world_frame", "antialiasing", "dilation"),
 )
+_CAP_WORDS = {
+    "width": "at most {} pixels wide",
+    "exact-width": "{} pixels wide",
+    "long-side": "at most {} pixels on the long side",
+    "halve": "halved until the long side is at most {} pixels",
+}
 _SPLIT_WORDS = {"test": "test ", "val": "validation ", "train": "training "}
 
 
 def describe(source: Source, selection: Selection, measured: Measured, count: int) -> dict[str, Decision]:
     """Collect every decision that applies to this scene, in the order in which they were made."""
-    draft, dataset = measured.draft, source.dataset
+    draft = measured.draft
     found = {
         **dict(_of_inputs(source, draft)),
         "split": _split(source, selection, draft, count),
-        **dict(_of_images(dataset, selection, draft, measured)),
+        **dict(_of_images(source, selection, draft, measured)),
         **measured.decisions,
     }
     return {name: found[name] for name in _ORDER if name in found}
@@ -110,11 +116,13 @@ def _split(source: Source, selection: Selection, draft: DraftProtocol, count: in
 
 
 def _of_images(
-    dataset: Dataset, selection: Selection, draft: DraftProtocol, measured: Measured
+    source: Source, selection: Selection, draft: DraftProtocol, measured: Measured
 ) -> Iterator[tuple[str, Decision]]:
-    protocol, camera = draft.current, selection.views[0].camera
-    if not dataset.prepared:
-        yield "resolution", _resolution(dataset, selection, draft)
+    run, dataset, protocol, camera = source.run, source.dataset, draft.current, selection.views[0].camera
+    # The size of prepared ground truth is known only if the run's configuration records it.
+    if not dataset.prepared or (run and run.settings.keys() & {"downscale", "size_cap"}):
+        sized_by = resolve_run(RequestedSettings(PRESETS["standard"]), run) if dataset.prepared else draft
+        yield "resolution", _resolution(dataset, selection, sized_by)
     if camera and camera.lens and not dataset.prepared:
         keeps = protocol.undistort in {"none", "ignore"}
         words = "none" if keeps else f"the {protocol.undistort} rule"
@@ -139,8 +147,8 @@ def _resolution(dataset: Dataset, selection: Selection, draft: DraftProtocol) ->
         axes = ["downscale"] if protocol.downscale != 1 else ["size_cap"]
         return _by_axes(draft, factor, f"1/{factor:g} of the full size", *axes)
     size = camera and (camera.width, camera.height)
-    if protocol.size_cap and (not size or scored_size(*size, dataset, protocol) != size):
-        return _by_axes(draft, factor, f"at most {protocol.size_cap} pixels ({protocol.cap_rule})", "size_cap")
+    if protocol.size_cap and (not size or dataset.prepared or scored_size(*size, dataset, protocol) != size):
+        return _by_axes(draft, factor, _CAP_WORDS[protocol.cap_rule].format(protocol.size_cap), "size_cap")
     source = draft.source("downscale", "size_cap")
     source = "dataset" if source == "preset" else source
     return Decision(factor, source, f"the full size, {_origin(draft, source)}")

@@ -45,19 +45,28 @@ def pair_renders(
 ) -> Pairing:
     """Pair renders with `views`. Both lists of views are in the protocol's order."""
     by_name = Pairing("name", match_names(renders, views))
-    # Renders that all bear the names of the dataset's views were named after them.
-    if len(by_name.names) == len(views) and len(renders) in {len(views), len(match_names(renders, all_views))}:
+    if len(by_name.names) == len(views) == len(renders):
+        return by_name
+    named_after_views = {*match_names(renders, all_views).values()}
+    if len(by_name.names) == len(views) and len(named_after_views) == len(renders):
         return by_name
     numbers = _numbers_of(renders)
+    # Bare numbers may be positions although photos have such names. Any longer name of a photo means that photo.
+    if not by_name.names.keys() >= {view.name for view in views} and not all(map(str.isdecimal, named_after_views)):
+        return by_name
     candidates = [by_name] if len(by_name.names) >= min(len(views), max(2, len(views) - 1)) else []
     for pairing in _numbered_pairings(numbers, views, all_views):
         if all(pairing.names != other.names for other in candidates):
             candidates.append(pairing)
     if len(candidates) > 1:
         return _choose_by_pixels(candidates, renders, views, source)
-    if candidates or by_name.names or not numbers:
-        return candidates[0] if candidates else by_name
-    return _partial_pairing(numbers, views, source) or by_name
+    if not candidates and not by_name.names and numbers and (partial := _partial_pairing(numbers, views, source)):
+        candidates = [partial]
+    if not candidates or candidates[0] is by_name:
+        return by_name
+    # Bare numbers in order are what trainers write. Any other reading of the numbers has to be confirmed.
+    is_usual = candidates[0].rule == "order" and all(map(str.isdecimal, numbers.values()))
+    return candidates[0] if is_usual else _confirmed(candidates[0], renders, views, source)
 
 
 def match_names(renders: Collection[str], views: Sequence[View]) -> dict[str, str]:
@@ -219,6 +228,21 @@ def _choose_by_pixels(
         f"{source}: the renders can be paired {first.words} or {second.words}, and the pixels do not show which is "
         f"right. The view {view} would get {first.names.get(view)} or {second.names.get(view)}. Name each render "
         "after its view, and remove the others."
+    )
+
+
+def _confirmed(pairing: Pairing, renders: Mapping[str, Picture], views: Sequence[View], source: object) -> Pairing:
+    """Check that the renders fit their views clearly better than they fit the views that are furthest away."""
+    paired = [view for view in views if view.name in pairing.names and view.has_image]
+    if len(paired) < 2:
+        return pairing
+    others = [*paired[len(paired) // 2 :], *paired[: len(paired) // 2]]
+    if fits_clearly_better(Thumbnails(), [renders[pairing.names[view.name]] for view in paired], paired, others):
+        return replace(pairing, was_measured=True)
+    raise InputError(
+        f"{source}: the renders are not named after the views, and their pixels do not confirm that they pair "
+        f"{pairing.words}, such as {pairing.names[paired[0].name]} with {paired[0].name}. Name each render after its "
+        "view, or number them from 00000."
     )
 
 

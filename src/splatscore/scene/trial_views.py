@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from splatscore.model.arrays import Doubles, Floats, as_floats
+from splatscore.model.arrays import Doubles, Floats, Image, as_floats
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import BLACK, Protocol
@@ -20,6 +20,7 @@ from splatscore.scene.predictions import SplatModel
 MOST_VIEWS = 3
 _EDGE_SIZE = (48, 48)
 """At this size even a blurry model has edges, and they lie where the photo's do."""
+_SAMPLED_PIXELS = 100_000
 _LEAST_ERROR = 1e-12
 
 
@@ -29,7 +30,8 @@ class Fit(NamedTuple):
     on_black: float
     on_white: float
     """These two are mean squared errors."""
-    thumbnail: Floats
+    sample: Floats
+    """The pixels of the render that were compared."""
 
 
 class TrialViews:
@@ -54,6 +56,7 @@ class TrialViews:
         )
         self._unread = islice(self._readable(dataset, views), MOST_VIEWS)
         self._read: list[tuple[View, Truth]] = []
+        self._photos: dict[Truth, tuple[Floats, Floats | float]] = {}
         self._fits: dict[tuple[object, ...], Fit] = {}
 
     def _readable(self, dataset: Dataset, views: Sequence[View]) -> Iterator[tuple[View, Truth]]:
@@ -93,7 +96,7 @@ class TrialViews:
         """Measure how well the render's edges match the photo's. It is near 0 in a wrong frame, whatever the model."""
         correlations = []
         for view, truth in self.views(count):
-            ours, theirs = _edges(self.fit(model, view, truth).thumbnail), _edges(_thumbnail(truth.image))
+            ours, theirs = _edges(self.fit(model, view, truth).sample), _edges(self._photo(truth)[0])
             correlations.append(float(ours @ theirs) / max(math.sqrt((ours @ ours) * (theirs @ theirs)), _LEAST_ERROR))
         return sum(correlations) / len(correlations)
 
@@ -108,19 +111,26 @@ class TrialViews:
         if key not in self._fits:
             frame = model.frame(view, camera, protocol)
             assert frame.alpha is not None
-            colour, alpha = (resize(part, size, "box") for part in (frame.colour, frame.alpha[..., None]))
-            colour = np.minimum(colour, 1)
-            on_black = colour - as_floats(truth.image)
-            on_white = on_black + ((1 if (true_alpha := truth.alpha) is None else true_alpha[..., None]) - alpha)
-            errors = (float(np.square(error).mean()) for error in (on_black, on_white))
-            self._fits[key] = Fit(next(errors), next(errors), _thumbnail(colour))
+            colour, alpha = (_sampled(resize(part, size, "box")) for part in (frame.colour, frame.alpha[..., None]))
+            colour, (image, true_alpha) = np.minimum(colour, 1), self._photo(truth)
+            on_black = colour - image
+            on_white = on_black + (true_alpha - alpha)
+            self._fits[key] = Fit(float(np.square(on_black).mean()), float(np.square(on_white).mean()), colour)
         return self._fits[key]
 
+    def _photo(self, truth: Truth) -> tuple[Floats, Floats | float]:
+        """Give the sampled colours and alpha of a photo."""
+        if truth not in self._photos:
+            alpha = truth.alpha
+            self._photos[truth] = as_floats(_sampled(truth.image)), 1.0 if alpha is None else _sampled(alpha)[..., None]
+        return self._photos[truth]
 
-def _thumbnail(image: Floats) -> Floats:
-    step = max(1, min(image.shape[:2]) // (4 * _EDGE_SIZE[0]))
-    return resize(as_floats(image[::step, ::step]), _EDGE_SIZE, "box")
+
+def _sampled(image: Image) -> Image:
+    """Keep every Nth row. The errors of whole rows estimate the image's to well within the margins that decide."""
+    return image[:: max(1, image.shape[0] * image.shape[1] // _SAMPLED_PIXELS)]
 
 
 def _edges(image: Floats) -> Floats:
-    return np.concatenate([np.diff(image, axis=axis).ravel() for axis in (0, 1)])
+    small = resize(np.ascontiguousarray(image), _EDGE_SIZE, "box")
+    return np.concatenate([np.diff(small, axis=axis).ravel() for axis in (0, 1)])
