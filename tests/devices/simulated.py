@@ -89,7 +89,7 @@ def test_a_drawn_frame_is_scored_where_it_is(tmp_path, monkeypatch):
     on_cpu = splatscore.evaluate(model, tmp_path, device="cpu", **options)
     traffic = watch_traffic(monkeypatch, 14 * 11)
     # The simulator reads a tensor's memory through NumPy, where a card would have it lent.
-    monkeypatch.setattr(cuda_renderer, "_lent", traffic.unwatched(cuda_renderer._lent))
+    monkeypatch.setattr(cuda_renderer, "_shared_with_numba", traffic.unwatched(cuda_renderer._shared_with_numba))
     simulated = splatscore.evaluate(model, tmp_path, device=DEVICE, **options)
     assert not traffic.down and traffic.up.count(14 * 11 * 3) == 1
     assert simulated.mean == pytest.approx(on_cpu.mean, abs=1e-4)

@@ -16,6 +16,7 @@ def run(*arguments, **environment):
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_a_rehearsal_passes_from_carried_weights_and_verifies_nothing(golden, vgg_file, tmp_path):
     pytest.importorskip("numba_cuda")
     weights = tmp_path / "vgg.safetensors"

@@ -28,7 +28,7 @@ def two_cards(torch, monkeypatch):
 
 
 def test_auto_stays_on_the_cpu_until_a_path_is_verified(two_cards, monkeypatch):
-    monkeypatch.setattr(two_cards.CudaDevice, "check_drawing", lambda self: None)
+    monkeypatch.setattr(two_cards.CudaDevice, "check_renderer", lambda self: None)
     monkeypatch.setattr(choose, "VERIFIED", ())
     assert choose_device().name == "cpu"
     monkeypatch.setattr(choose, "VERIFIED", ("cuda",))
@@ -39,8 +39,8 @@ def test_auto_passes_over_a_verified_path_that_cannot_draw(two_cards, monkeypatc
     monkeypatch.setattr(choose, "VERIFIED", ("cuda",))
     monkeypatch.setitem(sys.modules, "numba_cuda", None)
     assert choose_device().name == "cpu"
-    with pytest.raises(UnavailableError, match="Drawing splats with CUDA needs the 'torch' extra"):
-        choose_device("cuda").check_drawing()
+    with pytest.raises(UnavailableError, match="Rendering splats with CUDA needs the 'torch' extra"):
+        choose_device("cuda").check_renderer()
 
 
 def test_the_cpu_does_not_import_torch():
@@ -55,6 +55,7 @@ def test_cards_by_number(two_cards, torch):
         choose_device("cuda:2")
 
 
+@pytest.mark.slow
 def test_a_missing_compiler_names_the_wheels_that_fit_torch(two_cards, monkeypatch):
     pytest.importorskip("numba_cuda")
     from numba.cuda.cudadrv import nvvm
@@ -64,7 +65,7 @@ def test_a_missing_compiler_names_the_wheels_that_fit_torch(two_cards, monkeypat
 
     monkeypatch.setattr(nvvm, "NVVM", absent)
     with pytest.raises(UnavailableError, match=r"libNVVM cannot be found.*numba-cuda\[cu12\]"):
-        choose_device("cuda").check_drawing()
+        choose_device("cuda").check_renderer()
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:-1", "cuda:N", ""])

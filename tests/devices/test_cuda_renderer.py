@@ -18,6 +18,7 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("numba_cuda")
 
 
+@pytest.mark.slow
 def test_under_the_simulator():
     """Numba chooses the simulator as it is imported, so this takes a process of its own."""
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", Path(__file__).with_name("simulated.py")]
@@ -35,7 +36,7 @@ def launches(monkeypatch):
     found = set()
 
     def note(self, kernel, threads, *arguments):
-        found.add((kernel, tuple(typeof(cuda_renderer._lent(argument)) for argument in arguments)))
+        found.add((kernel, tuple(typeof(cuda_renderer._shared_with_numba(argument)) for argument in arguments)))
         if kernel is cuda_kernels.count_tiles:
             arguments[-1].fill_(1)
 
@@ -66,6 +67,7 @@ def card(monkeypatch):
     monkeypatch.setattr(dispatcher._Kernel, "bind", lambda self: None)
 
 
+@pytest.mark.slow
 def test_kernels_come_back_from_the_disk(card, monkeypatch, tmp_path):
     import numba
 
@@ -83,6 +85,7 @@ def test_kernels_come_back_from_the_disk(card, monkeypatch, tmp_path):
     assert len(codes) == len(found)
 
 
+@pytest.mark.slow
 def test_every_kernel_compiles_to_float32_ptx(card, monkeypatch):
     from numba import cuda
 

@@ -100,6 +100,7 @@ def test_a_hosts_truth_is_sent_once_for_all_metrics(traffic):
     assert "hash" not in result.inputs["prediction"]
 
 
+@pytest.mark.slow
 def test_lpips_fetches_only_its_distances(monkeypatch, vgg_file):
     renders, truths = (images[:1, :48, :40].copy() for images in pictures())
     traffic = watch_traffic(monkeypatch, 48 * 40)
@@ -145,6 +146,7 @@ def test_steps_on_the_host_fetch_what_they_need(traffic, options, tensors):
     assert_as_on_the_cpu(*pictures(4), tensors=tensors, **options)
 
 
+@pytest.mark.slow
 def test_resizing_regions_flip_and_the_report_fetch_what_they_need(traffic, tmp_path):
     pytest.importorskip("flip_evaluator")
     renders, truths = pictures()

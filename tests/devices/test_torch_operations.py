@@ -112,6 +112,7 @@ def assert_same_maps(networks, truth, renders, protocol):
 
 
 @pytest.mark.parametrize("axes", [{}, {"lpips_input": "unit", "lpips_epsilon": "inside"}], ids=["signed", "unit"])
+@pytest.mark.slow
 def test_lpips(networks, axes):
     render, truth = pair_of("mixed", 37, 51)
     maps = assert_same_maps(networks, truth, [render, truth], Protocol(**axes))
@@ -119,12 +120,14 @@ def test_lpips(networks, axes):
 
 
 @pytest.mark.parametrize("size", [(31, 389), (386, 33)], ids=["across", "down"])
+@pytest.mark.slow
 def test_lpips_in_pieces_has_no_seams(networks, monkeypatch, size):
     monkeypatch.setattr(accelerator, "PIECE", (128, 128))
     render, truth = pair_of("bytes", *size)
     assert_same_maps(networks, truth, [render], Protocol())
 
 
+@pytest.mark.slow
 def test_a_trainers_settings_neither_apply_nor_change(networks, monkeypatch):
     render, truth = pair_of("bytes", 32, 32)
     plain = networks[0].distance_maps(truth, [render], lpips_form(Protocol()))
@@ -143,6 +146,7 @@ def test_a_trainers_settings_neither_apply_nor_change(networks, monkeypatch):
     assert all(np.array_equal(a, b) for a, b in zip(plain, inside, strict=True))
 
 
+@pytest.mark.slow
 def test_a_trainers_tensors_are_scored_and_the_device_is_recorded(vgg_file):
     images = [pair_of("floats", 32, 40 + index) for index in range(3)]
     renders, truths = (

@@ -1,4 +1,4 @@
-"""A torch device: taking turns on it, and carrying pictures to it piece by piece."""
+"""A torch device that threads take turns on. Large images are sent to it piece by piece."""
 
 import contextlib
 import itertools
@@ -16,7 +16,7 @@ PIECE = 1088, 2048
 """The most rows and columns worked on at once, which bounds the device's memory. Full HD fits in one piece."""
 
 PIECES_HELD = 4
-"""A picture of up to this many pieces' pixels, such as 4K, is put on the device whole."""
+"""An image of up to this many pieces' pixels, such as 4K, is put on the device whole."""
 
 # Torch, cuDNN, Metal and the CUDA driver each have an error type and a wording of their own for this.
 _OUT_OF_MEMORY = re.compile(r"out.of.memory|alloc(ation)?_failed", re.IGNORECASE)
@@ -66,7 +66,7 @@ def fits_whole(height: int, width: int) -> bool:
 
 
 def pieces(height: int, width: int) -> list[tuple[slice, slice]]:
-    """The rows and columns of each piece of a picture, row by row."""
+    """The rows and columns of each piece of an image, row by row."""
     cuts = (
         [slice(start, min(start + step, length)) for start in range(0, length, step)]
         for length, step in zip((height, width), PIECE, strict=True)

@@ -1,4 +1,4 @@
-"""What a device does for the jobs. The CPU is the base that others override."""
+"""The interface of a device. The base class is the CPU, and the GPUs override it."""
 
 import contextlib
 from typing import Any
@@ -16,19 +16,18 @@ from splatscore.protocol.axes import Protocol
 class Device:
     name = "cpu"
     operations = Operations()
+    least_views_at_once = 1
 
     def keeps(self, image: Any) -> bool:
-        """Whether a caller's image can be worked on here as it is."""
+        """Whether a caller's image is a tensor that can stay on this device."""
         return False
 
     def handling(self, *images: Any) -> contextlib.AbstractContextManager[None]:
-        """Surrounds a protocol's steps. Those on host arrays alone leave the device to other threads."""
-        return (
-            self.operations.working("preparing pictures") if any(map(is_tensor, images)) else contextlib.nullcontext()
-        )
+        """Enter this context to prepare the images. If none is a tensor, other threads can still use the device."""
+        return self.operations.working("preparing images") if any(map(is_tensor, images)) else contextlib.nullcontext()
 
     def take(self, image: Any, source: str) -> Image:
-        """A caller's image, checked, and resident if it is a tensor of this device."""
+        """Check a caller's image. It becomes a NumPy array unless it is a tensor of this device."""
         if not self.keeps(image):
             return image_from(image, source)
         with self.handling(image):
@@ -37,17 +36,17 @@ class Device:
     def read(self, picture: Picture) -> Image:
         return self.take(picture.tensor, picture.source) if isinstance(picture, TensorPicture) else picture.read()
 
-    def check_drawing(self) -> None:
+    def check_renderer(self) -> None:
         """Raises `UnavailableError` if this machine lacks something that `rasterise` needs."""
 
     def rasterise(self, splats: Splats, camera: Camera, protocol: Protocol, *, geometry: bool = False) -> Frame:
-        """The finished frame, so a timer around this call needs no further synchronisation."""
+        """Render a frame and wait for it, so a timer around this call needs no further synchronisation."""
         from splatscore.rendering.rasteriser import rasterise
 
         return rasterise(splats, camera, protocol, geometry=geometry)
 
     def resident_frame(self, splats: Splats, camera: Camera, protocol: Protocol) -> Frame:
-        """As `rasterise`, left where it was drawn."""
+        """As `rasterise`, but the frame may stay on the device."""
         return self.rasterise(splats, camera, protocol)
 
 

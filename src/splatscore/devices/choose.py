@@ -1,4 +1,4 @@
-"""From a name to a device."""
+"""Find the device that a name stands for."""
 
 import contextlib
 import re
@@ -33,6 +33,6 @@ def _first_verified() -> Device:
     for name in VERIFIED:
         with contextlib.suppress(UnavailableError):
             device = choose_device(name)
-            device.check_drawing()
+            device.check_renderer()
             return device
     return Device()

@@ -1,4 +1,4 @@
-"""Drawing a frame with CUDA. Torch owns the memory and does the sorting.
+"""Render a frame with CUDA. Torch owns the memory and does the sorting.
 
 Splats are sorted by depth once. Their entries then need only a stable sort by a 16-bit tile number.
 """
@@ -32,13 +32,13 @@ from splatscore.rendering.rules import Setup, make_setup
 _ENTRIES_AT_ONCE = 1 << 25
 """Huge splats reach every tile. A region with more (splat, tile) entries than this is halved."""
 
-# Numba warns of every launch of under 128 blocks, and the size of a model or picture is not ours to choose.
+# Numba warns of every launch of under 128 blocks, and the size of a model or image is the user's choice.
 warnings.filterwarnings("ignore", "(?s).*Grid size .* under-utilization", module="numba")
 
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """A drawn part of a frame, on the device."""
+    """A rendered part of a frame, on the device."""
 
     pixels: tuple[slice, slice]
     colour: Tensor
@@ -70,13 +70,13 @@ class CudaRenderer:
 
     def resident_frame(self, splats: Splats, camera: Camera, protocol: Protocol) -> Frame:
         size = camera.height, camera.width
-        with self.accelerator.working("making room for a frame"):
+        with self.accelerator.working("allocating a frame"):
             colour, planes = self._empty(*size, 3).zero_(), self._empty(1, *size).zero_()
             self._fill(colour, planes, splats, camera, protocol)
         return Frame(colour=cast(Floats, colour), alpha=cast(Floats, planes[0]))
 
     def _fill(self, colour: Tensor, planes: Tensor, splats: Splats, camera: Camera, protocol: Protocol) -> None:
-        with self.accelerator.working(f"drawing {len(splats):,} splats"):
+        with self.accelerator.working(f"rendering {len(splats):,} splats"):
             for patch in self.draw(splats, camera, protocol, geometry=len(planes) > 1):
                 colour[patch.pixels].copy_(patch.colour)
                 planes[(slice(None), *patch.pixels)].copy_(patch.planes)
@@ -138,10 +138,10 @@ class CudaRenderer:
 
     def _launch(self, kernel: Any, threads: int, *arguments: Any) -> None:
         with cuda.gpus[self.device.index or 0]:
-            kernel[-(-threads // THREADS), THREADS](*map(_lent, arguments))
+            kernel[-(-threads // THREADS), THREADS](*map(_shared_with_numba, arguments))
 
 
-def _lent(value: Any) -> Any:
+def _shared_with_numba(value: Any) -> Any:
     """A tensor's own memory as an array that Numba takes."""
     if not isinstance(value, Tensor):
         return value

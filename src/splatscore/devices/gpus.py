@@ -1,4 +1,4 @@
-"""The devices that torch reaches, and why one of them cannot be used."""
+"""The GPUs that torch can use, and the errors for one that cannot be used."""
 
 import functools
 import sys
@@ -19,11 +19,14 @@ from splatscore.protocol.axes import Protocol
 if TYPE_CHECKING:
     from splatscore.devices.cuda_renderer import CudaRenderer
 
-_WAY_OUT = "or pass --device cpu, which gives the same scores."
+_USE_THE_CPU = "or pass --device cpu, which gives the same scores."
 
 
 class TorchDevice(Device):
-    """Scores through torch, and draws on the CPU."""
+    """Scores with torch, and renders on the CPU."""
+
+    least_views_at_once = 2
+    """The next view is decoded while the device works on this one."""
 
     def __init__(self, device: torch.device, name: str) -> None:
         self.name, self.accelerator = name, Accelerator(device)
@@ -35,16 +38,16 @@ class TorchDevice(Device):
 
 
 class CudaDevice(TorchDevice):
-    """Draws too. Scoring saved renders needs torch alone, so the compiler is looked for at the first frame."""
+    """Also renders. Saved renders need only torch, so the CUDA compiler is not looked for until the first frame."""
 
-    def check_drawing(self) -> None:
-        import_extra("numba_cuda", extra="torch", purpose="Drawing splats with CUDA")
+    def check_renderer(self) -> None:
+        import_extra("numba_cuda", extra="torch", purpose="Rendering splats with CUDA")
         if self.accelerator.device.type == "cuda":
             _check_compiler()
 
     @functools.cached_property
     def renderer(self) -> "CudaRenderer":
-        self.check_drawing()
+        self.check_renderer()
         from splatscore.devices.cuda_renderer import CudaRenderer
 
         return CudaRenderer(self.accelerator)
@@ -53,14 +56,14 @@ class CudaDevice(TorchDevice):
         return self.renderer.rasterise(splats, camera, protocol, geometry=geometry)
 
     def resident_frame(self, splats: Splats, camera: Camera, protocol: Protocol) -> Frame:
-        draw = self.renderer.resident_frame if fits_whole(camera.height, camera.width) else self.rasterise
-        return draw(splats, camera, protocol)
+        render = self.renderer.resident_frame if fits_whole(camera.height, camera.width) else self.rasterise
+        return render(splats, camera, protocol)
 
 
 def _check_compiler() -> None:
-    """Torch's wheels bring no NVVM, which Numba would miss only deep inside its first compilation."""
+    """Torch's wheels do not include NVVM, and Numba would report that only deep inside its first compilation."""
     if torch.version.cuda is None:
-        raise UnavailableError(f"Drawing splats on a GPU needs one of NVIDIA's. Score saved renders, {_WAY_OUT}")
+        raise UnavailableError(f"Rendering splats on a GPU needs an NVIDIA GPU. Score saved renders, {_USE_THE_CPU}")
     try:
         from numba.cuda.cudadrv import nvrtc, nvvm
 
@@ -70,8 +73,8 @@ def _check_compiler() -> None:
     except Exception as error:  # Each library is loaded by other code, with other errors.
         cause = str(error).strip().partition("\n")[0]
         raise UnavailableError(
-            f"Drawing splats with CUDA needs NVIDIA's compiler libraries ({cause}). "
-            f'Run: pip install "numba-cuda[cu{torch.version.cuda.partition(".")[0]}]", {_WAY_OUT}'
+            f"Rendering splats with CUDA needs NVIDIA's compiler libraries ({cause}). "
+            f'Run: pip install "numba-cuda[cu{torch.version.cuda.partition(".")[0]}]", {_USE_THE_CPU}'
         ) from error
 
 
@@ -80,24 +83,24 @@ def open_cuda(index: int | None) -> CudaDevice:
     if not torch.backends.cuda.is_built():
         raise UnavailableError(
             f"Device cuda is not available: torch {torch.__version__} was built without CUDA. "
-            f"Install a CUDA build from https://pytorch.org, {_WAY_OUT}"
+            f"Install a CUDA build from https://pytorch.org, {_USE_THE_CPU}"
         )
     if not torch.cuda.is_available():
         raise UnavailableError(
             "Device cuda is not available: torch finds no GPU that it can use. "
-            f"Check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES, {_WAY_OUT}"
+            f"Check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES, {_USE_THE_CPU}"
         )
     if index is not None and index >= (count := torch.cuda.device_count()):
         raise UnavailableError(
             f"Device cuda:{index} is not available: the last GPU that torch sees is cuda:{count - 1}. "
-            f"Choose another, {_WAY_OUT}"
+            f"Choose another, {_USE_THE_CPU}"
         )
     return _card(torch.cuda.current_device() if index is None else index)
 
 
 @functools.cache
 def _card(index: int) -> CudaDevice:
-    """One for each card, so that its network and kernels outlast a call."""
+    """There is one device for each card, so that its network and kernels are kept between calls."""
     return CudaDevice(torch.device("cuda", index), f"cuda ({torch.cuda.get_device_name(index)})")
 
 
@@ -107,5 +110,5 @@ def open_mps() -> TorchDevice:
         cause = (
             "this Mac, its macOS or its torch has no Metal support" if sys.platform == "darwin" else "it needs a Mac"
         )
-        raise UnavailableError(f"Device mps is not available: {cause}. Choose another, {_WAY_OUT}")
+        raise UnavailableError(f"Device mps is not available: {cause}. Choose another, {_USE_THE_CPU}")
     return TorchDevice(torch.device("mps"), "mps for metrics, cpu for drawing")

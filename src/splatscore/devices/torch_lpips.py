@@ -1,4 +1,4 @@
-"""LPIPS in torch, for either network, on overlapping pieces of a picture."""
+"""LPIPS in torch, for either network, on overlapping pieces of an image."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class TorchLpips:
             self.linear = [accelerator.upload(values.reshape(-1, 1, 1)) for values in weights.linear]
 
     def distance_maps(self, truth: Image, renders: Sequence[Image], form: LpipsForm) -> list[Floats]:
-        """For each stage, (renders, h, w) distances from the truth, whose features are computed once."""
+        """Give each stage's (renders, h, w) distances. The ground truth's features are computed only once."""
         bands: dict[int, list[list[Floats]]] = {}
         for piece in pieces(*truth.shape[:2]):
             seen = self._with_halo(piece[0]), self._with_halo(piece[1])
@@ -57,7 +57,7 @@ class TorchLpips:
         return [np.block([[maps[k] for maps in band] for band in bands.values()]) for k in range(len(self.stages))]
 
     def _with_halo(self, span: slice) -> slice:
-        """All that the span's features see. It starts on the coarsest grid, so that pooling stays in step."""
+        """Widen a span to all pixels that its features see. It starts on the coarsest grid of pooling."""
         widest = self.fields[-1]
         start = (span.start - widest.before) // widest.stride * widest.stride
         return slice(max(start, 0), span.stop + widest.size - widest.before)

@@ -15,8 +15,8 @@ Doubles: TypeAlias = NDArray[np.float64]
 Image: TypeAlias = NDArray[Any]
 """(H, W, C) pixels: either uint8, where k means k/255, or float32, nominally in [0, 1].
 
-Bytes stay bytes for as long as a protocol allows, since they are a quarter of the memory traffic.
-A tensor stands in for the array only where a caller asks for a `resident` picture.
+An image stays in bytes for as long as a protocol allows, because floats take four times the memory.
+A tensor stands in for the array only where a caller asks to keep an image on its device.
 """
 
 METAL_TURN = threading.RLock()
@@ -24,7 +24,7 @@ METAL_TURN = threading.RLock()
 
 
 def is_tensor(values: object) -> bool:
-    """Whoever made a tensor has imported torch already."""
+    """This never imports torch, because a caller who has a tensor has imported it already."""
     return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
@@ -33,7 +33,7 @@ def namespace(values: Array) -> Any:
 
 
 def to_numpy(values: Any) -> Array:
-    """The one way from a device to the host."""
+    """Give a NumPy array. Every copy from a device to the host goes through here."""
     if hasattr(values, "detach"):
         with METAL_TURN if getattr(values, "is_mps", False) else contextlib.nullcontext():
             values = values.detach().cpu()
@@ -42,7 +42,7 @@ def to_numpy(values: Any) -> Array:
 
 
 def to_device(values: Array, device: Any) -> Any:
-    """The one way from the host to a torch device. A tensor is taken to be there."""
+    """Give a tensor. Every copy from the host to a device goes through here, and a tensor is returned as it is."""
     if is_tensor(values):
         return values
     # Torch takes no negative strides, which a flipped array keeps along a side of length 1.
@@ -50,7 +50,7 @@ def to_device(values: Array, device: Any) -> Any:
 
 
 def beside(values: Array, other: Array) -> Array:
-    """The values on the other's device, if it is on one."""
+    """Move the values to the device of `other`, if that is a tensor."""
     return to_device(values, other.device) if is_tensor(other) else values
 
 
@@ -69,7 +69,7 @@ def holds_bytes(image: Image) -> bool:
 
 
 def look_up(table: Array, indices: Array) -> Array:
-    """The entries of a flat table on the host, wherever the indices are."""
+    """Index a flat NumPy table. The result is on the same device as the indices."""
     return beside(table, indices)[as_type(indices, "int32")] if is_tensor(indices) else table.take(indices)
 
 
@@ -92,7 +92,7 @@ def as_bytes(image: Image) -> NDArray[np.uint8]:
 
 
 def read_only(values: Array) -> Array:
-    """A view that cannot be written to. Numba compiles a kernel anew for those, and Pillow's arrays are such."""
+    """A view that cannot be written to. Pillow's arrays are read-only, and Numba would compile for both kinds."""
     view = values.view()
     view.flags.writeable = False
     return view
