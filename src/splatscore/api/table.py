@@ -23,6 +23,7 @@ def table(
             "A folder of runs, checkpoints, renders or saved results; a pattern such as 'out/{scene}/{method}'; or a "
             "table of scores. NAME=PATH names the method.",
             "ROOT_OR_PATTERN",
+            count="*",
         ),
     ],
     figures: Annotated[
