@@ -122,6 +122,7 @@ def test_sharing_the_interior_changes_no_score(window):
         assert together == pytest.approx(score("ssim", pair.render, truth, protocol), abs=1e-7)
 
 
+@pytest.mark.slow
 def test_scikit_image_agrees():
     peer = pytest.importorskip("skimage.metrics")
     truth = textured(2, 90, 70)
@@ -135,6 +136,7 @@ def test_scikit_image_agrees():
     assert score("ssim", render, truth, ssim_k1=0.02, ssim_k2=0.05) == pytest.approx(theirs, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_torchmetrics_agrees():
     peer = pytest.importorskip("torchmetrics.functional.image")
     from tests.support.reference_lpips import as_batch
@@ -169,6 +171,7 @@ GOLDEN = {
 
 
 @pytest.mark.parametrize("key", GOLDEN)
+@pytest.mark.slow
 def test_the_peers_values_on_real_pairs(data, golden, request, key):
     metric, protocol, tolerance = GOLDEN[key]
     if metric == "flip":

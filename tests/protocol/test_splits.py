@@ -118,7 +118,7 @@ def test_a_holdout_divides_the_views_whatever_their_order(count, rule, random):
     assert sets[0]["test"] == sets[1]["test"]
 
 
-def test_plain_pictures_stand_for_whichever_held_out_set_a_preset_names():
+def test_plain_images_stand_for_whichever_held_out_set_a_preset_names():
     assert chosen(dataset_of("images", unsplit=["a", "b"]), PRESETS["splat-rs"].protocol) == ("all", ["a", "b"])
 
 

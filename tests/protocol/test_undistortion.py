@@ -176,7 +176,7 @@ def test_labels_follow_the_photo_without_blending(dtype):
     np.testing.assert_array_equal(truth.conform(photo, "box"), truth.image)
 
 
-def test_sampling_equals_scipy_in_and_around_the_picture():
+def test_sampling_equals_scipy_in_and_around_the_image():
     from scipy.ndimage import map_coordinates
 
     random = np.random.default_rng(0)

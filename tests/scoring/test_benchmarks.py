@@ -60,6 +60,7 @@ def test_a_preset_gives_the_benchmarks_own_values(golden, data, vgg_file, monkey
         assert mean == {name: pytest.approx(expected[name], abs=TOLERANCES.get(name, 1e-4)) for name in metrics}
 
 
+@pytest.mark.slow
 def test_the_scikit_image_forms_and_the_dssim_forms():
     from skimage.metrics import structural_similarity
 

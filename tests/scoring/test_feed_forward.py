@@ -17,6 +17,7 @@ from splatscore.scoring.feed_forward import overlap_class
 from tests.support.chunks import write_benchmark
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.slow
 
 INDEX = {
     "a": {"context": [0, 5], "target": [1, 2, 5], "overlap": 0.2},
@@ -37,7 +38,6 @@ def scored(root, index=None, **options):
     return splatscore.evaluate(root / "renders", root, index=root / "index.json", metrics="psnr", **options)
 
 
-@pytest.mark.slow
 def test_the_sample_gives_pixelsplats_crops_cameras_and_scores(golden, vgg_file):
     expected = json.loads((golden / "benchmarks/benchmark-metrics.json").read_text())["re10k"]
     renders, chunks, index, crops = (golden.parent / expected[key] for key in ("renders", "root", "index", "truth"))

@@ -49,6 +49,7 @@ def test_a_mask_in_ssims_border_still_has_a_psnr():
     assert "rim/psnr" in scores and "rim/ssim" not in scores
 
 
+@pytest.mark.slow
 def test_lpips_within_masks_and_boxes(vgg_file):
     truth = TRUTH["a"]
     render = np.concatenate([noisy(truth, 0, levels=40)[:, :24], truth[:, 24:]], axis=1)
@@ -110,7 +111,7 @@ def test_masks_and_not_predictions_enter_the_signature():
     assert incomparable(first, score(**options, components=True))
 
 
-def test_masks_follow_the_truth_through_a_resize_and_a_crop():
+def test_masks_follow_the_ground_truth_through_a_resize_and_a_crop():
     halved = {name: image[::2, ::2] for name, image in RENDERS.items()}
     options = {"resolution": 2, "set": {"crop_half": "left"}, "metrics": "psnr"}
     full, small = (
@@ -121,7 +122,7 @@ def test_masks_follow_the_truth_through_a_resize_and_a_crop():
     assert full.details["regions"]["glass"]["share"] == 0.25
 
 
-def test_the_foreground_is_the_truths_alpha():
+def test_the_foreground_is_the_ground_truths_alpha():
     truth = np.dstack([TRUTH["a"], MASKS["a"]])
     derived = score(RENDERS["a"], truth, regions="foreground")
     assert derived.mean == score(RENDERS["a"], truth, masks={"foreground": MASKS["a"]}).mean

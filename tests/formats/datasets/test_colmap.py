@@ -46,7 +46,7 @@ def test_real_models_equal_pycolmaps(data, pycolmap, model):
 
 
 @pytest.mark.parametrize("form", ["binary", "text"])
-def test_rigs_give_each_pictures_whole_pose(tmp_path, pycolmap, form):
+def test_rigs_give_each_images_whole_pose(tmp_path, pycolmap, form):
     pycolmap.set_random_seed(0)
     options = pycolmap.SyntheticDatasetOptions(num_rigs=2, num_cameras_per_rig=3, num_frames_per_rig=2, num_points3D=9)
     theirs = pycolmap.synthesize_dataset(options)
@@ -226,7 +226,7 @@ def test_too_many_views_are_refused_from_the_header(tmp_path):
         read_dataset(tmp_path)
 
 
-def test_half_a_model_is_not_taken_for_a_folder_of_pictures(tmp_path):
+def test_half_a_model_is_not_taken_for_a_folder_of_images(tmp_path):
     write_colmap_text(tmp_path, numbered(1))
     shutil.move(tmp_path / "sparse/0/images.txt", tmp_path / "sparse/0/images.bak")
     with pytest.raises(InputError, match="no whole COLMAP model"):

@@ -43,6 +43,7 @@ def assert_sound_or_refused(root):
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.slow
 def test_damaged_bytes(tmp_path, name):
     WRITERS[name](tmp_path)
     whole = (tmp_path / name).read_bytes()
@@ -58,6 +59,7 @@ def test_damaged_bytes(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["sparse/0/cameras.bin", "sparse/0/images.bin", "sparse/0/points3D.bin"])
+@pytest.mark.slow
 def test_every_truncation_of_a_binary_file_is_refused(tmp_path, name):
     WRITERS[name](tmp_path)
     whole = (tmp_path / name).read_bytes()
@@ -86,6 +88,7 @@ def _levels(document):
 
 
 @given(st.lists(st.text("abAé.-#1", min_size=1, max_size=6), min_size=1, max_size=4))
+@pytest.mark.slow
 def test_text_and_binary_models_agree(tmp_path_factory, stems):
     names = [f"{stem} #{index}.png" for index, stem in enumerate(stems)]
     text = datasets.write_colmap_text(tmp_path_factory.mktemp("text"), names, photos=None)
