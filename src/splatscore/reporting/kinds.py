@@ -93,7 +93,7 @@ KINDS = [
         "results.table:TableResult",
         "table:table_blocks",
         "table:table_rows",
-        "table:table_chapter",
+        "page.chapters.table:table_chapter",
         "table:table_document",
     ),
 ]
