@@ -116,7 +116,8 @@ def _score(metric: str, render: Any, truth: Any, protocol: PathLike | Protocol, 
     if options or str(protocol).lower().endswith(".toml"):
         pairs = PairScorer(protocol, resolve_metrics(metric), weights, _checked(options))
     else:
-        pairs = _remembered_scorer(metric, protocol, weights, threading.get_ident())
+        key = protocol if isinstance(protocol, Protocol) else str(protocol)
+        pairs = _remembered_scorer(metric, key, weights, threading.get_ident())
     try:
         return pairs.mean(*paired_images(render, truth))[metric]
     finally:
@@ -126,7 +127,8 @@ def _score(metric: str, render: Any, truth: Any, protocol: PathLike | Protocol, 
 
 
 @functools.lru_cache(maxsize=32)
-def _remembered_scorer(metric: str, protocol: PathLike | Protocol, weights: PathLike | None, thread: int) -> PairScorer:
+def _remembered_scorer(metric: str, protocol: str | Protocol, weights: PathLike | None, thread: int) -> PairScorer:
+    """Opening a scene costs more than scoring a small image. Each thread keeps its own, as a scorer has state."""
     return PairScorer(protocol, resolve_metrics(metric), weights)
 
 

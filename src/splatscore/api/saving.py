@@ -52,7 +52,7 @@ class Outputs:
         shown: Answer | PathLike = answer
         for path, format in self._files:
             if format == "html":
-                save_page(list(page or [shown]), path, **page_options)
+                save_page([*page] if page else [shown], path, **page_options)
             else:
                 from splatscore.reporting.exports import exported
 

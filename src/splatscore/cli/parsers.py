@@ -108,10 +108,8 @@ def _add_parameter(group: Any, parameter: Parameter) -> None:
             *parameter.flags, dest=parameter.name, action=action, nargs=option.count, required=is_required, **settings
         )
         return
-    if parameter.kind is inspect.Parameter.VAR_POSITIONAL:
-        count = option.count or "+"
-    else:
-        count = option.count or (None if parameter.default is REQUIRED else "?")
+    is_list = parameter.kind is inspect.Parameter.VAR_POSITIONAL
+    count = option.count or ("+" if is_list else None if parameter.default is REQUIRED else "?")
     settings["metavar"] = option.metavar or parameter.name.upper()
     group.add_argument(parameter.name, nargs=count, **settings)
 

@@ -30,4 +30,5 @@ def demo_blocks(tour: Demo) -> list[Block]:
 
 def demo_rows(tour: Demo) -> list[list[object]]:
     scores = list(tour.results["full"].mean)
-    return [["model", *scores], *([name, *map(result.mean.get, scores)] for name, result in tour.results.items())]
+    rows: list[list[object]] = [[name, *map(result.mean.get, scores)] for name, result in tour.results.items()]
+    return [["model", *scores], *rows]

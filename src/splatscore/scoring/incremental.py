@@ -59,7 +59,7 @@ class PairScorer:
 
     def _open(self, renders: Mapping[str, Picture], truths: Mapping[str, Picture], has_alpha: bool) -> None:
         images = [{name: picture.read() for name, picture in side.items()} for side in (renders, truths)]
-        scene = open_scene(*images, self.protocol, **self.options)
+        scene = open_scene(images[0], images[1], self.protocol, **self.options)
         # The other decisions, such as the number of views, describe only this batch.
         decisions = {name: decision for name, decision in scene.decisions.items() if name == "background"}
         dataset = replace(scene.dataset, views=[])
