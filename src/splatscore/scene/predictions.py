@@ -165,9 +165,6 @@ def _depth_map(depth: Any, frame: Frame, view: View) -> Floats:
     return np.where(np.isfinite(values) & (values > 0), values, 0).astype(np.float32).reshape(height, width)
 
 
-DrawnModel, CalledFunction = SplatModel, RenderFunction
-
-
 def frame_of(image: Image) -> Frame:
     """Make a frame from an RGB image, or from an RGBA image with straight alpha."""
     if image.shape[2] == 3:

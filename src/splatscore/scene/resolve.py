@@ -154,7 +154,9 @@ def recorded_protocol(run: Run, dataset: Dataset | None = None, splats: Splats |
 
 
 def _trainers_values(trainer: str, axes: list[str]) -> dict[str, Any]:
-    return {axis: getattr(PRESETS[trainer].protocol, axis) for axis in axes} if trainer in PRESETS else {}
+    """Read axes from a trainer's preset, apart from those whose value depends on the kind of dataset."""
+    preset = PRESETS.get(trainer)
+    return {axis: getattr(preset.protocol, axis) for axis in axes if axis not in preset.on_photos} if preset else {}
 
 
 def _left_to_files(preset: Preset, run: Run | None, recorded: dict[str, Any]) -> dict[str, Any]:

@@ -74,6 +74,20 @@ def files(tmp_path_factory):
     runs.write_gsplat_run(root / "gsplat", capture)
     runs.write_nerfstudio_run(root / "nerfstudio", capture, capture.path)
     runs.write_nerfbaselines_run(root / "nerfbaselines", {"a": pair})
+    others = {
+        "lichtfeld/training_config.json": '{"dataset": {"resize_factor": 2, "test_every": 8, "max_width": 3840}}',
+        "lichtfeld/metrics.csv": "iteration,psnr,ssim,lpips,time_per_image,num_gaussians\n7,20.1,0.8,0.2,0.01,9\n",
+        "3dgrut/parsed.yaml": "path: data\ndataset:\n  downsample_factor: 2\nmodel:\n  background:\n    color: white\n",
+        "3dgrut/metrics.json": '{"mean_psnr": 20.1}',
+        "3dgrut/ours_7/renders/00000.png": "",
+        "multinerf/config.gin": "Config.factor = 4\nConfig.llffhold = 8\n",
+        "multinerf/test_preds/color_000.png": "",
+        "gsplat-json/cfg.json": '{"data_factor": 4, "test_every": 8}',
+        "gsplat-json/ckpts/ckpt_7.pt": "",
+    }
+    for name, text in others.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
     return sorted(path for path in root.glob("*/*") if path.is_file())
 
 
