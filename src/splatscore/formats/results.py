@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from splatscore.protocol.revisions import upgraded_result
 from splatscore.results.result import RESULT_FORMAT, Result
 
 POOL_ENDINGS = "/pool_error", "/pool_weight"
-"""Of the CSV columns that hold a pooled score's two sums. A plain mean over views can favour another method."""
+"""How the CSV columns with a pooled score's two sums end. A plain mean over views could favour another method."""
 
 
 def load_result(path: PathLike) -> Result:
@@ -33,7 +34,9 @@ def result_from_dict(stored: Any, source: PathLike) -> Result:
         raise InputError(f"{source}: {cause}. {fix}")
     with reading(source, "a result"):
         # Lenient conversion reads the strings that stand for infinities.
-        result = msgspec.convert(stored, Result, strict=False)
+        result = msgspec.convert(stored | {"details": {}, "inputs": {}}, Result, strict=False)
+        # Converting these would drop the keys that a later release adds.
+        result = replace(result, details=stored.get("details", {}), inputs=stored.get("inputs", {}))
     learn_metrics(result.metrics)
     return upgraded_result(result)
 

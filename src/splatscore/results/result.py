@@ -7,12 +7,15 @@ from splatscore.model.decision import Decision
 from splatscore.model.finding import Finding
 from splatscore.model.metric import MetricDescription
 from splatscore.results.answer import Answer
+from splatscore.results.details import Details, Inputs
 
 RESULT_FORMAT = "splatscore-result/1"
 
 
 @dataclass(frozen=True)
 class ViewScores:
+    """The scores of one view."""
+
     name: str
     scores: dict[str, float]
     pools: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -21,20 +24,25 @@ class ViewScores:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result(Answer):
+    """The scores of one prediction. `result["psnr"]` gives a mean."""
+
     format: str = RESULT_FORMAT
     name: str
     """What was scored, as tables label it."""
     signature: str
+    """One line that states the protocol, the views and the ground truth. Quote it with the scores."""
     preset: str
+    """The name of the preset that the protocol started from."""
     protocol: dict[str, Any]
     """Every axis, with the value that was in force."""
     split: str
     """The set of views that was scored: "test", "val", "train", "all" or "list"."""
     truth_hash: str
-    """Of the views' names and their prepared truth."""
+    """A hash of the views' names and their prepared ground truth."""
     mean: dict[str, float]
+    """Each score over all views."""
     views: list[ViewScores]
-    """In capture order."""
+    """The scores of each view, in capture order."""
     metrics: dict[str, MetricDescription] = field(default_factory=dict)
     """The label, direction and range of each metric that is not built in."""
     held_out: bool | None = None
@@ -42,9 +50,10 @@ class Result(Answer):
     decisions: dict[str, Decision] = field(default_factory=dict)
     """What was decided before scoring, such as the split and the background, with the source of each."""
     findings: list[Finding] = field(default_factory=list)
-    details: dict[str, Any] = field(default_factory=dict)
+    """The problems that were found with the inputs."""
+    details: Details = field(default_factory=Details)
     """Facts that particular scores bring, such as a trainer's recorded means or a depth alignment."""
-    inputs: dict[str, Any] = field(default_factory=dict)
+    inputs: Inputs = field(default_factory=Inputs)
     """Paths and hashes of what was read."""
     provenance: dict[str, Any] = field(default_factory=dict)
     """Versions and hardware. They do not bar a comparison."""

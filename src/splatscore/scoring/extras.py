@@ -9,6 +9,7 @@ from splatscore.model.dataset import View
 from splatscore.model.frame import Frame
 from splatscore.protocol.pair import make_pair
 from splatscore.protocol.truth import Truth
+from splatscore.results.details import Details
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
 from splatscore.scoring.depth_maps import open_geometry
@@ -32,11 +33,11 @@ class _Extras(Extension):
             self.geometry.check_units()
         self.needs_maps = any(not region.boxed for region in self.regions.listed)
         self.needs_geometry = bool(self.geometry and self.geometry.is_rendered)
-        self.details: dict[str, Any] = {}
+        self.details: Details = {}
         if count := options.get("training_views") or count_training_views(scene):
             self.details["training_views"] = count
         if self.regions.listed or self.geometry:
-            self.details["extra_options"] = as_recorded(options)
+            self.details["extra_options"] = dict(as_recorded(options))
         if self.regions.table:
             self.details["extra_options"]["label_names"] = self.regions.table.as_written()
 
