@@ -97,6 +97,17 @@ _LLFF = "fern flower fortress horns leaves orchids room trex"
 _REPLICA = _scenes("room0 room1 room2 office0 office1 office2 office3 office4")
 _TUM = "freiburg1_desk freiburg2_xyz freiburg3_long_office_household"
 
+PUBLISHED_IMAGES = {
+    "mipnerf360": {
+        "bicycle": (25, 1237), "flowers": (22, 1256), "garden": (24, 1297), "stump": (16, 1245), "treehill": (18, 1267),
+        "room": (39, 1557), "counter": (30, 1558), "kitchen": (35, 1558), "bonsai": (37, 1559),
+    },
+    "tanksandtemples": {"truck": (32, 979), "train": (38, 980)},
+    "deepblending": {"drjohnson": (33, 1332), "playroom": (29, 1264)},
+    "blender": dict.fromkeys(_BLENDER.split(), (200, 800)),
+}  # fmt: skip
+"""The number of test views and the image width behind the published scores. Other copies of these scenes exist."""
+
 BENCHMARKS = {
     "mipnerf360-9": Benchmark(
         "Mip-NeRF 360 (9 scenes)", _scenes(_OUTDOORS, "images_4") | _scenes(_INDOORS, "images_2"), "mipnerf360"

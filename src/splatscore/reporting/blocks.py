@@ -1,5 +1,6 @@
 """Tables and paragraphs, which the terminal, Markdown, LaTeX and HTML writers each print in their own way."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -36,7 +37,11 @@ class Table:
     @property
     def flat_columns(self) -> list[str]:
         """The column headings with their group in front, for formats that have only one header row."""
-        above = [heading for heading, span in self.groups for _ in range(span)] or [""] * len(self.columns)
+        # The title repeats what stands in parentheses, such as the number of scenes.
+        short = [re.sub(r" \(.*\)", "", heading) for heading, _ in self.groups]
+        groups = zip(short, self.groups, strict=True)
+        above = [name if short.count(name) == 1 else full for name, (full, span) in groups for _ in range(span)]
+        above = above or [""] * len(self.columns)
         return [f"{group} {column}".strip() for group, column in zip(above, self.columns, strict=True)]
 
     def rank_of(self, row: int, column: int) -> int:

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from splatscore.metrics.registry import format_score, metric_of
 from splatscore.reporting.blocks import NOTE_MARKS, Block, Table
@@ -12,9 +11,6 @@ from splatscore.reporting.documents import warning_blocks
 from splatscore.reporting.wording import counted, heading, joined
 from splatscore.results.table import TableDataset, TableResult, TableRow, TableStyle
 from splatscore.stats.columns import direction_of, family_of, is_cost
-
-if TYPE_CHECKING:
-    from splatscore.reporting.page.parts import Chapter
 
 _COST_COLUMNS = {
     "train_seconds": ("Train (min)", 60, 1),
@@ -60,26 +56,6 @@ def paper_blocks(answer: TableResult, by_scene: Sequence[TableDataset]) -> list[
     sentence = [answer.significance] if answer.significance and not answer.style.only else []
     scenes = [] if answer.style.only == "main" else [table for each in by_scene for table in scene_tables(answer, each)]
     return [*main, *sentence, *scenes]
-
-
-def table_chapter(answer: TableResult) -> "Chapter":
-    from splatscore.reporting.page.chapters.comparison import difference_charts
-    from splatscore.reporting.page.parts import Section, chapter_of
-    from splatscore.results.analysis import Comparisons
-
-    methods = dict.fromkeys(row.method for row in answer.rows)
-    charts = [
-        chart for each in answer.comparisons if isinstance(each, Comparisons) for chart in difference_charts(each)
-    ]
-    sections = [
-        Section("Results", main_tables(answer)),
-        Section("Differences", charts),
-        *(Section(dataset.title, list(scene_tables(answer, dataset))) for dataset in answer.datasets),
-    ]
-    headline = (
-        answer.significance or f"{counted(len(methods), 'method')} on {counted(len(answer.datasets), 'dataset')}."
-    )
-    return chapter_of(answer, title="Results table", headline=headline, sections=sections)
 
 
 def table_rows(answer: TableResult) -> list[list[object]]:

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from splatscore import InputError, evaluate, geometry, load_result, report, save, suite, table
-from splatscore.model.benchmarks import BENCHMARKS
+from splatscore.model.benchmarks import BENCHMARKS, PUBLISHED_IMAGES
 from splatscore.model.suite import Method, SceneSet
 from splatscore.reporting.exports import exported
 from splatscore.suites.tabulation.quoted import catalogue
@@ -140,7 +140,8 @@ def test_quoted_rows_change_no_test():
 
 
 @pytest.mark.slow
-def test_runs_are_scored_under_the_protocol_of_the_quoted_rows(tmp_path, vgg_file):
+def test_runs_are_scored_under_the_protocol_of_the_quoted_rows(tmp_path, vgg_file, monkeypatch):
+    monkeypatch.setitem(PUBLISHED_IMAGES, "tanksandtemples", {"truck": (2, 128), "train": (2, 128)})
     write_captures(tmp_path, ["truck", "train"])
     options = {"truth": tmp_path / "data", "published": "3dgs", "metrics": "psnr,lpips"}
     answer = table(tmp_path / "runs", **options)
@@ -150,6 +151,13 @@ def test_runs_are_scored_under_the_protocol_of_the_quoted_rows(tmp_path, vgg_fil
     assert "inria-2023, as in the quoted scores" in answer.protocol
     assert row_of(table(tmp_path / "runs", protocol="standard", **options), "3DGS").unranked == ["lpips", "ssim"]
     assert row_of(table(tmp_path / "runs", resolution=2, **options), "3DGS").rank == {}
+
+
+def test_a_small_copy_of_a_benchmark_is_not_ranked_against_its_papers(tmp_path):
+    write_captures(tmp_path, ["truck"])
+    quoted = row_of(table(tmp_path / "runs", truth=tmp_path / "data", published="3dgs", metrics="psnr"), "3DGS")
+    assert quoted.rank == {}
+    assert "another resolution or other views than the paper: truck " in quoted.notes["psnr"][0]
 
 
 def test_checkpoints_get_the_image_size_of_their_benchmark(tmp_path):

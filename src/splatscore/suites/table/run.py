@@ -27,7 +27,7 @@ from splatscore.suites.table.options import Paths, TableOptions
 from splatscore.suites.table.search import Search
 from splatscore.suites.table.selection import chosen_methods, one_source_each
 from splatscore.suites.tabulation.columns import merged, with_usual_columns
-from splatscore.suites.tabulation.quoted import read_quotes, shared_protocol
+from splatscore.suites.tabulation.quoted import Quote, read_quotes, shared_protocol
 from splatscore.suites.tabulation.rows import DATASET_MEAN, DatasetRows, DatasetRuns, unused_quotes
 from splatscore.suites.tabulation.sentences import protocol_sentences, significance
 from splatscore.version import __version__
@@ -117,10 +117,8 @@ class TableJob:
             for name, runs in _in_usual_order(grouped(outcomes, lambda pair: pair[0].dataset))
             for title, own in _by_kind_of_score(runs).items()
         ]
-        if not outcomes:
-            names = dict.fromkeys(quote.dataset for quote in self.quotes)
-            datasets = [DatasetRuns(name=name, scenes=[], runs={}) for name in names]
         tables = [DatasetRows(dataset, self.quotes, self.asked) for dataset in datasets]
+        tables = tables or _quotes_alone(self.quotes, self.asked)
         held = dict.fromkeys(
             name for table in tables for row in table.rows for own in [row.mean, *row.scenes.values()] for name in own
         )
@@ -198,6 +196,20 @@ class TableJob:
         notes = [f"Not the benchmark's images or views: {'; '.join(differences)}."] if differences else []
         name = next(key for key, known in BENCHMARKS.items() if known is benchmark) if is_whole and not notes else None
         return table.describe(title, name, notes)
+
+
+def _quotes_alone(quotes: Sequence[Quote], asked: Sequence[str]) -> list[DatasetRows]:
+    """Without runs, a dataset has the scenes of its first quoted row."""
+
+    def name_of(quote: Quote) -> str:
+        name = dataset_named(quote.dataset) or quote.dataset or "scenes"
+        has_two_kinds = quote.sizes and quote.sizes.surface and name != quote.sizes.surface
+        return f"{name} (surfaces)" if has_two_kinds else name
+
+    return [
+        DatasetRows(DatasetRuns(name=name, scenes=own[0].scenes, runs={}, benchmark=own[0].sizes), own, asked)
+        for name, own in _in_usual_order(grouped(quotes, name_of))
+    ]
 
 
 def _paths(given: Paths) -> list[PathLike]:

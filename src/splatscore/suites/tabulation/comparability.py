@@ -6,7 +6,7 @@ from typing import Any
 
 from splatscore.analysis.comparability import differences
 from splatscore.metrics.registry import metric_of
-from splatscore.model.benchmarks import BENCHMARKS, dataset_named, scene_key
+from splatscore.model.benchmarks import BENCHMARKS, PUBLISHED_IMAGES, Benchmark, dataset_named, scene_key
 from splatscore.protocol.signature import scoring_differences
 from splatscore.reporting.wording import counted
 from splatscore.stats.columns import is_cost
@@ -132,7 +132,7 @@ def _scene_notes(quote: Quote, dataset: str, scenes: Sequence[str]) -> Iterator[
 
 def _size_notes(quote: Quote, own: Sequence[RunScores]) -> Iterator[Note]:
     factors = {downscale_of(run.result) if run.result else None for run in own}
-    if quote.sizes and (found := size_departures(quote.sizes, own)):
+    if quote.sizes and (found := size_departures(quote.sizes, own) or list(_other_images(quote.sizes, own))):
         yield unranked(f"the other rows have another resolution or other views than the paper: {found[0]}")
     elif quote.downscale and (others := factors - {quote.downscale, None}):
         yield unranked(
@@ -140,3 +140,16 @@ def _size_notes(quote: Quote, own: Sequence[RunScores]) -> Iterator[Note]:
         )
     elif own and (None in factors or not (quote.sizes or quote.downscale)):
         yield Note("It is not known whether the resolution is the same.")
+
+
+def _other_images(benchmark: Benchmark, runs: Sequence[RunScores]) -> Iterator[str]:
+    """A dataset may have the benchmark's names and folders, and yet be a smaller or a larger copy of it."""
+    published = PUBLISHED_IMAGES.get(benchmark.dataset, {})
+    for run in runs:
+        if known := published.get(benchmark.scene_named(run.scene) or ""):
+            width = run.result.inputs.get("truth", {}).get("width") if run.result else None
+            # Trainers round sizes in different ways, and undistortion crops a few pixels.
+            if width and abs(width - known[1]) > 4:
+                yield f"{run.scene} is {width} pixels wide, not {known[1]}"
+            elif run.views and len(run.views) != known[0]:
+                yield f"{run.scene} has {counted(len(run.views), 'test view')}, not {known[0]}"

@@ -47,7 +47,7 @@ class Quote:
     def is_of(self, dataset: str, scenes: Sequence[str]) -> bool:
         """Whether it belongs in the columns of a dataset. A name that is not known is matched by its scenes."""
         own, other = (dataset_named(name) or name.casefold() for name in (self.dataset, dataset))
-        if own == other or not (self.dataset or self.by_scene):
+        if own == other or not (self.dataset or (self.by_scene and scenes)):
             return True
         are_both_known = dataset_named(self.dataset) and dataset_named(dataset)
         keys = set(map(scene_key, self.scenes))
