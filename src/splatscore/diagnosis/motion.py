@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from splatscore.diagnosis.sample import gain_db
-from splatscore.model.arrays import Doubles, Floats, Image, as_floats, to_numpy
+from splatscore.model.arrays import Array, Doubles, Floats, Image, as_floats, to_numpy
 
 _THUMBNAIL_SIDE = 128
 _SMALLEST_SIDE = 12
@@ -51,9 +51,13 @@ def suggests_motion(images: Floats) -> bool:
         rows, columns = np.indices(render.shape).reshape(2, -1)
         basis = _polynomials(rows, columns, render.shape, 1)
         error = _without_exposure(truth.ravel(), render.ravel())
-        explained = _solve(np.vstack([basis * right, basis * down]), error)[1]
-        # A small image has few pixels, so six unknowns explain more of it by chance.
-        if explained > (0.12 + 0.12 * level) * (error @ error) + 1e-7 * error.size:
+        total = error @ error + 1e-6 * error.size
+        by_affine = _solve(np.vstack([basis * right, basis * down]), error)[1] / total
+        by_shift = _solve(np.vstack([right, down]), error)[1] / total
+        # A small image has few pixels, so more of it is explained by chance. A zoom without a shift needs more
+        # evidence, because it also explains a model that is slightly swollen.
+        chance = 0.12 * (level + 1)
+        if by_affine > chance + (0 if by_shift > chance / 2 else 0.25):
             return True
     return False
 
@@ -98,7 +102,7 @@ def _pyramid(images: Floats) -> list[Floats]:
     return levels
 
 
-def _polynomials(rows: Doubles, columns: Doubles, size: tuple[int, ...], degree: int) -> Doubles:
+def _polynomials(rows: Array, columns: Array, size: tuple[int, ...], degree: int) -> Doubles:
     y, x = 2 * (rows + 0.5) / size[0] - 1, 2 * (columns + 0.5) / size[1] - 1
     return np.array([x ** (total - power) * y**power for total in range(degree + 1) for power in range(total + 1)])
 

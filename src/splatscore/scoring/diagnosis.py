@@ -106,9 +106,8 @@ class Diagnosis(Extension):
             return
         yield from downscale_findings(scene)
         yield from colour.colour_findings(renders, truths, empty)
-        # Drift can also shift every view the same way. The shift is then reported only if it explains the loss.
-        yield from (s for s in shifts if all((s.recoverable_db or 0) > 0.5 * (d.recoverable_db or 0) for d in drift))
         if not drifted:
+            yield from shifts
             yield from detail.blur_findings(details)
         of_mask = [*masks.mask_findings([item.mask for item in seen], result.mean.get("psnr", float(np.mean(psnrs))))]
         yield from of_mask or background.mostly_background_findings(samples, renders, truths, empty)
