@@ -106,8 +106,10 @@ class Diagnosis(Extension):
             return
         yield from downscale_findings(scene)
         yield from colour.colour_findings(renders, truths, empty)
-        if not drifted:
+        # Saved renders can be both shifted and drifted. A model's shift is part of the drift that the fit measured.
+        if not (drifted and is_model):
             yield from shifts
+        if not drifted:
             yield from detail.blur_findings(details)
         of_mask = [*masks.mask_findings([item.mask for item in seen], result.mean.get("psnr", float(np.mean(psnrs))))]
         yield from of_mask or background.mostly_background_findings(samples, renders, truths, empty)
