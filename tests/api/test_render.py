@@ -19,14 +19,14 @@ def test_renders_score_as_the_model_does(scene, tmp_path):
     assert evaluate(rendering.folder, scene[1], metrics="psnr").mean == evaluate(*scene, metrics="psnr").mean
 
 
-def test_a_bare_model_is_drawn_from_an_orbit(cli, scene, tmp_path):
+def test_a_bare_model_is_rendered_from_an_orbit(cli, scene, tmp_path):
     files = cli("render", scene[0], "-o", tmp_path / "out", "-r", "10", "--json").json["files"]
     pictures = [np.asarray(PIL.Image.open(file)) for file in files]
     assert [picture.shape for picture in pictures] == [(60, 80, 3)] * 24
     assert all(picture.any() for picture in pictures)
 
 
-def test_cameras_without_photos_give_the_same_pictures(scene, tmp_path):
+def test_cameras_without_photos_give_the_same_images(scene, tmp_path):
     cameras = tmp_path / "cameras"
     cameras.mkdir()
     height, width = np.asarray(PIL.Image.open(scene[1] / "test/r_0.png")).shape[:2]
@@ -54,7 +54,7 @@ def test_rgba_has_straight_alpha(scene, tmp_path):
 
 
 @pytest.mark.parametrize("depth_format", ["npy", "tiff", "exr", "pfm", "png"])
-def test_written_depth_and_normals_are_those_that_eval_draws(cli, scene, tmp_path, depth_format):
+def test_written_depth_and_normals_are_those_that_eval_renders(cli, scene, tmp_path, depth_format):
     out, drawing = tmp_path / "out", ["--rendered-depth", "median", "--opacity-threshold", "0.8"]
     answer = cli("render", *scene, "-o", out, "--depth-format", depth_format, "--normals", *drawing, "--json").json
     assert len(answer["files"]) == 6 and answer["depth"]["kind"] == "median"

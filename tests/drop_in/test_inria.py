@@ -70,6 +70,7 @@ def test_exposures_and_right_halves(tmp_path, capture, score):
         score(run, use="checkpoint", set="crop_half=none")
 
 
+@pytest.mark.slow
 def test_metrics_writes_inrias_files_and_goes_on_after_a_failure(tmp_path, capture, cli, vgg_file):
     good, bad = (runs.write_inria_run(tmp_path / name, capture, rendered=[7000, 30000]) for name in ("good", "bad"))
     expected, before = read_per_view(good / "per_view.json"), (bad / "results.json").read_bytes()
@@ -87,6 +88,7 @@ def test_metrics_writes_inrias_files_and_goes_on_after_a_failure(tmp_path, captu
     assert f"Method: ours_30000\n  SSIM : {means['ours_30000']['SSIM']:>12.7f}\n  PSNR : " in outcome.out
 
 
+@pytest.mark.slow
 def test_metrics_matches_a_real_gpu_run(tmp_path, data, vgg_file):
     source = data / "runs/kitchen-corgs/kitchen_7"
     for side in "renders", "gt":
@@ -99,6 +101,7 @@ def test_metrics_matches_a_real_gpu_run(tmp_path, data, vgg_file):
         assert ours[metric] == pytest.approx(theirs[metric.lower()], abs=tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("preset", "options"), [("inria-2023", {}), ("inria-2024", {"depths": ""})])
 def test_render_matches_inrias_own_code(tmp_path, data, golden, score, preset, options):
     lego = data / "checkpoints/lego-gsplat"
@@ -112,6 +115,7 @@ def test_render_matches_inrias_own_code(tmp_path, data, golden, score, preset, o
         assert view.scores["psnr"] == pytest.approx(theirs["psnr"], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_full_eval_trains_with_the_users_script(tmp_path, capture, cli, monkeypatch, vgg_file):
     monkeypatch.chdir(tmp_path)
     runs.write_inria_run(tmp_path / "template", capture, iterations=(7000, 30000), depths="")

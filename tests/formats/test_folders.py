@@ -13,7 +13,7 @@ def test_view_name(path, name):
     assert view_name(path) == name
 
 
-def test_pictures_come_in_natural_order_without_companions_or_hidden_files(tmp_path):
+def test_images_come_in_natural_order_without_companions_or_hidden_files(tmp_path):
     names = ["r_10.PNG", "r_2.jpg", "r_2_depth_0001.png", "._r_2.png", "__MACOSX/r_3.png", "sub/a.png", "x_depth.png"]
     write_photos(tmp_path, names, (8, 8))
     assert list(list_pictures(tmp_path)) == ["r_2", "r_10", "sub/a", "x_depth"]

@@ -89,6 +89,7 @@ def test_views_that_show_nothing_are_flagged(model):
     assert (answer.visible.max, answer.footprint_px, answer.overdraw.max) == (0, 0, 0)
 
 
+@pytest.mark.slow
 def test_the_command_prints_and_saves_one_answer(cli, model, tmp_path):
     saved, picture = tmp_path / "profile.json", tmp_path / "overdraw.png"
     printed = cli(
@@ -120,7 +121,7 @@ def test_bad_options_are_refused(model, options, cause):
         profile(model, model.parent, **options)
 
 
-def test_pictures_are_neither_a_model_nor_cameras(model, tmp_path):
+def test_images_are_neither_a_model_nor_cameras(model, tmp_path):
     pictures = write_folder(tmp_path, {"a": textured(0)})
     with pytest.raises(InputError, match="no splat model"):
         profile(pictures)

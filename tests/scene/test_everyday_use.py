@@ -64,6 +64,7 @@ def test_another_trainers_preset_does_not_score_pixels_that_it_would_not_make(wh
     assert score(white_run, protocol="inria-2023").inputs["prediction"]["kind"] == "renders"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("to", ["brush", "splat-rs"])
 def test_an_audit_gives_both_protocols_the_same_prediction(white_run, to):
     found, drawn = (
@@ -116,6 +117,7 @@ def test_a_run_does_not_change_what_a_signature_leaves_at_its_preset(tmp_path, c
     assert (again.signature, again.views) == (first.signature, first.views)
 
 
+@pytest.mark.slow
 def test_a_signature_keeps_the_undistortion_that_it_leaves_unsaid(tmp_path, score):
     bent = runs.write_capture(tmp_path / "bent", 9, lens="SIMPLE_RADIAL 64 48 76.8 32 24 0.1")
     scene = open_scene(bent.splats, bent.path, set="undistort=gsplat")
@@ -154,7 +156,7 @@ def test_a_folder_that_holds_only_a_model_points_to_it(tmp_path, capture, score)
 
 def test_runs_of_two_sizes_are_not_ranked(tmp_path, capture):
     both = [runs.write_inria_run(tmp_path / str(factor), capture, resolution=factor) for factor in (1, 2)]
-    with pytest.raises(InputError, match=r"different truth under standard \(see downscale"):
+    with pytest.raises(InputError, match=r"different ground truth under standard \(see downscale"):
         audit(both, across="standard,brush")
     assert len(audit(both, across="standard,brush", resolution=2).scores) == 2
 
@@ -179,6 +181,7 @@ def test_nerfstudio_puts_transparent_photos_on_its_render_background(tmp_path, c
     assert result.mean["psnr"] == pytest.approx(runs.psnr(render, 255 * flat), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_match_names_what_had_to_change_for_its_preset_to_fit(tmp_path, score):
     bent = runs.write_capture(tmp_path / "bent", 9, lens="SIMPLE_RADIAL 64 48 76.8 32 24 0.1")
     write_folder(tmp_path / "renders", {name[:-4]: bent.render(name) for name in bent.held_out})
@@ -198,7 +201,7 @@ def test_allow_missing_is_not_offered_where_it_would_leave_nothing(tmp_path, cap
     assert "--allow-missing" not in str(error.value)
 
 
-def test_a_folder_of_models_as_the_truth_names_its_last(tmp_path, capture, score):
+def test_a_folder_of_models_as_the_ground_truth_names_its_last(tmp_path, capture, score):
     for iteration in 7000, 30000:
         (folder := tmp_path / "models" / "point_cloud" / f"iteration_{iteration}").mkdir(parents=True)
         (folder / "point_cloud.ply").touch()

@@ -1,4 +1,4 @@
-"""How a model is drawn where its file does not say: frame, antialiasing and background."""
+"""How a model is rendered where its file does not say: frame, antialiasing and background."""
 
 import json
 import shutil
@@ -138,7 +138,7 @@ def test_training_photos_smaller_than_the_model_was_trained_on_do_not_turn_antia
     assert open_scene(lego / "lego.ply", lego, "multinerf", resolution=7).protocol.antialiasing == "off"
 
 
-def test_photos_flattened_on_white_are_drawn_on_white(tmp_path, capture, score):
+def test_photos_flattened_on_white_are_rendered_on_white(tmp_path, capture, score):
     dataset = shutil.copytree(capture.path, tmp_path / "garden")
     for name, camera in capture.cameras.items():
         frame = rasterise(capture.splats, camera, Protocol())

@@ -1,4 +1,4 @@
-"""Renders and truth as people really name and save them."""
+"""Renders and ground truth as people really name and save them."""
 
 import shutil
 import unicodedata

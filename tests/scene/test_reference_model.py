@@ -28,7 +28,7 @@ def test_a_model_loses_nothing_against_itself(score):
 @pytest.mark.parametrize(
     "preset", [name for name, preset in PRESETS.items() if preset.draws_models and preset.protocol.holdout != "dtu"]
 )
-def test_nor_at_a_size_that_the_factor_does_not_divide(capture, score, preset):
+def test_a_model_loses_nothing_at_a_size_that_the_factor_does_not_divide(capture, score, preset):
     result = score(capture.splats, capture.splats, cameras=capture.path, protocol=f"{preset}|downscale=3|split=every-8")
     assert result.mean["psnr"] == PRESETS[preset].protocol.psnr_at_zero
 
@@ -45,7 +45,7 @@ def test_loss_from_a_datasets_cameras_and_both_sizes(tmp_path, capture, cli):
     assert sizes == [small.stat().st_size, whole.stat().st_size]
 
 
-def test_both_models_are_drawn_in_the_references_frame(tmp_path, capture, score):
+def test_both_models_are_rendered_in_the_references_frame(tmp_path, capture, score):
     original = runs.write_gsplat_run(tmp_path, capture) / "ply/point_cloud_6999.ply"
     result = score(original, original, cameras=capture.path)
     assert (result.mean["psnr"], result.details["world_frame"]["name"]) == (math.inf, "gsplat")

@@ -58,7 +58,7 @@ def test_iterations(tmp_path, capture, score):
     assert score(run / "test/ours_7000/renders").mean == score(run / "test/ours_7000").mean == fallen_back.mean
 
 
-def test_a_model_is_drawn_from_cameras_json_where_the_dataset_is_gone(tmp_path, capture, score):
+def test_a_model_is_rendered_from_cameras_json_where_the_dataset_is_gone(tmp_path, capture, score):
     run = runs.write_inria_run(tmp_path, capture, rendered=[30000], source_path="/gone")
     expected = score(run, capture.path, use="checkpoint").mean["psnr"]
     assert score(run, use="checkpoint").mean["psnr"] == pytest.approx(expected, abs=1e-3)
@@ -66,7 +66,7 @@ def test_a_model_is_drawn_from_cameras_json_where_the_dataset_is_gone(tmp_path, 
 
 @pytest.mark.parametrize("size", [(64, 48), (21, 16)])
 @pytest.mark.parametrize("intrinsics", ["gsplat", "factor"])
-def test_no_rule_for_intrinsics_moves_the_camera_of_saved_truth(tmp_path, capture, score, size, intrinsics):
+def test_no_rule_for_intrinsics_moves_the_camera_of_saved_ground_truth(tmp_path, capture, score, size, intrinsics):
     run = runs.write_inria_run(tmp_path, capture, rendered=[30000], source_path="/gone")
     for file in run.glob("test/ours_30000/gt/*.png"):
         PIL.Image.open(file).resize(size).save(file)
@@ -85,13 +85,13 @@ def test_a_checkpoint_inside_a_run_picks_it_up(tmp_path, capture, score):
 
 
 @pytest.mark.parametrize("flag", [{"background": "white"}, {"resolution": 2}, {"split": "all"}, {"split": "every-2"}])
-def test_a_flag_is_never_lost_on_prepared_truth(tmp_path, capture, score, flag):
+def test_a_flag_is_never_lost_on_prepared_ground_truth(tmp_path, capture, score, flag):
     run = runs.write_inria_run(tmp_path / "moved", capture, rendered=[30000], source_path="/gone")
     with pytest.raises(InputError, match=r"already split, resized and flattened.*Give the dataset"):
         score(run, **flag)
 
 
-def test_such_a_flag_draws_the_checkpoint_where_it_can(tmp_path, capture, score):
+def test_a_flag_that_needs_other_pixels_renders_the_checkpoint_where_it_can(tmp_path, capture, score):
     run = runs.write_inria_run(tmp_path, capture, rendered=[30000])
     assert kind(score(run, resolution=2)) == kind(score(run, background="white")) == "splats"
     assert kind(score(run, resolution=1, background="black")) == "renders"
@@ -104,7 +104,7 @@ def test_a_result_can_be_opened_again_from_its_own_protocol(tmp_path, capture, s
     assert (again.signature, again.views, again.details) == (first.signature, first.views, first.details)
 
 
-def test_another_runs_copy_of_the_truth_is_not_resized_again(tmp_path, capture, score):
+def test_another_runs_copy_of_the_ground_truth_is_not_resized_again(tmp_path, capture, score):
     run = runs.write_inria_run(tmp_path / "run", capture, rendered=[30000], resolution=4)
     copy = shutil.copytree(run / "test/ours_30000/gt", tmp_path / "gt")
     assert score(run / "test/ours_30000/renders", copy).mean == score(run, split="every-8").mean
@@ -117,7 +117,7 @@ def test_a_folder_of_images_is_not_replaced_by_the_runs_dataset(tmp_path, captur
     assert score(run, tmp_path / "other").mean["psnr"] < 15
 
 
-def test_other_pictures_inside_a_run_are_not_taken_for_its_renders(tmp_path, capture, score):
+def test_other_images_inside_a_run_are_not_taken_for_its_renders(tmp_path, capture, score):
     run = runs.write_inria_run(tmp_path, capture, rendered=[30000])
     for name in capture.held_out:
         write_png(run / "renders" / name, textured(0))
@@ -173,7 +173,7 @@ def test_a_forks_own_split_is_read_from_cameras_json(tmp_path, capture, score, p
     assert score(run, capture.path).mean["psnr"] > GOOD_DB
 
 
-def test_truth_that_lost_its_alpha_is_taken_from_the_dataset(tmp_path, score, cli):
+def test_ground_truth_that_lost_its_alpha_is_taken_from_the_dataset(tmp_path, score, cli):
     model = write_blender_scene(tmp_path / "lego")
     runs.write_cfg_args(run := tmp_path / "run", model.parent, depths="", white_background=True)
     (run / MODEL).parent.mkdir(parents=True)
@@ -215,7 +215,7 @@ def test_gsplat_run_prefers_its_checkpoint(tmp_path, capture, score):
     assert score(run, capture.path, use="renders").truth_hash == drawn.truth_hash
 
 
-def test_a_model_that_needs_another_renderer_is_not_drawn(tmp_path, capture, score):
+def test_a_model_that_needs_another_renderer_is_not_rendered(tmp_path, capture, score):
     run = runs.write_gsplat_run(tmp_path, capture, with_ut=True)
     assert kind(score(run)) == "renders"
     with pytest.raises(InputError, match="unscented transform"):
@@ -327,7 +327,8 @@ def test_real_inria_runs_reproduce_their_scores_view_by_view(data, run):
     assert [len(names) for names in missing] == ([31] if "kitchen" in run else [])
 
 
-def test_real_gsplat_canvases(data):
+@pytest.mark.slow
+def test_real_gsplat_side_by_side_images(data):
     result = beside_recorded(data / "runs/book-gsplat")
     assert result.mean["psnr"] == pytest.approx(24.634, abs=5e-4)
     assert result.details["recorded"]["mean"]["psnr"] == pytest.approx(24.630, abs=5e-4)

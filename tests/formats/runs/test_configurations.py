@@ -19,6 +19,7 @@ LITERALS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False
 VALUES = st.recursive(LITERALS, lambda inner: st.lists(inner, max_size=2), max_leaves=3)
 
 
+@pytest.mark.slow
 @given(st.dictionaries(st.from_regex(r"key_[a-z]{1,5}", fullmatch=True), VALUES, max_size=5))
 def test_cfg_args_round_trip(tmp_path_factory, options):
     path = tmp_path_factory.getbasetemp() / "options"
@@ -91,6 +92,7 @@ def files(tmp_path_factory):
     return sorted(path for path in root.glob("*/*") if path.is_file())
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_damage_gives_a_run_or_a_message(files, data):
     for path in files:

@@ -1,6 +1,6 @@
 """Output folders of LichtFeld Studio."""
 
-import csv
+import math
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from splatscore.formats.runs.layout import (
     start_of,
 )
 from splatscore.formats.runs.trainer import Trainer
+from splatscore.formats.tables import read_table
 from splatscore.model.dataset import Dataset
 from splatscore.model.finding import Finding
 from splatscore.model.run import DATASET_FRAME, RecordedScores, Run, RunImages, RunModel, RunSplit, WorldFrame
@@ -69,7 +70,7 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
 
 def _settings(data: dict[str, Any]) -> dict[str, object]:
     settings: dict[str, object] = {"background": "black", "holdout": f"every-{data.get('test_every', 8)}"}
-    if data.get("resize_factor", 1) > 1:
+    if data.get("resize_factor", 1) not in {-1, 0, 1}:
         settings["downscale"] = data["resize_factor"]
     if "max_width" in data:
         settings["size_cap"] = max(0, data["max_width"])
@@ -80,12 +81,14 @@ def _settings(data: dict[str, Any]) -> dict[str, object]:
 
 def _read_scores(path: Path) -> dict[str, dict[str, float]]:
     """Read the means by iteration. Each run appends to the file, so the last row of an iteration counts."""
+    if len(read_text(path).strip().splitlines()) < 2:
+        return {}
     with reading(path, "LichtFeld's scores"):
-        rows = csv.DictReader(read_text(path).splitlines())
+        table = read_table(path, str.lower)
+        columns = {metric: table.numbers(metric) for metric in ("psnr", "ssim", "lpips")}
         return {
-            row["iteration"]: {metric: float(row[metric]) for metric in ("psnr", "ssim", "lpips")}
-            for row in rows
-            if row["iteration"].isdecimal()
+            f"{iteration:.0f}": {name: values[row] for name, values in columns.items() if not math.isnan(values[row])}
+            for row, iteration in enumerate(table.numbers("iteration"))
         }
 
 
