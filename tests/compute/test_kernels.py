@@ -111,4 +111,3 @@ def test_arrays_are_neither_leaked_nor_freed_early(cache):
     assert alive() is not None
     del view
     assert alive() is None
-    assert gc.isenabled()

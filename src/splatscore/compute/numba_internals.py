@@ -5,11 +5,10 @@ pyproject.toml declares the range of Numba versions that it was tested with.
 
 import contextlib
 import functools
-import gc
 import logging
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,8 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.runtime import rtsys
 from numba.core.typing import templates
 from numba.extending import overload
+
+from splatscore.compute import ahead
 
 CPU_NAME: str = llvmlite.binding.get_host_cpu_name() if config.CPU_NAME is None else config.CPU_NAME
 """LLVM's name for the processor that kernels are compiled for, such as "znver4"."""
@@ -174,8 +175,7 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        with _garbage_collector_paused():
-            return super().compile_extra(function)
+        return super().compile_extra(function)
 
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()
@@ -190,20 +190,8 @@ class _InlineCompiler(_KernelCompiler):
     library_class = _InlineLibrary
 
 
-@contextlib.contextmanager
-def _garbage_collector_paused() -> Iterator[None]:
-    """The compiler makes millions of objects, and searching them for cycles would take a tenth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 class _CompileListener(event.Listener):  # type: ignore[misc]
-    """Tells the user once that kernels are being compiled."""
+    """When the first kernel is compiled, tells the user, and starts a second process on the later kernels."""
 
     notified = False
 
@@ -211,6 +199,7 @@ class _CompileListener(event.Listener):  # type: ignore[misc]
         if not self.notified and started.data["dispatcher"].py_func.__module__.startswith("splatscore."):
             self.notified = True
             logging.getLogger("splatscore").info("Compiling kernels for this machine. They are cached for later runs.")
+            ahead.start_helper()
 
     def on_end(self, ended: Any) -> None:
         """Numba requires every listener to have this method."""

@@ -10,13 +10,12 @@ from splatscore.compute.pipeline import Turn, run_pipeline
 from splatscore.compute.simd import aligned_zeros
 from splatscore.compute.threads import free_threads, spans, spread, thread_count
 from splatscore.metrics.lpips import layers, repeats
-from splatscore.metrics.lpips.networks import NETWORKS, LpipsForm, Weights
+from splatscore.metrics.lpips.networks import NETWORKS, LpipsForm, Stage, Weights
 from splatscore.metrics.lpips.rows import Rows, Workspace
 from splatscore.metrics.lpips.transforms import LARGE, SMALL
 from splatscore.metrics.lpips.winograd import TILES_PER_PRODUCT, Layer
 from splatscore.model.arrays import Floats, Image, as_floats, read_only
 
-_STAGES = NETWORKS["vgg"].stages
 _SCHEMES = LARGE, LARGE, LARGE, SMALL, SMALL
 """One for each stage. In the last two, large tiles would add 200 MB of weights and double the rounding error."""
 _MOST_THREADS_PER_PASS = 8
@@ -24,10 +23,12 @@ _MOST_THREADS_PER_PASS = 8
 
 
 class Vgg:
-    def __init__(self, weights: Weights) -> None:
-        self.linear = weights.linear
+    def __init__(self, weights: Weights, stages: Sequence[Stage] = NETWORKS["vgg"].stages) -> None:
+        self.linear, self.stages, self.schemes = weights.linear, stages, _SCHEMES[: len(stages)]
         schemes = {
-            layer.index: scheme for stage, scheme in zip(_STAGES, _SCHEMES, strict=True) for layer in stage.convolutions
+            layer.index: scheme
+            for stage, scheme in zip(stages, self.schemes, strict=True)
+            for layer in stage.convolutions
         }
         first, *later = schemes
         made = spread(lambda index: Layer(*weights.convolutions[index], schemes[index]), later)
@@ -81,15 +82,15 @@ class _Pass:
         self.threads = min(thread_count(), _MOST_THREADS_PER_PASS)
         self.sharing = min(free_threads(), self.threads)
         height, width = images[0].shape[:2]
-        self.sizes = [(height >> level, width >> level) for level in range(len(_STAGES))]
+        self.sizes = [(height >> level, width >> level) for level in range(len(network.stages))]
         self.maps = [np.empty((len(images) - 1, *size), np.float32) for size in self.sizes]
 
     def steps(self, workspace: Workspace) -> list[_Step]:
         count, sizes = len(self.images), self.sizes
-        bands = [self._band(size[1], scheme.tile) for size, scheme in zip(sizes, _SCHEMES, strict=True)]
+        bands = [self._band(size[1], scheme.tile) for size, scheme in zip(sizes, self.network.schemes, strict=True)]
         source = Rows(count, *sizes[0], 3, 3 * bands[0] + 1, workspace)
         steps = [_Step(partial(self._enter, source), source.height, bands[0], None, source)]
-        for level, (stage, band) in enumerate(zip(_STAGES, bands, strict=True)):
+        for level, (stage, band) in enumerate(zip(self.network.stages, bands, strict=True)):
             for layer in stage.convolutions:
                 # A convolution that waits for one row of margin leaves a whole band unread.
                 capacity = band if layer is stage.convolutions[-1] else 2 * band + 1
@@ -98,7 +99,7 @@ class _Pass:
                 steps.append(_Step(partial(work, source, target), source.height, band, source, target, margin=1))
                 source = target
             pooled = None
-            if level + 1 < len(_STAGES):
+            if level + 1 < len(sizes):
                 pooled = Rows(count, *sizes[level + 1], layer.outputs, bands[level + 1] + band // 2 + 1, workspace)
             finish = partial(self._compare_and_pool, level, source, pooled)
             steps.append(_Step(finish, source.height, band, source, pooled, shrink=2))
