@@ -39,6 +39,7 @@ def test_arguments_meet_no_shell(project):
     assert not (project / "made").exists()
 
 
+@pytest.mark.slow
 def test_other_inputs_train_again_and_the_old_model_is_kept(project):
     stated = suite_of(project, {"mine": trained("--config=mine.yaml")})
     (project / "mine.yaml").write_text("steps: 1")
@@ -100,6 +101,7 @@ def test_a_scene_of_two_datasets_is_trained_once(project):
     assert answer.cells[3].costs == answer.cells[2].costs
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="a command inherits no lock there")
 def test_a_kill_loses_only_the_cell_in_flight(project):
     command = trained().train
@@ -172,6 +174,19 @@ def test_removing_a_photo_trains_again_but_a_cache_of_photos_does_not(project):
     (project / "truth/s0/images_2_png").rename(project / "truth/s0/images_4_png")
     assert did(suite(stated, skip="render,score"), "train") == []
     (project / "truth/s0/v2.png").unlink()
+    assert did(suite(stated, skip="render,score"), "train") == ["mine/s0"]
+
+
+@pytest.mark.parametrize("truth", ["truth/s0", "data/s0/test"])
+def test_training_photos_outside_the_ground_truth_are_watched(project, truth):
+    for split in "train", "test":
+        shutil.copytree(project / "truth/s0", project / "data/s0" / split)
+    script = project / "train.py"
+    script.write_text(script.read_text() + 'pathlib.Path("data/s0/points3D.ply").write_text(str(time.time()))\n')
+    stated = suite_of(project, {"mine": trained("data/s0")}, datasets={"toy": SceneSet(truth=truth, scenes=["s0"])})
+    suite(stated, skip="render,score")
+    assert did(suite(stated, skip="render,score"), "train") == []
+    (project / "data/s0/train/v1.png").unlink()
     assert did(suite(stated, skip="render,score"), "train") == ["mine/s0"]
 
 

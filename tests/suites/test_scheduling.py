@@ -16,7 +16,7 @@ from splatscore.suites import scheduling
 from tests.support.suites import calls, did, saved, suite_of, trained, wait_for, write_project
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")]
 
 
 @contextlib.contextmanager

@@ -61,6 +61,7 @@ def test_more_methods_do_not_decode_the_truth_more_for_scoring(project, monkeypa
     assert [decoded[project / f"truth/s0/v{view}.png"] for view in (1, 2)] == [1, 1]
 
 
+@pytest.mark.slow
 def test_shared_lpips_features_give_the_separate_scores(project, vgg_file):
     answer = suite(suite_of(project, metrics=["lpips"], datasets={"toy": SceneSet(truth="truth/s1")}))
     for cell in answer.cells:
@@ -68,6 +69,7 @@ def test_shared_lpips_features_give_the_separate_scores(project, vgg_file):
         assert cell.mean["lpips"] == pytest.approx(alone.mean["lpips"], abs=1e-7)
 
 
+@pytest.mark.slow
 def test_a_rerun_does_only_what_changed(project, monkeypatch):
     stated = suite_of(project)
     first = suite(stated)

@@ -166,6 +166,7 @@ def test_blender_needs_all_its_views_on_white(tmp_path, monkeypatch):
     assert "truth_background is black, not white (lego)" in on_black.datasets[0].departures
 
 
+@pytest.mark.slow
 def test_the_report_is_written_once_and_follows_the_results(project, page):
     stated = suite_of(project, {"base": saved(), "better": saved()}, name="<My> paper")
     file = suite(stated).files["report"]

@@ -11,6 +11,7 @@ from splatscore.formats.images import IMAGE_SUFFIXES
 from splatscore.suites.cell import Cell, SharedSettings
 from splatscore.suites.contents import Contents, hash_value
 
+_DATASET_FILES = ("sparse", "images", "transforms.json", "transforms_train.json")
 _CODE = (".py", ".sh", ".bash")
 _ALL_FILES, _IMAGES = "*", "*.images"
 """The last part of a name that stands for the list of a folder's files, or of only its images."""
@@ -25,11 +26,13 @@ class CommandInputs:
     def __init__(self, stage: str, cell: Cell, shared: SharedSettings) -> None:
         self._folder = shared.folder
         self._contents = Contents(shared.output, cell.neighbours)
-        self.named = {path: self._hash_named(path) for path in _named_paths(stage, cell, shared)}
+        paths = _named_paths(stage, cell, shared)
+        datasets = [path for path in paths if path != shared.folder and _is_dataset(path, cell)]
+        self.named = {path: self._hash_named(path) for path in paths if path not in datasets}
         self.hashes = {name: digest for hashes in self.named.values() for name, digest in hashes.items()}
-        if stage == "train" and cell.truth:
-            dataset = self._hash_files(cell.truth)
-            self.hashes |= dataset | _image_lists(dataset)
+        for dataset in [*datasets, *([cell.truth] if stage == "train" and cell.truth else [])]:
+            files = self._hash_files(dataset)
+            self.hashes |= files | _image_lists(files)
 
     def match(self, recorded: Mapping[str, str]) -> bool:
         """Return whether the inputs are the recorded ones.
@@ -114,6 +117,14 @@ def _program_file(program: str, folder: Path) -> list[Path]:
     return [path] if not is_bare or path.is_relative_to(folder) else []
 
 
+def _is_dataset(path: Path, cell: Cell) -> bool:
+    """Return whether a named folder holds training images. Trainers write caches into it, but it is still an input."""
+    if not path.is_dir():
+        return False
+    is_of_scene = path.name == cell.scene and not cell.model.is_relative_to(path)
+    return is_of_scene or any((path / name).exists() for name in _DATASET_FILES)
+
+
 def _is_input(path: Path, cell: Cell, shared: SharedSettings) -> bool:
     """Leave out what the cell writes, and folders such as `runs` or `data` that hold the files of other cells too."""
     written = [Path(os.path.normpath(own)) for own in (cell.model, cell.prediction, shared.output)]
@@ -121,7 +132,9 @@ def _is_input(path: Path, cell: Cell, shared: SharedSettings) -> bool:
         return False
     if path == shared.folder or not path.is_dir():
         return True
-    if cell.truth and ((truth := Path(os.path.normpath(cell.truth))).is_relative_to(path) or truth in path.parents):
+    truth = [Path(os.path.normpath(cell.truth))] if cell.truth else []
+    if any(path.is_relative_to(own) for own in truth):
         return False
     is_shared = os.path.ismount(path) or path == Path(tempfile.gettempdir())
-    return not (is_shared or any(inner.is_relative_to(path) for inner in [*written, shared.folder]))
+    holds_more = is_shared or any(inner.is_relative_to(path) for inner in [*written, *truth, shared.folder])
+    return not holds_more or (_is_dataset(path, cell) and not shared.folder.is_relative_to(path))

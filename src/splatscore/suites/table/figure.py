@@ -14,8 +14,6 @@ FIGURE_FILES = ("qualitative.pdf", "qualitative-caption.tex")
 
 def draw_figure(answer: TableResult, device: str) -> tuple[list[bytes | str], list[Finding]]:
     """Return the contents of `FIGURE_FILES`. Each method is shown with its first seed, which favours none."""
-    from splatscore.reporting.assembly.qualitative import qualitative_figure
-
     by_cell = grouped(
         [run for run in answer.runs if run.result], lambda run: repr((run.dataset, run.scene, run.method))
     )
@@ -32,5 +30,7 @@ def draw_figure(answer: TableResult, device: str) -> tuple[list[bytes | str], li
                     results.setdefault(label, {})[method] = load_result(seeds[0].result)
     if not results:
         raise InputError("--figures needs images, and these inputs hold only scores. Give the runs or their renders.")
+    from splatscore.reporting.assembly.qualitative import qualitative_figure
+
     figure = qualitative_figure(results, device=device)
     return [figure.pdf, latex([figure.caption]).splitlines()[-1] + "\n"], list(figure.findings)

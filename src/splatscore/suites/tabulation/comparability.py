@@ -149,7 +149,7 @@ def _other_images(benchmark: Benchmark, runs: Sequence[RunScores]) -> Iterator[s
         if known := published.get(benchmark.scene_named(run.scene) or ""):
             width = run.result.inputs.get("truth", {}).get("width") if run.result else None
             # Trainers round sizes in different ways, and undistortion crops a few pixels.
-            if width and abs(width - known[1]) > 4:
+            if isinstance(width, int) and abs(width - known[1]) > 4:
                 yield f"{run.scene} is {width} pixels wide, not {known[1]}"
             elif run.views and len(run.views) != known[0]:
                 yield f"{run.scene} has {counted(len(run.views), 'test view')}, not {known[0]}"
