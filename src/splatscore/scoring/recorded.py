@@ -52,7 +52,7 @@ class _Reproduction(Extension):
             return Addition(note={})
 
     def finish(self, result: Result, notes: Sequence[Any]) -> Result:
-        recorded = dict(result.details["recorded"])
+        recorded = result.details["recorded"].copy()
         if "lpips" in result.mean and self.differing:
             axes = [axis for axis in axes_moving("lpips") if axis in self.differing]
             recorded["lpips_axes"] = plain({axis: getattr(self.protocol, axis) for axis in axes})

@@ -36,16 +36,16 @@ def _still_readable(result: Result) -> Iterator[None]:
 
 def reopen(result: Result, device: str) -> Scene:
     with _still_readable(result):
-        prediction, truth = (result.inputs.get(side, {}) for side in ("prediction", "truth"))
-        run, drawn = prediction.get("run"), prediction.get("kind") == "splats"
-        source = prediction.get("path") if drawn or not run else run
-        if not source or not truth.get("path"):
+        prediction, truth = result.inputs.get("prediction", {}), result.inputs.get("truth", {})
+        run, is_model = prediction.get("run"), prediction.get("kind") == "splats"
+        source, truth_path = prediction.get("path") if is_model or not run else run, truth.get("path")
+        if not source or not truth_path:
             raise AbsentError("they were scored in memory, and not from files", "")
-        for kind, path in ("prediction", source), ("truth", truth["path"]):
+        for kind, path in ("prediction", source), ("ground truth", truth_path):
             if not Path(path).exists():
                 raise AbsentError(f"the {kind} is no longer where it was", f"Looked for {path}.")
         options = SceneOptions(set=result.protocol, allow_missing=True, device=device)
-        if drawn:
+        if is_model:
             options["transform"] = result.details.get("world_frame", {}).get("matrix", "none")
         elif run:
             options["iteration"], options["use"] = prediction.get("iteration"), "renders"
@@ -54,7 +54,7 @@ def reopen(result: Result, device: str) -> Scene:
         options["truth_mask"] = result.details.get("truth_mask")
         options["index"] = result.details.get("index", {}).get("path")
         # Only its run knows the cameras of the ground truth that a trainer saved.
-        dataset = None if drawn and run and truth.get("prepared") else truth["path"]
+        dataset = None if is_model and run and truth.get("prepared") else truth_path
         return open_scene(source, dataset, result.preset, **options)
 
 
