@@ -32,6 +32,12 @@ def test_an_assumed_background_shows_the_score_of_the_other(tmp_path, score):
     assert score(model, tmp_path).decisions["background"].text == expected
 
 
+def test_with_many_views_that_score_is_estimated(tmp_path, score):
+    model = write_blender_scene(tmp_path, test_views=26)
+    shown = float(score(model, tmp_path).decisions["background"].text.partition("about ")[2].split()[0])
+    assert shown == pytest.approx(score(model, tmp_path, background="black").mean["psnr"], abs=0.15)
+
+
 def test_a_run_is_the_source_of_what_it_records(tmp_path, capture, score):
     result = score(runs.write_gsplat_run(tmp_path, capture, test_every=5))
     assert {sources(result)[name] for name in ("cameras", "split", "resolution", "background", "antialiasing")} == {

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from splatscore.formats.runs.detect import find_run, is_run, run_of_checkpoint, run_of_renders
-from splatscore.formats.runs.inria import model_of_iteration
+from splatscore.formats.runs.detect import find_run, is_run, model_in_folder, run_of_checkpoint, run_of_renders
 from splatscore.formats.runs.layout import holds_dataset
 from splatscore.formats.splats.detect import is_checkpoint
 from splatscore.model.errors import InputError, unknown_name
@@ -53,7 +52,7 @@ def identify(prediction: Any, truth: Any, options: SceneOptions) -> Inputs:
     if use not in {None, *_USES}:
         raise unknown_name("part of a run", str(use), _USES)
     path, folder = as_path(prediction), dataset_folder(truth)
-    path = path and (model_of_iteration(path) or path)
+    path = path and (model_in_folder(path) or path)
     run, is_fixed = None, True
     if isinstance(prediction, Run):
         run = prediction

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from splatscore.metrics.scorer import Scorer
@@ -12,6 +13,9 @@ from splatscore.protocol.values import format_value
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
 from splatscore.scoring.loop import Addition, Extension, ScoredView
+
+_MOST_VIEWS = 12
+"""With more views than this, a sample of them estimates the change, so that the cost stays small."""
 
 
 def alternative_extensions(scene: Scene, scorer: Scorer) -> list[Extension]:
@@ -27,11 +31,16 @@ class _OtherBackground(Extension):
         self.colour = WHITE if scene.protocol.truth_background == BLACK else BLACK
         self.protocol = replace(scene.protocol, truth_background=self.colour, render_background=self.colour)
         self.scorer = Scorer(self.protocol, ["psnr"], operations=scorer.operations)
+        self.sampled = {view.name for view in scene.views[:: math.ceil(len(scene.views) / _MOST_VIEWS)]}
 
     def observe(self, item: ScoredView) -> Addition:
         scene, view, truth, frame = item.scene, item.view, item.resident_truth, item.resident_frame
         # A flattened render has its own background, and a learned exposure acts on the one that it was rendered for.
-        if frame.alpha is None or (scene.prediction.model and scene.prediction.model.exposures):
+        if (
+            view.name not in self.sampled
+            or frame.alpha is None
+            or (scene.prediction.model and scene.prediction.model.exposures)
+        ):
             return Addition()
         if truth.stored.shape[2] == 4:
             truth = scene.truth(view, self.protocol, truth.stored)
@@ -40,8 +49,13 @@ class _OtherBackground(Extension):
         return Addition(note=self.scorer.score(pair).scores["psnr"])
 
     def finish(self, result: Result, notes: Sequence[Any]) -> Result:
-        if None in notes:
+        pairs = [(view, note) for view, note in zip(result.views, notes, strict=True) if view.name in self.sampled]
+        if any(note is None or not math.isfinite(note - view.scores["psnr"]) for view, note in pairs):
             return result
+        if len(pairs) == len(notes):
+            psnr = f"{fmean(notes):.2f}"
+        else:
+            psnr = f"about {result.mean['psnr'] + fmean(note - view.scores['psnr'] for view, note in pairs):.1f}"
         decision, name = result.decisions["background"], format_value(self.colour)
-        text = f"{decision.text} (on {name}: {math.fsum(notes) / len(notes):.2f} dB; use --background {name})"
+        text = f"{decision.text} (on {name}: {psnr} dB; use --background {name})"
         return replace(result, decisions={**result.decisions, "background": replace(decision, text=text)})

@@ -39,6 +39,11 @@ def trainer_of_model(name: str | None) -> Trainer | None:
     return next((trainer for trainer in TRAINERS if name and trainer.model_name == name), None)
 
 
+def model_in_folder(folder: Path) -> Path | None:
+    """Find the checkpoint that a folder such as point_cloud/iteration_30000 stands for."""
+    return next(filter(None, (trainer.model_in_folder(folder) for trainer in TRAINERS)), None)
+
+
 def find_run(path: Path, iteration: int | None = None, dataset: Path | None = None) -> Run | None:
     """Read the run whose folder or configuration is at `path`, if there is one.
 

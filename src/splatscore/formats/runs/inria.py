@@ -54,7 +54,7 @@ def _recognises(folder: Path) -> bool:
     return holds_any(folder, "cfg_args", "test/ours_*", "train/ours_*", "point_cloud/iteration_*")
 
 
-def model_of_iteration(folder: Path) -> Path | None:
+def _model_of_iteration(folder: Path) -> Path | None:
     """Find the model in a folder such as point_cloud/iteration_30000."""
     return model if (model := folder / "point_cloud.ply").is_file() and not _recognises(folder) else None
 
@@ -91,7 +91,7 @@ def read_inria_run(
     options = stored | dict(overrides or {})
     models = numbered(folder.glob("point_cloud/iteration_*"), r"iteration_(\d+)")
     checkpoints = numbered(folder.glob("chkpnt*.pth"), r"chkpnt(\d+)\.pth")
-    checkpoints |= {n: ply for n, parent in models.items() if (ply := model_of_iteration(parent))}
+    checkpoints |= {n: ply for n, parent in models.items() if (ply := _model_of_iteration(parent))}
     # DNGaussian scores its eval folder. Its test folder holds other views, some of which it trains on.
     is_dngaussian = "n_sparse" in options
     tests, trains = (
@@ -287,6 +287,7 @@ TRAINER = Trainer(
     configurations=("cfg_args",),
     renders_pattern=r"(?:test|eval)/ours_(\d+)(?:/renders)?",
     model_pattern=r"point_cloud/iteration_(\d+)/[^/]+|chkpnt(\d+)[^/]*",
+    model_in_folder=_model_of_iteration,
     native_models=("*.pth",),
     keeps_exports=True,
 )

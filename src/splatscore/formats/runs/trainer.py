@@ -22,6 +22,8 @@ class Trainer:
     """Matches the path of its saved renders inside a run. The last group that matches is the iteration."""
     model_pattern: str | None = None
     """Matches the path of a checkpoint inside a run, in the same way."""
+    model_in_folder: Callable[[Path], Path | None] = lambda folder: None
+    """Finds the checkpoint in the folder of one iteration, for a trainer that has such folders."""
     native_models: tuple[str, ...] = ()
     """Patterns for the names of files that hold the trained model unchanged, so that recorded scores apply to them."""
     keeps_exports: bool = False
