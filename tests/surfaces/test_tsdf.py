@@ -75,18 +75,35 @@ def test_colour_is_the_mean_over_the_views():
     assert np.unique(mesh.colours, axis=0).tolist() == [[155, 127, 178]]
 
 
-def test_every_case_of_marching_cubes_joins_its_neighbours_without_cracks():
-    volume = TsdfVolume(1.0, 0.6, np.zeros(3), coloured=False)
+def volume_of(field, seen=True):
+    """Put a 32³ field into eight blocks."""
+    volume, seen = TsdfVolume(1.0, 0.6, np.zeros(3), coloured=False), np.broadcast_to(seen, field.shape)
     volume._allocate(block_keys(np.full((1, 3), 16.0), 16.0, 0.6, volume.origin))
-    field = np.pad(np.random.default_rng(0).normal(size=(30, 30, 30)), 1, constant_values=1)
     for block, (x, y, z) in zip(volume.blocks, volume.first_centres(np.arange(8)).astype(int), strict=True):
-        block[WEIGHT], block[DISTANCE] = 1, field[x : x + 16, y : y + 16, z : z + 16].ravel()
-    mesh = extract_mesh(volume)
+        part = np.s_[x : x + 16, y : y + 16, z : z + 16]
+        block[WEIGHT], block[DISTANCE] = seen[part].ravel(), (field * seen)[part].ravel()
+    return volume
+
+
+def test_blocks_are_joined_without_cracks():
+    mesh = extract_mesh(volume_of(np.pad(np.random.default_rng(0).normal(size=(30, 30, 30)), 1, constant_values=1)))
     solid = trimesh.Trimesh(mesh.points, mesh.faces, process=False)
     assert solid.is_watertight and solid.is_winding_consistent and solid.volume > 0
-    measure = pytest.importorskip("skimage.measure")
-    points, *_ = measure.marching_cubes(field, 0, method="lorensen")
-    assert (len(points), KDTree(mesh.points).query(points + 0.5)[0].max() < 1e-5) == (len(mesh), True)
+
+
+def test_vertices_are_the_zero_crossings_of_the_cubes_whose_corners_were_all_seen():
+    random = np.random.default_rng(0)
+    field, seen = random.normal(size=(32, 32, 32)), random.random((32, 32, 32)) < 0.6
+    corners = np.array(list(product((0, 1), repeat=3)))
+    cubes = np.argwhere(np.lib.stride_tricks.sliding_window_view(seen, (2, 2, 2)).all(axis=(3, 4, 5)))
+    expected = []
+    for step in np.eye(3, dtype=int):
+        starts = np.unique((cubes[:, None] + corners[corners @ step == 0]).reshape(-1, 3), axis=0)
+        a, b = field[tuple(starts.T)], field[tuple((starts + step).T)]
+        expected.extend((starts + 0.5 + (a / (a - b))[:, None] * step)[a * b < 0])
+    mesh = extract_mesh(volume_of(field, seen))
+    assert len(mesh) == len(expected) > 1000
+    assert KDTree(mesh.points).query(expected)[0].max() < 1e-5
 
 
 def test_the_mesh_does_not_depend_on_the_number_of_threads(monkeypatch):

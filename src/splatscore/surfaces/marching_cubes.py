@@ -1,45 +1,87 @@
-"""Extract the zero surface of a TSDF volume by marching cubes.
+"""Extract the zero surface of a sparse TSDF volume, with scikit-image's marching cubes.
 
-A cube with a corner that no view has seen gives no triangles. Libraries mesh dense grids, and calling one for each
-block and then welding the pieces takes longer than the whole of the fusion.
+scikit-image finds the triangles of each block. This module joins the blocks, and gives the vertices their positions and
+colours. A cube with a corner that no view has seen gives no triangles.
 """
 
-import numpy as np
+from itertools import product
 
-from splatscore.compute.kernels import kernel
+import numpy as np
+from skimage.measure import marching_cubes
+
 from splatscore.compute.progress import track
 from splatscore.compute.threads import spans, spread, stream, thread_count
-from splatscore.model.arrays import Array, Floats
+from splatscore.model.arrays import Array
 from splatscore.model.surface import Surface
-from splatscore.surfaces.cube_cases import CUBE_CASES, MAX_TRIANGLES
-from splatscore.surfaces.tsdf import BLOCK_SIDE, BLOCK_VOXELS, COLOUR, DISTANCE, WEIGHT, TsdfVolume
+from splatscore.surfaces.tsdf import BLOCK_SIDE, BLOCK_VOXELS, COLOUR, DISTANCE, WEIGHT, TsdfVolume, sorted_unique
 
-_BLOCKS_PER_TASK = 32
+_BLOCKS_PER_TASK = 64
+_PADDED_SIDE = BLOCK_SIDE + 1
+"""The last cubes of a block need the first voxels of the next blocks."""
 
 
 def extract_mesh(volume: TsdfVolume) -> Surface:
     """Return the mesh, with its faces wound anticlockwise as seen from the cameras' side."""
-    neighbours = volume.neighbours()
-
-    def triangles_in(span: tuple[int, int]) -> Array:
-        edges = np.empty(3 * MAX_TRIANGLES * BLOCK_VOXELS * (span[1] - span[0]), np.int64)
-        return edges[: _march(volume.blocks, neighbours[slice(*span)], CUBE_CASES, edges)].copy()
-
+    neighbours, signs = volume.neighbours(), _voxel_signs(volume)
     tasks = spans(len(neighbours), _BLOCKS_PER_TASK)
-    parts = list(track(stream(triangles_in, tasks, at_once=thread_count()), len(tasks), "Extracting the mesh"))
-    is_used = np.zeros(3 * BLOCK_VOXELS * len(neighbours), np.bool_)
-    for part in parts:
-        is_used[part] = True
-    # Each grid edge that the surface crosses holds one vertex.
-    edges = np.flatnonzero(is_used)
-    del is_used
-    if not len(edges):
+    found = stream(lambda span: _triangles(signs, neighbours[slice(*span)]), tasks, at_once=thread_count())
+    parts = [part for part in track(found, len(tasks), "Extracting the mesh") if part]
+    if not parts:
         return Surface(np.empty((0, 3)), np.empty((0, 3), np.int32))
-    faces = np.concatenate(spread(lambda part: np.searchsorted(edges, part).astype(np.int32), parts))
+    # Each grid edge that the surface crosses holds one vertex, which neighbouring blocks share.
+    edges = sorted_unique(np.concatenate([part_edges for part_edges, _ in parts]))
+    faces = np.concatenate(spread(lambda part: np.searchsorted(edges, part[0]).astype(np.int32)[part[1]], parts))
     del parts
     placed = spread(lambda span: _vertices_on(edges[slice(*span)], volume, neighbours), spans(len(edges), 1 << 15))
     points, colours = (np.concatenate(values) for values in zip(*placed, strict=True))
-    return Surface(points, faces.reshape(-1, 3), colours=colours if volume.coloured else None)
+    return Surface(points, faces, colours=colours if volume.coloured else None)
+
+
+def _voxel_signs(volume: TsdfVolume) -> Array:
+    """Return (blocks + 1, z, y, x): 1 inside the surface, -1 outside, and 0 where no view has seen the voxel.
+
+    With these signs and this order of axes, scikit-image cuts each cube into the same triangles as Open3D. The extra
+    block is unseen, and stands for every missing neighbour.
+    """
+    signs = np.zeros((len(volume.blocks) + 1, BLOCK_SIDE, BLOCK_SIDE, BLOCK_SIDE), np.int8)
+
+    def fill(span: tuple[int, int]) -> None:
+        blocks = volume.blocks[slice(*span)]
+        values = 2 * (blocks[:, DISTANCE] < 0).view(np.int8) - (blocks[:, WEIGHT] > 0).view(np.int8)
+        signs[slice(*span)] = values.reshape(-1, *signs.shape[1:]).transpose(0, 3, 2, 1)
+
+    spread(fill, spans(len(volume.blocks), _BLOCKS_PER_TASK))
+    return signs
+
+
+def _triangles(signs: Array, neighbours: Array) -> tuple[Array, Array] | None:
+    """Mesh some blocks. Return the grid edge of each vertex and the faces, or None if they hold no surface."""
+    padded = np.empty((len(neighbours), _PADDED_SIDE, _PADDED_SIDE, _PADDED_SIDE), np.int8)
+    own_and_next = (slice(BLOCK_SIDE), slice(BLOCK_SIDE)), (slice(BLOCK_SIDE, None), slice(1))
+    for column, ((to_x, x), (to_y, y), (to_z, z)) in enumerate(product(own_and_next, repeat=3)):
+        padded[:, to_z, to_y, to_x] = signs[neighbours[:, column], z, y, x]
+    # scikit-image reads a cube's mask at its last corner. The blocks are stacked, and no cube spans two of them.
+    is_crossed = np.zeros(padded.shape, np.bool_)
+    is_crossed[:, 1:, 1:, 1:] = (_cube_sums(np.abs(padded)) == 8) & (np.abs(_cube_sums(padded)) < 8)
+    if not is_crossed.any():
+        return None
+    stack, mask = (values.reshape(-1, _PADDED_SIDE, _PADDED_SIDE) for values in (padded, is_crossed))
+    midpoints, faces, *_ = marching_cubes(stack, 0, mask=mask, method="lorensen")  # type: ignore[no-untyped-call]
+
+    # Because it was given only signs, each vertex is the midpoint of an edge, and so names that edge exactly.
+    k, j, i = np.rint(2 * midpoints.T).astype(np.int64)
+    axis = (j & 1) + 2 * (k & 1)
+    (block, k), j, i = np.divmod(k >> 1, _PADDED_SIDE), j >> 1, i >> 1
+    owner = neighbours[block, 4 * (i == BLOCK_SIDE) + 2 * (j == BLOCK_SIDE) + (k == BLOCK_SIDE)]
+    voxel = np.ravel_multi_index((i, j, k), (BLOCK_SIDE,) * 3, mode="wrap")
+    return 3 * (owner * BLOCK_VOXELS + voxel) + axis, faces
+
+
+def _cube_sums(blocks: Array) -> Array:
+    """Add up the values at the eight corners of each cube."""
+    blocks = blocks[:, 1:] + blocks[:, :-1]
+    blocks = blocks[:, :, 1:] + blocks[:, :, :-1]
+    return np.asarray(blocks[..., 1:] + blocks[..., :-1])
 
 
 def _vertices_on(edges: Array, volume: TsdfVolume, neighbours: Array) -> tuple[Array, Array]:
@@ -56,36 +98,3 @@ def _vertices_on(edges: Array, volume: TsdfVolume, neighbours: Array) -> tuple[A
     offsets[np.arange(len(edges)), axis] += fraction
     colours = start[:, COLOUR:] + fraction[:, None] * (end[:, COLOUR:] - start[:, COLOUR:])
     return volume.first_centres(block) + offsets * volume.voxel, np.rint(colours).astype(np.uint8)
-
-
-@kernel
-def _march(blocks: Floats, neighbours: Array, table: Array, edges: Array) -> int:
-    """Write the grid edges of each triangle's three vertices, and return how many were written."""
-    side = BLOCK_SIDE + 1
-    # The state of each voxel, with one more layer from the next blocks: 1 is inside, 0 outside, and 256 unseen.
-    states = np.empty((side, side, side), np.uint16)
-    count = 0
-    for block in range(len(neighbours)):
-        for x in range(side):
-            for y in range(side):
-                for z in range(side):
-                    owner = neighbours[block, (x >> 4) * 4 + (y >> 4) * 2 + (z >> 4)]
-                    voxel = (x & 15) << 8 | (y & 15) << 4 | z & 15
-                    is_seen = owner >= 0 and blocks[owner, WEIGHT, voxel] > 0
-                    states[x, y, z] = (1 if blocks[owner, DISTANCE, voxel] < 0 else 0) if is_seen else 256
-        for cube in range(BLOCK_VOXELS):
-            x, y, z = cube >> 8, cube >> 4 & 15, cube & 15
-            case = 0
-            for corner in range(8):
-                case |= int(states[x + (corner >> 2), y + (corner >> 1 & 1), z + (corner & 1)]) << corner
-            if not 0 < case < 255:
-                continue
-            for entry in range(table.shape[1]):
-                if table[case, entry] < 0:
-                    break
-                corner, axis = table[case, entry] // 3, table[case, entry] % 3
-                i, j, k = x + (corner >> 2), y + (corner >> 1 & 1), z + (corner & 1)
-                owner = neighbours[block, (i >> 4) * 4 + (j >> 4) * 2 + (k >> 4)]
-                edges[count] = (owner * BLOCK_VOXELS + ((i & 15) << 8 | (j & 15) << 4 | k & 15)) * 3 + axis
-                count += 1
-    return count

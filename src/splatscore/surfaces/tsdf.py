@@ -64,13 +64,13 @@ def block_keys(points: Doubles, block_length: float, truncation: float, origin: 
     cubes = sum((corners[axis] * _KEY_WEIGHTS[axis] << 3) + (lengths[axis] - shortest << axis) for axis in range(3))
     steps = np.arange(shortest + 2)
     for axis in range(3):
-        cubes = _sorted_unique(cubes)[:, None]
+        cubes = sorted_unique(cubes)[:, None]
         is_inside = steps <= shortest + (cubes >> axis & 1)
         cubes = ((cubes & ~(1 << axis)) + (steps * _KEY_WEIGHTS[axis] << 3))[is_inside]
-    return _sorted_unique(cubes) >> 3
+    return sorted_unique(cubes) >> 3
 
 
-def _sorted_unique(keys: Array | int) -> Array:
+def sorted_unique(keys: Array | int) -> Array:
     """Do what `np.unique` does, always by sorting. Newer NumPy hashes instead, which is slower for many keys."""
     ordered = np.sort(keys)
     return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
