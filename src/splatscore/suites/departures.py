@@ -57,7 +57,8 @@ def _differences(benchmark: Benchmark, scene: str, result: Result) -> Iterator[s
     axes = dict(result.protocol)
     if axes["images"] == "images":
         axes["images"] = ""
-    if axes["downscale_from"] == "shipped" and axes["downscale"] != 1 and not axes["images"]:
+    is_shipped = axes["downscale_from"] == "shipped" and axes["downscale"] != 1 and not axes["images"]
+    if is_shipped and benchmark.size_of(scene).resolution == 1:
         axes |= {"images": f"images_{axes['downscale']:g}", "downscale": 1.0}
     expected = {**benchmark_axes(benchmark, scene), **benchmark.expects}
     expected.pop("downscale_from", None)
@@ -66,7 +67,7 @@ def _differences(benchmark: Benchmark, scene: str, result: Result) -> Iterator[s
             yield f"{axis} is {found or 'the default'}, not {format_value(value) or 'the default'}"
     if benchmark.protocol and result.preset != benchmark.protocol:
         yield f"the protocol is {result.preset}, not {benchmark.protocol}"
-    if result.split != benchmark.split or axes["split"] not in {benchmark.split, "every-8", "val-else-test"}:
+    if result.split != benchmark.split or axes["split"] not in {benchmark.split, "test", "every-8", "val-else-test"}:
         yield f"the views are not its {benchmark.split} views"
     if benchmark.views and len(result.views) != benchmark.views:
         yield f"there are {len(result.views)} views, not {benchmark.views}"

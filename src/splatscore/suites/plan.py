@@ -97,7 +97,8 @@ def benchmark_axes(benchmark: Benchmark, scene: str) -> dict[str, Any]:
     size = benchmark.size_of(scene)
     images = "" if size.images == Size().images else size.images
     axes: dict[str, Any] = {"images": images, "downscale": size.resolution} if benchmark.scenes else {}
-    if benchmark.scenes and (size.resolution != 1 or not benchmark.protocol):
+    # A preset has its own rule for where smaller images come from.
+    if benchmark.scenes and not benchmark.protocol:
         axes["downscale_from"] = "resize"
     return parse_settings(axes | ({"split": "all"} if benchmark.split == "all" else {}) | dict(benchmark.axes))
 

@@ -1,11 +1,13 @@
 """Means, ranks, footnotes and quoted rows, and the files that hold them."""
 
 import csv
+import json
 import shutil
 import statistics
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from splatscore import InputError, evaluate, geometry, load_result, report, save, suite, table
@@ -14,8 +16,10 @@ from splatscore.model.suite import Method, SceneSet
 from splatscore.reporting.exports import exported
 from splatscore.suites.tabulation.quoted import catalogue
 from tests.support.chunks import write_benchmark
-from tests.support.meshing import write_dtu_benchmark
+from tests.support.meshing import RADIUS, ball_cameras, write_ball_dataset, write_ball_run, write_dtu_benchmark
+from tests.support.scenes import textured, write_folder
 from tests.support.suites import suite_of, write_captures, write_project
+from tests.support.surfaces import sphere, write_tanks_scene
 
 NINE, SEVEN = (list(BENCHMARKS[f"mipnerf360-{count}"].scenes) for count in (9, 7))
 
@@ -330,3 +334,37 @@ def test_a_blank_score_leaves_no_mean():
 def test_a_run_that_stopped_early_is_footnoted():
     answer = table([*rows_of("a", step=7000), *rows_of("b", step=29999)])
     assert answer.rows[0].notes["psnr"] == ["Its runs are of different iterations, from 7000 to 30000."]
+
+
+@pytest.mark.slow
+def test_a_checkpoint_gives_the_f_score_of_tanks_and_temples(tmp_path):
+    pytest.importorskip("open3d", exc_type=ImportError)
+    write_ball_run(tmp_path / "runs/ours/Barn", write_ball_dataset(tmp_path / "data/Barn", alpha=False))
+    centres, square = np.array([camera.position for camera in ball_cameras()]), [(-1, -1), (1, -1), (1, 1), (-1, 1)]
+    write_tanks_scene(tmp_path / "truth/Barn", "Barn", sphere(RADIUS, 30_000), centres, np.eye(4), square, (-1, 1))
+    answer = table(tmp_path / "runs", surface=tmp_path / "truth", published="2dgs,3dgs")
+    assert answer.datasets[0].metrics == ["fscore"]
+    assert [(row.method, row.rank["fscore"]) for row in answer.rows] == [("ours", 1), ("2DGS (code)", 2)]
+    assert [row.mean["fscore"] for row in answer.rows] == pytest.approx([1, 0.41], abs=0.03)
+
+
+def test_dycheck_is_scored_at_half_size_on_its_validation_views(tmp_path):
+    scene, names = tmp_path / "data/apple", ["0_00000", "1_00000"]
+    write_folder(scene / "rgb/2x", {name: textured(0, 48, 64) for name in names})
+    write_folder(scene / "rgb/1x", {name: textured(5, 96, 128) for name in names})
+    write_folder(scene / "covisible/2x/val", {names[1]: np.full((48, 64), 255, np.uint8)})
+    camera = {"orientation": np.eye(3).tolist(), "position": [0, 0, 0], "focal_length": 140}
+    files = {
+        "dataset": {"ids": names, "train_ids": names[:1], "val_ids": names[1:]},
+        "metadata": {name: {"warp_id": 0} for name in names},
+        **{f"camera/{name}": camera | {"principal_point": [64, 48], "image_size": [128, 96]} for name in names},
+    }
+    (scene / "camera").mkdir()
+    for name, content in files.items():
+        (scene / f"{name}.json").write_text(json.dumps(content))
+    write_folder(tmp_path / "runs/ours/apple", {names[1]: textured(1, 48, 64)})
+    answer = table(tmp_path / "runs", truth=tmp_path / "data", benchmark="dycheck", metrics="psnr")
+    assert answer.rows[0].scenes["apple"] == pytest.approx(
+        evaluate(textured(1, 48, 64), textured(0, 48, 64), metrics="psnr").mean
+    )
+    assert answer.datasets[0].notes == []

@@ -9,7 +9,7 @@ SEPARATORS = "_-. "
 KNOWN_SCENES = frozenset(scene for benchmark in BENCHMARKS.values() for scene in benchmark.scenes)
 DATASET_FILES = frozenset(
     {"sparse", "transforms.json", "transforms_train.json", "transforms_test.json", "poses_bounds.npy", "cameras.npz"}
-    | {"cameras_sphere.npz", "scene.json", "dslr", "rgb.txt", "traj.txt"}
+    | {"cameras_sphere.npz", "scene.json", "dataset.json", "train_test_lists.json", "rgb.txt", "traj.txt"}
 )
 
 
@@ -24,7 +24,7 @@ GENERIC = _any_of(
     RENDERS.pattern,
     "runs?|outs?|outputs?|results?|logs?|exps?|experiments?|evals?|evaluation|test|images?|scores?|metrics|per_view",
     "models?|checkpoints?|ckpts?|point_cloud|ply|splats?|exports?|scene|data|datasets?|colmap|dense|undistorted",
-    "geometry|mesh|poses?|profile",
+    "dslr|geometry|mesh|poses?|profile",
 )
 """Names that say nothing about the method or the scene."""
 SCENE = _any_of(r"(?:scene|scan|seq|sequence)[_-]?(?:\d\w*|[a-z])", r"scene[_-]\w+")
