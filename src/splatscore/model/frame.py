@@ -1,8 +1,8 @@
 """One render, before a protocol puts it on a background."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from splatscore.model.arrays import Floats, Image, to_numpy
+from splatscore.model.arrays import Floats, Image
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,7 +25,3 @@ class Frame:
     """How many splats were blended."""
     normal_sum: Floats | None = None
     """(H, W, 3) Σ w·n in camera axes, for surfels."""
-
-    def on_host(self) -> "Frame":
-        """Copy colour and alpha to NumPy. The geometry maps are always NumPy arrays already."""
-        return replace(self, colour=to_numpy(self.colour), alpha=None if self.alpha is None else to_numpy(self.alpha))

@@ -22,18 +22,16 @@ class Pair:
     weights: Floats | None = None
     """(H, W) weights of the pixels, if a mask limits the scores. They are always on the host."""
 
-    def on_host(self) -> "Pair":
-        return replace(self, render=to_numpy(self.render), truth=to_numpy(self.truth))
-
 
 def resized_render(frame: Frame, truth: Truth, protocol: Protocol) -> Frame:
     """Resize the frame to the ground truth, if their sizes differ and the protocol allows it."""
     height, width = truth.image.shape[:2]
     if not protocol.resize_render or frame.colour.shape[:2] == (height, width):
         return frame
-    frame = frame.on_host()
-    alpha = None if frame.alpha is None else resize(frame.alpha[..., None], (width, height), "bicubic")[..., 0]
-    return Frame(colour=resize(frame.colour, (width, height), "bicubic"), alpha=alpha)
+    alpha = (
+        None if frame.alpha is None else resize(to_numpy(frame.alpha)[..., None], (width, height), "bicubic")[..., 0]
+    )
+    return Frame(colour=resize(to_numpy(frame.colour), (width, height), "bicubic"), alpha=alpha)
 
 
 def finish_render(frame: Frame, protocol: Protocol) -> Image:
@@ -63,8 +61,7 @@ def make_pair(frame: Frame, truth: Truth, protocol: Protocol, mask: Floats | Non
 
 
 def corrected_pair(frame: Frame, truth: Truth, protocol: Protocol, mask: Floats | None = None) -> Pair:
-    """Build the pair with the protocol's colour correction, which comes before the quantiser and runs on the host."""
-    frame, truth = frame.on_host(), truth.on_host()
+    """Build the pair with the protocol's colour correction, which comes before the quantiser and takes NumPy arrays."""
     render = as_floats(finish_render(frame, replace(protocol, quantiser="none")))
     height, width = render.shape[:2]
     weights = np.zeros((height, width), np.float32)

@@ -41,9 +41,6 @@ class Truth:
             return None
         return as_floats(self.conform(self.stored[..., 3:], "box"))[..., 0]
 
-    def on_host(self) -> "Truth":
-        return replace(self, image=to_numpy(self.image), stored=to_numpy(self.stored))
-
 
 def alpha_rule(protocol: Protocol, dataset: Dataset) -> AlphaRule:
     return protocol.photo_alpha if dataset.holds_photos and protocol.photo_alpha != "same" else protocol.truth_alpha

@@ -24,7 +24,7 @@ from splatscore.scene.predictions import Prediction
 class Scene:
     """The methods accept another protocol, so that an audit can vary the scene's own.
 
-    They give NumPy arrays. With `resident`, pixels that are on the scene's device stay there, as tensors.
+    They give NumPy arrays. Only images that are on the device `on` stay there, as tensors.
     """
 
     name: str
@@ -50,10 +50,10 @@ class Scene:
     """These are copied into the result."""
 
     def truth(
-        self, view: View, protocol: Protocol | None = None, stored: Image | None = None, *, resident: bool = False
+        self, view: View, protocol: Protocol | None = None, stored: Image | None = None, *, on: Device = HOST
     ) -> Truth:
         """Prepare the view's ground truth. `stored` is its image, if the caller has already read it."""
-        stored = (self.device if resident else HOST).read(view.picture) if stored is None else stored
+        stored = on.read(view.picture) if stored is None else stored
         with self.device.handling(stored):
             return prepare_truth(stored, view.camera, self.dataset, protocol or self.protocol)
 
@@ -68,10 +68,10 @@ class Scene:
         protocol: Protocol | None = None,
         *,
         geometry: bool = False,
-        resident: bool = False,
+        on: Device = HOST,
     ) -> Frame:
         """Render or read the prediction of the view, and check that it fits the ground truth."""
-        protocol, on = protocol or self.protocol, self.device if resident else HOST
+        protocol = protocol or self.protocol
         frame = self.prediction.frame(view, truth.camera, protocol, geometry=geometry, on=on)
         frame = resized_render(frame, truth, protocol)
         if saved := self.prediction.saved.get(view.name):

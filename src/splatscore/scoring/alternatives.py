@@ -34,17 +34,15 @@ class _OtherBackground(Extension):
         self.sampled = {view.name for view in scene.views[:: math.ceil(len(scene.views) / _MOST_VIEWS)]}
 
     def observe(self, item: ScoredView) -> Addition:
-        scene, view, truth, frame = item.scene, item.view, item.resident_truth, item.resident_frame
-        # A flattened render has its own background, and a learned exposure acts on the one that it was rendered for.
-        if (
-            view.name not in self.sampled
-            or frame.alpha is None
-            or (scene.prediction.model and scene.prediction.model.exposures)
-        ):
+        scene, view = item.scene, item.view
+        if view.name not in self.sampled:
             return Addition()
-        if truth.stored.shape[2] == 4:
-            truth = scene.truth(view, self.protocol, truth.stored)
-        with scene.device.handling(truth.image, frame.colour):
+        with item.images.uncopied() as (truth, frame, _):
+            # A flattened render has its own background, and a learned exposure acts on the one it was rendered for.
+            if frame.alpha is None or (scene.prediction.model and scene.prediction.model.exposures):
+                return Addition()
+            if truth.stored.shape[2] == 4:
+                truth = scene.truth(view, self.protocol, truth.stored)
             pair = make_pair(frame, truth, self.protocol, scene.mask(view, truth))
         return Addition(note=self.scorer.score(pair).scores["psnr"])
 

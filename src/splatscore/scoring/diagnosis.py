@@ -46,11 +46,10 @@ class Diagnosis(Extension):
         self.pooled = set(evenly_spaced(names, _MOST_VIEWS_POOLED))
 
     def observe(self, item: ScoredView) -> Addition:
-        pair = item.resident_pair
-        render, truth = pair.render[..., :3], pair.truth[..., :3]
         fine, has_motion, mask = None, False, (0.0, "")
-        with item.scene.device.handling(pair.render, item.resident_truth.stored):
-            sample = _sample(item.scene, item.view, item.resident_frame, item.resident_truth, pair)
+        with item.images.uncopied() as (prepared, frame, pair):
+            render, truth = pair.render[..., :3], pair.truth[..., :3]
+            sample = _sample(item.scene, item.view, frame, prepared, pair)
             identical = np.array_equal(sample.render, sample.truth) and bool(
                 (as_floats(pair.render) == as_floats(pair.truth)).all()
             )

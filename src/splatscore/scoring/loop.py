@@ -3,21 +3,21 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 from splatscore.compute.progress import track
 from splatscore.compute.threads import stream, thread_count
+from splatscore.devices.residency import ViewImages
 from splatscore.formats.arrays import shape_of
 from splatscore.formats.files import hash_file
 from splatscore.metrics.means import summarise
 from splatscore.metrics.registry import user_descriptions
 from splatscore.metrics.scorer import PairScores, Scorer
-from splatscore.model.arrays import Floats, is_tensor
+from splatscore.model.arrays import Floats
 from splatscore.model.dataset import View
 from splatscore.model.finding import Finding
 from splatscore.model.frame import Frame
-from splatscore.protocol.pair import Pair, corrected_pair, make_pair
+from splatscore.protocol.pair import Pair, corrected_pair
 from splatscore.protocol.signature import hash_array, hash_named, make_signature
 from splatscore.protocol.truth import Truth
 from splatscore.results.answer import plain
@@ -32,30 +32,25 @@ Output = TypeVar("Output")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ScoredView:
-    """The images and scores of one view. They are freed once the view has been scored.
-
-    The resident images may be tensors on a device. `truth`, `frame` and `pair` copy them to the host when first used.
-    """
+    """The images and scores of one view. They are freed once the view has been scored."""
 
     scene: Scene
     scorer: Scorer
     view: View
-    resident_truth: Truth
-    resident_frame: Frame
-    resident_pair: Pair
+    images: ViewImages
     scored: PairScores
 
-    @cached_property
+    @property
     def truth(self) -> Truth:
-        return self.resident_truth.on_host()
+        return self.images.truth
 
-    @cached_property
+    @property
     def frame(self) -> Frame:
-        return self.resident_frame.on_host()
+        return self.images.frame
 
-    @cached_property
+    @property
     def pair(self) -> Pair:
-        return self.resident_pair.on_host()
+        return self.images.pair
 
 
 @dataclass(frozen=True)
@@ -108,8 +103,7 @@ def over_views(scene: Scene, work: Callable[[View], Output], label: str, *, heav
         height, width = (camera.height, camera.width) if camera else shape_of(scene.views[0].picture)[:2]
         pixels = height * width / (scene.protocol.downscale**2 if heavy else 1)
         splats = len(scene.prediction.model.splats) if scene.prediction.model else 0
-        # A GPU needs a second view under way, to be decoded while it works.
-        least = 1 if scene.device.name == "cpu" else 2
+        least = scene.device.least_views_at_once
         at_once = max(least, int(thread_count() * min(1, (1e6 if heavy else 8e6) / pixels, 4e6 / max(splats, 1))))
     return iter(track(stream(work, scene.views, at_once=at_once), len(scene.views), label))
 
@@ -135,41 +129,28 @@ def score_views(
     first = scenes[0]
 
     def score_view(view: View) -> list[ViewOutcome]:
-        truth = first.truth(view, resident=True)
+        truth = first.truth(view, on=first.device)
         mask = first.mask(view, truth)
         digest = truth_digest(truth, mask)
         sizes = ViewSizes(tuple(truth.image.shape[:2]), None if mask is None else mask.shape)
-        frames = [
-            scene.frame(view, truth, geometry=any(extension.needs_geometry for extension in added), resident=True)
-            for scene, added in zip(scenes, extensions, strict=True)
-        ]
-        with first.device.handling(truth.image, *(frame.colour for frame in frames)):
-            pairs = [make_pair(frame, truth, scene.protocol, mask) for scene, frame in zip(scenes, frames, strict=True)]
+        images = []
+        for scene, added in zip(scenes, extensions, strict=True):
+            geometry = any(extension.needs_geometry for extension in added)
+            frame = scene.frame(view, truth, geometry=geometry, on=scene.device)
+            images.append(ViewImages(first.device, truth, frame, scene.protocol, mask))
         keep_maps = any(extension.needs_maps for added in extensions for extension in added)
-        scored = scorer.score_together(pairs, keep_maps=keep_maps)
+        scored = scorer.score_together([each.pair_to_score for each in images], keep_maps=keep_maps)
         if first.protocol.colour_correction != "none":
             corrected = [
-                corrected_pair(frame, truth, scene.protocol, mask) for scene, frame in zip(scenes, frames, strict=True)
+                corrected_pair(each.frame, each.truth, scene.protocol, mask)
+                for scene, each in zip(scenes, images, strict=True)
             ]
             for raw, fitted in zip(scored, scorer.score_together(corrected), strict=True):
                 raw.scores |= {f"cc/{name}": value for name, value in fitted.scores.items()}
                 raw.pools |= {f"cc/{name}": pool for name, pool in fitted.pools.items()}
         return [
-            _extend(
-                ScoredView(
-                    scene=scene,
-                    scorer=scorer,
-                    view=view,
-                    resident_truth=truth,
-                    resident_frame=frame,
-                    resident_pair=pair,
-                    scored=scores,
-                ),
-                added,
-                digest,
-                sizes,
-            )
-            for scene, frame, pair, scores, added in zip(scenes, frames, pairs, scored, extensions, strict=True)
+            _extend(ScoredView(scene=scene, scorer=scorer, view=view, images=each, scored=scores), added, digest, sizes)
+            for scene, each, scores, added in zip(scenes, images, scored, extensions, strict=True)
         ]
 
     return list(zip(*over_views(first, score_view, "Scoring", heavy="lpips" in scorer.metrics), strict=True))
@@ -182,10 +163,8 @@ def _extend(item: ScoredView, extensions: Sequence[Extension], digest: bytes, si
         scores |= addition.scores
         pools |= addition.pools
         digest += addition.truth_digest
-    colour = item.resident_frame.colour
-    unhashed = item.scene.prediction.model or is_tensor(colour)
     notes = [addition.note for addition in additions]
-    render_digest = b"" if unhashed else hash_array(colour)
+    render_digest = b"" if item.scene.prediction.model else item.images.render_digest()
     return ViewOutcome(ViewScores(item.view.name, scores, pools), digest, render_digest, notes, sizes, item.view.time)
 
 
