@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from splatscore.cli.parsers import COMMANDS, call, command_parser, overview_parser
+from splatscore.compute.ahead import compiling_ahead
 from splatscore.model.errors import InputError, unknown_name
 
 _BROKEN_PIPE = 141
@@ -21,7 +22,8 @@ def run_program() -> int:
     """Run `main` as a whole process."""
     # Garbage collection among the libraries' long-lived objects would add a fifth to a short run.
     gc.set_threshold(50_000)
-    status = main()
+    with compiling_ahead("splatscore.metrics.warm_up"):
+        status = main()
     gc.freeze()
     return status
 

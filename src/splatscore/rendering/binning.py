@@ -40,6 +40,7 @@ def _stage(staged: Floats, first: int, vectors: tuple[Lanes, ...]) -> None:
 @kernel
 def project(
     setup: Setup,
+    surfels: bool | None,
     batches: Floats,
     sh: Floats,
     first: int,
@@ -53,6 +54,8 @@ def project(
 
     The visible splats' records, boxes (first and last block, across and down) and depths are written side by
     side from the span's first splat on. Returns the index after the last one written.
+
+    `surfels` is None for Gaussians, so that Numba leaves out the code for surfels and compiles sooner.
     """
     staged = np.empty((_BASIS + 25) * LANES, F)
     columns, terms = records.shape[1], sh.shape[1]
@@ -60,7 +63,7 @@ def project(
     for batch in range(first, last):
         mean, shape, opacity = load_batch(batches, batch)
         centre = to_camera(setup, mean)
-        if setup.surfels:
+        if surfels is not None:
             drawable, u, v, rows, normal, tight, tiles = project_surfel(setup, centre, shape, opacity)
             _stage(staged, FORM, rows[0] + rows[1] + rows[2] + normal)
         else:

@@ -33,6 +33,8 @@ _LOOKAHEAD = 12
 _FEW_BLOCKS = 6
 """Up to this many blocks are quicker to blend than to test against the ellipse."""
 _BLOCK_TOPS = np.arange(0, TILE, BLOCK, dtype=F)
+_LANE_OFFSETS = np.array([np.arange(LANES) % BLOCK, np.arange(LANES) // BLOCK], F)
+"""The x and the y of each lane's pixel within its block."""
 _load_rows, _fill_rows = vectors_of(TILE_BLOCKS)
 
 
@@ -92,6 +94,7 @@ def _add_depth(state: Floats, at: int, weight: Lanes, depth: Lanes, before: Lane
 @kernel
 def blend_tiles(
     setup: Setup,
+    surfels: bool | None,
     records: Floats,
     boxes: Array,
     depths: Floats,
@@ -100,20 +103,22 @@ def blend_tiles(
     first_tile: int,
     colour: Floats,
     alpha: Floats,
-    geometry: Floats,
+    geometry: Floats | None,
 ) -> None:
-    """Render consecutive tiles, whose lists lie between consecutive `starts`. An empty `geometry` is skipped."""
+    """Render consecutive tiles, whose lists lie between consecutive `starts`.
+
+    `surfels` and `geometry` are None where they do not apply, so that Numba leaves their code out and compiles sooner.
+    """
     height, width = alpha.shape
-    columns, maps = (width + TILE - 1) // TILE, len(geometry)
+    columns, maps = (width + TILE - 1) // TILE, 0 if geometry is None else len(geometry)
     longest = 0
     for tile in range(len(starts) - 1):
         longest = max(longest, starts[tile + 1] - starts[tile])
     spare, buckets = np.empty(longest, np.uint64), np.empty(1 << 12, np.uint32)
     state = np.empty(TILE_BLOCKS**2 * _STATE * LANES, F)
     for block in range(TILE_BLOCKS**2):
-        for lane in range(LANES):
-            state[(block * _STATE + _X) * LANES + lane] = block % TILE_BLOCKS * BLOCK + lane % BLOCK
-            state[(block * _STATE + _Y) * LANES + lane] = block // TILE_BLOCKS * BLOCK + lane // BLOCK
+        store(state, (block * _STATE + _X) * LANES, load(_LANE_OFFSETS, 0) + F(block % TILE_BLOCKS * BLOCK))
+        store(state, (block * _STATE + _Y) * LANES, load(_LANE_OFFSETS, LANES) + F(block // TILE_BLOCKS * BLOCK))
 
     for tile in range(len(starts) - 1):
         count = starts[tile + 1] - starts[tile]
@@ -142,14 +147,14 @@ def blend_tiles(
             at = record * records.shape[1]
             u, v = item(records, at + U) - F(left), item(records, at + V) - F(top)
             opacity, rgb, form = (item(records, at + OPACITY), _triple(records, at + RED), _triple(records, at + FORM))
-            if not setup.surfels and bit_count(reached) > _FEW_BLOCKS:
+            if surfels is None and bit_count(reached) > _FEW_BLOCKS:
                 reached &= _blocks_in_ellipse(u, v, opacity, form)
             while reached:
                 block = lowest_bit(reached)
                 reached &= reached - np.uint64(1)
                 here = block * _STATE * LANES
                 dx, dy = load(state, here + _X * LANES) - u, load(state, here + _Y * LANES) - v
-                if setup.surfels:
+                if surfels is not None:
                     rows = form, _triple(records, at + FORM + 3), _triple(records, at + FORM + 6)
                     exponent, depth = surfel_exponent(rows, dx, dy, setup.near)
                 else:
@@ -159,10 +164,10 @@ def blend_tiles(
                 store(state, here + _TRANSMITTANCE * LANES, after)
                 _add_three(state, here + _COLOUR * LANES, weight, rgb)
                 open_blocks &= ~(np.uint64(lane_bits(after > F(0)) == 0) << np.uint64(block))
-                if maps and setup.surfels:
+                if geometry is not None and surfels is not None:
                     _add_depth(state, here + _GEOMETRY * LANES, weight, depth, before)
                     _add_three(state, here + (_GEOMETRY + 4) * LANES, weight, _triple(records, at + FORM + 9))
-                elif maps:
+                elif geometry is not None:
                     _add_depth(state, here + _GEOMETRY * LANES, weight, fill(item(depths, record)), before)
             if not open_blocks:
                 break
@@ -175,5 +180,6 @@ def blend_tiles(
                 alpha[y, x] = F(1) - abs(item(state, here + _TRANSMITTANCE * LANES))
                 for channel in range(3):
                     colour[y, x, channel] = item(state, here + (_COLOUR + channel) * LANES)
-                for part in range(maps):
-                    geometry[part, y, x] = item(state, here + (_GEOMETRY + part) * LANES)
+                if geometry is not None:
+                    for part in range(maps):
+                        geometry[part, y, x] = item(state, here + (_GEOMETRY + part) * LANES)

@@ -51,7 +51,7 @@ class _Projection:
 
     def __init__(self, splats: Splats, setup: Setup) -> None:
         batches, sh = packed(splats), np.ascontiguousarray(splats.sh, np.float32)
-        self.setup = setup
+        self.setup, self.surfels = setup, True if setup.surfels else None
         self.records = np.empty((len(splats), SURFEL_COLUMNS if setup.surfels else GAUSSIAN_COLUMNS), np.float32)
         self.boxes = np.empty((len(splats), 4), np.uint16)
         self.depths = np.empty(len(splats), np.float32)
@@ -61,7 +61,7 @@ class _Projection:
         def project_piece(piece: int) -> tuple[int, int]:
             first, last = pieces[piece]
             outputs = self.records, self.boxes, self.depths, self.counts[piece]
-            return first * LANES, project(setup, batches, sh, first, last, *outputs)
+            return first * LANES, project(setup, self.surfels, batches, sh, first, last, *outputs)
 
         self.visible = spread(project_piece, range(len(pieces)))
 
@@ -79,10 +79,11 @@ class _Projection:
         shares = np.linspace(0, len(entries), 1 + min(16 * thread_count(), 1 + len(entries) // 512))
         cuts = sorted({*np.searchsorted(starts, shares).tolist()})
         first_tile = top * self.counts.shape[2]
+        outputs = colour, alpha, maps if len(maps) else None
 
         def blend_run(run: int) -> None:
             lists = entries, starts[cuts[run] : cuts[run + 1] + 1], first_tile + cuts[run]
-            blend_tiles(self.setup, self.records, self.boxes, self.depths, *lists, colour, alpha, maps)
+            blend_tiles(self.setup, self.surfels, self.records, self.boxes, self.depths, *lists, *outputs)
 
         spread(blend_run, range(len(cuts) - 1))
 
