@@ -2,6 +2,7 @@
 
 from splatscore.metrics.registry import format_score, label_of, region_of
 from splatscore.reporting.blocks import Block, Table
+from splatscore.results.details import SubsetMean
 from splatscore.results.result import Result
 
 
@@ -9,7 +10,7 @@ def feed_forward_blocks(result: Result) -> list[Block]:
     """Give no block for a result that was scored without an index."""
     if not (index := result.details.get("index")):
         return []
-    subsets = {"All targets": {"scenes": index["scenes"], "views": len(result.views), "mean": result.mean}}
+    subsets = {"All targets": SubsetMean(scenes=index["scenes"], views=len(result.views), mean=result.mean)}
     if index["input_views"] and index["without_inputs"]["views"]:
         subsets["Without input frames"] = index["without_inputs"]
     subsets |= {f"{name.capitalize()} overlap": subset for name, subset in index["by_overlap"].items()}

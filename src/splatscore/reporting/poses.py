@@ -1,6 +1,7 @@
 """The scores of a trajectory, and the result of fitting test cameras, as tables."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,8 @@ def pose_fit_blocks(result: Result) -> list[Block]:
     """How far `--fit-poses` moved the cameras. The list is empty for a result without a fit."""
     if not (fit := result.details.get("pose_fit")):
         return []
-    views, formats = fit["views"], {"rotation_degrees": ".3f", "translation": ".4g", "pixels": ".2f"}
+    views: Mapping[str, Mapping[str, Any]] = fit["views"]
+    formats = {"rotation_degrees": ".3f", "translation": ".4g", "pixels": ".2f"}
     largest = sorted(views, key=lambda name: -views[name]["pixels"])[: 3 if len(views) > 1 else 0]
     rows = [["Median", *(format(np.median([v[key] for v in views.values()]), f) for key, f in formats.items())]]
     for rank, name in enumerate(largest):

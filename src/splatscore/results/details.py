@@ -25,6 +25,8 @@ class TruthInput(TypedDict, total=False):
     prepared: bool
     """Whether a trainer had already split, resized and composited the images."""
     hash: str
+    width: int
+    """The width of the first view's prepared ground truth, in pixels."""
 
 
 class Inputs(TypedDict, total=False):

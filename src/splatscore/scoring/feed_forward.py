@@ -1,12 +1,12 @@
 """Add to a feed-forward result the mean without its input frames, and the mean of each overlap class."""
 
 from dataclasses import replace
-from typing import Any
 
 from splatscore.metrics.means import by_scene, scene_of, summarise
 from splatscore.model.finding import Finding
 from splatscore.protocol.axes import Protocol
 from splatscore.results.answer import plain
+from splatscore.results.details import IndexDetails, SubsetMean
 from splatscore.results.result import Result, ViewScores
 
 _LEAST_SMALL_OVERLAP = 0.05
@@ -25,7 +25,7 @@ def with_index_summary(result: Result, protocol: Protocol) -> Result:
     if not (index := result.details.get("index")):
         return result
 
-    def subset(views: list[ViewScores]) -> dict[str, Any]:
+    def subset(views: list[ViewScores]) -> SubsetMean:
         return {"scenes": len(by_scene(views)), "views": len(views), "mean": plain(summarise(views, protocol))}
 
     listed, overlap, count = {*index["input_views"]}, index["overlap"], len(result.views)
@@ -34,7 +34,7 @@ def with_index_summary(result: Result, protocol: Protocol) -> Result:
     for view in result.views:
         if (scene := scene_of(view.name)) in overlap:
             classes[overlap_class(overlap[scene])].append(view)
-    summary = {
+    summary: IndexDetails = {
         "path": index["path"],
         "hash": index["hash"],
         "scenes": len(by_scene(result.views)),

@@ -194,7 +194,10 @@ def assemble_result(scene: Scene, outcomes: Sequence[ViewOutcome], extensions: S
         findings=list(scene.findings),
         details=plain({**scene.details, "times": times} if times else scene.details),
         inputs=plain(
-            {"prediction": _describe_prediction(scene, outcomes), "truth": _describe_truth(scene, truth_hash)}
+            {
+                "prediction": _describe_prediction(scene, outcomes),
+                "truth": _describe_truth(scene, truth_hash, outcomes[0]),
+            }
         ),
         provenance=provenance(scene.device),
     )
@@ -234,11 +237,12 @@ def _describe_prediction(scene: Scene, outcomes: Sequence[ViewOutcome]) -> dict[
     return {**described, "kind": "splats", "splats": len(splats), "sh_degree": splats.sh_degree}
 
 
-def _describe_truth(scene: Scene, truth_hash: str) -> dict[str, Any]:
+def _describe_truth(scene: Scene, truth_hash: str, first: ViewOutcome) -> dict[str, Any]:
     dataset = scene.dataset
     return {
         "path": dataset.path and dataset.path.absolute(),
         "kind": dataset.kind,
         "prepared": dataset.prepared,
         "hash": truth_hash,
+        "width": first.sizes.truth[1],
     }

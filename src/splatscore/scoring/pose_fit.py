@@ -1,7 +1,7 @@
 """`eval --fit-poses`: refine each scored camera with the model frozen, and score the view again."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,8 @@ from splatscore.model.similarity import rotation_angles
 from splatscore.protocol.axes import BLACK
 from splatscore.protocol.pair import crop, make_pair
 from splatscore.protocol.truth import Truth
+from splatscore.results.answer import plain
+from splatscore.results.details import Details
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
 from splatscore.scoring.loop import Addition, Extension, ScoredView
@@ -124,7 +126,7 @@ class PoseFit(Extension):
                 "It may have found a view that hides the model's errors, and not the true camera."
             )
             findings.append(Finding("pose-fit-far", "warning", message, {"views": far}))
-        details = {**result.details, "pose_fit": {"views": {name: asdict(move) for name, move in moves.items()}}}
+        details: Details = {**result.details, "pose_fit": {"views": plain(moves)}}
         return replace(result, findings=findings, details=details)
 
 

@@ -17,6 +17,7 @@ from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.protocol.pair import Pair, crop
 from splatscore.protocol.signature import hash_array, hash_named
+from splatscore.results.details import RegionDetails
 from splatscore.results.result import Result
 from splatscore.scoring.loop import Addition, ScoredView
 from splatscore.scoring.region_masks import Region, Regions
@@ -85,7 +86,8 @@ def _in_box(item: ScoredView, weights: Floats, least_side: int) -> PairScores | 
 
 
 def finish_regions(result: Result, regions: Regions, notes: Sequence[Mapping[str, RegionCoverage]]) -> Result:
-    described, findings = {}, list(result.findings)
+    described: dict[str, RegionDetails] = {}
+    findings = list(result.findings)
     for region in regions.listed:
         seen = [note[region.name] for note in notes]
         _check_weights(region, seen)
@@ -94,7 +96,9 @@ def finish_regions(result: Result, regions: Regions, notes: Sequence[Mapping[str
             "source": region.source,
             "scored_on": "box" if region.boxed else "mask",
             "share": sum(coverage.weight for coverage in seen) / sum(coverage.pixels for coverage in seen),
-            **{outcome: counts[outcome] for outcome in ("scored", "hidden", "too_small")},
+            "scored": counts["scored"],
+            "hidden": counts["hidden"],
+            "too_small": counts["too_small"],
             "view_shares": {view.name: s.weight / s.pixels for view, s in zip(result.views, seen, strict=True)},
         }
         if not counts["scored"]:
@@ -107,7 +111,7 @@ def finish_regions(result: Result, regions: Regions, notes: Sequence[Mapping[str
             f"No pixel of any view lies in {', '.join(given)}. "
             "Check that the masks are not blank, and that the name table has the values that the maps hold."
         )
-    return replace(result, details=result.details | {"regions": described}, findings=findings)
+    return replace(result, details={**result.details, "regions": described}, findings=findings)
 
 
 def _check_weights(region: Region, seen: Sequence[RegionCoverage]) -> None:
