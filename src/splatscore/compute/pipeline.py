@@ -32,43 +32,57 @@ class _Pipeline:
         self.turns: dict[Step, Turn] = {}
         self.unfinished: dict[Step, int] = {}
         self.waiting: deque[tuple[Step, Task]] = deque()
+        self.workers = 0
         self.stopped = False
 
     def work(self) -> None:
+        with self.changed:
+            self.workers += 1
         try:
             while claimed := self._claim():
                 step, task = claimed
-                task()
-                with self.changed:
-                    self.unfinished[step] -= 1
-                    is_last = not self.unfinished[step]
-                if is_last:
+                if task is None or self._run(step, task):
                     self._resume(step)
         finally:
             with self.changed:
                 self.stopped = True
                 self.changed.notify_all()
 
-    def _claim(self) -> tuple[Step, Task] | None:
+    def _claim(self) -> tuple[Step, Task | None] | None:
+        """Take a waiting task, or start a step's next turn."""
         with self.changed:
             while not self.stopped:
                 if self.waiting:
                     return self.waiting.popleft()
                 for step in reversed(self.steps):
                     if step not in self.turns and step.can_start():
-                        self.turns[step], self.unfinished[step] = step.turn(), 1
-                        return step, lambda: None
+                        self.turns[step] = step.turn()
+                        return step, None
                 if not self.turns:
                     break
                 self.changed.wait()
         return None
 
-    def _resume(self, step: Step) -> None:
-        tasks = next(filter(None, self.turns[step]), None)
+    def _run(self, step: Step, task: Task) -> bool:
+        """Run a task, and say whether it was the last of its batch."""
+        task()
         with self.changed:
-            if tasks:
-                self.unfinished[step] = len(tasks)
-                self.waiting.extend((step, task) for task in tasks)
-            else:
-                del self.turns[step]
-            self.changed.notify_all()
+            self.unfinished[step] -= 1
+            return not self.unfinished[step]
+
+    def _resume(self, step: Step) -> None:
+        """Go on with a turn, until it ends or yields tasks that other threads can share."""
+        for tasks in self.turns[step]:
+            if len(tasks) > 1 and self.workers > 1:
+                with self.changed:
+                    self.unfinished[step] = len(tasks)
+                    self.waiting.extend((step, task) for task in tasks)
+                    self.changed.notify_all()
+                return
+            # Queueing holds the interpreter lock, which every thread of every other view needs too.
+            for task in tasks:
+                task()
+        with self.changed:
+            del self.turns[step]
+            if self.workers > 1:
+                self.changed.notify_all()

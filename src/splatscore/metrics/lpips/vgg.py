@@ -18,17 +18,17 @@ from splatscore.model.arrays import Floats, Image, as_floats, read_only
 
 _SCHEMES = LARGE, LARGE, LARGE, SMALL, SMALL
 """One for each stage. In the last two, large tiles would add 200 MB of weights and double the rounding error."""
+_LEAST_BAND_PIXELS = 19_000, 9_000, 0, 0, 0
+"""For each stage. Small bands make many short turns, and each turn holds the interpreter lock for a moment."""
 _MOST_THREADS_PER_PASS = 8
 """Bands grow with the threads that share them. More threads than this work on other views."""
 
 
 class Vgg:
     def __init__(self, weights: Weights, stages: Sequence[Stage] = NETWORKS["vgg"].stages) -> None:
-        self.linear, self.stages, self.schemes = weights.linear, stages, _SCHEMES[: len(stages)]
+        self.linear, self.stages = weights.linear, stages
         schemes = {
-            layer.index: scheme
-            for stage, scheme in zip(stages, self.schemes, strict=True)
-            for layer in stage.convolutions
+            layer.index: scheme for stage, scheme in zip(stages, _SCHEMES, strict=False) for layer in stage.convolutions
         }
         first, *later = schemes
         made = spread(lambda index: Layer(*weights.convolutions[index], schemes[index]), later)
@@ -56,22 +56,32 @@ class _Step:
     target: Rows | None
     margin: int = 0
     shrink: int = 1
-    done: int = 0
+
+    def __post_init__(self) -> None:
+        self._plan_turn(0)
 
     def can_start(self) -> bool:
-        stop, source, target = min(self.done + self.band, self.height), self.source, self.target
-        has_input = not source or source.filled >= min(stop + self.margin, self.height)
-        has_room = not target or stop // self.shrink - target.spent <= target.capacity
-        return self.done < stop and has_input and has_room
+        """This is asked thousands of times in a pass, so its limits are worked out beforehand."""
+        source, target = self.source, self.target
+        return (
+            (source is None or source.filled >= self.rows_needed)
+            and (target is None or target.spent >= self.rows_to_free)
+            and self.start < self.height
+        )
 
     def turn(self) -> Turn:
-        stop = min(self.done + self.band, self.height)
-        yield from self.work(self.done, stop)
-        self.done = stop
+        stop = self.stop
+        yield from self.work(self.start, stop)
+        self._plan_turn(stop)
         if self.source:
             self.source.spent = stop - self.margin
         if self.target:
             self.target.filled = stop // self.shrink
+
+    def _plan_turn(self, start: int) -> None:
+        self.start, self.stop = start, min(start + self.band, self.height)
+        self.rows_needed = min(self.stop + self.margin, self.height)
+        self.rows_to_free = self.stop // self.shrink - self.target.capacity if self.target else 0
 
 
 class _Pass:
@@ -87,7 +97,7 @@ class _Pass:
 
     def steps(self, workspace: Workspace) -> list[_Step]:
         count, sizes = len(self.images), self.sizes
-        bands = [self._band(size[1], scheme.tile) for size, scheme in zip(sizes, self.network.schemes, strict=True)]
+        bands = [self._band(level) for level in range(len(sizes))]
         source = Rows(count, *sizes[0], 3, 3 * bands[0] + 1, workspace)
         steps = [_Step(partial(self._enter, source), source.height, bands[0], None, source)]
         for level, (stage, band) in enumerate(zip(self.network.stages, bands, strict=True)):
@@ -106,13 +116,16 @@ class _Pass:
             source = pooled or source
         return steps
 
-    def _band(self, width: int, tile: int) -> int:
+    def _band(self, level: int) -> int:
+        """Choose how many rows a stage takes at a time, so that each thread gets enough tiles for one product."""
+        width, tile = self.sizes[level][1], _SCHEMES[level].tile
         tiles_in_row = len(self.images) * -(-width // tile)
-        return tile * -(-self.sharing * TILES_PER_PRODUCT // tiles_in_row)
+        for_products = -(-self.sharing * TILES_PER_PRODUCT // tiles_in_row)
+        return tile * max(for_products, -(-_LEAST_BAND_PIXELS[level] // (width * tile)))
 
     def _cut(self, count: int) -> list[tuple[int, int]]:
         """Cut light work into pieces only if there are many threads. A few threads find other steps to do."""
-        return spans(count, -(-count // max(1, self.sharing // 2)))
+        return [(0, count)] if self.sharing < 4 else spans(count, -(-count // (self.sharing // 2)))
 
     def _enter(self, target: Rows, start: int, stop: int) -> Turn:
         def enter(index: int) -> None:
