@@ -239,10 +239,13 @@ def _describe_prediction(scene: Scene, outcomes: Sequence[ViewOutcome]) -> dict[
 
 def _describe_truth(scene: Scene, truth_hash: str, first: ViewOutcome) -> dict[str, Any]:
     dataset = scene.dataset
+    # Saved right halves are scored with crop_half=none, so the protocol does not show that they are halves.
+    are_halves = scene.run and scene.run.images.are_halves and dataset.prepared
     return {
         "path": dataset.path and dataset.path.absolute(),
         "kind": dataset.kind,
         "prepared": dataset.prepared,
         "hash": truth_hash,
         "width": first.sizes.truth[1],
+        **({"half": "right"} if are_halves else {}),
     }
