@@ -83,8 +83,8 @@ def field_rows(kind):
     """A row for each field of a dataclass, with the text that stands under it in the source."""
     source = "\n".join(inspect.getsource(base) for base in kind.__mro__ if dataclasses.is_dataclass(base))
     for field in dataclasses.fields(kind):
-        text = re.search(rf'^    {field.name}: .*\n    """((?s:.*?))"""', source, re.MULTILINE)
-        yield [f"`{field.name}`", text[1] if text else ""]
+        found = re.search(rf'^    {field.name}: (.*?)(?: = .*)?\n(?:    """((?s:.*?))""")?', source, re.MULTILINE)
+        yield [f"`{field.name}`", f"`{found[1]}`".replace(" | ", " or "), found[2] or ""]
 
 
 def class_parts(name, kind):
@@ -92,7 +92,7 @@ def class_parts(name, kind):
     if kind is splatscore.Protocol:
         return [*parts, "Its fields are the [axes](protocols.md)."]
     if dataclasses.is_dataclass(kind):
-        parts.append(table(["Field", "Meaning"], list(field_rows(kind))))
+        parts.append(table(["Field", "Type", "Meaning"], list(field_rows(kind))))
     elif "__init__" in vars(kind):
         parts.insert(0, signature(name, kind.__init__))
     if kind in {splatscore.Evaluator, splatscore.Answer, splatscore.Result}:

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Finding:
-    """Something that a reader of the scores should know. It never changes one."""
+    """A problem with the inputs that a reader of the scores should know. It never changes a score."""
 
     code: str
+    """A stable name for the kind of problem. Match on this, and not on the message."""
     severity: Literal["info", "warning"]
     message: str
     evidence: dict[str, Any] = field(default_factory=dict)

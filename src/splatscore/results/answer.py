@@ -10,7 +10,7 @@ import numpy as np
 
 
 def plain(value: Any) -> Any:
-    """`value` as strict JSON holds it. Infinities become "Infinity" and "-Infinity", and NaN becomes null."""
+    """Convert a value to what strict JSON can hold. Infinities become "Infinity" and "-Infinity", and NaN becomes null."""
     if is_dataclass(value):
         return {item.name: plain(getattr(value, item.name)) for item in fields(value)}
     if isinstance(value, Mapping):
@@ -25,11 +25,10 @@ def plain(value: Any) -> Any:
 
 
 class Answer:
-    """Base of the dataclasses that commands return.
+    """The base of the dataclasses that commands return."""
 
-    Python, pandas and Jupyter ask the answer itself how it looks. That is why these methods import from `reporting`,
-    against the order of the layers.
-    """
+    # Python, pandas and Jupyter ask the answer itself how it looks. That is why these methods import from
+    # `reporting`, against the order of the layers.
 
     @property
     def exit_status(self) -> int:
