@@ -40,6 +40,8 @@ from .model.suite import Suite as Suite
 from .protocol.axes import Protocol as Protocol
 from .protocol.preset import Preset as Preset
 from .results.answer import Answer as Answer
+from .results.geometry import GeometryResult as GeometryResult
+from .results.poses import TrajectoryResult as TrajectoryResult
 from .results.result import Result as Result
 from .results.result import ViewScores as ViewScores
 from .showcase.tour import demo as demo

@@ -10,7 +10,7 @@ import numpy as np
 
 
 def plain(value: Any) -> Any:
-    """Convert a value to what strict JSON can hold. Infinities become "Infinity" and "-Infinity", and NaN becomes null."""
+    """Convert a value for strict JSON. Infinities become "Infinity" and "-Infinity", and NaN becomes null."""
     if is_dataclass(value):
         return {item.name: plain(getattr(value, item.name)) for item in fields(value)}
     if isinstance(value, Mapping):
