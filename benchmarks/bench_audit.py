@@ -14,7 +14,7 @@ END = (
 
 
 def eight_axes(work, prediction):
-    assert len(splatscore.audit(prediction, LEGO, from_=START, to=END).axes) == 8
+    assert len(splatscore.audit(prediction, LEGO, from_=START, to=END).axes) == 7, "the two backgrounds are one change"
     ours, plain = race(
         lambda: splatscore.audit(prediction, LEGO, from_=START, to=END),
         lambda: splatscore.evaluate(prediction, LEGO, protocol=START, metrics="psnr,ssim"),
@@ -31,12 +31,3 @@ def rows():
     with tempfile.TemporaryDirectory() as folder:
         splatscore.render(model, LEGO, output=folder, rgba=True)
         yield eight_axes("its RGBA renders", folder)
-    found = []
-    ours, plain = race(
-        lambda: found.append(splatscore.audit(model, LEGO, match="psnr=27.64")),
-        lambda: splatscore.evaluate(model, LEGO, metrics="psnr", protocol="inria-log"),
-        rounds=1,
-        warm=False,
-    )
-    count = found[0].searched
-    yield Row(f"`--match psnr=27.64` on lego, {count} protocols", ours, f"{count} evaluations", count * plain)

@@ -10,7 +10,7 @@ import onnxruntime
 import torch
 
 import splatscore
-from benchmarks.harness import Row, race
+from benchmarks.harness import DATA, Row, race
 from benchmarks.inputs import LEGO, photo_pair
 from benchmarks.pytorch_metrics import vgg_lpips
 from splatscore.compute.simd import HAS_WIDE_REGISTERS, total, vectors_of
@@ -18,7 +18,8 @@ from splatscore.compute.threads import spread, thread_count
 from splatscore.formats.images import read_image
 from splatscore.metrics.lpips.alexnet import AlexNet
 from splatscore.metrics.lpips.networks import NETWORKS, lpips_form
-from tests.support.reference_lpips import PlainLpips, as_batch, random_weights
+from splatscore.metrics.lpips.weights import read_weights
+from tests.support.reference_lpips import PlainLpips, as_batch
 
 WIDE = 32 if HAS_WIDE_REGISTERS else 16
 load, _ = vectors_of(WIDE)
@@ -36,7 +37,8 @@ def multiply_add(values, turns):
 
 def onnx_session(network, folder):
     axes = {name: {2: "height", 3: "width"} for name in ("render", "truth")}
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         example = torch.rand(1, 3, 64, 64), torch.rand(1, 3, 64, 64)
         torch.onnx.export(network, example, folder / "net.onnx", input_names=[*axes], dynamic_axes=axes, dynamo=False)
     options = onnxruntime.SessionOptions()
@@ -93,8 +95,8 @@ def rows():
     rate, peak = winograd_flops(840, 1297) / ours / 1e9, thread_count() * turns * 12 * WIDE / busy / 1e9
     yield Row(f"LPIPS-VGG's products, {rate / peak:.0%} of the peak", rate, "multiply-adds alone", peak, unit="GFLOP/s")
 
-    weights = random_weights("alex")
+    weights = read_weights("alex", DATA / "weights/alexnet.safetensors")
     alexnet, plain, form = AlexNet(weights), PlainLpips(weights), lpips_form(splatscore.Protocol())
     batches = [as_batch(image) for image in pair]
     ours, theirs = race(lambda: alexnet.distance_maps(pair[1], [pair[0]], form), lambda: plain(*batches))
-    yield Row("LPIPS-AlexNet (seeded weights), 1297×840", ours, "PyTorch", theirs)
+    yield Row("LPIPS-AlexNet, 1297×840", ours, "PyTorch", theirs)

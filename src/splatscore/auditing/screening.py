@@ -35,7 +35,7 @@ _PROBES: list[dict[str, Any]] = [
 """The minor axes, with values that are far from their defaults. The members of a family differ only in these."""
 _SPREAD_FACTOR = 3
 """A member's mean is taken to lie within this many times the largest move that a probe makes in any sample view."""
-_PARENT_AXES = {
+_PARENT_AXES: dict[str, Any] = {
     "antialiasing": "off",
     **{axis: AXES[axis].default for axis in ("dilation", "clamp", "ssim_border")},
     **{axis: AXES[axis].default for axis in ("resize_filter", "alpha_order", "size_rounding", "intrinsics")},

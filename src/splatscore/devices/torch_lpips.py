@@ -52,7 +52,7 @@ class TorchLpips:
             with self.accelerator.working("computing LPIPS"):
                 maps = self._distances(truth[seen], [render[seen] for render in renders], form)
             bands.setdefault(piece[0].start, []).append(
-                [part[(..., *_own(piece, seen, field.stride))] for part, field in zip(maps, self.fields, strict=True)]
+                [_own(part, piece, seen, field.stride) for part, field in zip(maps, self.fields, strict=True)]
             )
         return [np.block([[maps[k] for maps in band] for band in bands.values()]) for k in range(len(self.stages))]
 
@@ -87,9 +87,10 @@ class TorchLpips:
             yield features / ((features.square().sum(0) + form.inner_epsilon).sqrt() + form.outer_epsilon)
 
 
-def _own(piece: tuple[slice, slice], seen: tuple[slice, slice], stride: int) -> list[slice]:
-    """The features, of those computed from the `seen` pixels, that belong to the piece."""
-    return [
+def _own(maps: Floats, piece: tuple[slice, slice], seen: tuple[slice, slice], stride: int) -> Floats:
+    """Cut maps that were computed from the `seen` pixels to the part that belongs to the piece."""
+    rows, columns = (
         slice((span.start - whole.start) // stride, -(-(span.stop - whole.start) // stride))
         for span, whole in zip(piece, seen, strict=True)
-    ]
+    )
+    return maps[..., rows, columns]

@@ -92,7 +92,7 @@ class _Pass:
         self.threads = min(thread_count(), _MOST_THREADS_PER_PASS)
         self.sharing = min(free_threads(), self.threads)
         height, width = images[0].shape[:2]
-        self.sizes = [(height >> level, width >> level) for level in range(len(network.stages))]
+        self.sizes: list[tuple[int, int]] = [(height >> level, width >> level) for level in range(len(network.stages))]
         self.maps = [np.empty((len(images) - 1, *size), np.float32) for size in self.sizes]
 
     def steps(self, workspace: Workspace) -> list[_Step]:

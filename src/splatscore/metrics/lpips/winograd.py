@@ -89,7 +89,7 @@ def _typical_inputs(scheme: Scheme) -> Doubles:
     places = np.arange(scheme.tile + 2)
     covariance = _NEIGHBOUR_CORRELATION ** abs(places - places[:, None])
     gains = np.sqrt(np.diag(scheme.of_inputs @ covariance @ scheme.of_inputs.T))
-    return _FEATURE_RMS * np.kron(gains, gains)
+    return np.asarray(_FEATURE_RMS * np.kron(gains, gains), np.float64)
 
 
 @inline
