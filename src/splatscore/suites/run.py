@@ -23,9 +23,9 @@ from splatscore.suites.checks import at_key, check_files
 from splatscore.suites.patterns import fill_path
 from splatscore.suites.plan import plan_cells, plan_shared_settings
 from splatscore.suites.publishing import PageWriter, publish
+from splatscore.suites.ranking.quoted import read_quotes, shared_protocol
 from splatscore.suites.scheduling import run_cells
 from splatscore.suites.summary import summed_up
-from splatscore.suites.tabulation.quoted import read_quotes, shared_protocol
 
 
 def suite(

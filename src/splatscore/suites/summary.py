@@ -20,10 +20,10 @@ from splatscore.results.table import TableResult, TableRow
 from splatscore.stats.run_scores import ByScene, RunScores, grouped, mean_over_scenes
 from splatscore.suites.departures import departures
 from splatscore.suites.plan import benchmark_of
-from splatscore.suites.tabulation.columns import merged
-from splatscore.suites.tabulation.quoted import Quote
-from splatscore.suites.tabulation.rows import DatasetRows, DatasetRuns, unused_quotes
-from splatscore.suites.tabulation.sentences import protocol_sentences, significance
+from splatscore.suites.ranking.columns import merged
+from splatscore.suites.ranking.quoted import Quote
+from splatscore.suites.ranking.rows import DatasetRows, DatasetRuns, unused_quotes
+from splatscore.suites.ranking.sentences import protocol_sentences, significance
 
 
 def summed_up(answer: SuiteResult, suite: Suite, quotes: Sequence[Quote]) -> SuiteResult:

@@ -14,7 +14,7 @@ from splatscore import InputError, evaluate, geometry, load_result, report, save
 from splatscore.model.benchmarks import BENCHMARKS, PUBLISHED_IMAGES
 from splatscore.model.suite import Method, SceneSet
 from splatscore.reporting.exports import exported
-from splatscore.suites.tabulation.quoted import catalogue
+from splatscore.suites.ranking.quoted import catalogue
 from tests.support.chunks import write_benchmark
 from tests.support.meshing import RADIUS, ball_cameras, write_ball_dataset, write_ball_run, write_dtu_benchmark
 from tests.support.scenes import textured, write_folder

@@ -1,1 +1,1 @@
-"""`table`: find runs in a tree of folders, score them as cells, and put them in the table of a paper."""
+"""The `table` command. It scores the runs that `discovery` finds, and gives their scores to `ranking`."""

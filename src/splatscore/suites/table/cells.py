@@ -21,14 +21,14 @@ from splatscore.stats.columns import is_cost, listed
 from splatscore.stats.run_scores import RunScores, grouped
 from splatscore.suites.cell import Cell, SharedSettings
 from splatscore.suites.contents import hash_value
+from splatscore.suites.discovery.ground_truth import GroundTruth, recorded_dataset, saved_truth
+from splatscore.suites.discovery.layout import NamedRun
+from splatscore.suites.discovery.search import Found
 from splatscore.suites.patterns import fill_maps
 from splatscore.suites.plan import benchmark_axes, checked_protocol, image_metrics, surface_task, with_neighbours
 from splatscore.suites.scheduling import run_cells
 from splatscore.suites.summary import scores_of_cell
-from splatscore.suites.table.ground_truth import GroundTruth, recorded_dataset, saved_truth
-from splatscore.suites.table.layout import NamedRun
 from splatscore.suites.table.options import TableOptions
-from splatscore.suites.table.search import Found
 
 _SIZE_AXES = {"images", "downscale", "size_cap"}
 

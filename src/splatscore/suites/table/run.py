@@ -19,17 +19,17 @@ from splatscore.stats.columns import asked_names, family_of, is_quality, listed
 from splatscore.stats.run_scores import RunScores, grouped
 from splatscore.suites.cell import Cell
 from splatscore.suites.departures import size_departures
+from splatscore.suites.discovery.ground_truth import GroundTruth
+from splatscore.suites.discovery.layout import NamedRun, name_runs
+from splatscore.suites.discovery.search import Search
+from splatscore.suites.discovery.selection import chosen_methods, one_source_each
 from splatscore.suites.plan import benchmark_named
+from splatscore.suites.ranking.columns import merged, with_usual_columns
+from splatscore.suites.ranking.quoted import Quote, read_quotes, shared_protocol
+from splatscore.suites.ranking.rows import DATASET_MEAN, DatasetRows, DatasetRuns, unused_quotes
+from splatscore.suites.ranking.sentences import protocol_sentences, significance
 from splatscore.suites.table.cells import ScoringPlan
-from splatscore.suites.table.ground_truth import GroundTruth
-from splatscore.suites.table.layout import NamedRun, name_runs
 from splatscore.suites.table.options import Paths, TableOptions
-from splatscore.suites.table.search import Search
-from splatscore.suites.table.selection import chosen_methods, one_source_each
-from splatscore.suites.tabulation.columns import merged, with_usual_columns
-from splatscore.suites.tabulation.quoted import Quote, read_quotes, shared_protocol
-from splatscore.suites.tabulation.rows import DATASET_MEAN, DatasetRows, DatasetRuns, unused_quotes
-from splatscore.suites.tabulation.sentences import protocol_sentences, significance
 from splatscore.version import __version__
 
 _NOT_FOR_TABLES = {"several-datasets", "summary-row"}

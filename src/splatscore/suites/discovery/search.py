@@ -18,9 +18,9 @@ from splatscore.model.run import Run
 from splatscore.protocol.splits import natural_key
 from splatscore.results.result import Result
 from splatscore.stats.run_scores import RunScores
+from splatscore.suites.discovery.words import DATASET_FILES, GROUND_TRUTH, KNOWN_SCENES, NOT_RENDERS, RENDERS, ROLES
 from splatscore.suites.patterns import matches
-from splatscore.suites.table.words import DATASET_FILES, GROUND_TRUTH, KNOWN_SCENES, NOT_RENDERS, RENDERS, ROLES
-from splatscore.suites.tabulation.columns import names_in_row
+from splatscore.suites.ranking.columns import names_in_row
 
 MAX_FOLDERS = 100_000
 _SKIPPED = re.compile(r"\..*|__\w+|.*\.previous-\d+|wandb|tensorboard|venv|node_modules|figures?|figs|plots?|videos?")

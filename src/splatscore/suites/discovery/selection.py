@@ -1,6 +1,6 @@
 """Choose one source for each method, scene and seed, and put the runs in the order of the table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from splatscore.analysis.checks import some
 from splatscore.model.errors import InputError, unknown_name
@@ -8,16 +8,15 @@ from splatscore.model.finding import Finding
 from splatscore.protocol.splits import natural_key
 from splatscore.stats.columns import listed
 from splatscore.stats.run_scores import grouped
-from splatscore.suites.table.layout import NamedRun
-from splatscore.suites.table.options import Names
-from splatscore.suites.table.words import ROLES
+from splatscore.suites.discovery.layout import NamedRun
+from splatscore.suites.discovery.words import ROLES
 
 _SCORED = ("run", "renders", "checkpoint")
 _PREFERENCE = (*_SCORED, "result", "imported")
 """The sources of image scores, best first. Geometry, poses and profiles add other scores to the same run."""
 
 
-def chosen_methods(runs: Sequence[NamedRun], methods: Names | Mapping[str, str]) -> list[NamedRun]:
+def chosen_methods(runs: Sequence[NamedRun], methods: str | Iterable[str] | Mapping[str, str] | None) -> list[NamedRun]:
     """Keep and rename the methods that the user listed. By default, `ours` comes last."""
     if methods is None:
         return sorted(runs, key=lambda run: run["method"].casefold().startswith("our"))

@@ -11,9 +11,9 @@ from splatscore.model.benchmarks import Size, dataset_named, scene_key
 from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
 from splatscore.stats.run_scores import grouped
+from splatscore.suites.discovery.search import Found
+from splatscore.suites.discovery.words import DATASET_FILES, GENERIC, GROUND_TRUTH
 from splatscore.suites.patterns import fill_path, matches
-from splatscore.suites.table.search import Found
-from splatscore.suites.table.words import DATASET_FILES, GENERIC, GROUND_TRUTH
 
 _DEEPEST = 3
 

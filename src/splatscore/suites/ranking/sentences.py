@@ -13,8 +13,8 @@ from splatscore.reporting.table import paper_number
 from splatscore.reporting.wording import counted, joined, unit_of
 from splatscore.results.analysis import Comparison, Comparisons
 from splatscore.stats.run_scores import ByScene, grouped
-from splatscore.suites.tabulation.comparability import lpips_form
-from splatscore.suites.tabulation.rows import DatasetRows
+from splatscore.suites.ranking.comparability import lpips_form
+from splatscore.suites.ranking.rows import DatasetRows
 
 _BASELINES = {"baseline", "base", "vanilla", "3dgs", "inria"}
 _SSIM_BORDERS = {"zero": "zero padding", "valid": "no padding"}

@@ -16,15 +16,15 @@ from splatscore.results.table import TableDataset, TableRow
 from splatscore.stats.columns import direction_of, is_cost
 from splatscore.stats.intervals import half_width, of_independent
 from splatscore.stats.run_scores import ByScene, RunScores, average, grouped
-from splatscore.suites.tabulation.columns import shown_costs, shown_scores
-from splatscore.suites.tabulation.comparability import (
+from splatscore.suites.ranking.columns import shown_costs, shown_scores
+from splatscore.suites.ranking.comparability import (
     Note,
     is_form_known,
     quote_notes,
     split_by_comparability,
     unranked,
 )
-from splatscore.suites.tabulation.quoted import Quote
+from splatscore.suites.ranking.quoted import Quote
 
 _CONFIDENCE = 0.95
 DATASET_MEAN = ""

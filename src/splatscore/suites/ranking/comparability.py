@@ -12,7 +12,7 @@ from splatscore.reporting.wording import counted
 from splatscore.stats.columns import is_cost
 from splatscore.stats.run_scores import ByScene, RunScores
 from splatscore.suites.departures import downscale_of, size_departures
-from splatscore.suites.tabulation.quoted import Quote
+from splatscore.suites.ranking.quoted import Quote
 
 _SMALL_AXES = frozenset(
     {"quantiser", "clamp", "render_background", "mask_from_alpha", "psnr_zero_mse", "psnr_at_zero", "lpips_epsilon"}

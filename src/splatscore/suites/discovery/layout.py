@@ -12,9 +12,9 @@ from pathlib import PurePosixPath
 from splatscore.model.benchmarks import BENCHMARKS, dataset_named, scene_key
 from splatscore.model.errors import InputError
 from splatscore.stats.run_scores import grouped
-from splatscore.suites.table.ground_truth import GroundTruth, recorded_path
-from splatscore.suites.table.search import Found
-from splatscore.suites.table.words import (
+from splatscore.suites.discovery.ground_truth import GroundTruth, recorded_path
+from splatscore.suites.discovery.search import Found
+from splatscore.suites.discovery.words import (
     GENERIC,
     GROUND_TRUTH,
     ITERATION,

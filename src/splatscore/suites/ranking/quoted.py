@@ -18,7 +18,7 @@ from splatscore.model.finding import Finding
 from splatscore.protocol.presets import PRESETS
 from splatscore.results.answer import plain
 from splatscore.stats.run_scores import RunScores, average, grouped
-from splatscore.suites.tabulation.columns import names_in_row, with_usual_columns
+from splatscore.suites.ranking.columns import names_in_row, with_usual_columns
 
 _SOURCE_COLUMNS = ("source", "paper", "citation", "reference", "data_source")
 _COUNT_COLUMNS = ("num_scenes", "n_scenes", "scene_count", "number_of_scenes")
