@@ -11,7 +11,7 @@ from splatscore.stats.intervals import half_width, holm, of_independent, of_sequ
 from splatscore.stats.pairing import PairedScores
 from splatscore.stats.resampling import resampled_sums
 from splatscore.stats.viewpoints import rank_correlation
-from tests.support.results import result_of
+from tests.support.results import feed_forward_result, result_of
 
 
 def simulate(count, rho, trials=3000):
@@ -42,6 +42,7 @@ def test_compare_uses_the_interval_that_is_simulated():
     assert found.high - found.mean > 2 * half_width([of_independent(deltas)], 0.95)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scenes", "seeds"), [(1, (3, 3)), (1, (1, 4)), (5, (2, 2))])
 def test_training_noise_is_covered(scenes, seeds):
     random = np.random.default_rng(1)
@@ -85,3 +86,17 @@ def test_blocks_are_consecutive_and_wrap_round():
 def test_rank_correlation_is_spearmans():
     a, b = np.random.default_rng(0).integers(6, size=(2, 40)).astype(float)
     assert rank_correlation(a, b) == pytest.approx(scipy.stats.spearmanr(a, b).statistic)
+
+
+@pytest.mark.parametrize("interval", ["calibrated", "scenes", "nested"])
+@pytest.mark.parametrize("is_feed_forward", [False, True])
+def test_two_scenes_that_agree_by_luck_give_no_narrow_interval(interval, is_feed_forward):
+    noise = np.array([-1.2, 0.9, 0.1, 1.3, -0.4, -0.7])
+    deltas = {"x": 0.2 + noise, "y": 0.201 - noise}
+    if is_feed_forward:
+        sides = [feed_forward_result(name, [gain * own for own in deltas.values()]) for gain, name in enumerate("ab")]
+    else:
+        sides = [{scene: result_of(psnr=gain * own) for scene, own in deltas.items()} for gain in (0, 1)]
+    (found,) = compare(*sides, interval=interval, resamples=200).comparisons
+    width = scipy.stats.t.ppf(0.975, 10) * scipy.stats.sem(noise) / math.sqrt(2)
+    assert (found.low, found.high) == pytest.approx((0.2005 - width, 0.2005 + width))

@@ -81,6 +81,14 @@ class SceneContrast:
         ]
 
     @cached_property
+    def within_scenes(self) -> list[Uncertainty]:
+        """For a feed-forward result, the variance that the noise within its scenes gives the mean."""
+        if not self.paired.groups:
+            return []
+        within = [Uncertainty(*part) for part in zip(*self.variances_within_scenes, strict=True) if part[1]]
+        return [combined([of_mean(within, len(self.units)), *self.seed_noise])] if within else []
+
+    @cached_property
     def estimates(self) -> list[Uncertainty]:
         """Estimates of the mean's variance. The interval follows the most cautious one."""
         if not math.isfinite(self.mean):
@@ -88,12 +96,9 @@ class SceneContrast:
         if len(self.units) < 2:
             return [combined(self.seed_noise)] if self.seed_noise else []
         if self.paired.groups:
-            within = [Uncertainty(*part) for part in zip(*self.variances_within_scenes, strict=True) if part[1]]
-            parts = [of_independent(self.units), *([of_mean(within, len(self.units))] if within else [])]
-        else:
-            # The few slow components can be small by chance, so the plain t interval is the lower limit.
-            parts = [of_sequence(self.units), of_independent(self.units)]
-        return [combined([part, *self.seed_noise]) for part in parts]
+            return [combined([of_independent(self.units), *self.seed_noise]), *self.within_scenes]
+        # The few slow components can be small by chance, so the plain t interval is the lower limit.
+        return [combined([part, *self.seed_noise]) for part in (of_sequence(self.units), of_independent(self.units))]
 
 
 class Contrast:
@@ -124,12 +129,19 @@ class Contrast:
             return [*estimates, Uncertainty((error / 2) ** 2, 1e6)]
         return estimates
 
+    @cached_property
+    def within_scenes(self) -> list[Uncertainty]:
+        """Estimates of the variance that the views and seeds within the scenes give a mean over scenes.
+
+        The spread between scenes includes this noise, but a few scenes can agree by luck. So every interval over
+        scenes has this as its lower limit.
+        """
+        if len(self.counted) == 1:
+            return self.counted[0].within_scenes
+        known = [scene.estimates for scene in self.counted if scene.estimates]
+        return [of_mean([own[which] for own in known], len(self.counted)) for which in (0, -1) if known]
+
     def _over_scenes(self) -> list[Uncertainty]:
         if not math.isfinite(self.mean):
             return []
-        between = of_independent(np.array([scene.mean for scene in self.counted]))
-        # The spread between scenes includes the noise within them, but a few scenes can agree by luck.
-        # The noise within them is therefore the lower limit.
-        known = [scene.estimates for scene in self.counted if scene.estimates]
-        within = [of_mean([own[which] for own in known], len(self.counted)) for which in (0, -1) if known]
-        return [between, *within]
+        return [of_independent(np.array([scene.mean for scene in self.counted])), *self.within_scenes]

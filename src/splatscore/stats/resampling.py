@@ -63,10 +63,13 @@ def find_intervals(contrasts: Sequence[Contrast], rule: IntervalRule) -> list[tu
     )
     # Order statistics need no interpolation, which two infinite resamples would turn into NaN.
     rank = round((1 - rule.confidence) / 2 * (rule.resamples - 1))
-    found = {
-        contrast: (float(ordered[rank]), float(ordered[-1 - rank]))
-        for contrast, ordered in zip(possible, map(np.sort, samples), strict=True)
-    }
+    found = {}
+    for contrast, ordered in zip(possible, map(np.sort, samples), strict=True):
+        low, high = float(ordered[rank]), float(ordered[-1 - rank])
+        if contrast.within_scenes:
+            least = half_width(contrast.within_scenes, rule.confidence)
+            low, high = min(low, contrast.mean - least), max(high, contrast.mean + least)
+        found[contrast] = low, high
     return [found.get(contrast, (math.nan, math.nan)) for contrast in contrasts]
 
 
