@@ -2,7 +2,7 @@
 
 import pytest
 
-from splatscore import InputError, compare, curves, pareto
+from splatscore import InputError, ablate, compare, curves, pareto
 from splatscore.stats.columns import direction_of
 from tests.support.results import codes
 
@@ -17,6 +17,7 @@ def written(tmp_path, text, name="t.csv"):
 
 def assert_is_the_tidy_result(answer):
     found = answer.comparisons[0]
+    assert len(answer.methods) == 2
     assert (answer.baseline, found.candidate, found.metric) == ("base", "ours", "psnr")
     assert (found.mean, found.p_value) == pytest.approx((0.35, 0.006734), abs=1e-6)
     assert [scene.name for scene in found.scenes] == ["shed", "pond", "attic"]
@@ -45,12 +46,116 @@ def test_the_shared_cases(cases, file):
             "Method | Scene | PSNR\n-|-|-\n" + MARKDOWN.replace("ours", "**ours**").replace("25.3", "<u>25.3</u>"),
         ),
         ("psnr.md", "|Method|shed|pond|attic|Avg.|\n|-|-|-|-|-|\n|base|25|27.5|30|27.5|\n|ours|25.3|27.85|30.4|27.85|"),
+        ("psnr.csv", "Method,Year,shed,pond,attic,Rank\nbase,2023,25,27.5,30,2\nours,2024,25.3,27.85,30.4,1\n"),
+        ("psnr.csv", "scene,base,ours,Δ\nshed,25,25.3,0.3\npond,27.5,27.85,0.35\nattic,30,30.4,0.4\n"),
         ("m360_psnr.csv", "scene,base,ours\nshed,25,25.3\npond,27.5,27.85\nattic,30,30.4\nmean,27.5,27.85\n"),
         ("t.csv", "method,metric,shed,pond,attic\nbase,PSNR,25,27.5,30\nours,PSNR,25.3,27.85,30.4\n"),
     ],
 )
 def test_each_layout_gives_the_tidy_result(tmp_path, name, text):
     assert_is_the_tidy_result(compare(written(tmp_path, text, name)))
+
+
+PAPER_ROWS = "base,25,0.80,27.5,0.82,30,0.84\nours,25.3,0.81,27.85,0.84,30.4,0.87\n"
+METRICS = "PSNR ↑,SSIM ↑," * 2 + "PSNR ↑,SSIM ↑\n"
+PAPER = f",shed,,pond,,attic,\nMethod,{METRICS}{PAPER_ROWS}"
+
+
+def as_markdown(text):
+    first, *others = (f"| {line.replace(',', ' | ')} |\n" for line in text.splitlines())
+    return first + "|-" * (first.count("|") - 1) + "|\n" + "".join(others)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.csv", PAPER),
+        ("t.csv", "Table 1: our results,,,,,,\n\n" + PAPER + "Best in bold,,,,,,\n"),
+        ("t.csv", PAPER.replace(",", ";").replace(".", ",")),
+        ("t.csv", f"Method,shed,,pond,,attic\n,{METRICS}{PAPER_ROWS}"),
+        ("t.csv", f",shed,,pond,,attic,\n,{METRICS}{PAPER_ROWS}"),
+        ("t.csv", f"Scene,shed,,pond,,attic,\nMethod|Metric,{METRICS}{PAPER_ROWS}"),
+        ("t.csv", f"scene,shed,shed,pond,pond,attic,attic\nmetric,{METRICS}method,,,,,,\n{PAPER_ROWS}"),
+        ("t.csv", f",shed,,pond,,attic,\nMethod,{METRICS},dB,,dB,,dB,\n{PAPER_ROWS}"),
+        ("t.md", as_markdown(PAPER.replace("ours", "**ours**"))),
+        ("t.md", as_markdown(f"Method,,shed,,pond,,attic\n,{METRICS}{PAPER_ROWS}")),
+        (
+            "t.csv",
+            ",shed,,pond,,attic,,Average,,\nMethod,PSNR,SSIM,PSNR,SSIM,PSNR,SSIM,PSNR,SSIM,Comment\n"
+            "base,25,0.80,27.5,0.82,30,0.84,27.5,0.82,old\nours,25.3,0.81,27.85,0.84,30.4,0.87,27.85,0.84,\n",
+        ),
+        (
+            "t.csv",
+            "Method,PSNR,,,SSIM,,\n,shed,pond,attic,shed,pond,attic\n"
+            "base,25,27.5,30,0.80,0.82,0.84\nours,25.3,27.85,30.4,0.81,0.84,0.87\n",
+        ),
+        *(
+            (
+                "t.csv",
+                f"{upper},base,,ours,\n{lower},PSNR,SSIM,PSNR,SSIM\n"
+                "shed,25,0.80,25.3,0.81\npond,27.5,0.82,27.85,0.84\nattic,30,0.84,30.4,0.87\n",
+            )
+            for upper, lower in [("", "Scene"), ("Scene", ""), ("Method", "Metric"), ("", "Dataset")]
+        ),
+    ],
+)
+def test_a_header_of_two_rows_gives_the_tidy_result(tmp_path, name, text):
+    answer = compare(written(tmp_path, text, name))
+    assert_is_the_tidy_result(answer)
+    assert [scene.mean for scene in answer.comparisons[1].scenes] == pytest.approx([0.01, 0.02, 0.03])
+
+
+def test_two_rows_with_one_metric_under_each_scene(tmp_path):
+    text = ",shed,pond,attic\nMethod,PSNR,PSNR,PSNR\nbase,25,27.5,30\nours,25.3,27.85,30.4\n"
+    assert_is_the_tidy_result(compare(written(tmp_path, text)))
+
+
+def test_a_last_column_of_costs_belongs_to_all_scenes(tmp_path):
+    text = ",x,,y,,\nMethod,PSNR,SSIM,PSNR,SSIM,FPS\na,25,0.8,27,0.9,100\nb,24,0.7,26,0.8,300\n"
+    assert pareto(written(tmp_path, text)).points[1].values == {"psnr": 25, "ssim": 0.75, "fps": 300}
+
+
+@pytest.mark.parametrize(("groups", "where"), [("Train,,Test,", None), ("3 views,,6 views,", "setting=6 views")])
+def test_splits_and_settings_above_the_metrics_are_not_scenes(tmp_path, groups, where):
+    text = f",{groups}\nMethod,PSNR,SSIM,PSNR,SSIM\na,30,0.9,25,0.8\nb,35,0.95,24,0.7\n"
+    found = compare(written(tmp_path, text), where=where).comparisons[0]
+    assert (found.mean, found.unit) == (-1, "none")
+
+
+def test_an_ablation_with_scenes_above_its_metrics(tmp_path):
+    (effect, _) = ablate(written(tmp_path, PAPER.replace("Method", "depth")), factors="depth").effects
+    assert (effect.value, effect.p_value) == pytest.approx((0.35, 0.006734), abs=1e-6)
+
+
+def test_an_ablation_does_not_average_settings_as_seeds():
+    rows = [{"f": on, "setting": views, "psnr": 20 + on + views} for on in (0, 1) for views in (3, 6)]
+    with pytest.raises(InputError, match="an earlier row"):
+        ablate(rows, factors="f")
+
+
+@pytest.mark.parametrize(
+    ("headings", "methods", "unit", "gain"),
+    [
+        ("24,37", 2, "scene", 1.5),
+        ("seed0,seed1", 2, "seed", 1.5),
+        ("train,test", 2, "none", 2),
+        ("7K,30K", 4, "none", 1),
+    ],
+)
+def test_the_headings_of_a_wide_table_say_what_its_columns_are(tmp_path, headings, methods, unit, gain):
+    answer = compare(written(tmp_path, f"Method,{headings}\na,20,21\nb,21,23\n", "psnr.csv"))
+    assert (len(answer.methods), answer.comparisons[0].unit, answer.comparisons[0].mean) == (methods, unit, gain)
+
+
+def test_a_loggers_prefix_is_not_a_region():
+    rows = [{"name": name, "test/psnr": 27, "test/ssim": ssim} for name, ssim in (("a", 0.9), ("b", 0.8))]
+    assert not compare(rows, fail_if="worse").gate.passed
+
+
+@pytest.mark.parametrize(("heading", "severity"), [("LPIPS ×100", "warning"), ("psnr_std", "info"), ("year", "info")])
+def test_a_skipped_column_is_a_warning_if_it_may_be_a_score(heading, severity):
+    answer = compare([{"method": name, "psnr": 27, heading: 21} for name in "ab"])
+    assert [finding.severity for finding in answer.findings if finding.code == "skipped-columns"] == [severity]
 
 
 def test_a_wide_table_must_say_which_metric_it_holds(tmp_path):
@@ -66,6 +171,9 @@ def test_a_wide_table_must_say_which_metric_it_holds(tmp_path):
         ("t.md", "No table here.", "no Markdown table"),
         ("t.md", "|method|psnr|\n|-|-|\n|a|1|\n\nand\n\n|method|ssim|\n|-|-|\n|a|1|", "2 tables"),
         ("t.md", "|method|psnr|\n|-|-|\n|a|1|\n|b|v2|28|", "line 4: 3 cells"),
+        ("t.csv", PAPER.replace("pond", ""), "two columns are called"),
+        ("t.csv", PAPER.replace("27.85", "-"), "ours has no psnr on pond"),
+        ("t.csv", "method,psnr,ssim\na,failed,failed\nb,27,0.9\nc,28,0.9", "line 2: psnr is 'failed'"),
         ("t.csv", "method,lpips\na,0.2\nb,21.4", "line 3: lpips has values above 2"),
         ("t.csv", "method,psnr\na,27\nb,-1", "line 3: psnr has values below 0"),
         ("t.csv", "method,psnr\na,OOM\nb,27\nc,28", "a has no psnr"),

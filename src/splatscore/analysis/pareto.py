@@ -23,7 +23,6 @@ from splatscore.analysis.rate_distortion import (
 from splatscore.analysis.selection import at_shared_step, on_same_scenes, with_matching_view_names
 from splatscore.analysis.sources import ScoreReader, is_table, split_name
 from splatscore.analysis.table_runs import with_setting
-from splatscore.metrics.registry import region_of
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.results.analysis import Front
@@ -39,6 +38,7 @@ from splatscore.stats.columns import (
     is_unclear_cost,
     listed,
     main_scores,
+    region_in,
 )
 from splatscore.stats.dominance import rank_points
 from splatscore.stats.run_scores import ByScene, Methods, RunScores, grouped, mean_over_scenes, runs_of
@@ -103,7 +103,7 @@ def pareto(
 
 def _complete_mean(method: ByScene, column: str) -> float:
     """NaN if a score is empty or NaN for any seed or view, because a mean of the rest could flatter the method."""
-    has_gap = not (is_cost(column) or region_of(column)) and any(
+    has_gap = not (is_cost(column) or region_in(column)) and any(
         column in run.blank and any(map(is_quality, run.mean)) for run in runs_of(method)
     )
     return math.nan if has_gap else mean_over_scenes(method, column)

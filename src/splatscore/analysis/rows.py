@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from splatscore.analysis.options import Where
-from splatscore.analysis.table_layouts import ROLES, tidied
+from splatscore.analysis.table_layouts import ROLES, SPLITS, tidied
 from splatscore.formats.files import read_json
 from splatscore.formats.tables import TidyTable, read_table, table_of
 from splatscore.model.errors import InputError, unknown_name
@@ -32,7 +32,6 @@ _SETTING_COLUMNS = (
     *("submethod", "sub_method", "setting", "config", "configuration", "variant", "rate_point"),
     *("quality", "level", "lambda", "lmbda", "qp"),
 )
-_SPLITS = {"training": "train", "validation": "val", "valid": "val", "testing": "test", "eval": "test"}
 _SUMMARY = re.compile(r"(?:mean|avg|average|overall|total|std)\.?", re.IGNORECASE)
 _SUMMARY_OF_SCENES = re.compile(
     r"(?:.*[ (/])?(?:mean|avg|average|overall|median)(?:[ .(/)].*)?|all(?:[ _](?:scenes|views))?|total|std\.?",
@@ -72,7 +71,7 @@ def read_rows(
     A column for which `needed` is true must hold possible numbers. The `factors` of an ablation stay text.
     """
     raw, results = _open(source)
-    raw = tidied(raw, asked_names(metrics), findings) if not (factors or any(results)) else raw
+    raw = raw if any(results) else tidied(raw, asked_names(metrics), findings, is_ablation=bool(factors))
     keys = _column_keys(raw)
     table, headings = raw.renamed(keys.__getitem__), {key: heading for heading, key in keys.items()}
     for factor in factors:
@@ -101,7 +100,7 @@ def read_rows(
             headings[metric], columns = labels["metric"], columns - {"value"} | {metric}
             values |= {metric: values.pop("value")} if "value" in values else {}
         if "split" in labels:
-            labels["split"] = _SPLITS.get(labels["split"].lower(), labels["split"].lower())
+            labels["split"] = SPLITS.get(labels["split"].lower(), labels["split"].lower())
         rows.append(Row(table.place(index), labels, values, frozenset(columns - values.keys()), result or None))
     if not any(row.numbers or row.result for row in rows):
         raise InputError(

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from splatscore.analysis.checks import some
 from splatscore.analysis.paths import without_shared_words
 from splatscore.formats.runs.layout import position_name
-from splatscore.metrics.registry import DEFAULT_METRICS, region_of
+from splatscore.metrics.registry import DEFAULT_METRICS
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.stats.columns import (
@@ -18,6 +19,8 @@ from splatscore.stats.columns import (
     is_quality,
     is_training_score,
     main_scores,
+    may_be_quality,
+    region_in,
 )
 from splatscore.stats.run_scores import Methods, RunScores, grouped, runs_by_scene, runs_of
 
@@ -132,9 +135,13 @@ def choose_metrics(
     for score in directions or [score for score in main if needs_all or score in blank]:
         if lacking := [name for name, scores in held.items() if score not in scores]:
             others = ",".join(score for score in (directions or main) if score in shared)
+            remedies = [
+                "Fill it in",
+                *([f"leave it out with --metrics {others}"] if others else []),
+                *(["name only the methods that have it"] if len(methods) - len(lacking) > 1 else []),
+            ]
             raise InputError(
-                f"{some(lacking)} has no {score}, although other methods have it. "
-                + (f"Fill it in, or leave it out with --metrics {others}." if others else "Fill it in.")
+                f"{some(lacking)} has no {score}, although other methods have it. {', or '.join(remedies)}."
             )
     directions = directions or _default_metrics(anywhere, shared, findings)
     for metric in directions:
@@ -158,8 +165,9 @@ def _default_metrics(anywhere: Sequence[str], shared: Sequence[str], findings: l
         message = (
             f"These columns are left out, because they are not known measures of test quality: {some(unknown, 8)}."
         )
+        severity: Literal["info", "warning"] = "warning" if any(map(may_be_quality, unknown)) else "info"
         findings.append(
-            Finding("skipped-columns", "info", message, fix="To use one, pass --metrics NAME:max or NAME:min.")
+            Finding("skipped-columns", severity, message, fix="To use one, pass --metrics NAME:max or NAME:min.")
         )
     ordered = list(dict.fromkeys([*(score for score in DEFAULT_METRICS if score in quality), *quality]))
     chosen = main_scores(ordered, regions=True)
@@ -172,7 +180,7 @@ def _default_metrics(anywhere: Sequence[str], shared: Sequence[str], findings: l
 def _require_everywhere(methods: Methods, metric: str, findings: list[Finding], gate: bool) -> None:
     """Refuse a metric that one run lacks where others have it. A region may be absent from a scene for all of them."""
     # A view may show nothing of a region and have no true depth, and a cost may be measured on one seed.
-    may_have_gaps = bool(region_of(metric)) or family_of(metric) in {"depth", "normal"} or is_cost(metric)
+    may_have_gaps = bool(region_in(metric)) or family_of(metric) in {"depth", "normal"} or is_cost(metric)
     absent, unscored = [], []
     for scene, runs in runs_by_scene(methods):
         if not any(metric in run.mean for run in runs):

@@ -32,7 +32,7 @@ def rows_by_run(
     if not factors:
         for own in grouped(rows, lambda row: row.labels.get("method", "")).values():
             _name_settings(own, repeats_are_settings or any("setting" in row.labels for row in rows))
-    keys = [*_IDENTITY, "setting", *factors]
+    keys = [*_IDENTITY, *(factors or ["setting"])]
     return list(grouped(rows, lambda row: repr([*map(row.labels.get, keys), id(row) if row.result else 0])).values())
 
 
@@ -155,6 +155,7 @@ def _repeated_row(row: Row, earlier: Row) -> InputError:
     ]
     return InputError(
         f"{row.place}: an earlier row already scores this run{f' ({which})' if which else ''}. "
+        + ("" if {"method", "scene"} <= row.labels.keys() else "A heading or a merged cell may have been left empty. ")
         + (f"The two rows differ in the column {differing[0]}. " if differing else "")
         + "Tell them apart in a column named method, setting, scene, seed or view, or choose rows with --where."
     )

@@ -13,6 +13,8 @@ from functools import cached_property
 from pathlib import Path
 
 from splatscore.formats.files import read_text, reading
+from splatscore.formats.table_cells import MISSING, Line, count_filled, has_number, plain_text
+from splatscore.formats.table_headers import find_header, split_off_header
 from splatscore.model.errors import InputError
 
 _MARKDOWN_SUFFIXES = (".md", ".markdown")
@@ -20,9 +22,6 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_MARKDOWN_SUFFIXES)
 _LINES_ABOVE_HEADER = 20
 _FULL_WIDTH = {ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits + "."}
 """Chinese and Japanese input methods type these wide forms. NFKC would also turn a footnote's ¹ into a digit."""
-_MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "oom"}
-_NUMERIC = re.compile(r"[+\-−]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?", re.IGNORECASE)
-_SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
 _AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WRITTEN_WITH = {
     mark: re.compile(
@@ -30,16 +29,6 @@ _WRITTEN_WITH = {
     )
     for mark, other in (".,", ",.")
 }
-
-
-_UNIT = re.compile(
-    r"[(\[]?(?:db|[kmg]i?b|bytes?|ms|s|secs?|seconds|min|minutes|h|hours|fps|hz|it/s|mm|cm|m|k|px|deg|°|%|count|)"
-    r"[)\]]? ?[↑↓]?"
-)
-_UNIT_THAT_MATTERS = re.compile(r"\b(?:ms|min|minutes|h|hours|it/s)\b|[%↑↓]")
-"""Without one of these in its heading, a column would be read in another unit or direction."""
-_Line = tuple[int, list[str]]
-"""A line's number and its cells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,21 +49,21 @@ class TidyTable:
         return replace(self, columns={n: cells for n, cells in zip(names, self.columns.values(), strict=True) if n})
 
     def is_numeric(self, column: str) -> bool:
-        return any(_NUMERIC.fullmatch(_bare(cell)) for cell in self.columns[column])
+        return has_number(self.columns[column])
 
     def numbers(self, column: str) -> list[float]:
         """The column's numbers, with NaN where a value is missing."""
-        cells = [_bare(cell) for cell in self.columns[column]]
+        cells = [plain_text(cell) for cell in self.columns[column]]
         marks = _decimal_marks(cells)
         if len(marks) > 1:
             raise InputError(f"{self.source}: {column} has both decimal points and decimal commas. Use one of them.")
         return [
-            math.nan if cell in _MISSING else self._number(cell, marks, column, row) for row, cell in enumerate(cells)
+            math.nan if cell in MISSING else self._number(cell, marks, column, row) for row, cell in enumerate(cells)
         ]
 
     @cached_property
     def _marks(self) -> set[str]:
-        return _decimal_marks(_bare(cell) for cells in self.columns.values() for cell in cells)
+        return _decimal_marks(plain_text(cell) for cells in self.columns.values() for cell in cells)
 
     def _number(self, cell: str, marks: set[str], column: str, row: int) -> float:
         mark = min(marks, default=".")
@@ -93,11 +82,6 @@ class TidyTable:
                 "Write only the number, or leave the cell empty if it is missing."
             )
         return float(cell.replace("," if mark == "." else ".", "").replace(",", "."))
-
-
-def _bare(cell: str) -> str:
-    text = cell.lower().replace("−", "-").replace("∞", "inf").removesuffix("db").strip()
-    return _SPACED_THOUSANDS.sub("", text)
 
 
 def _decimal_marks(cells: Iterable[str]) -> set[str]:
@@ -121,14 +105,12 @@ def read_table(path: Path, key: Callable[[str], str] = str) -> TidyTable:
         with reading(path, "a CSV table"):
             delimiter = max(",;\t", key=lambda mark: _cells_in_line(_csv_rows(opening, mark)))
             rows = _csv_rows(text, delimiter, strict=True)
-        start = _find_header(rows[:_LINES_ABOVE_HEADER])
-    if start < 0 or _filled(rows[start][1]) < 2:
+        start = find_header(rows[:_LINES_ABOVE_HEADER])
+    if start < 0 or count_filled(rows[start][1]) < 2:
         raise InputError(f"{path}: there is no header row. Give a CSV table whose first row names its columns.")
-    header = [rows[start][1][0].removeprefix("# "), *rows[start][1][1:]]
-    # Tables that were joined repeat their header.
-    body = [(line, cells) for line, cells in rows[start + 1 :] if cells != header and not _is_comment(cells)]
+    header, body = split_off_header(rows, start)
     # A note below the table fills only the first cell.
-    while delimiter != "|" and body and _filled(body[-1][1]) == 1 and _is_note(body[-1][1][0], body):
+    while delimiter != "|" and body and count_filled(body[-1][1]) == 1 and _is_note(body[-1][1][0], body):
         body.pop()
     width = max(index for index, heading in enumerate(header) if heading) + 1
     for line, cells in body:
@@ -137,37 +119,19 @@ def read_table(path: Path, key: Callable[[str], str] = str) -> TidyTable:
                 f"{path}, line {line}: {len(cells)} cells stand under {len(header)} headings. Give every row one cell "
                 f"for each, and put quotes round any that holds a {delimiter!r}."
             )
-    if len(body) > 1 and _holds_units(body[0][1], body[1:]):
-        header = [_with_unit(heading, unit) for heading, unit in zip(header, body.pop(0)[1], strict=False)]
     return _assemble(str(path), [key(heading) for heading in header], body, delimiter)
 
 
-def _is_note(text: str, body: Sequence[_Line]) -> bool:
+def _is_note(text: str, body: Sequence[Line]) -> bool:
     """A cell that repeats a name of the first column starts a row that was cut short."""
     return bool(text) and all(cells[0] != text for _, cells in body[:-1])
 
 
-def _holds_units(cells: Sequence[str], below: Sequence[_Line]) -> bool:
-    """Whether a row has no number, and names a unit above a column of numbers."""
-    return not _has_number(cells) and any(
-        cell and _UNIT.fullmatch(cell.lower()) and any(_has_number(row[index : index + 1]) for _, row in below)
-        for index, cell in enumerate(cells)
-    )
-
-
-def _with_unit(heading: str, unit: str) -> str:
-    said = re.findall(r"[a-z]+|\S", heading.lower())
-    new = [
-        word for word in _UNIT_THAT_MATTERS.findall(unit.lower()) if not {word, word + "utes", word + "ours"} & {*said}
-    ]
-    return " ".join([heading, *new]) if heading else ""
-
-
-def _markdown_rows(path: Path, text: str) -> list[_Line]:
+def _markdown_rows(path: Path, text: str) -> list[Line]:
     """The rows of a Markdown file's tables, header first, as text without emphasis or links."""
     from markdown_it import MarkdownIt
 
-    rows: list[_Line] = []
+    rows: list[Line] = []
     headers: set[tuple[str, ...]] = set()
     lines, in_row = text.split("\n"), False
     for token in MarkdownIt().enable("table").parse(text):
@@ -209,11 +173,11 @@ def _require_distinct(source: str, names: Sequence[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(
             f"{source}: two columns are called {repeated[0]}. Rename or remove one. "
-            "If they belong to different scenes, give the table a scene column and a row for each scene."
+            "If they belong to different scenes, name each scene above its first column, in a row above the header."
         )
 
 
-def _assemble(source: str, names: list[str], body: list[_Line], delimiter: str) -> TidyTable:
+def _assemble(source: str, names: list[str], body: list[Line], delimiter: str) -> TidyTable:
     _require_distinct(source, names)
     if not body:
         raise InputError(f"{source}: there are no rows below the header. Add one for each run.")
@@ -221,49 +185,16 @@ def _assemble(source: str, names: list[str], body: list[_Line], delimiter: str) 
     return TidyTable(source, columns, [line for line, _ in body], delimiter)
 
 
-def _csv_rows(text: str, delimiter: str, *, strict: bool = False) -> list[_Line]:
+def _csv_rows(text: str, delimiter: str, *, strict: bool = False) -> list[Line]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
     # An apostrophe keeps a spreadsheet from running a name as a formula, and is no part of the name.
     rows = ((reader.line_num, [re.sub(r"^'(?=[=+\-@])", "", cell.strip()) for cell in cells]) for cells in reader)
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
-def _filled(cells: Sequence[str]) -> int:
-    return sum(map(bool, cells))
-
-
-def _is_comment(cells: Sequence[str]) -> bool:
-    return cells[0].startswith("# ")
-
-
-def _has_number(cells: Iterable[str]) -> bool:
-    return any(_NUMERIC.fullmatch(_bare(cell)) for cell in cells)
-
-
-def _find_header(rows: Sequence[_Line]) -> int:
-    """The index of the widest row without a number, or −1. A title above the header is narrower.
-
-    NumPy writes the header as a comment. A comment counts only if it is as wide as the rows, and no other row is.
-    """
-    widths = {len(cells) for _, cells in rows if not _is_comment(cells)}
-
-    def merit(index: int) -> tuple[int, bool, int]:
-        cells = rows[index][1]
-        # Missing values and "dB" are not counted, so that a row of those is narrower than its header.
-        words = sum(_bare(cell).strip("()[]") not in {*_MISSING, "db"} for cell in cells)
-        return words, not _is_comment(cells), index if _is_comment(cells) else -index
-
-    candidates = [
-        index
-        for index, (_, cells) in enumerate(rows)
-        if not any(map(_NUMERIC.fullmatch, cells)) and (len(cells) in widths or not _is_comment(cells))
-    ]
-    return max(candidates, key=merit, default=-1)
-
-
-def _cells_in_line(rows: Sequence[_Line]) -> int:
+def _cells_in_line(rows: Sequence[Line]) -> int:
     """How many cells line up with a header. This is greatest for the true delimiter."""
-    if (start := _find_header(rows)) < 0:
+    if (start := find_header(rows)) < 0:
         return 0
     header = rows[start][1]
-    return sum(_filled(header) - 1 for _, cells in rows if len(cells) == len(header))
+    return sum(count_filled(header) - 1 for _, cells in rows if len(cells) == len(header))

@@ -52,6 +52,7 @@ _COST_LABELS = {
     **dict.fromkeys(["bytes", "size_bytes"], "Size (bytes)"),
     **dict.fromkeys(["gaussians", "num_gaussians", "splats"], "Gaussians"),
 }
+_HELD_OUT_TAGS = {"test", "val", "valid", "validation", "eval", "metrics"}
 _MAIN_GEOMETRY_SCORES = {"depth_rmse", "depth_coverage", "normal_rmse"}
 _DIRECTION_WORDS = {"max": 1, "higher": 1, "high": 1, "min": -1, "lower": -1, "low": -1}
 # A float32 mean of perfect scores can lie just above 1.
@@ -81,6 +82,18 @@ def family_of(column: str) -> str:
     """What a column scores, such as "image", "depth" or "surface". "" if no `Metric` describes it."""
     metric = metric_of(base_metric(column))
     return metric.family if metric else ""
+
+
+def region_in(column: str) -> str:
+    """The region that a column scores, or "". In a logger's tag, such as test/psnr, the prefix is no region."""
+    region = "" if is_cost(column) else region_of(column)
+    return "" if region in _HELD_OUT_TAGS else region
+
+
+def may_be_quality(column: str) -> bool:
+    """Whether a column of unknown meaning is named after a metric, as lpips_x100 is."""
+    is_named_so = any(is_quality(word) for word in re.split(r"[_/]", column))
+    return is_named_so and not (direction_of(column) or _is_spread(column) or is_training_score(column))
 
 
 def is_training_score(column: str) -> bool:
@@ -169,7 +182,7 @@ def main_scores(columns: Sequence[str], *, regions: bool) -> list[str]:
         for column in columns
         if family_of(column) not in {"depth", "normal"} or base_metric(column) in _MAIN_GEOMETRY_SCORES
     ] or list(columns)
-    regions_of = {column: "" if is_cost(column) else region_of(column) for column in main}
+    regions_of = {column: region_in(column) for column in main}
     firsts = {regions_of[column]: column for column in reversed(main)}
     whole = [column for column in main if not regions_of[column]]
     with_regions = regions or all(map(is_cost, whole))
