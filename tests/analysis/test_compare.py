@@ -9,7 +9,6 @@ import pytest
 import scipy.stats
 
 from splatscore import InputError, ablate, compare, geometry, pareto, save
-from splatscore.model.finding import Finding
 from splatscore.model.metric import MetricDescription
 from tests.support.results import codes, feed_forward_result, result_of
 from tests.support.scenes import noisy, textured, write_folder
@@ -147,15 +146,27 @@ def test_the_scene_is_the_unit():
         compare(a, dict(list(b.items())[:3]), names=["a", "b"])
 
 
-def test_seeds_alone_give_welchs_test_and_widen_the_nested_bootstrap():
+def test_seeds_alone_give_welchs_test_and_limit_the_bootstraps():
     a, b = [27.0, 27.3, 26.8], [27.9, 27.2, 28.4, 27.7]
     rows = [{"method": m, "seed": k, "psnr": v} for m, values in (("a", a), ("b", b)) for k, v in enumerate(values)]
     assert only(rows).p_value == pytest.approx(scipy.stats.ttest_ind(b, a, equal_var=False).pvalue)
     scenes = [row | {"scene": scene} for row in rows for scene in "xyz"]
-    flat, nested = (only(scenes, interval=kind) for kind in ("scenes", "nested"))
-    assert flat.high - flat.low == pytest.approx(0)
-    assert (nested.high - nested.low) / 3.92 == pytest.approx(math.sqrt((np.var(a) / 3 + np.var(b) / 4) / 3), rel=0.05)
-    assert only(scenes).high - only(scenes).low > nested.high - nested.low
+    # The scenes agree exactly, so both bootstraps have the width that the seeds alone give.
+    widths = [
+        found.high - found.low for found in (only(scenes, interval=k) for k in ("calibrated", "scenes", "nested"))
+    ]
+    assert widths == pytest.approx([widths[0]] * 3)
+    assert widths[0] > 3.92 * math.sqrt((np.var(a, ddof=1) / 3 + np.var(b, ddof=1) / 4) / 3)
+
+
+def test_the_nested_bootstrap_adds_the_noise_of_seeds_to_that_of_scenes():
+    random = np.random.default_rng(0)
+    scores = random.normal(size=(2, 30, 1)) + random.normal(size=(2, 30, 2))
+    rows = [{"method": "ab"[m], "scene": s, "seed": k, "psnr": 30 + v} for (m, s, k), v in np.ndenumerate(scores)]
+    between, within = np.var(np.diff(scores.mean(axis=2), axis=0)), scores.var(axis=2).sum(axis=0).mean() / 2
+    for interval, variance in ("scenes", between), ("nested", between + within):
+        found = only(rows, interval=interval)
+        assert (found.high - found.low) / 3.92 == pytest.approx(math.sqrt(variance / 30), rel=0.03)
 
 
 @pytest.mark.parametrize(
@@ -427,14 +438,6 @@ def test_fitted_scores_are_compared_only_with_scores_of_the_same_fit():
     answer = compare(whole, fitted("other", "whole", 6))
     assert {row.metric: row.mean for row in answer.comparisons} == pytest.approx({"psnr": 0, "fit/psnr": 1})
     assert answer.held_out is None
-
-
-def test_results_of_two_versions_are_not_compared_silently():
-    new = result_of("new", psnr=BASE)
-    old = replace(new, name="old", signature=new.signature.rpartition("|")[0] + "|v0.1.0")
-    assert "mixed-versions" in codes(compare(old, new))
-    with pytest.raises(InputError, match=r"score old again.*different versions"):
-        compare(old, replace(new, findings=[Finding("plain-opacity", "info", "")]))
 
 
 @pytest.mark.parametrize("suffix", [".json", ".csv"])

@@ -27,11 +27,11 @@ def test_five_black_frames_fail_although_the_verdict_is_inconclusive(margin):
 
 
 @pytest.mark.slow
-def test_a_real_run_that_loses_several_decibels_fails(data):
-    runs = (data / "runs/kitchen-corgs" / name for name in ("kitchen_10", "kitchen_7"))
-    answer = compare(*runs, metrics="psnr", fail_if="worse", margin="psnr=0.1")
+def test_a_real_run_that_loses_on_every_view_fails(data):
+    *baseline, candidate = (data / f"runs/kitchen-corgs/kitchen_{number}" for number in (10, 15, 7))
+    answer = compare(baseline, candidate, metrics="psnr", fail_if="worse", margin="psnr=0.1")
     (found,) = answer.comparisons
-    assert found.mean < -3 and found.verdict == "inconclusive"
+    assert (found.mean, found.wins, found.verdict) == (pytest.approx(-5.915, abs=1e-3), 0, "inconclusive")
     assert not answer.gate.passed
 
 

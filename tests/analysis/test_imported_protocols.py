@@ -1,6 +1,8 @@
 """Imported scores take their protocol from the run beside them."""
 
 import json
+import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -132,6 +134,30 @@ def test_a_real_run_does_not_beat_itself(data):
 
 
 @pytest.mark.slow
+def test_a_real_run_does_not_beat_its_own_lpips(data, vgg_file, tmp_path):
+    run = data / "trainer-runs/mip-splatting-can/run"
+    standard, own = (evaluate(run, protocol=name, metrics="lpips") for name in ("standard", "mip-splatting"))
+    with pytest.raises(InputError, match="lpips_input"):
+        compare(standard, run / "per_view.json", metrics="lpips")
+    (found,) = compare(own, run / "per_view.json", metrics="lpips").comparisons
+    assert (found.verdict, found.comparable, found.mean) == ("inconclusive", True, pytest.approx(0, abs=1e-5))
+    # Away from its run, the file's form of LPIPS is unknown. Its scores are lower than ours on every view.
+    copy = shutil.copy(run / "per_view.json", tmp_path)
+    numbered = replace(standard, views=[replace(view, name=f"{k:05d}") for k, view in enumerate(standard.views)])
+    (found,) = compare(numbered, copy, metrics="lpips").comparisons
+    assert (found.verdict, found.comparable, found.wins) == ("inconclusive", False, 3)
+
+
+@pytest.mark.slow
+def test_saved_halves_of_views_are_compared_only_with_halves(data):
+    halves, whole = (data / "trainer-runs" / name / "run" for name in ("inria-2024-can-exposure", "inria-2024-can"))
+    result = evaluate(halves, metrics="psnr")
+    assert compare(result, halves / "per_view.json", metrics="psnr").comparisons[0].mean == pytest.approx(0, abs=1e-5)
+    with pytest.raises(InputError, match="Only half of each view"):
+        compare(result, whole / "per_view.json", metrics="psnr")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "file"),
     [
@@ -154,6 +180,18 @@ def test_the_lpips_of_an_unknown_fork_has_an_unknown_form(tmp_path):
     assert [row.comparable for row in compare(*sides).comparisons] == [True, False]
     stated = compare(*sides, imported_protocol="inria-2023")
     assert stated.comparisons[1].verdict == "better" and "unknown-protocol" not in codes(stated)
+
+
+def test_a_stated_protocol_does_not_replace_one_that_the_run_shows(tmp_path):
+    inria, unknown = write_run(tmp_path / "a", eval=True), write_run(tmp_path / "b", [0.1] * 4)
+    with pytest.raises(InputError, match="lpips_net"):
+        compare(inria, unknown, metrics="lpips", imported_protocol="gsplat")
+    halves = write_run(tmp_path / "c", my_new_loss=0.1, train_test_exp=True)
+    with pytest.raises(InputError, match="crop_half"):
+        compare(inria, halves, imported_protocol="inria-2024")
+    rows = [{"method": net, "lpips": 0.2, "lpips_net": net} for net in ("vgg", "alex")]
+    with pytest.raises(InputError, match="lpips_net"):
+        compare(rows, imported_protocol="inria-2024")
 
 
 def test_files_of_several_iterations_meet_at_the_one_that_they_share(tmp_path):

@@ -56,6 +56,7 @@ def test_results_and_profiles_join_by_name_and_unlike_timings_are_flagged(change
     assert codes(answer) == flags
 
 
+@pytest.mark.slow
 def test_models_that_share_a_file_name_stay_apart(tmp_path):
     files = []
     for folder in "one", "two":

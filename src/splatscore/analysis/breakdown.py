@@ -5,13 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
+from splatscore.analysis.imports import scores_of_result
 from splatscore.analysis.sources import expand, saved_results_in
+from splatscore.analysis.versions import older_version_warnings
 from splatscore.formats.files import PathLike
 from splatscore.formats.results import load_result
 from splatscore.metrics.registry import learn_metrics, region_of
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.protocol.revisions import moved_scores, version_findings
+from splatscore.protocol.revisions import moved_scores
 from splatscore.protocol.signature import scoring_differences
 from splatscore.results.breakdown import Breakdown, BreakdownRow
 from splatscore.results.result import Result
@@ -30,7 +32,7 @@ def breakdown(*results: PathLike | Result, force: bool = False) -> Breakdown:
     groups: dict[tuple[str, int | None], list[Result]] = {}
     for result in sorted(loaded, key=lambda result: (result.name, _training_views(result) or 0)):
         groups.setdefault((result.name, _training_views(result)), []).append(result)
-    findings = version_findings(loaded)
+    findings = older_version_warnings(list(map(scores_of_result, loaded)))
     if reasons := _differences(loaded, groups):
         message = f"These results are not comparable: {'; '.join(reasons)}."
         if not force:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from splatscore.analysis.checks import protocol_of, some
+from splatscore.analysis.versions import older_version_warnings, version_of_run
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.protocol.revisions import version_findings
 from splatscore.protocol.signature import incomparable, scoring_differences
 from splatscore.protocol.values import format_value
 from splatscore.stats.run_scores import ByScene, Methods, RunScores, runs_by_scene, runs_of
@@ -48,7 +48,7 @@ def check_comparable(methods: Methods, metrics: Sequence[str], findings: list[Fi
                     )
         _check_pooling(runs, metrics)
         _check_held_out(runs)
-    findings += version_findings([run.result for run in everything if run.result])
+    findings += older_version_warnings(everything)
     if unknown := [name for name, method in methods.items() if protocol_of(method) == "unknown"]:
         mixed = len(unknown) < len(methods)
         message = (
@@ -160,11 +160,13 @@ def _formula_differences(a: RunScores, b: RunScores, metrics: Sequence[str]) -> 
 
 
 def _remedy(a: RunScores, b: RunScores, metrics: Sequence[str]) -> str:
-    if a.result and b.result and version_findings([a.result, b.result]):
+    if a.result and b.result and version_of_run(a) != version_of_run(b):
         return "They come from different versions of splatscore. Score both with this version, under one protocol."
     regions = {frozenset(run.result.details.get("regions", ())) for run in (a, b) if run.result}
     if len(regions) > 1:
         return "Score both with the same --regions, --mask and --labels, which are part of the ground truth."
+    if len({run.protocol["crop_half"] for run in (a, b) if "crop_half" in run.protocol}) > 1:
+        return "Only half of each view was scored for one of them, as Inria's --train_test_exp does. Score both alike."
     if not (a.result and b.result) and _formula_differences(a, b, metrics):
         preset = next((run.preset for run in (a, b) if run.preset and not run.result), "P")
         advice = f"Score the renders of both with `splatscore eval --protocol {preset}`"

@@ -37,6 +37,8 @@ def scores_of_result(result: Result, source: str | None = None) -> RunScores:
     # A plain folder of images has no splits, and nothing records how its images were resized.
     is_folder = truth.get("kind") == "images" and "run" not in prediction
     has_no_splits = truth.get("kind") == "images" or "sizes" in result.details
+    # A run that saved half of each view was scored without a crop, but its scores are those of that half.
+    protocol = {**result.protocol, "crop_half": truth["half"]} if "half" in truth else result.protocol
     every_score = (item for scores in (result.mean, *(view.scores for view in result.views)) for item in scores.items())
     blank = frozenset(name for name, value in every_score if math.isnan(value))
     return RunScores(
@@ -48,7 +50,7 @@ def scores_of_result(result: Result, source: str | None = None) -> RunScores:
         split="" if result.split == "all" and has_no_splits else result.split,
         result=result,
         preset=result.preset,
-        protocol=scoring_axes(result.protocol) if is_folder else result.protocol,
+        protocol=scoring_axes(protocol) if is_folder else protocol,
         held_out=result.held_out,
         facts=known_facts(facts),
     )
@@ -87,6 +89,8 @@ def scores_of_answer(stored: Any, source: str) -> RunScores:
             facts = {
                 "surface_protocol": _settings_text(stored["protocol"]),
                 "surface_truth": stored["truth_hash"],
+                "surface_signature": stored["signature"],
+                "from_rendered_depth": "back_projection" in stored.get("details", {}),
                 "fuse": stored["protocol"].get("fuse"),
             }
         elif kind == TrajectoryResult.format:
@@ -130,7 +134,7 @@ def with_signature(run: RunScores) -> RunScores:
         settings = [*former_settings(preset, signature), *(part for part in parts if re.match(r"\w+=", part))]
         protocol = with_settings(preset_named(preset).protocol, settings)
         result = Result(
-            name=run.method,
+            name=run.method or run.source,
             signature=signature,
             preset=preset,
             protocol=plain(protocol),

@@ -48,7 +48,7 @@ class SourceOptions(TypedDict, total=False):
 
     imported_protocol: Annotated[
         PathLike | Protocol | None,
-        Option("The preset or TOML file under which other tools computed the imported scores.", "P"),
+        Option("The preset or TOML file of imported scores whose run does not show their protocol.", "P"),
     ]
     truth: Annotated[
         Any, Option("The ground truth, for runs that name none: a dataset, images or a model.", "PATH", group=_SCORING)

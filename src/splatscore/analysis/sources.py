@@ -115,13 +115,20 @@ class ScoreReader:
         return evaluate(prediction, **options)
 
     def with_stated_protocol(self, run: RunScores) -> RunScores:
-        """Give imported scores the protocol that the user stated for them, if any."""
+        """Give the protocol that the user stated to imported scores whose own is unknown."""
         if run.result or not self.imported_protocol:
             return run
+        if run.preset and "fork" not in run.facts:
+            if run.preset != self.imported_protocol[0].name:
+                message = f"--imported-protocol does not apply to {run.source}, which is known to follow {run.preset}."
+                self.findings.append(Finding("known-protocol", "info", message))
+            return run
         preset, changes = self.imported_protocol
-        axes = scoring_axes(replace(preset.protocol, **changes))
+        stated = scoring_axes(replace(preset.protocol, **changes))
+        # A fork's formulas are only presumed, but its crop is recorded, as is anything that a table's cells state.
+        known = {axis: value for axis, value in run.protocol.items() if "fork" not in run.facts or axis == "crop_half"}
         facts = {name: value for name, value in run.facts.items() if name != "fork"}
-        return replace(run, preset=preset.name, protocol={**run.protocol, **axes}, facts=facts)
+        return replace(run, preset=preset.name, protocol={**run.protocol, **stated, **known}, facts=facts)
 
     def _is_used(self, column: str) -> bool:
         if asked := asked_names(self.metrics):

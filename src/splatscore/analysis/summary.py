@@ -22,6 +22,10 @@ def summary_sentence(answer: Comparisons) -> str:
     codes = {finding.code for finding in answer.findings}
     if "unequal-iterations" in codes:
         clauses.append("the runs were trained for different numbers of iterations")
+    if first.unit == "scene" and first.count == 2:
+        clauses.append("two scenes are too few for a general claim")
+    if "mixed-versions" in codes:
+        clauses.append("different versions of splatscore computed these scores, which may explain a difference")
     if len({method.protocol == "unknown" for method in answer.methods}) > 1:
         clauses.append("not all scores are known to follow the same protocol")
     if answer.held_out is False:
