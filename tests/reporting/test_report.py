@@ -48,7 +48,7 @@ def test_one_result_shows_its_worst_median_and_best_views_exactly(tmp_path, page
 def test_few_views_are_each_shown_once(tmp_path, page, count):
     made = report(*scored_methods(tmp_path, {"ours": 3}, views=count), output=page)
     assert sorted(made.pictured) == [f"v{k}" for k in range(count)]
-    assert viewed(page)[0]["reason"].startswith("Worst PSNR")
+    assert [view["reason"] for view in viewed(page)] == ["Worst PSNR", "Best", "Median"][:count]
 
 
 def test_comparable_results_show_the_views_that_compare_names(tmp_path, page):

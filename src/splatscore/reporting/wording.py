@@ -55,6 +55,11 @@ def number(score: str, value: float, *, signed: bool = False, unit: bool = False
     return f"{text} {unit_of(score)}".replace(" °", "°").rstrip() if unit else text
 
 
+def better_or_worse(score: str, gain: float) -> str:
+    """Put a difference whose positive sign means better into words, as in "0.0600 worse"."""
+    return f"{number(score, abs(gain), unit=True)} {'better' if gain > 0 else 'worse'}" if gain else "no change"
+
+
 def score_text(scores: Mapping[str, float], names: Sequence[str]) -> str:
     """List those of the named scores that are known, as in "27.512 dB · SSIM 0.9120"."""
     return " · ".join(

@@ -8,7 +8,7 @@ from splatscore import Finding, InputError, curves, report
 from splatscore.formats.files import json_text
 from splatscore.reporting.exports import notebook_tables
 from splatscore.reporting.kinds import KINDS, chapter_of
-from tests.support.reports import run_tool
+from tests.support.reports import page_text, run_tool
 
 pytestmark = pytest.mark.slow
 
@@ -76,6 +76,27 @@ def test_a_finding_loses_its_folders_on_the_page(answers, tmp_path, folder):
     finding = Finding("note", "warning", f"The truth is {folder}gt, in 3/4 of garden/test.")
     page = report(replace(answers["ablate"], findings=[finding]), output=tmp_path / "page.html").path
     assert "The truth is …/gt, in 3/4 of garden/test." in page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "name", ["Ours /w depth/normal", r"A (\lambda=0.1, \mu=2)", r"B (\alpha\beta)", r"\textbf{x}\dag"]
+)
+def test_a_name_is_not_taken_for_a_path(answers, tmp_path, name):
+    finding = Finding("note", "warning", f"See {name} here.")
+    assert finding.message in page_text(
+        report(replace(answers["ablate"], findings=[finding]), output=tmp_path / "page.html").path
+    )
+
+
+@pytest.mark.parametrize("kind", ["poses", "geometry"])
+def test_paths_and_surfaces_of_different_protocols_get_a_warning(answers, tmp_path, kind):
+    first, page = answers[kind], tmp_path / "page.html"
+    axis = {"poses": "align", "geometry": "chamfer"}[kind]
+    other = replace(first, protocol={**first.protocol, axis: {"poses": "rigid", "geometry": "mean"}[kind]})
+    assert not report(first, first, output=page).findings
+    (finding,) = report(first, other, output=page).findings
+    assert (finding.code, finding.severity) == ("not-comparable", "warning")
+    assert f"{axis} ({first.protocol[axis]} against {other.protocol[axis]})" in page_text(page).split(" has a")[0]
 
 
 def test_a_notebook_gets_tables_in_which_names_stay_text(answers):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from splatscore.reporting.page.charts import Plot, Point, Series, axis_over, histogram
+from splatscore.reporting.page.charts import Plot, Point, Series, axis_over, histogram, principal_plane
 
 
 @given(st.lists(st.floats(-1e9, 1e9) | st.sampled_from([np.inf, np.nan]), max_size=5))
@@ -30,3 +30,10 @@ def test_a_point_in_two_series_is_labelled_once_and_labels_keep_apart():
 def test_a_histogram_counts_every_finite_value():
     (series,) = histogram("", "", "views", [("", [*np.linspace(0, 1, 400), np.inf, np.nan])]).series
     assert sum(point.y for point in series.points) == pytest.approx(2 * 400), "each bin has two corners"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_path_on_the_ground_is_drawn_with_x_to_the_right_and_z_upwards(seed):
+    points = np.random.default_rng(seed).normal(size=(50, 3)).cumsum(axis=0) * (1, 0.001, 1)
+    centre, plane = principal_plane(points)
+    assert (points - centre) @ plane == pytest.approx((points - centre)[:, [0, 2]], abs=0.01)

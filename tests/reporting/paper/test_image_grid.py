@@ -32,10 +32,10 @@ def test_a_figure_enlarges_the_same_box_of_every_panel_and_keeps_names_as_text()
     areas = [(drawn == colour).all(axis=2).sum() for colour in colours]
     assert min(areas) > 0.98 * max(areas)
     assert min(areas) > (drawn.shape[1] / 7) ** 2, "the crop is half a panel across, and holds nothing else"
-    pdf = grid_pdf([row] * 4, methods)
+    pdf, pages = grid_pdf([row] * 4, methods)
     assert b"/Type3" not in pdf
     heights = [float(height) / 72 for height in re.findall(rb"/MediaBox \[ 0 0 495 ([\d.]+)", pdf)]
-    assert len(heights) == 2
+    assert len(heights) == pages == 2
     assert max(heights) < 8.5
 
 
@@ -55,7 +55,12 @@ def test_the_qualitative_figure_has_a_row_for_each_scene_and_each_panels_psnr(tm
     assert all(word in text for word in ("garden", "room", "No render"))
 
     results["garden"]["old"] = replace(results["garden"]["old"], truth_hash="another")
-    assert [finding.code for finding in qualitative_figure(results).findings] == ["not-comparable"]
+    figure = qualitative_figure(results)
+    assert [finding.code for finding in figure.findings] == ["not-comparable"]
+    (tmp_path / "figure.pdf").write_bytes(figure.pdf)
+    assert "Not comparable" in run_tool("pdftotext", tmp_path / "figure.pdf", "-")
+    tall = qualitative_figure({f"room {k}": results["room"] for k in range(3)})
+    assert [(finding.code, finding.evidence) for finding in tall.findings] == [("several-pages", {"pages": 2})]
     for scene in results:
         shutil.rmtree(tmp_path / scene)
     with pytest.raises(InputError, match="no images for the qualitative figure"):

@@ -3,7 +3,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from splatscore import evaluate
 from splatscore.formats.images import read_image
+from splatscore.reporting.assembly.view_loader import ViewLoader
 from splatscore.reporting.paper.zoom_boxes import choose_boxes
 from tests.support.scenes import noisy, textured
 
@@ -58,3 +60,13 @@ def test_boxes_land_on_the_toy_in_every_view_of_real_runs(data):
             red, green, blue = np.moveaxis(truth[box.y : box.y + box.side, box.x : box.x + box.side].astype(int), 2, 0)
             is_yellow = (green > 2 * blue + 30) & (green > 0.7 * red)
             assert is_yellow.mean() > 0.1, (file.name, box)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("run", ["inria-2024-can", "gsplat-can"])
+def test_boxes_land_on_the_can_although_the_railing_behind_it_is_more_wrong(data, run):
+    result = evaluate(data / "trainer-runs" / run / "run", metrics="psnr")
+    view = ViewLoader([result], [None], "cpu").load("0000", with_maps=False)
+    for box in choose_boxes(view.truth, [view.renders[0].values]):
+        red, _, blue = np.moveaxis(view.truth[box.y : box.y + box.side, box.x : box.x + box.side].astype(float), 2, 0)
+        assert (blue > 1.2 * red).mean() > 0.2, box

@@ -12,7 +12,7 @@ from splatscore.formats.files import PathLike
 from splatscore.metrics.registry import learn_metrics, region_of
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.protocol.signature import incomparable, scoring_differences
+from splatscore.protocol.signature import incomparable
 from splatscore.reporting.assembly.loading import load_answer
 from splatscore.reporting.page.chapters.view_scores import leading_scores
 from splatscore.reporting.wording import joined
@@ -35,8 +35,6 @@ class Group:
     comparison: Comparisons | None = None
     scene: str = ""
     """The scene's name, if the group is one scene of a suite."""
-    incomparable: Finding | None = None
-    """Why these results are not comparable with an earlier group."""
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -59,7 +57,7 @@ def arrange(
         learn_metrics(answer.metrics)
         group = next((group for group in groups if not incomparable(group.results[0], answer)), None)
         if group is None:
-            group = Group([], [], incomparable=_not_comparable(groups, answer) if groups else None)
+            group = Group([], [])
             groups.append(group)
             entries.append(group)
         group.results.append(answer)
@@ -77,28 +75,6 @@ def arrange(
         if isinstance(entry, Group) and entry.results[1:] and not entry.comparison:
             _compare(entry)
     return entries
-
-
-def _not_comparable(groups: Sequence[Group], result: Result) -> Finding:
-    """Say why a result joins none of the groups. Results of different scenes under one protocol get only a note."""
-
-    def has_same_truth(other: Result) -> bool:
-        paths = [each.inputs.get("truth", {}).get("path") for each in (result, other)]
-        return other.truth_hash == result.truth_hash or paths[0] == paths[1]
-
-    earlier = max((group.results[0] for group in groups), key=has_same_truth)
-    reasons = incomparable(earlier, result)
-    is_mistake = has_same_truth(earlier) or bool(scoring_differences(earlier.protocol, result.protocol, result.mean))
-    names = [
-        each.name + (f" under {each.preset}" if earlier.preset != result.preset else "") for each in (result, earlier)
-    ]
-    return Finding(
-        "not-comparable",
-        "warning" if is_mistake else "info",
-        f"The scores of {names[0]} are not comparable with those of {names[1]}. They differ in {joined(reasons)}.",
-        {"differences": reasons},
-        fix="Score both under one protocol, or use audit to see what the difference is worth." if is_mistake else None,
-    )
 
 
 def _with_distinct_names(results: Sequence[Result]) -> list[Result]:

@@ -33,7 +33,7 @@ class QualitativeFigure:
     """States how the views and the zoom boxes were chosen."""
     rows: list[ShownView]
     findings: list[Finding]
-    """A warning for each render that is left out."""
+    """A warning for each render that is left out, and one if the PDF has several pages."""
 
 
 def qualitative_figure(results: Mapping[str, Mapping[str, Result]], *, device: str = "auto") -> QualitativeFigure:
@@ -54,8 +54,16 @@ def qualitative_figure(results: Mapping[str, Mapping[str, Result]], *, device: s
         for scene, by_method in track(results.items(), len(results), "Drawing the figure"):
             named = [replace(result, name=method) for method, result in by_method.items() if result.views]
             comparable = _largest_comparable_set(named)
-            if others := [result.name for result in named if all(result is not kept for kept in comparable)]:
-                message = f"The figure leaves out {joined(others)} on {scene}: other views, ground truth or protocol."
+            others = {
+                result.name: incomparable(comparable[0], result, ["psnr"])
+                for result in named
+                if all(result is not kept for kept in comparable)
+            }
+            for method, reasons in others.items():
+                message = (
+                    f"The figure leaves out {method} on {scene}. "
+                    f"{comparable[0].name} and {method} differ in {joined(reasons)}."
+                )
                 findings.append(Finding("not-comparable", "warning", message, fix="Score all under one protocol."))
             if not comparable:
                 continue
@@ -67,12 +75,16 @@ def qualitative_figure(results: Mapping[str, Mapping[str, Result]], *, device: s
             if view:
                 boxes = choose_boxes(view.truth, [panel.values for panel in view.renders])
                 shown.append(ShownView(scene, view.name, boxes))
-                yield GridRow(_with_psnr_only(view, comparable), boxes, scene)
+                yield GridRow(_with_psnr_only(view, comparable), boxes, scene, list(others))
 
-    pdf = grid_pdf(rows(), methods)
+    pdf, pages = grid_pdf(rows(), methods)
     if not shown:
         cause = findings[0].message if findings else "Tables of scores hold no images."
         raise InputError(f"There are no images for the qualitative figure. {cause} Give runs, or results of eval.")
+    if pages > 1:
+        message = f"The figure's {len(shown)} rows take {pages} pages, and \\includegraphics shows only one page."
+        fix = "Include each page, as in \\includegraphics[page=2]{FILE}."
+        findings.append(Finding("several-pages", "warning", message, {"pages": pages}, fix=fix))
     views = joined(f"{row.view} of {row.scene}" for row in shown)
     caption = f"{VIEW_RULE} The views are {views}. {BOX_RULE}"
     return QualitativeFigure(pdf=pdf, caption=caption, rows=shown, findings=findings)

@@ -7,6 +7,7 @@ from pathlib import Path
 from splatscore.compute.progress import track
 from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError
+from splatscore.reporting.assembly.comparability import group_titles, not_comparable
 from splatscore.reporting.assembly.grouping import Group, arrange
 from splatscore.reporting.assembly.loading import load_answer
 from splatscore.reporting.assembly.report_images import ReportImages
@@ -51,10 +52,15 @@ def build_report(
     entries = arrange([load_answer(item) for item in items], sources, scenes)
     groups = [entry for entry in entries if isinstance(entry, Group)]
     choices = choose_views(groups, views) if with_images or figure_folder else {}
-    chapters = _chapters(entries, choices, page)
+    titles = group_titles(groups)
+    chapters = [
+        _group_chapter(entry, titles[entry], choices.get(entry), page)
+        if isinstance(entry, Group)
+        else chapter_of(entry)
+        for entry in entries
+    ]
     # These come first on the page, because the scores that follow must not be read side by side.
-    incomparable = [group.incomparable for group in groups if group.incomparable]
-    incomparable.sort(key=lambda finding: finding.severity != "warning")
+    incomparable = not_comparable(entries, titles)
 
     def page_bytes() -> bytes:
         return page_html(chapters, title, incomparable).encode(errors="replace")
@@ -89,34 +95,15 @@ def build_report(
     return answer, files
 
 
-def _chapters(entries: Sequence[Answer | Group], choices: dict[Group, ViewChoice], page: Path) -> list[Chapter]:
-    groups = [entry for entry in entries if isinstance(entry, Group)]
-    several_truths = len({_truth_name(group) for group in groups}) > 1
-    several_presets = len({group.results[0].preset for group in groups}) > 1
-    chapters = []
-    for entry in entries:
-        if not isinstance(entry, Group):
-            chapters.append(chapter_of(entry))
-            continue
-        chapter = results_chapter(
-            entry.results, entry.comparison, [*choices[entry].reasons] if entry in choices else []
-        )
-        truth = f" on {_truth_name(entry)}" if several_truths else ""
-        preset = f" under {entry.results[0].preset}" if several_presets else ""
-        chapters.append(
-            replace(
-                chapter,
-                title=entry.scene or chapter.title + truth + preset,
-                findings=[*(("", finding) for finding in entry.findings), *chapter.findings],
-                folded=bool(entry.scene),
-                command=view_command(entry, page),
-            )
-        )
-    return chapters
-
-
-def _truth_name(group: Group) -> str:
-    return Path(str(group.results[0].inputs.get("truth", {}).get("path") or "arrays")).name
+def _group_chapter(group: Group, title: str, choice: ViewChoice | None, page: Path) -> Chapter:
+    chapter = results_chapter(group.results, group.comparison, list(choice.reasons) if choice else [])
+    return replace(
+        chapter,
+        title=title,
+        findings=[*(("", finding) for finding in group.findings), *chapter.findings],
+        folded=bool(group.scene),
+        command=view_command(group, page),
+    )
 
 
 def _chart_files(chapters: Sequence[Chapter], folder: Path) -> tuple[list[ChartFile], dict[Path, bytes]]:

@@ -76,7 +76,7 @@ class ReportImages:
         boxes = list(self.boxes) or choose_boxes(view.truth, [panel.values for panel in view.renders])
         row, methods = GridRow(view, boxes), [panel.label for panel in view.renders]
         stem = f"figure-{len(self.figures) + 1}-{file_stem(view.name)}"
-        files = {folder / f"{stem}.pdf": grid_pdf([row], methods), folder / f"{stem}.png": grid_png(row, methods)}
+        files = {folder / f"{stem}.pdf": grid_pdf([row], methods)[0], folder / f"{stem}.png": grid_png(row, methods)}
         self.files |= files
         rule = "The zoom boxes were placed by the author." if self.boxes else BOX_RULE
         self.figures.append(PaperFigure(view.name, boxes, list(files), f"{caption} {rule}"))

@@ -59,7 +59,9 @@ def _by_rule(group: Group, limit: int) -> ViewChoice:
         rule = f"the views at the median and the 10% and 90% quantiles of the {label(rows[0].metric)} differences"
     else:
         ranked = ranked_views(group.results[0], first)
-        places = {len(ranked) - 1: "Best", (len(ranked) - 1) // 2: "Median", 1: "Second worst", 2: "Third worst"}
+        places = {len(ranked) - 1: "Best"}
+        for place, word in ((len(ranked) - 1) // 2, "Median"), (1, "Second worst"), (2, "Third worst"):
+            places.setdefault(place, word)
         whose = f" of {group.results[0].name}" if len(group.results) > 1 else ""
         candidates = [*needed, *((ranked[at], word + whose) for at, word in places.items() if 0 < at < len(ranked))]
         rule = f"the best, the median and the next two worst by {label(first)}"

@@ -11,7 +11,8 @@ from splatscore.reporting.page.parts import ViewCommand
 
 def view_command(group: Group, page: Path) -> ViewCommand:
     """The command writes a second page, so that it does not replace the one that is being read."""
-    if not all(result.inputs.get(side, {}).get("path") for result in group.results for side in ("prediction", "truth")):
+    inputs = [result.inputs for result in group.results]
+    if not all(each.get("prediction", {}).get("path") and each.get("truth", {}).get("path") for each in inputs):
         return ViewCommand("The images were not read from files. Save them, score the files, and use report --view.")
     if group.files:
         instruction = "Run this in the folder of this page:"

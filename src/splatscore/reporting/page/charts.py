@@ -72,9 +72,16 @@ def _tick_text(tick: float, step: float) -> str:
 
 
 def principal_plane(points: Doubles) -> tuple[Doubles, Doubles]:
-    """Return the centre of (N, 3) points, and the (3, 2) axes along which they spread most."""
+    """Return the centre of (N, 3) points, and the (3, 2) axes along which they spread most.
+
+    The axes are turned within their plane to follow the two nearest world axes. A path in the x-z plane is then drawn
+    with x to the right and z upwards, as other tools draw it, and is never mirrored by chance.
+    """
     centre = points.mean(axis=0)
-    return centre, np.linalg.eigh((points - centre).T @ (points - centre)).eigenvectors[:, :0:-1]
+    directions = np.linalg.eigh((points - centre).T @ (points - centre))[1]
+    normal, plane = directions[:, 0], directions[:, 1:]
+    left, _, right = np.linalg.svd(np.delete(plane, np.abs(normal).argmax(), axis=0).T)
+    return centre, plane @ left @ right
 
 
 @dataclass(frozen=True)
@@ -92,8 +99,11 @@ class Series:
     label: str
     """The name in the legend. A series without a name is left out of the legend."""
     points: Sequence[Point]
-    style: Literal["line", "curve", "guide", "dots", "rings", "specks", "stems", "segments"] = "line"
-    """A line has dots, a curve has none and a guide is faint. Stems rise from zero. Segments join points in pairs."""
+    style: Literal["line", "curve", "halo", "guide", "dots", "rings", "specks", "stems", "segments"] = "line"
+    """A line has dots, a curve has none and a guide is faint. Stems rise from zero. Segments join points in pairs.
+
+    A halo is a wide, pale curve. It stays visible under another curve that follows it closely.
+    """
     colour: int | str = 0
     """An index into the palette, or "better", "worse" or "muted"."""
 
@@ -108,7 +118,7 @@ class Series:
 
     @property
     def has_dots(self) -> bool:
-        if self.style in {"curve", "guide", "specks", "segments"}:
+        if self.style in {"curve", "halo", "guide", "specks", "segments"}:
             return self.style == "curve" and len(self.drawn) == 1
         return self.style in {"dots", "rings"} or len(self.drawn) <= MOST_DOTS
 
@@ -176,6 +186,11 @@ class Plot:
     @property
     def has_labels(self) -> bool:
         return any(point.label for series in self.series for point in series.drawn)
+
+    @property
+    def is_tall(self) -> bool:
+        """Whether the plot needs more height, for its labels or to keep many series apart."""
+        return self.has_labels or len(self.legend) > PALETTE_SIZE
 
     @cached_property
     def is_crowded(self) -> bool:

@@ -19,7 +19,16 @@ from splatscore.reporting.page.parts import Chapter
 from splatscore.version import __version__
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
-_FOLDERS = re.compile(r"(?<![^\s(\['\"=])(?:~|[A-Za-z]:|\\)?[/\\](?:[^\s/\\]+(?: [^\s/\\]+)?[/\\])+(?=[^\s/\\])")
+_FOLDERS = re.compile(
+    r"""
+    (?<![^\s(\['"=])
+    (?: ~?/ | [A-Za-z]:[/\\] | \\\\ )   # A lone backslash starts a LaTeX command, and not a path.
+    [^\s/\\]+ [/\\]                     # The first folder has no space, or "Ours /w depth/normal" would be a path.
+    (?: [^\s/\\]+ (?:\ [^\s/\\]+)? [/\\] )*
+    (?=[^\s/\\])
+    """,
+    re.VERBOSE,
+)
 _MOST_LATEX_ROWS = 45
 """A longer table does not fit on a paper's page."""
 

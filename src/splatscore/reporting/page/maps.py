@@ -10,7 +10,7 @@ import PIL.Image
 from splatscore.metrics.registry import metric_of
 from splatscore.model.arrays import Floats, Image, as_floats
 from splatscore.reporting.page.charts import HeatMap, Panel
-from splatscore.reporting.wording import number, score_text
+from splatscore.reporting.wording import better_or_worse, score_text
 
 _MOST_REGIONS = 11
 _GEOMETRY_MAPS = {
@@ -62,7 +62,7 @@ def _improvement(errors: Mapping[ScoredRender, Floats]) -> HeatMap:
     panels = []
     for method in candidates:
         gain = method.scores.get("psnr", math.nan) - baseline.scores.get("psnr", math.nan)
-        detail = "" if math.isnan(gain) else f"{number('psnr', gain, signed=True, unit=True)} against {baseline.name}"
+        detail = "" if math.isnan(gain) else f"Against {baseline.name}: {better_or_worse('psnr', gain)}"
         panels.append(Panel(method.name, errors[baseline] - errors[method], detail))
     caption = f"The error of {baseline.name} minus the method's error. In blue pixels the method is better."
     return HeatMap("Improvement", caption, panels, ends=("worse", "better"))

@@ -75,8 +75,9 @@ def _series_style(plot: Plot, series: Series) -> Line2D:
         [],
         [],
         color=_colour(series.colour),
-        linestyle=("-", "--", ":")[series.dashes] if series.style in {"line", "curve"} else "none",
-        linewidth=1.1,
+        linestyle=("-", "--", ":")[series.dashes] if series.style in {"line", "curve", "halo"} else "none",
+        linewidth=4 if series.style == "halo" else 1.1,
+        alpha=0.45 if series.style == "halo" else None,
         marker=_MARKERS[index % len(_MARKERS)] if series.has_dots or series.style == "specks" else "none",
         markersize=1.6 if plot.is_crowded else 3.4,
         markeredgewidth=0.8,
@@ -113,7 +114,7 @@ def _draw_plot(figure: Figure, plot: Plot) -> float:
         axes.text(text_x, label.y, label.text, size=6, ha=side, va="center", in_layout=False)
         if label.y != label.point_y:
             axes.plot([label.x, text_x], [label.point_y, label.y], color=_colour("muted"), linewidth=0.4)
-    return (3.2 if plot.square else 2.5 if plot.has_labels else 2.1) + _add_legend(figure, plot)
+    return (3.2 if plot.square else 2.5 if plot.is_tall else 2.1) + _add_legend(figure, plot)
 
 
 def _add_legend(figure: Figure, plot: Plot) -> float:

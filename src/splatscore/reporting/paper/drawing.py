@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from matplotlib import style
+from matplotlib import font_manager, style
 
 COLUMN_WIDTH, TEXT_WIDTH = 3.25, 6.875
 """In inches."""
@@ -28,12 +28,16 @@ _SETTINGS = {
     "grid.color": "#e2e2de",
     "grid.linewidth": 0.5,
 }
+_FURTHER_FONTS = ("Droid Sans Fallback", "WenQuanYi Zen Hei", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
+"""TrueType fonts with Chinese, Japanese or Korean letters, which matplotlib's own font lacks."""
 
 
 @contextlib.contextmanager
 def paper_style() -> Iterator[None]:
     """Draw and save figures inside this context. It also keeps the user's own matplotlib settings out."""
-    with style.context(["default", _SETTINGS]), warnings.catch_warnings():
+    installed = font_manager.get_font_names()
+    fonts = {"font.family": ["DejaVu Sans", *(name for name in _FURTHER_FONTS if name in installed)]}
+    with style.context(["default", _SETTINGS, fonts]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 

@@ -33,6 +33,8 @@ class GridRow:
     boxes: Sequence[Box]
     label: str = ""
     """The text at the left of the row, such as the scene's name."""
+    not_comparable: Sequence[str] = ()
+    """The methods that have renders of this scene, but of other views or under another protocol."""
 
     def __post_init__(self) -> None:
         height, width = self.view.truth.shape[:2]
@@ -43,13 +45,14 @@ class GridRow:
                 )
 
 
-def grid_pdf(rows: Iterable[GridRow], methods: Sequence[str]) -> bytes:
-    """Draw the rows as one PDF, whose text stays text. Rows that do not fit a paper's page go on a further page."""
+def grid_pdf(rows: Iterable[GridRow], methods: Sequence[str]) -> tuple[bytes, int]:
+    """Return a PDF of the rows, and its number of pages. Rows that do not fit a paper's page go on a further page."""
     file = io.BytesIO()
     with paper_style(), PdfPages(file, metadata=PDF_METADATA) as pdf:
         for figure in _Grid(methods).pages(rows):
             pdf.savefig(figure, dpi=_DPI)
-    return file.getvalue()
+        pages = pdf.get_pagecount()
+    return file.getvalue(), pages
 
 
 def grid_png(row: GridRow, methods: Sequence[str]) -> bytes:
@@ -106,11 +109,12 @@ class _Grid:
             _write(figure, row.label, _LINE / 2, top + (image_height + inset) / 2, image_height + inset, rotation=90)
             renders = {panel.label: panel for panel in row.view.renders}
             panels = [Panel("", row.view.truth), *map(renders.get, self.methods)]
-            for left, panel in zip(lefts, panels, strict=True):
+            for left, method, panel in zip(lefts, ["", *self.methods], panels, strict=True):
                 if panel:
                     self._draw_panel(figure, panel, row, left, top)
                 else:
-                    _write(figure, "No render", left + self.column / 2, top + image_height / 2, self.column)
+                    reason = "Not comparable" if method in row.not_comparable else "No render"
+                    _write(figure, reason, left + self.column / 2, top + image_height / 2, self.column)
         return figure
 
     def _draw_panel(self, figure: Figure, panel: Panel, row: GridRow, left: float, top: float) -> None:

@@ -13,7 +13,7 @@ from splatscore.results.report import Box
 MOST_BOXES = 4
 BOX_RULE = (
     "The zoom boxes follow a rule that treats all methods alike. Each square is rated by the variance between the "
-    "renders (for one method, between it and the ground truth), times how clearly the ground truth shows the object "
+    "renders (for one method, by its RMS error), times how clearly the ground truth shows the object "
     "there: its detail, its contrast with the surroundings, and its nearness to the centre. "
     "A plain background does not count. The two best squares that do not overlap are shown."
 )
@@ -52,9 +52,11 @@ def choose_boxes(truth: Image, renders: Sequence[Image]) -> list[Box]:
     variance = np.var(others if len(others) > 1 else [truth, *others], axis=0).sum(axis=2)
     edges = sum(np.abs(np.diff(truth, axis=axis, prepend=truth.take([0], axis))).sum(axis=2) for axis in (0, 1))
     # Without a plain background, the object is what differs most from the image's usual colour.
-    contrast = np.square(truth - np.median(truth, axis=(0, 1))).sum(axis=2) if on_object.all() else 1
+    contrast = np.linalg.norm(truth - np.median(truth, axis=(0, 1)), axis=2) if on_object.all() else 1
     # The small constant leaves the choice to the other factors where one of them is zero everywhere.
-    rating = np.prod([_box_means((values + 1e-3) * on_object, side) for values in (variance, edges, contrast)], axis=0)
+    difference, *clarity = (_box_means((values + 1e-3) * on_object, side) for values in (variance, edges, contrast))
+    # One method's largest errors are in the surroundings that few views saw, and their square would outweigh the rest.
+    rating = np.prod([difference if len(others) > 1 else np.sqrt(difference), *clarity], axis=0)
     for axis, places in enumerate(np.nonzero(on_object)):
         offsets = (np.arange(rating.shape[axis]) + (side - 1) / 2 - places.mean()) / truth.shape[axis]
         rating *= np.expand_dims(np.exp(-0.5 * (offsets / _CENTRE_SIGMA) ** 2), 1 - axis)

@@ -11,7 +11,7 @@ from splatscore.reporting.page.chapters.verdicts import comparison_tiles, leadin
 from splatscore.reporting.page.charts import MOST_POINTS, Chart, ChartRow, Plot, Point, RowChart, Series, histogram
 from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, chapter_of
 from splatscore.reporting.table_text import interval_heading
-from splatscore.reporting.wording import UNKNOWN_HELD_OUT, counted, estimate, joined, label, number
+from splatscore.reporting.wording import UNKNOWN_HELD_OUT, better_or_worse, counted, estimate, joined, label
 from splatscore.results.analysis import Comparison, Comparisons
 from splatscore.stats.run_scores import grouped
 
@@ -70,7 +70,9 @@ def difference_charts(answer: Comparisons, times: Mapping[str, float] | None = N
             _chart_row(region_of(row.metric) + (f" · {row.candidate}" if several else ""), row) for row in regional
         ]
         title = f"{label(answer.comparisons[0].metric)} against {answer.baseline}, by region"
-        parts.append(Charts([RowChart(title=title, rows=by_region, x_label=_axis_label(answer.comparisons[0]))]))
+        parts.append(
+            Charts([RowChart(title=title, rows=by_region, x_label=_axis_label(answer.comparisons[0], answer))])
+        )
     for place, (candidate, own) in enumerate(by_candidate.items()):
         charts = _candidate_charts(own, answer, times or {})
         is_folded = charts and place >= _MOST_CANDIDATES_SHOWN
@@ -82,8 +84,10 @@ def _title(row: Comparison, answer: Comparisons) -> str:
     return f"{label(row.metric)}: {row.candidate} against {answer.baseline}"
 
 
-def _axis_label(row: Comparison) -> str:
-    return f"Δ {label(row.metric)} (positive is better)"
+def _axis_label(row: Comparison, answer: Comparisons) -> str:
+    """Say which score is subtracted from which. A "Δ LPIPS" of −0.06 would be read as a fall, but it is a rise."""
+    order = "candidate − baseline" if answer.directions[row.metric] > 0 else "baseline − candidate"
+    return f"{label(row.metric)}, {order} (positive is better)"
 
 
 def _chart_row(name: str, row: Comparison, *, strong: bool = False) -> ChartRow:
@@ -96,7 +100,7 @@ def _overview(rows: Sequence[Comparison], answer: Comparisons) -> RowChart:
     return RowChart(
         title=f"{label(rows[0].metric)} against {answer.baseline}",
         rows=[_chart_row(row.candidate, row) for row in rows],
-        x_label=_axis_label(rows[0]),
+        x_label=_axis_label(rows[0], answer),
         wide=False,
     )
 
@@ -111,13 +115,15 @@ def _candidate_charts(rows: Sequence[Comparison], answer: Comparisons, times: Ma
 
 def _view_plot(row: Comparison, answer: Comparisons, times: Mapping[str, float]) -> Plot:
     if len(row.views) > MOST_POINTS:
-        return histogram(_title(row, answer), _axis_label(row), "views", [("", [view.delta for view in row.views])])
+        return histogram(
+            _title(row, answer), _axis_label(row, answer), "views", [("", [view.delta for view in row.views])]
+        )
     has_times = all(view.name in times for view in row.views) and len(set(times.values())) > 1
     points = [
         Point(
             times[view.name] if has_times else place,
             view.delta,
-            f"{view.name}: {number(row.metric, view.delta, signed=True, unit=True)}",
+            f"{view.name}: {better_or_worse(row.metric, view.delta)}",
         )
         for place, view in enumerate(row.views, 1)
     ]
@@ -129,7 +135,7 @@ def _view_plot(row: Comparison, answer: Comparisons, times: Mapping[str, float])
             Series("", [point for point in points if point.y <= 0], "stems", "worse"),
         ],
         x_label="Time" if has_times else "View, in capture order",
-        y_label=_axis_label(row),
+        y_label=_axis_label(row, answer),
         caption=f"Above zero, {row.candidate} is better. The dashed line is the mean, "
         f"and the band is its {interval_heading(answer.confidence)}.",
         band=band if math.isfinite(row.mean) else None,
@@ -142,8 +148,10 @@ def _scene_charts(row: Comparison, answer: Comparisons) -> list[Chart]:
     title, overall = _title(row, answer), _chart_row(f"All {len(row.scenes):,} scenes", row, strong=True)
     if len(row.scenes) > _MOST_FOREST_ROWS:
         return [
-            RowChart(title=title, rows=[overall], x_label=_axis_label(row), wide=False),
-            histogram(f"{title}, by scene", _axis_label(row), "scenes", [("", [scene.mean for scene in row.scenes])]),
+            RowChart(title=title, rows=[overall], x_label=_axis_label(row, answer), wide=False),
+            histogram(
+                f"{title}, by scene", _axis_label(row, answer), "scenes", [("", [scene.mean for scene in row.scenes])]
+            ),
         ]
     rows = [
         ChartRow(
@@ -156,4 +164,4 @@ def _scene_charts(row: Comparison, answer: Comparisons) -> list[Chart]:
         )
         for scene in row.scenes
     ]
-    return [RowChart(title=f"{title}, by scene", rows=[*rows, overall], x_label=_axis_label(row))]
+    return [RowChart(title=f"{title}, by scene", rows=[*rows, overall], x_label=_axis_label(row, answer))]

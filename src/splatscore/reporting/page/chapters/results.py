@@ -204,7 +204,7 @@ def _record(results: Sequence[Result]) -> Folded:
         [axis, *(format_value(result.protocol.get(axis, "")) for result in results), field.metadata["meaning"]]
         for axis, field in AXES.items()
     ]
-    facts = {
+    facts: dict[str, Sequence[object]] = {
         "Hash of the prediction": [result.inputs.get("prediction", {}).get("hash") for result in results],
         "Hash of the ground truth": [result.truth_hash for result in results],
         "Trainer": [result.inputs.get("prediction", {}).get("trainer") for result in results],

@@ -1,16 +1,17 @@
 """The top of a comparison's chapter: which method is best, each method's score, and how sure that is."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from splatscore.metrics.registry import region_of, user_descriptions
 from splatscore.reporting.page.parts import Tile
 from splatscore.reporting.table_text import interval_heading
 from splatscore.reporting.wording import counted, heading, joined, joined_few, label, number, score_text, unit_of
 from splatscore.results.analysis import Comparison, Comparisons, Method
+from splatscore.stats.run_scores import grouped
 
 _MOST_METRICS = 3
-_MOST_TILES = 6
+_MOST_TILES = 12
 
 
 def leading_rows(answer: Comparisons) -> list[Comparison]:
@@ -34,7 +35,7 @@ def comparison_headline(answer: Comparisons) -> str:
     row = rows[0]
     scope = f" over {counted(row.count, row.unit)}" if row.unit != "none" else ""
     scope += ", on views that were trained on" if answer.held_out is False else ""
-    if not all(each.comparable for each in rows if each.metric == row.metric):
+    if not _is_ranked(each for each in rows if each.metric == row.metric):
         return f"The methods may have computed {label(row.metric)} in different ways, so they are not ranked by it."
     if len(answer.methods) > 2:
         sentence = _best_sentence(answer, row.metric, scope)
@@ -45,7 +46,8 @@ def comparison_headline(answer: Comparisons) -> str:
     else:
         amount = f"{number(row.metric, abs(row.mean), unit=True)} {label(row.metric)}"
         sentence = f"{row.candidate} is {row.verdict} than {answer.baseline} by {amount}{scope}."
-    return sentence + _contrary_sentence(answer)
+    contrary = ", and ".join(filter(None, [_other_leaders(answer), _contrary_verdicts(answer)]))
+    return f"{sentence} But {contrary}." if contrary else sentence
 
 
 def comparison_tiles(answer: Comparisons) -> list[Tile]:
@@ -62,7 +64,7 @@ def comparison_tiles(answer: Comparisons) -> list[Tile]:
             )
             for row in rows[:_MOST_TILES]
         ]
-    if not rows or not all(row.comparable for row in rows if row.metric == rows[0].metric):
+    if not rows or not _is_ranked(row for row in rows if row.metric == rows[0].metric):
         return []
     metric, *other_metrics = dict.fromkeys(row.metric for row in rows)
     ranked = _ranked(answer, metric)
@@ -110,18 +112,45 @@ def _best_sentence(answer: Comparisons, metric: str, scope: str) -> str:
     return f"{sentence} Its lead is significant over {beaten}, but not over {close}."
 
 
-def _contrary_sentence(answer: Comparisons) -> str:
-    """Name the first verdicts that go against the first metric's, in a region or on another metric."""
+def _other_leaders(answer: Comparisons) -> str:
+    """Among three or more methods, name those that are best on another metric than the first."""
+    if len(answer.methods) < 3:
+        return ""
     rows = leading_rows(answer)
-    overall = {row.candidate: row.verdict for row in rows if row.metric == rows[0].metric}
+    first, *others = (metric for metric, own in grouped(rows, lambda row: row.metric).items() if _is_ranked(own))
+    best = _ranked(answer, first)[0]
+    led: dict[str, list[str]] = {}
+    for metric in others:
+        for leader in _ranked(answer, metric)[:1]:
+            if number(metric, leader.mean[metric]) != number(metric, best.mean.get(metric, math.nan)):
+                led.setdefault(leader.name, []).append(label(metric))
+    return ", and ".join(f"{name} has the best {joined(metrics)}" for name, metrics in led.items())
+
+
+def _contrary_verdicts(answer: Comparisons) -> str:
+    """Name the first verdicts that go against the first metric's, in a region or on another metric."""
+    rows, several = leading_rows(answer), len(answer.methods) > 2
+    first = {row.candidate: row for row in rows if row.metric == rows[0].metric}
+
+    def is_contrary(row: Comparison) -> bool:
+        main = first.get(row.candidate)
+        if not main or row.verdict in {main.verdict, "inconclusive"}:
+            return False
+        # A headline of several methods does not say that a pair is inconclusive, so only the other sign surprises.
+        return not several or row.mean * main.mean < 0
+
     losses = sorted((row for row in regional_rows(answer) if row.verdict == "worse"), key=lambda row: row.mean)
-    than = f" than {answer.baseline}" if len(answer.methods) > 2 else ""
-    contrary = [
-        f"{row.candidate} is {row.verdict}{than} on {label(row.metric)}"
-        for row in [*losses, *rows]
-        if row.verdict not in {overall.get(row.candidate), "inconclusive"}
-    ]
-    return f" But {joined(contrary[: 1 if than else 2])}." if contrary else ""
+    contrary = list(filter(is_contrary, [*losses, *rows]))
+    if not contrary:
+        return ""
+    candidate, verdict = contrary[0].candidate, contrary[0].verdict
+    metrics = [label(row.metric) for row in contrary if (row.candidate, row.verdict) == (candidate, verdict)]
+    than = f" than {answer.baseline}" if several else ""
+    return f"{candidate} is {verdict}{than} on {joined_few(metrics, 2)}"
+
+
+def _is_ranked(rows: Iterable[Comparison]) -> bool:
+    return all(row.comparable for row in rows)
 
 
 def _difference(row: Comparison, answer: Comparisons) -> str:
