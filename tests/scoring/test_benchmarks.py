@@ -11,7 +11,9 @@ import splatscore
 from splatscore.model.errors import InputError
 from splatscore.protocol.benchmark_presets import BENCHMARK_PRESETS
 from splatscore.protocol.signature import incomparable
-from tests.support.scenes import noisy, textured, write_folder
+from splatscore.scene.opening import open_scene
+from tests.support.datasets import frames_for, numbered, write_colmap_text
+from tests.support.scenes import noisy, random_splats, textured, write_folder
 
 TOLERANCES = {"psnr": 1e-4, "ssim": 5e-5, "ssim_sk": 5e-5, "lpips": 2e-5}
 COLUMNS = {"lpips-vgg": "lpips", "ms-ssim": "ms_ssim", "d-ssim": "dssim_ms"}
@@ -58,6 +60,38 @@ def test_a_preset_gives_the_benchmarks_own_values(golden, data, vgg_file, monkey
         (tmp_path / "views.txt").write_text(file)
         mean = splatscore.evaluate(*folders, metrics=metrics, split=str(tmp_path / "views.txt"), **options).mean
         assert mean == {name: pytest.approx(expected[name], abs=TOLERANCES.get(name, 1e-4)) for name in metrics}
+        if "lpips-alex" in expected:
+            options_for_alexnet = {**options, "split": str(tmp_path / "views.txt"), "set": "lpips_net=alex"}
+            mean = splatscore.evaluate(*folders, metrics="lpips", **options_for_alexnet).mean
+            assert mean["lpips"] == pytest.approx(expected["lpips-alex"], abs=TOLERANCES["lpips"])
+
+
+@pytest.mark.slow
+def test_fsgs_truncates_blender_images_after_it_has_resized_them(tmp_path):
+    image = textured(0, channels=4)
+    image[:24, :, 3] = 255
+    write_folder(tmp_path / "test", {"r_0": image})
+    (tmp_path / "transforms_test.json").write_text(
+        json.dumps({"camera_angle_x": 0.7, "frames": frames_for(["./test/r_0"])})
+    )
+    # These are exact integers, so only a mean that is a whole level depends on the rounding of float64.
+    sums = (image[..., :3] * image[..., 3:].astype(int)).reshape(24, 2, 32, 2, 3).sum(axis=(1, 3))
+    levels, remainders = np.divmod(sums, 4 * 255)
+    scene = open_scene([levels.astype(np.uint8)], tmp_path, "fsgs", resolution=2)
+    truth = scene.truth(scene.views[0]).image
+    assert np.array_equal(truth[remainders > 0], levels[remainders > 0])
+    assert np.isin(levels - truth, (0, 1)).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["fsgs", "dngaussian"])
+def test_the_sparse_view_presets_treat_llffs_distorted_camera_as_a_pinhole(tmp_path, preset):
+    cameras = {"radial": "SIMPLE_RADIAL 64 48 70 32 24 0.05", "pinhole": "SIMPLE_PINHOLE 64 48 70 32 24"}
+    for name, camera in cameras.items():
+        write_colmap_text(tmp_path / name, numbered(9), camera=camera)
+    options = {"protocol": preset, "metrics": "psnr", "transform": "none", "no_diagnosis": True}
+    radial, pinhole = (splatscore.evaluate(random_splats(), tmp_path / name, **options) for name in cameras)
+    assert radial.mean == pinhole.mean
 
 
 @pytest.mark.slow

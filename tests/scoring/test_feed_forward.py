@@ -1,4 +1,6 @@
 import json
+import os
+import pickle
 import shutil
 from collections import Counter
 from fractions import Fraction
@@ -142,3 +144,19 @@ def test_a_chunk_with_other_objects_or_one_that_is_cut_short_is_refused(root):
     torch.save([{"key": Fraction(1, 2)}], chunk)
     with pytest.raises(InputError, match=r"fractions\.Fraction"):
         scored(root)
+
+
+class MakesFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+@pytest.mark.parametrize("save", [torch.save, lambda value, file: file.write_bytes(pickle.dumps(value))])
+def test_nothing_in_a_chunk_is_run(root, save):
+    save([{"key": MakesFolder(root / "made")}], root / "test/000000.torch")
+    with pytest.raises(InputError, match=r"000000\.torch"):
+        scored(root)
+    assert not (root / "made").exists()

@@ -1,5 +1,6 @@
 """Read masks, and bring a view's mask to the pixels of its ground truth."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from splatscore.model.arrays import Floats, Image, as_bytes, as_floats
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
+from splatscore.protocol.holdout import rule_named
 from splatscore.protocol.resolution import resize
 from splatscore.protocol.truth import Truth
 
@@ -64,10 +66,29 @@ def stored_mask(mask: Path | Picture) -> StoredMap:
     return map_at(mask, "mask") if isinstance(mask, Path) else StoredMap(mask.read, "A mask in memory")
 
 
-def with_truth_masks(views: Sequence[View], source: MapSource, renders: Mapping[str, Path] | None = None) -> list[View]:
+def with_truth_masks(
+    views: Sequence[View],
+    source: MapSource,
+    renders: Mapping[str, Path] | None = None,
+    protocol: Protocol | None = None,
+) -> list[View]:
     """Give each view its mask from `source`. The files may be named after the views or after their `renders`."""
+    if protocol and (paths := _numbered_by_position(source, protocol)) and len(paths) == len(views):
+        return [replace(view, mask=path) for view, path in zip(views, paths, strict=True)]
     found = find_maps(source, "mask", views, renders)
     return [replace(view, mask=found[view.name].path or Picture(found[view.name].read)) for view in views]
+
+
+def _numbered_by_position(source: MapSource, protocol: Protocol) -> list[Path]:
+    """Find the masks of a fixed list of test views, in a folder that numbers them among all views, as DTU's do."""
+    rule = rule_named(protocol.holdout if protocol.split == "test" else protocol.split)
+    if not (rule and rule.fixed_test and isinstance(source, str | os.PathLike)):
+        return []
+    folder = Path(source, "mask") if Path(source, "mask").is_dir() else Path(source)
+    files = {int(file.stem): file for file in folder.glob("*.png") if file.stem.isdecimal()}
+    # A folder of all views that has no file 0 counts from 1, or is incomplete.
+    counts_from_zero = files.keys() == {*rule.fixed_test} or files.keys() >= {0, *rule.fixed_test}
+    return [files[position] for position in rule.fixed_test] if counts_from_zero else []
 
 
 def truth_mask(view: View, truth: Truth, protocol: Protocol) -> Floats | None:

@@ -15,7 +15,9 @@ Background: TypeAlias = Colour | Literal["auto"]
 BLACK: Colour = (0.0, 0.0, 0.0)
 WHITE: Colour = (1.0, 1.0, 1.0)
 
-AlphaRule: TypeAlias = Literal["float", "drop", "floor64", "floor32", "floor-bytes", "premultiply", "linear"]
+AlphaRule: TypeAlias = Literal[
+    "float", "drop", "floor64", "floor64-last", "floor32", "floor-bytes", "premultiply", "linear"
+]
 Quantiser: TypeAlias = Literal["round", "half-up", "floor", "none"]
 
 NAMED_SPLITS = ("test", "val", "val-else-test", "train", "all")
@@ -97,7 +99,7 @@ class Protocol:
     intrinsics: Literal["true-ratio", "factor", "gsplat"] = _axis(
         "true-ratio", "truth", "Scale the camera by the true size ratio, by the nominal factor, or as gsplat does"
     )
-    undistort: Literal["crop", "gsplat", "nerfstudio", "nerfbaselines", "none", "ignore"] = _axis(
+    undistort: Literal["crop", "gsplat", "nerfstudio", "nerfbaselines", "same-camera", "none", "ignore"] = _axis(
         "crop",
         "truth",
         "How a distorted photo is undistorted; none keeps it, for saved renders; ignore also treats it as a pinhole",

@@ -15,7 +15,9 @@ _FIXED_SPLIT = WITH_BACKGROUNDS - {*axes_of("views")}
 _ANY_RASTERISER = _FIXED_SPLIT | {*axes_of("rasteriser")}
 """For a benchmark that scores the renders of any method, and so has no rasteriser of its own."""
 
-_ON_WHITE = replace(INRIA_2023, truth_background=WHITE, render_background=WHITE)
+_INRIA_FORK = replace(INRIA_2023, undistort="ignore")
+"""These forks treat a distorted camera, such as LLFF's, as a pinhole. Inria's own code refuses it."""
+_ON_WHITE = replace(_INRIA_FORK, truth_background=WHITE, render_background=WHITE)
 _PHOTOS_ON_BLACK = {**PREMULTIPLIED_RESIZE, **dict.fromkeys(BACKGROUNDS, BLACK)}
 _SPARSE_METRICS = (*USUAL_METRICS, "ssim_sk", "avge")
 _PIXELSPLAT = replace(
@@ -31,16 +33,17 @@ BENCHMARK_PRESETS = (
         "Sparse views, also for CoR-GS: Inria's metrics with SSIM_sk and AVGE; --resolution N reads images_N",
         "VITA-Group/FSGS a536a64",
         replace(
-            INRIA_2023,
+            _INRIA_FORK,
             train_views=3,
             blender_views="first-8",
             downscale_from="shipped",
             resize_filter="unfiltered",
+            truth_alpha="floor64-last",
         ),
         _FIXED_SPLIT | {"train_views"},
         reports=(*_SPARSE_METRICS, "avge_sk"),
         on_photos={**PREMULTIPLIED_RESIZE, "resize_filter": "bicubic"},
-        metrics=_SPARSE_METRICS,
+        metrics=(*_SPARSE_METRICS, "avge_sk"),
         cite=(papers.FSGS,),
     ),
     Preset(
@@ -59,7 +62,7 @@ BENCHMARK_PRESETS = (
         "Sparse views of DTU: both images are white outside the object's mask",
         "Fictionarry/DNGaussian 13ecf60",
         replace(
-            INRIA_2023,
+            _INRIA_FORK,
             holdout="dtu",
             train_views=3,
             mask_downscale=4,
@@ -97,7 +100,7 @@ BENCHMARK_PRESETS = (
         _ON_WHITE,
         WITH_BACKGROUNDS,
         reports=(*USUAL_METRICS, "ms_ssim", "dssim_ms"),
-        on_photos=_PHOTOS_ON_BLACK,
+        on_photos=PREMULTIPLIED_RESIZE,
         metrics=(*USUAL_METRICS, "ms_ssim", "dssim_ms"),
         cite=(papers.FOUR_D_GAUSSIANS,),
     ),
@@ -109,6 +112,7 @@ BENCHMARK_PRESETS = (
             ON_BLACK,
             downscale_from="shipped",
             undistort="none",
+            quantiser="floor",
             mask="binary",
             mask_from_alpha=False,
             ssim_clip_variance=True,
@@ -150,7 +154,7 @@ BENCHMARK_PRESETS = (
         "monogs",
         "SLAM: every 5th frame that is no keyframe; PSNR leaves out the ground truth's zeros",
         "muskie82/MonoGS 6c9254c",
-        replace(_SLAM, holdout="monogs-5", psnr_values="nonzero", ssim_border="zero"),
+        replace(_SLAM, holdout="monogs-5", undistort="same-camera", psnr_values="nonzero", ssim_border="zero"),
         _ANY_RASTERISER,
         cite=(papers.MONOGS,),
     ),
@@ -161,6 +165,7 @@ BENCHMARK_PRESETS = (
         replace(
             _SLAM,
             holdout="splatam-5",
+            undistort="ignore",
             mask_from_depth=True,
             clamp=False,
             mask="zeroed",

@@ -1,14 +1,19 @@
-"""References for the metrics and the benchmarks, which `splatscore protocols NAME` prints."""
+"""References for the metrics and the benchmarks, which `splatscore protocols NAME` prints.
+
+A benchmark's title and venue are those in its authors' repository, which for some papers names only the preprint.
+"""
 
 SSIM = "Wang et al., Image Quality Assessment: From Error Visibility to Structural Similarity, IEEE TIP 2004"
 MS_SSIM = "Wang et al., Multiscale Structural Similarity for Image Quality Assessment, Asilomar 2003"
 LPIPS = "Zhang et al., The Unreasonable Effectiveness of Deep Features as a Perceptual Metric, CVPR 2018"
 VGG = "Simonyan and Zisserman, Very Deep Convolutional Networks for Large-Scale Image Recognition, ICLR 2015"
-ALEXNET = "Krizhevsky et al., ImageNet Classification with Deep Convolutional Neural Networks, NIPS 2012"
+ALEXNET = "Krizhevsky et al., ImageNet Classification with Deep Convolutional Neural Networks, NeurIPS 2012"
 SCIKIT_IMAGE = "van der Walt et al., scikit-image: Image Processing in Python, PeerJ 2014"
-MIP_NERF = "Barron et al., Mip-NeRF: A Multiscale Representation for Anti-Aliasing Neural Radiance Fields, ICCV 2021"
+MIP_NERF = (
+    "Barron et al., Mip-NeRF: A Multiscale Representation for Anti-Aliasing Neural Radiance Fields, arXiv:2103.13415"
+)
 
-FSGS = "Zhu et al., FSGS: Real-Time Few-Shot View Synthesis using Gaussian Splatting, ECCV 2024"
+FSGS = "Zhu et al., FSGS: Real-Time Few-Shot View Synthesis using Gaussian Splatting, arXiv:2312.00451"
 DNGAUSSIAN = (
     "Li et al., DNGaussian: Optimizing Sparse-View 3D Gaussian Radiance Fields with Global-Local Depth "
     "Normalization, CVPR 2024"
@@ -21,7 +26,8 @@ PIXELSPLAT = (
     "CVPR 2024"
 )
 NOPOSPLAT = (
-    "Ye et al., No Pose, No Problem: Surprisingly Simple 3D Gaussian Splats from Sparse Unposed Images, ICLR 2025"
+    "Ye et al., No Pose, No Problem: Surprisingly Simple 3D Gaussian Splats from Sparse Unposed Images, "
+    "arXiv:2410.24207"
 )
 FOUR_D_GAUSSIANS = "Wu et al., 4D Gaussian Splatting for Real-Time Dynamic Scene Rendering, CVPR 2024"
 DYCHECK = "Gao et al., Monocular Dynamic View Synthesis: A Reality Check, NeurIPS 2022"

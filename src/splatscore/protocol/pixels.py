@@ -1,6 +1,7 @@
 """Per-pixel arithmetic that protocols differ in: quantisers, alpha composites and the sRGB curve."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -58,7 +59,7 @@ def flatten_truth(rgba: Image, rule: AlphaRule, background: Colour, quantiser: Q
     """Composite straight-alpha ground truth on a background with one trainer's exact formula, and quantise it."""
     if not holds_bytes(rgba):
         # The result is hashed, and a device may lack float64 or round a power differently.
-        rgba = to_numpy(rgba) if rule in {"floor64", "linear"} else rgba
+        rgba = to_numpy(rgba) if rule in {"floor64", "floor64-last", "linear"} else rgba
         return quantise(_composite(rgba[..., :3], rgba[..., 3:], rule, background), quantiser, clamp=clamp)
     table = _composite_table(rule, background, quantiser)
     if is_tensor(rgba):
@@ -84,9 +85,8 @@ def _composite(colour: Image, alpha: Image, rule: AlphaRule, background: Colour)
     if rule == "drop":
         return colour
     c, a, b = as_floats(colour), as_floats(alpha), beside(np.array(background, F), colour)
-    if rule == "floor64":
-        wide_c, wide_a = (part / 255 if part.dtype == np.uint8 else part.astype(np.float64) for part in (colour, alpha))
-        return _truncate((wide_c * wide_a + np.array(background) * (1 - wide_a)) * 255)
+    if rule in {"floor64", "floor64-last"}:
+        return _truncate(_composite_doubles(colour, alpha, background) * 255)
     if rule == "floor-bytes":
         return _truncate(c * F(255) * a + b * F(255) * (1 - a))
     if rule == "premultiply":
@@ -95,6 +95,16 @@ def _composite(colour: Image, alpha: Image, rule: AlphaRule, background: Colour)
         return to_srgb(to_linear(c) * a + to_linear(b) * (1 - a))
     mixed = c * a + b * (1 - a)
     return _truncate(mixed * F(255)) if rule == "floor32" else mixed
+
+
+def flatten_and_resize(rgba: Image, background: Colour, resize: Callable[[Array], Array]) -> Image:
+    """Apply the rule floor64-last, which composites and resizes in float64, and only then truncates to bytes."""
+    return _truncate(resize(_composite_doubles(rgba[..., :3], rgba[..., 3:], background)) * 255)
+
+
+def _composite_doubles(colour: Image, alpha: Image, background: Colour) -> Array:
+    c, a = (part / 255 if part.dtype == np.uint8 else part.astype(np.float64) for part in (colour, alpha))
+    return np.asarray(c * a + np.array(background) * (1 - a))
 
 
 def _truncate(levels: Array) -> Image:

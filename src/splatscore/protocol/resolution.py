@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import PIL.Image
 
-from splatscore.model.arrays import Image
+from splatscore.model.arrays import Array, Doubles, Image
 from splatscore.model.camera import Camera
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.sampling import sample_bilinear
@@ -48,16 +48,26 @@ def resize(image: Image, size: tuple[int, int], filter_name: str) -> Image:
         return np.asarray(image.take(rows, axis=0).take(columns, axis=1))
     if filter_name == "unfiltered":
         # Between the four nearest pixels and no others, as OpenImageIO's `resample` and OpenCV's default do.
-        places = (
-            np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1).astype(np.float32)
+        xs, ys = (
+            np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
             for new, old in zip(size, image.shape[1::-1], strict=True)
         )
-        return sample_bilinear(image, *np.meshgrid(*places))
+        if image.dtype == np.float64:
+            return _sample_doubles(image, xs, ys)
+        return sample_bilinear(image, *np.meshgrid(xs.astype(np.float32), ys.astype(np.float32)))
     method = PIL.Image.Resampling[filter_name.upper()]
     if image.dtype == np.uint8 and image.shape[2] in {3, 4}:
         return np.asarray(PIL.Image.fromarray(image).resize(size, method))
     planes = [PIL.Image.fromarray(plane).resize(size, method) for plane in np.moveaxis(image, 2, 0)]
     return np.stack([np.asarray(plane) for plane in planes], axis=-1)
+
+
+def _sample_doubles(image: Array, xs: Doubles, ys: Doubles) -> Array:
+    """Sample a grid in float64. Truncation shows the last bit, so these are the operations of OpenCV's x86 build."""
+    for axis, places in (1, xs), (0, ys):
+        before, after = (image.take(rounded(places).astype(int), axis) for rounded in (np.floor, np.ceil))
+        image = before + (after - before) * np.expand_dims(places % 1, (1 - axis, 2))
+    return image
 
 
 def crop_size(protocol: Protocol) -> tuple[int, int]:

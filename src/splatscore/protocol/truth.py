@@ -7,7 +7,7 @@ from splatscore.model.arrays import Array, Floats, Image, as_floats, contiguous,
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import Dataset
 from splatscore.protocol.axes import AlphaRule, Protocol
-from splatscore.protocol.pixels import flatten_truth, quantise
+from splatscore.protocol.pixels import flatten_and_resize, flatten_truth, quantise
 from splatscore.protocol.resolution import (
     cover_size,
     crop_camera,
@@ -83,8 +83,10 @@ def prepare_truth(stored: Image, camera: Camera | None, dataset: Dataset, protoc
     # Pillow premultiplies when it resizes RGBA bytes, so the order matters even if alpha is only dropped.
     if is_resized and protocol.alpha_order != "before-resize":
         image = to_size(as_floats(image) if protocol.alpha_order == "after-resize-straight" else image)
-    if image.shape[2] == 4:
-        rule = alpha_rule(protocol, dataset)
+    rule = alpha_rule(protocol, dataset)
+    if image.shape[2] == 4 and is_resized and rule == "floor64-last":
+        image = flatten_and_resize(image, protocol.truth_background, to_size)
+    elif image.shape[2] == 4:
         image = flatten_truth(image, rule, protocol.truth_background, quantiser, clamp=protocol.clamp)
     image = to_size(image) if is_resized else image
     if camera and warp:

@@ -81,7 +81,9 @@ def _warp(photo: _Pinhole, lens: Lens, rule: str) -> Warp:
     photo = photo.shifted(-offset)
     follows_opencv = rule != "crop" and lens.model in _OPENCV_MODELS
     with np.errstate(all="ignore"):
-        if follows_opencv:
+        if rule == "same-camera":
+            pinhole = photo
+        elif follows_opencv:
             pinhole = _framing(photo, _inner_rectangle(lenses.undistort_as_opencv(_border(photo, 9), terms)))
         elif rule == "nerfstudio" and lens.model == "OPENCV_FISHEYE":
             pinhole = _opencv_fisheye_framing(photo, terms)
@@ -90,8 +92,8 @@ def _warp(photo: _Pinhole, lens: Lens, rule: str) -> Warp:
     if not (np.isfinite(pinhole).all() and min(pinhole.fx, pinhole.fy) > 0):
         raise _unusable(photo, lens)
     xs, ys = _trace(pinhole, terms, photo)
-    if follows_opencv and rule == "nerfstudio":
-        # cv2.undistort keeps its maps in 32nds of a pixel.
+    if follows_opencv and rule in {"nerfstudio", "same-camera"}:
+        # cv2.undistort, and cv2.remap before OpenCV 5, keep their maps in 32nds of a pixel.
         xs, ys = (np.rint(places * np.float32(32)) / np.float32(32) for places in (xs, ys))
     return Warp(pinhole.shifted(offset), xs, ys)
 

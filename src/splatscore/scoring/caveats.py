@@ -10,6 +10,7 @@ from typing import Literal
 from splatscore.formats.images import image_size
 from splatscore.model.finding import Finding
 from splatscore.protocol.axes import HOLDOUT_RULE, Protocol
+from splatscore.protocol.holdout import HoldoutRule, rule_named
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
 
@@ -29,24 +30,25 @@ def with_caveats(result: Result, scene: Scene, sizes: Sequence[ViewSizes]) -> Re
     if protocol.psnr_values == "nonzero" and "psnr" in result.mean:
         rules.append("PSNR leaves out every value at which the ground truth is 0, so errors there cost nothing.")
     findings = [*result.findings, *_mask_problems(scene, len(masked), len(sizes))]
-    held_out, rule = result.held_out, _frame_rule(scene)
-    if rule.startswith("splatam"):
+    held_out, rule = result.held_out, _applied_rule(scene)
+    if rule and rule.trains_on_test_views:
         held_out = False
-        rules.append("SplaTAM scores frames that it has mapped, so these scores do not measure novel views.")
-    elif rule.startswith("monogs") and not protocol.keyframes:
+        rules.append("These frames were used for mapping, so the scores do not measure novel views.")
+    elif rule and rule.needs_keyframes and not protocol.keyframes:
         held_out = None
-        message = "MonoGS leaves out its keyframes. None were given, so some of these frames were used for mapping."
+        message = "The benchmark leaves out keyframes. None were given, so some of these frames were used for mapping."
         findings.append(Finding("keyframes-unknown", "warning", message, fix="--set keyframes=RUN/plot/trj_final.json"))
     findings += [Finding("benchmark-rule", "info", message) for message in rules]
     return replace(result, held_out=held_out, findings=findings)
 
 
-def _frame_rule(scene: Scene) -> str:
-    """Name the holdout rule that chose the views, if one did."""
+def _applied_rule(scene: Scene) -> HoldoutRule | None:
+    """Find the holdout rule that chose the views, if one did."""
     protocol = scene.protocol
     if HOLDOUT_RULE.fullmatch(protocol.split):
-        return protocol.split
-    return protocol.holdout if scene.split == "test" and scene.dataset.can_be_split and not protocol.own_split else ""
+        return rule_named(protocol.split)
+    is_applied = scene.split == "test" and scene.dataset.can_be_split and not protocol.own_split
+    return rule_named(protocol.holdout) if is_applied else None
 
 
 def _mask_rules(protocol: Protocol, masked: Sequence[ViewSizes]) -> Iterator[str]:

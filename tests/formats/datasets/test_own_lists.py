@@ -1,6 +1,5 @@
 import json
 
-import numpy as np
 import pytest
 
 import splatscore
@@ -8,8 +7,8 @@ from splatscore.formats.datasets.detect import read_dataset
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import view_sets
-from tests.support.datasets import frames_for, numbered, pose_of, write_colmap_text, write_nerfstudio, write_photos
-from tests.support.scenes import noisy, textured, write_folder
+from tests.support.datasets import frames_for, numbered, write_colmap_text, write_nerfstudio, write_photos
+from tests.support.scenes import textured
 
 TABLE = "filename\tid\tsplit\tdataset\n000.png\t1\ttrain\tgate\n003.png\t4\ttest\tgate\ngone.jpg\t\ttest\tgate\n"
 
@@ -100,27 +99,6 @@ def test_scannetpps_colmap_model_uses_its_lists(scannetpp):
     (scannetpp / "train_test_lists.json").write_text(json.dumps({"train": ["a.png", "c.png"], "test": ["b.png"]}))
     assert names_by_split(scannetpp / "colmap") == {"train": ["a", "c"], "test": ["b"]}
     assert read_dataset(scannetpp / "colmap").views[0].picture.path.parent.name == "resized_images"
-
-
-def test_a_dycheck_dataset_gives_its_split_times_masks_and_cameras(tmp_path):
-    names = ["0_00000", "1_00000", "1_00007"]
-    write_photos(tmp_path / "rgb/2x", [f"{name}.png" for name in names])
-    mask = np.zeros((48, 64), np.uint8)
-    mask[:, :20] = 255
-    write_folder(tmp_path / "covisible/2x/val", dict.fromkeys(names[1:], mask))
-    (tmp_path / "dataset.json").write_text(json.dumps({"ids": names, "train_ids": names[:1], "val_ids": names[1:]}))
-    (tmp_path / "metadata.json").write_text(json.dumps({name: {"warp_id": int(name[2:])} for name in names}))
-    (tmp_path / "camera").mkdir()
-    for k, name in enumerate(names):
-        pose = {"orientation": pose_of(k)[:3, :3].tolist(), "position": np.linalg.inv(pose_of(k))[:3, 3].tolist()}
-        lens = {"focal_length": 140, "principal_point": [64, 48], "image_size": [128, 96]}
-        (tmp_path / f"camera/{name}.json").write_text(json.dumps(pose | lens))
-    assert read_dataset(tmp_path).views[2].camera.world_to_camera == pytest.approx(pose_of(2))
-    renders = {name: noisy(textured(k), k) for k, name in enumerate(names) if k}
-    result = splatscore.evaluate(renders, tmp_path, protocol="dycheck", metrics="mse")
-    assert result.details["times"] == {"1_00000": 0, "1_00007": 7}
-    inside = (renders["1_00007"] / 255 - textured(2) / 255)[:, :20]
-    assert result.views[1].scores["mse"] == pytest.approx(np.mean(inside**2))
 
 
 def test_the_time_of_a_dnerf_frame_reaches_the_result(tmp_path):

@@ -1,4 +1,4 @@
-"""Datasets whose cameras are NumPy arrays, one for each photo in sorted order: LLFF's and DTU's."""
+"""Datasets whose cameras are NumPy arrays, one for each photo or video in sorted order: LLFF, Neu3D and DTU."""
 
 import itertools
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from splatscore.formats.datasets.checks import check_count, check_poses, checked_camera, inverted_poses
 from splatscore.formats.datasets.finder import Finder
-from splatscore.formats.datasets.photos import choose_folder, find_masks, find_photos, usual_folder
+from splatscore.formats.datasets.photos import PhotoFolder, choose_folder, find_masks, find_photos, usual_folder
 from splatscore.formats.files import reading
 from splatscore.formats.folders import view_name
 from splatscore.formats.images import image_size
@@ -18,8 +18,11 @@ from splatscore.model.camera import Camera
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
+from splatscore.protocol.splits import natural_key
 
 _LARGEST_MATRIX_BYTES = 1 << 16
+_NEU3D_FRAMES = 300
+"""The benchmark uses only the start of a longer video."""
 
 
 def read_llff(path: Path, file: Path, protocol: Protocol) -> Dataset:
@@ -38,7 +41,34 @@ def read_llff(path: Path, file: Path, protocol: Protocol) -> Dataset:
                 sources, table[:, :, 4].tolist(), inverted_poses(rows, sources, file), strict=True
             )
         ]
+    if videos := sorted({entry.stem for entry in file.parent.glob("cam[0-9][0-9]*") if entry.stem[3:].isdecimal()}):
+        return _read_videos(path, file, videos, cameras)
     return _in_sorted_order("llff", path, file, cameras, protocol)
+
+
+def _read_videos(path: Path, file: Path, videos: Sequence[str], cameras: Sequence[Camera]) -> Dataset:
+    """Read Neu3D, which has one pose for each video. The first video is the test set."""
+    if len(videos) != len(cameras):
+        raise InputError(
+            f"{file}: it has {len(cameras)} cameras, and there are {len(videos)} videos beside it. Copy the whole "
+            "scene, or give the folder of the test video's frames."
+        )
+    finder, views = Finder(file.parent), []
+    for video, camera in zip(videos, cameras, strict=True):
+        folder = f"{video}/images" if finder.folder(f"{video}/images") else video
+        names = sorted(finder.all_pictures(folder), key=natural_key)[:_NEU3D_FRAMES]
+        split = "test" if video == videos[0] else "train"
+        if split == "test" and not names:
+            raise InputError(
+                f"{file.parent / video}: splatscore does not decode videos. Extract the frames into {video}/images, "
+                "as 4DGaussians does."
+            )
+        pictures, _ = find_photos(finder, PhotoFolder(folder), folder, names, [camera] * len(names))
+        views += [
+            View(name=f"{video}/{view_name(name)}", picture=pictures[k], camera=camera, split=split, number=k, time=k)
+            for k, name in enumerate(names)
+        ]
+    return Dataset(kind="neu3d", views=views, path=path)
 
 
 def read_dtu(path: Path, file: Path, protocol: Protocol) -> Dataset:

@@ -6,8 +6,9 @@ from pathlib import Path
 from splatscore.formats.datasets.arrays import read_dtu, read_llff
 from splatscore.formats.datasets.colmap import MODEL_FILES, find_largest_model, find_model, read_colmap
 from splatscore.formats.datasets.inria_cameras import read_inria_cameras
-from splatscore.formats.datasets.nerfies import is_nerfies, read_nerfies
+from splatscore.formats.datasets.nerfies import is_nerfies, is_split_file, read_nerfies
 from splatscore.formats.datasets.own_lists import read_keyframes
+from splatscore.formats.datasets.rgbd import is_replica, is_tum, read_replica, read_tum
 from splatscore.formats.datasets.transforms import find_transforms, read_transforms
 from splatscore.formats.files import PathLike, reading
 from splatscore.formats.folders import dataset_of, list_pictures, picture_at, view_name
@@ -44,6 +45,8 @@ def _read_file(path: Path, file: Path, protocol: Protocol) -> Dataset:
         return read_inria_cameras(file, protocol)
     if file.name == "dataset.json" and is_nerfies(file.parent):
         return read_nerfies(path, file.parent, protocol)
+    if suffix == ".json" and is_split_file(file):
+        return read_nerfies(path, file.absolute().parents[1], protocol)
     if suffix == ".torch":
         raise _needs_index(path)
     if suffix == ".json":
@@ -80,6 +83,10 @@ def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
             f"{folder / 'sparse'}: there is no whole COLMAP model here, which takes a cameras and an images file, "
             "both .bin or both .txt. Copy it again, or give the folder of photos."
         )
+    if is_replica(folder):
+        return read_replica(folder)
+    if is_tum(folder):
+        return read_tum(folder)
     for inner in ("nerfstudio", "dslr/nerfstudio"):
         # These are ScanNet++'s places. Its benchmark scores the fisheye photos of transforms.json.
         if transforms := find_transforms(folder / inner):

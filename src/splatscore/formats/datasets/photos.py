@@ -112,7 +112,7 @@ def choose_folder(
 
 
 def _shipped_folders(finder: Finder, usual: str) -> dict[float, str]:
-    """Choose the folder to read. With `stops_halving`, only shipped folders shrink photos, as in nerfstudio."""
+    """Find the folders of smaller copies, such as images_4, by their factor."""
     folders: dict[float, str] = {}
     for stem in dict.fromkeys([USUAL_FOLDER, usual] if not re.search(r"_\d+$", usual) else [usual]):
         parent, _, name = stem.rpartition("/")
@@ -135,7 +135,7 @@ def find_photos(
         f"{', '.join(missing[:5])}{', …' if len(missing) > 5 else '.'}"
     )
     fix = "Add them, or pass --allow-missing to leave those views out."
-    if not any(found):
+    if listed and not any(found):
         others = [name for name in _nearby_folders_with(finder, listed[0]) if not re.search(_NOT_PHOTOS, name.lower())]
         fix = f"Add them, or name their folder, as in --set images={others[0] if others else 'FOLDER'}."
     pictures = []
