@@ -66,12 +66,13 @@ def test_other_renders_and_the_number_of_threads_change_no_bit(network, monkeypa
 def test_memory_left_by_an_earlier_pass_changes_no_bit(network):
     truth = textured(0, 37, 131)
     render = noisy(truth, 1, 40)
+    Workspace._idle.clear()
     expected = distances(network, truth, render)
-    distances(network, textured(1, 90, 140), textured(2, 90, 140))
-    for blocks in Workspace._idle:
-        for block in blocks:
-            block[:] = np.nan
-    assert distances(network, truth, render) == expected
+    # Flat images make tiles be copied, also at the right edge. The second size has rings of the same shapes.
+    for size in (37, 131), (37, 132):
+        distances(network, np.full((*size, 3), 200, np.uint8), np.full((*size, 3), np.nan, np.float32))
+        distances(network, textured(1, *size), textured(2, *size))
+        assert distances(network, truth, render) == expected
 
 
 @pytest.mark.slow

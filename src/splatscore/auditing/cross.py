@@ -32,7 +32,7 @@ def audit_across(
                 findings[name + finding.code] = replace(finding, message=f"{name}: {finding.message}")
         groups: dict[object, list[str]] = {}
         for label, (scene, held) in sides.items():
-            groups.setdefault((label,) if subject.draws_truth else inputs_key(scene), []).append(label)
+            groups.setdefault((label,) if subject.truth_is_model else inputs_key(scene), []).append(label)
             for reason in held.values():
                 findings[label + reason] = Finding("axis-held", "info", f"Under {label}, {reason}.")
         row: dict[str, Side] = {}

@@ -136,7 +136,7 @@ class _Coalitions:
         return value | {max(value): self.end.mean[metric]}
 
     def _needs_a_scene(self, change: Change) -> bool:
-        if self.subject.draws_truth:
+        if self.subject.truth_is_model:
             return change.name not in axes_of("metric")
         return change.name in {"split", "resolution", "camera_file"}
 

@@ -45,6 +45,8 @@ def parse_targets(match: str | Iterable[str] | Mapping[str, object]) -> Targets:
             last_digit = 10.0 ** int(value.as_tuple().exponent)
         except (InvalidOperation, ValueError, OverflowError) as error:
             raise InputError(f"{text!r} is not a score to match. Write METRIC=VALUE, such as psnr=27.64.") from error
+        if not (1e-20 <= last_digit <= 1e20 and math.isfinite(value)):
+            raise InputError(f"{text!r} is not a score to match. Write its digits out, as in psnr=27.64.")
         (metric,) = parse_metrics([name])
         targets[metric] = float(value), max(last_digit / 2, _FLOAT32_ERROR.get(metric, 0))
     cost = {"psnr": 0, "mse": 1, "mae": 1, "ssim": 2, "lpips": 4}
@@ -53,7 +55,7 @@ def parse_targets(match: str | Iterable[str] | Mapping[str, object]) -> Targets:
 
 def audit_match(subject: Subject, targets: Targets, changes: int | None, weights: PathLike | None) -> MatchAudit:
     """Search presets with up to `changes` changes. With None, try two, but the rare ones only if they are needed."""
-    if subject.draws_truth:
+    if subject.truth_is_model:
         raise InputError("--match cannot search with a model as the ground truth. Give a dataset, or use --across.")
     metrics, most_changes = list(targets), 2 if changes is None else changes
     presets, skipped = open_presets(subject, metrics, weights)
@@ -65,11 +67,11 @@ def audit_match(subject: Subject, targets: Targets, changes: int | None, weights
     nearest = [] if matches else search.nearest()
     errors = search.errors()
     if not matches and not nearest:
-        raise next(iter(errors.values()))
+        raise next(iter(errors.values()), InputError("No protocol can score this input. Run `eval` to see why."))
     if matches:
         next_step = "To also try other image sizes, masks and linear colour, pass --changes 2." if stops_early else ""
     else:
-        next_step = _next_step(search.described(nearest[0]), targets, most_changes)
+        next_step = _next_step([search.described(candidate) for candidate in nearest], targets, most_changes)
     return MatchAudit(
         name=presets[0].scene.name,
         targets={metric: value for metric, (value, _) in targets.items()},
@@ -232,7 +234,8 @@ def _shared_settings(matches: Sequence[Candidate], default: Candidate, metrics: 
     }
 
 
-def _next_step(nearest: Match, targets: Targets, most_changes: int) -> str:
+def _next_step(listed: Sequence[Match], targets: Targets, most_changes: int) -> str:
+    nearest = listed[0]
     misses = {metric: abs(nearest.mean[metric] - target) for metric, (target, _) in targets.items()}
     metric = next((metric for metric, miss in misses.items() if not miss <= targets[metric][1]), next(iter(targets)))
     if metric != next(iter(targets)):
@@ -243,9 +246,11 @@ def _next_step(nearest: Match, targets: Targets, most_changes: int) -> str:
         )
     if most_changes < 2:
         return "Search more protocols with --changes 2."
-    if misses[metric] <= _BETWEEN_SEEDS.get(metric, 0):
+    # Among thousands of changed protocols, one is often near by chance, so only the presets count here.
+    preset = min(listed, key=lambda match: len(match.changes))
+    if (miss := abs(preset.mean[metric] - targets[metric][0])) <= _BETWEEN_SEEDS.get(metric, 0):
         return (
-            f"The nearest {label_of(metric)} misses by only {format_score(metric, misses[metric])}, and two training "
+            f"{preset.protocol} misses the {label_of(metric)} by only {format_score(metric, miss)}, and two training "
             "runs can differ by more. Audit the authors' own checkpoint or renders, or give one digit fewer."
         )
     return (

@@ -1,4 +1,4 @@
-"""Opening one prediction under several protocols, some of which may ask for views or sizes that it lacks."""
+"""Open one prediction under several protocols. Some may ask for views or sizes that it does not have."""
 
 import functools
 import itertools
@@ -41,12 +41,12 @@ class Subject:
         return functools.cache(read_splats)
 
     @functools.cached_property
-    def draws_truth(self) -> bool:
-        """Whether the truth is a model, whose pictures fit only the protocol that its scene was opened under."""
+    def truth_is_model(self) -> bool:
+        """Whether the ground truth is a model. Its renders then fit only the protocol that opened the scene."""
         return is_model(self.truth)
 
     def open(self, protocol: ProtocolName, **axes: object) -> Scene:
-        """The scene, once its first saved render is known to fit. The user's own settings outrank `axes`."""
+        """Open the scene, and check that its first saved render fits. The user's own settings override `axes`."""
         options = self.options.copy()
         options["set"] = axes | flagged_axes(options)
         scene = open_scene(self.prediction, self.truth, protocol, self.read_model, **options)
@@ -57,7 +57,7 @@ class Subject:
 
 
 def open_sides(subject: Subject, protocols: Sequence[ProtocolName]) -> list[tuple[Scene, dict[str, str]] | InputError]:
-    """For each protocol, its scene and the axes that had to be held at other values, with the reason; or its error."""
+    """Give each protocol's scene and the reasons for any axes that had to keep other values, or give its error."""
     opened: list[Scene | InputError] = []
     for protocol in protocols:
         try:
@@ -97,14 +97,14 @@ def require_sides(subject: Subject, protocols: Sequence[ProtocolName]) -> list[t
 
 
 def pairing_of(scene: Scene) -> dict[tuple[str | None, str], object]:
-    """Each view's saved render. Those that go by position follow the order in which a protocol counts the views."""
+    """Give each view's saved render. Numbered renders follow the order in which a protocol counts the views."""
     saved = scene.prediction.saved
     renders = {name: picture.path or position for position, (name, picture) in enumerate(saved.items())}
     return {(view.split, view.name): renders.get(view.name) for view in scene.views}
 
 
 def views_key(scene: Scene) -> tuple[object, ...]:
-    """Equal for scenes that score the same renders, or a model in the same frame, against the same picture files."""
+    """Equal for scenes that score the same renders, or a model in the same frame, against the same image files."""
     transform = scene.prediction.model.transform if scene.prediction.model else None
     world = None if transform is None else transform.tobytes()
     return world, *zip(pairing_of(scene).items(), (view.picture.path for view in scene.views), strict=True)

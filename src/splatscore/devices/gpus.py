@@ -111,4 +111,4 @@ def open_mps() -> TorchDevice:
             "this Mac, its macOS or its torch has no Metal support" if sys.platform == "darwin" else "it needs a Mac"
         )
         raise UnavailableError(f"Device mps is not available: {cause}. Choose another, {_USE_THE_CPU}")
-    return TorchDevice(torch.device("mps"), "mps for metrics, cpu for drawing")
+    return TorchDevice(torch.device("mps"), "mps for metrics, cpu for rendering")

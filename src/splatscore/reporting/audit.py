@@ -1,5 +1,7 @@
 """Audits as tables and sentences."""
 
+import math
+
 from splatscore.metrics.registry import format_score, label_of
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.wording import counted, higher_is_better, joined, joined_few
@@ -91,7 +93,7 @@ def _gap_blocks(audit: GapAudit) -> list[Block]:
 
 def match_headline(audit: MatchAudit) -> str:
     """Say in one sentence what the matches share, or which protocol is nearest."""
-    wanted = joined(f"{label_of(metric)} {value:.10g}" for metric, value in audit.targets.items())
+    wanted = joined(f"{label_of(metric)} {_as_given(audit, metric)}" for metric in audit.targets)
     if audit.shared:
         return f"{audit.name} scores {wanted} with {joined(map(_setting, audit.shared.items()))}."
     if audit.matches:
@@ -102,6 +104,12 @@ def match_headline(audit: MatchAudit) -> str:
     nearest = audit.nearest[0]
     scores = joined(f"{label_of(metric)} {format_score(metric, nearest.mean[metric])}" for metric in audit.targets)
     return f"{none} The nearest is {nearest.protocol}, with {scores}."
+
+
+def _as_given(audit: MatchAudit, metric: str) -> str:
+    """Print a target with its trailing zeros, because they set the tolerance."""
+    value, digits = audit.targets[metric], max(0, round(-math.log10(2 * audit.tolerances[metric])))
+    return f"{value:.{digits}f}" if round(value, digits) == value else repr(value)
 
 
 def _setting(item: tuple[str, str]) -> str:

@@ -1,7 +1,7 @@
 """The few rows of a layer's features that are needed at a time, so that memory does not grow with height."""
 
-import math
 from collections import deque
+from collections.abc import Hashable
 from typing import ClassVar
 
 import numpy as np
@@ -15,30 +15,31 @@ _MOST_KEPT_BYTES = 384 << 20
 
 
 class Workspace:
-    """The memory for the features of one pass through a network. Later passes use it again.
+    """The memory for the features of one pass through a network. The next pass of the same size uses it again.
 
-    The operating system clears new memory page by page, which took a tenth of the time of a pass.
+    The operating system clears new memory page by page, which took up to a tenth of the time of a pass.
     """
 
-    _idle: ClassVar[deque[list[Floats]]] = deque(maxlen=2)
+    _idle: ClassVar[deque[list[tuple[Hashable, Floats]]]] = deque(maxlen=2)
 
     def __enter__(self) -> "Workspace":
         try:
-            self._spare = self._idle.pop()[::-1]
+            self._spare = deque(self._idle.pop())
         except IndexError:
-            self._spare = []
-        self._taken: list[Floats] = []
+            self._spare = deque()
+        self._taken: list[tuple[Hashable, Floats]] = []
         return self
 
     def __exit__(self, *_: object) -> None:
-        if sum(block.nbytes for block in self._taken) <= _MOST_KEPT_BYTES:
+        if sum(values.nbytes for _, values in self._taken) <= _MOST_KEPT_BYTES:
             self._idle.append(self._taken)
 
-    def take(self, *shape: int) -> Floats:
-        """An array with arbitrary values. Every pass asks for its layers in the same order, so the sizes match."""
-        size, block = math.prod(shape), self._spare.pop() if self._spare else None
-        self._taken.append(block if block is not None and len(block) >= size else aligned_zeros(size))
-        return self._taken[-1][:size].reshape(shape)
+    def take(self, shape: tuple[int, ...], width: int) -> Floats:
+        """Give a ring whose frame is zero. A pass never writes to the frame, so a used ring needs no clearing."""
+        if not self._spare or self._spare[0][0] != (shape, width):
+            self._spare = deque([((shape, width), aligned_zeros(*shape))])
+        self._taken.append(self._spare.popleft())
+        return self._taken[-1][1]
 
 
 class Rows:
@@ -55,9 +56,8 @@ class Rows:
     ) -> None:
         self.height, self.width, self.capacity = height, width, capacity or height
         slots, columns = min(self.capacity, height) + 1, width + LARGE.tile + 1 | 1
-        allocate = workspace.take if workspace else aligned_zeros
-        self.values = allocate(images, slots, max(channels // LANES, 1), columns, min(channels, LANES))
-        self.values[:, -1] = self.values[..., 0, :] = self.values[..., width + 1 :, :] = 0
+        shape = images, slots, max(channels // LANES, 1), columns, min(channels, LANES)
+        self.values = workspace.take(shape, width) if workspace else aligned_zeros(*shape)
         self.contents = np.zeros((images, slots, columns), np.uint64)
         """A hash of all the pixels that each feature depends on."""
         self.filled = self.spent = 0
