@@ -67,6 +67,15 @@ def test_a_limit_on_the_width_that_had_no_effect_is_no_difference(tmp_path):
     assert "unknown-protocol" not in codes(answer)
 
 
+def test_the_limit_on_the_width_applies_to_the_folder_of_images_that_was_read(tmp_path):
+    def runs(images):
+        return [write_run(tmp_path / f"{images}{r}", width=4946, images=images, resolution=r) for r in (-1, 1)]
+
+    assert compare(*runs("images_4")).comparisons[0].mean == 0
+    with pytest.raises(InputError, match="1600 against 0"):
+        compare(*runs("images_2"))
+
+
 def test_lpips_of_another_known_form_is_refused_and_psnr_is_not(tmp_path):
     ours, imported = (
         result_of("ours", psnr=[23, 24, 25, 26], lpips=LPIPS),

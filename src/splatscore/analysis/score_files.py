@@ -163,7 +163,8 @@ def _with_run(scores: RunScores, folder: Path, *, by_trainer: bool) -> RunScores
     if run.is_unknown_fork:
         # Forks keep the trainer's PSNR and SSIM, but many replace its LPIPS.
         known = {axis: value for axis, value in known.items() if not axis.startswith("lpips")}
-    facts = {"run": folder, "trained_on": run.dataset, "full_width": _full_width(folder), "fork": run.is_unknown_fork}
+    width = _full_width(folder, protocol.images)
+    facts = {"run": folder, "trained_on": run.dataset, "full_width": width, "fork": run.is_unknown_fork}
     return replace(
         scores,
         preset=run.trainer if has_preset else "",
@@ -174,8 +175,10 @@ def _with_run(scores: RunScores, folder: Path, *, by_trainer: bool) -> RunScores
     )
 
 
-def _full_width(folder: Path) -> int | None:
+def _full_width(folder: Path, images: str) -> int | None:
     """The width of the widest image before resizing, which shows whether a limit on the width had any effect."""
+    # cameras.json holds COLMAP's sizes, also for a run that read a folder of smaller images.
+    factor = int(match[1]) if (match := re.fullmatch(r"images_([1-9]\d*)", images)) else 1
     with contextlib.suppress(InputError), reading(folder, "cameras"):
-        return max(int(camera["width"]) for camera in read_json(folder / "cameras.json"))
+        return math.ceil(max(int(camera["width"]) for camera in read_json(folder / "cameras.json")) / factor)
     return None
