@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
+from splatscore.formats.alpha import check_alpha_range, could_be_grey_images
 from splatscore.formats.codecs.common import pillow_samples
-from splatscore.formats.images import as_colour, check_alpha, is_byte_scaled, value_range
+from splatscore.formats.images import as_colour, is_byte_scaled, value_range
 from splatscore.model.arrays import Image, as_floats, contiguous, holds_bytes, is_tensor, namespace, to_numpy
 from splatscore.model.dataset import Picture
 from splatscore.model.errors import InputError
@@ -42,17 +43,14 @@ def pictures_in_memory(images: Any, role: str) -> dict[str, Picture]:
 
 
 def _check_is_one_image(image: Any, role: str) -> None:
-    """Refuse a (4, H, W) array unless its last plane looks like alpha. It could also be four grey images."""
-    if getattr(image, "ndim", 0) != 3 or not image.shape[0] == 4 < image.shape[2]:
+    """Refuse a (4, H, W) or (2, H, W) array unless its last plane looks like alpha."""
+    if getattr(image, "ndim", 0) != 3 or image.shape[0] not in (2, 4) or image.shape[2] <= 4 or 0 in image.shape:
         return
-    planes = image_from(image, f"The {role}")
-    planes = as_floats(planes[:: 1 + len(planes) // 128, :: 1 + planes.shape[1] // 128])
-    # Alpha is nearly 0 or 1 in far more pixels than the colour channels are. A fourth grey image is like the others.
-    mid_tones = ((planes > 0.1) & (planes < 0.9)).mean(axis=(0, 1))
-    if not (mid_tones[3] < mid_tones[:3].mean() / 2 or planes[..., 3].min() > 0.99):
+    if (is_tensor(image) or image.dtype.kind in "uf") and could_be_grey_images(_channels_last(image)):
+        count, words, kind = (4, "four", "RGBA") if len(image) == 4 else (2, "two", "grey-and-alpha")
         raise InputError(
-            f"The {role} has the shape {tuple(image.shape)}, which could be four grey images or one RGBA image. "
-            "Give grey images as (4, 1, H, W), or an RGBA image as (1, 4, H, W) or (H, W, 4)."
+            f"The {role} has the shape {tuple(image.shape)}, which could be {words} grey images or one {kind} image. "
+            f"Give grey images as ({count}, 1, H, W), or one image as (1, {count}, H, W) or (H, W, {count})."
         )
 
 
@@ -122,7 +120,7 @@ def _check_scale(colour: Image, source: str) -> None:
     if high > 1:
         if is_byte_scaled(colour):
             raise InputError(f"{source} has floats up to {high:.0f}, where white is 1. Divide by 255, or give uint8.")
-        check_alpha(colour, source)
+        check_alpha_range(colour, source)
     if low < -0.25 and int((colour < -0.25).sum()) / math.prod(colour.shape) > 0.05:
         raise InputError(
             f"{source} has floats down to {low:.2g}, where black is 0. Undo its normalisation: "

@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 import imagecodecs
 import numpy as np
 
+from splatscore.formats.alpha import check_alpha_range
 from splatscore.formats.codecs import common, exr, netpbm, tiff
 from splatscore.formats.files import PathLike, reading, write_atomically
 from splatscore.model.arrays import Array, Image, as_floats
@@ -51,7 +52,7 @@ def read_image(path: Path) -> Image:
         # An HDR image may be as bright as this, but it does not stop at 255.
         if _BYTE_SCALE < peak <= 256 and np.median(colour[colour > 0]) > _BYTE_SCALE / 2 and is_byte_scaled(colour):
             raise InputError(f"{path}: it has floats up to {peak:.0f}, where white is 1. Divide them by 255.")
-        check_alpha(colour, path)
+        check_alpha_range(colour, path)
     return colour
 
 
@@ -61,7 +62,7 @@ def as_colour(samples: Array, source: object) -> Image:
     if not (is_image and samples.size and (samples.dtype.kind == "f" or samples.dtype.name in ("uint8", "uint16"))):
         raise InputError(
             f"{source}: {samples.dtype} samples of shape {samples.shape} are not a grey, RGB or RGBA image. "
-            "Give one of uint8, uint16, or floats in [0, 1]."
+            "Give one of uint8, uint16, or floats in [0, 1]. A batch of grey images has the shape (N, 1, H, W)."
         )
     if samples.dtype not in (np.uint8, np.float32):
         with np.errstate(over="ignore"):
@@ -95,18 +96,6 @@ def is_byte_scaled(colour: Image) -> bool:
         return False
     not_black, far_too_bright = int((rgb > 0.05).sum()), int((rgb > _BYTE_SCALE).sum())
     return too_bright > not_black / 2 or far_too_bright > max(12, math.prod(rgb.shape) / 50)
-
-
-def check_alpha(colour: Image, source: object) -> None:
-    """Refuse a float image whose fourth channel cannot be alpha. Resampling may overshoot 1 a little at edges."""
-    if colour.shape[2] < 4:
-        return
-    fourth = colour[..., 3]
-    if (peak := float(fourth.max())) > 1.5 or int((fourth > 1.05).sum()) > math.prod(fourth.shape) / 10:
-        raise InputError(
-            f"{source}: its fourth channel goes up to {peak:.3g}, so it is not alpha. If it is depth, as in gsplat's "
-            "RGB+D mode, give only the first three channels as the image."
-        )
 
 
 def decode(data: bytes, source: object, *, depth: bool = False) -> Array:
