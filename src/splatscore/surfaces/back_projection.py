@@ -6,6 +6,7 @@ import numpy as np
 
 from splatscore.metrics.normals import normals_from_depth
 from splatscore.metrics.surface.sampling import back_project
+from splatscore.model.camera import Camera
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 from splatscore.model.surface import Surface
@@ -49,6 +50,11 @@ def back_projected(model: Any, protocol: SurfaceProtocol, options: GeometryOptio
         "split": scene.split,
         "views": len(parts),
         "protocol": plain(scene.protocol),
+        "is_off_centre": any(_is_off_centre(view.camera) for view in scene.views if view.camera),
     }
     points, normals = (np.concatenate([getattr(part, name) for part in parts]) for name in ("points", "normals"))
     return Source(Surface(points, normals=normals), source.label, source.camera_centres, scene.dataset.path)
+
+
+def _is_off_centre(camera: Camera) -> bool:
+    return max(abs(camera.cx - camera.width / 2), abs(camera.cy - camera.height / 2)) > 1e-3
