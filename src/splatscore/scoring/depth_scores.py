@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from statistics import median
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from splatscore.model.frame import Frame
 from splatscore.protocol.pair import crop
 from splatscore.protocol.signature import hash_array
 from splatscore.protocol.truth import Truth
+from splatscore.results.details import DepthDetails, DepthSource
 from splatscore.results.result import Result
 from splatscore.scoring.depth_maps import (
     DepthFiles,
@@ -188,11 +188,11 @@ def finish_geometry(result: Result, geometry: Geometry, notes: Sequence[_ViewNot
         raise InputError(f"No pixel of any view has both a true and a predicted {maps}: the {cause}. {fix}")
     fits = {view.name: note.fit for view, note in zip(result.views, notes, strict=True) if note.fit}
     rendering = geometry.rendering
-    details = {
+    details: DepthDetails = {
         "choices": choices(geometry),
         "truth": _describe(geometry.truth_depth, geometry.truth_normals),
         "predicted": _describe(geometry.predicted_depth, geometry.predicted_normals),
-        "rendered": rendering and asdict(rendering),
+        "rendered": asdict(rendering) if rendering else None,
         "alignment": {
             "kind": geometry.alignment,
             "scope": "view",
@@ -208,9 +208,9 @@ def finish_geometry(result: Result, geometry: Geometry, notes: Sequence[_ViewNot
     return replace(result, signature=signature, details=result.details | {"depth": details}, findings=findings)
 
 
-def _describe(depth: DepthFiles | None, normals: NormalFiles | None) -> dict[str, Any]:
-    described = {"kind": depth.kind, "scale": depth.scale} if depth else {}
-    return {**described, "normal_axes": normals.axes if normals else None}
+def _describe(depth: DepthFiles | None, normals: NormalFiles | None) -> DepthSource:
+    axes = normals.axes if normals else None
+    return {"kind": depth.kind, "scale": depth.scale, "normal_axes": axes} if depth else {"normal_axes": axes}
 
 
 def _findings(result: Result, geometry: Geometry, notes: Sequence[_ViewNotes]) -> Iterator[Finding]:
