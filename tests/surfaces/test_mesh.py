@@ -14,7 +14,7 @@ from splatscore import InputError
 from splatscore.formats.images import write_png
 from splatscore.formats.splats.assembly import joined
 from splatscore.formats.splats.motion import moved
-from splatscore.surfaces import fusion
+from splatscore.surfaces import fusion, lengths
 from tests.support.geometry import rays, write_posed_pictures
 from tests.support.meshing import (
     COLOUR,
@@ -69,8 +69,9 @@ def test_lego_matches_the_mesh_that_2dgs_made_with_open3d(data, golden, cli, tmp
         trimesh.load(file, process=False) for file in (tmp_path / "lego.ply", golden / "lego-tsdf/mesh.ply")
     )
     assert (len(ours.vertices), len(ours.faces)) == (result["vertices"], result["faces"])
-    for points in "vertices", "triangles_center":
-        distances = KDTree(getattr(ours, points)).query(getattr(theirs, points))[0]
+    # A face is compared as its three vertices in order, because DTU's sampling depends on that order.
+    for points in (ours.vertices, theirs.vertices), (ours.triangles.reshape(-1, 9), theirs.triangles.reshape(-1, 9)):
+        distances = KDTree(points[0]).query(points[1])[0]
         assert np.mean(distances < 0.017 / 100) > 0.999
 
 
@@ -112,6 +113,28 @@ def test_masks_and_components_remove_a_floater(mesh, tmp_path):
     assert masked.faces < unmasked.faces and "masks=none" in unmasked.signature
 
 
+@pytest.mark.parametrize(
+    ("options", "mask_size", "is_applied"),
+    [
+        ({}, (192, 256), True),
+        ({}, (102, 132), False),
+        ({"protocol": "2dgs"}, (96, 128), False),
+        ({"protocol": "2dgs", "masks": "all"}, (96, 128), True),
+    ],
+    ids=["standard", "uncropped-masks", "2dgs-reads-only-alpha", "2dgs-on-request"],
+)
+def test_which_mask_files_remove_depth(mesh, tmp_path, options, mask_size, is_applied):
+    data, mask = write_ball_dataset(tmp_path / "data", 3), np.zeros(mask_size, np.uint8)
+    mask[:, : mask_size[1] // 2] = 255
+    depths = {f"{index:04}": ball_depth(camera) for index, camera in enumerate(ball_cameras(3))}
+    whole, _ = mesh(depths, data, voxel=0.02, components=0, **options)
+    for name in depths:
+        write_png(data / f"mask/{name}.png", mask)
+    result, _ = mesh(depths, data, voxel=0.02, components=0, **options)
+    assert result.area < 0.8 * whole.area if is_applied else result.area == whole.area
+    assert ("the dataset's masks" in result.decisions["masks"].text) == is_applied
+
+
 @pytest.mark.parametrize("depth", ["median", "plane"])
 def test_a_model_in_another_frame_gives_a_mesh_in_the_datasets(mesh, depth):
     matrix = similarity(2.5, [0.3, -1, 0.5], [1, 2, 3])
@@ -136,6 +159,21 @@ def test_saved_depth_maps_are_fused(mesh, tmp_path, change, suffix, options):
     assert result.views == 14 and radial_error(saved) < 0.002 and not result.findings
     assert result.decisions["depth_kind"].source == ("flag" if "depth_kind" in options else "measured")
     assert (saved.visual.vertex_colors[:, :3] == COLOUR).mean() > 0.9
+
+
+@pytest.mark.parametrize(("split", "views"), [("all", range(14)), ("train", [k for k in range(14) if k % 8])])
+def test_depth_maps_numbered_as_2dgs_saves_them_are_paired_by_order(mesh, tmp_path, split, views):
+    (folder := tmp_path / "vis").mkdir()
+    for number, view in enumerate(views):
+        np.save(folder / f"depth_{number:05}.npy", ball_depth(ball_cameras()[view].resized(64, 48)) + 0.001 * view)
+        write_png(folder / f"depth_normal_{number:05}.png", np.zeros((48, 64, 3), np.uint8))
+    result, saved = mesh(folder, voxel=0.02, depth_kind="z")
+    assert (result.decisions["split"].value, result.decisions["pairing"].value) == (split, "order")
+    named = {f"{view:04}": np.load(folder / f"depth_{number:05}.npy") for number, view in enumerate(views)}
+    np.testing.assert_array_equal(saved.vertices, mesh(named, voxel=0.02, depth_kind="z")[1].vertices)
+    (folder / "depth_00003.npy").unlink()
+    with pytest.raises(InputError, match="no depth for"):
+        mesh(folder)
 
 
 def test_depth_may_come_from_memory_or_from_a_render_function(mesh):
@@ -167,7 +205,7 @@ def test_depth_maps_are_matched_to_the_split_that_has_exactly_their_views(mesh, 
 
 @pytest.mark.parametrize("options", [{"voxel": 1e-3}, {"voxel": 1e-7}, {"voxel": 1e-5, "truncation": 0.04}])
 def test_a_volume_that_would_exhaust_memory_is_refused_with_a_size_that_fits(mesh, monkeypatch, tmp_path, options):
-    monkeypatch.setattr(fusion, "free_memory", lambda: 60e6)
+    monkeypatch.setattr(lengths, "free_memory", lambda: 60e6)
     with monkeypatch.context() as patched:
         patched.setattr(fusion, "TsdfVolume", lambda *_, **__: pytest.fail("the work has started"))
         with pytest.raises(InputError, match=r"memory.*This size fits: --voxel") as refusal:
@@ -177,8 +215,8 @@ def test_a_volume_that_would_exhaust_memory_is_refused_with_a_size_that_fits(mes
 
 
 def test_a_volume_that_outgrows_its_estimate_is_stopped(mesh, monkeypatch):
-    monkeypatch.setattr(fusion, "free_memory", lambda: 1e6)
-    monkeypatch.setattr(fusion.VolumeSize, "estimate", lambda *_: 0)
+    monkeypatch.setattr(lengths, "free_memory", lambda: 1e6)
+    monkeypatch.setattr(lengths.VolumeSize, "estimate", lambda *_: 0)
     with pytest.raises(InputError, match=r"filled the memory after 0 of 12 views\. Try --voxel"):
         mesh(ball_splats(), voxel=0.01)
 

@@ -127,6 +127,22 @@ def count_maps(folder: Path, kind: MapKind) -> int:
     return len(marked or plain)
 
 
+def maps_by_number(folder: Path, kind: MapKind) -> list[StoredMap]:
+    """List a folder's maps in order if they are numbered from 0, as `depth_00000` or `00000`. Otherwise list none."""
+    files = _FolderIndex(folder, kind, (), {}).files
+    for rank, prefix in ("marked", "#"), ("marked", ""), ("plain", ""):
+        numbered = sorted(
+            (int(alias.removeprefix(prefix)), path)
+            for (file_rank, alias), paths in files.items()
+            if file_rank == rank and re.fullmatch(rf"{prefix}\d+", alias)
+            for path in paths
+        )
+        if numbered:
+            is_complete = [number for number, _ in numbered] == list(range(len(numbered)))
+            return [map_at(folder / path, kind) for _, path in numbered] if is_complete else []
+    return []
+
+
 def _fill(view: View, field: re.Match[str]) -> str:
     if field[1] == "number":
         return format(view.number, field[2] or "")

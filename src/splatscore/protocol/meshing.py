@@ -26,6 +26,8 @@ class MeshRecipe:
     """Takes the place of `opacity_threshold` for a model of surfels."""
     masks: MaskRule = "photos"
     """Which datasets' masks or alpha channels remove depth. "photos" leaves out synthetic datasets, such as Blender."""
+    mask_files: bool = True
+    """Whether separate mask files count. Otherwise only an image's own alpha channel does."""
     components: int = 0
     """How many of the largest connected components are kept. 0 keeps all."""
     min_faces: int = 50
@@ -45,7 +47,10 @@ class MeshRecipe:
 TRUNCATION_VOXELS = 4
 
 # 2DGS does not test opacity. Its code renders only surfels, so other models keep the usual threshold.
-_2DGS = MeshRecipe(name="2dgs", voxel=0.004, max_depth=3.0, surfel_opacity_threshold=0.0, components=1)
+# Both 2DGS and PGSR read DTU's mask folder only to cull the finished mesh.
+_2DGS = MeshRecipe(
+    name="2dgs", voxel=0.004, max_depth=3.0, surfel_opacity_threshold=0.0, mask_files=False, components=1
+)
 # PGSR gives Open3D its depth as 16-bit millimetres, and takes the image's centre to be at W/2 instead of (W − 1)/2.
 _PGSR = MeshRecipe(
     name="pgsr",
@@ -54,6 +59,7 @@ _PGSR = MeshRecipe(
     depth="plane",
     opacity_threshold=0.0,
     masks="all",
+    mask_files=False,
     components=1,
     depth_step=0.001,
     pixel_offset=0.5,

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from splatscore.formats.depth import depth_from_samples
-from splatscore.formats.maps import StoredMap, count_maps, find_maps
+from splatscore.formats.maps import StoredMap, count_maps, find_maps, maps_by_number
 from splatscore.formats.runs.detect import find_run, is_run, run_of_checkpoint
 from splatscore.formats.splats.detect import is_checkpoint
 from splatscore.metrics.depth import rendered_depth, z_from_ray_length
@@ -86,7 +86,7 @@ def open_depth_source(
     if dataset is None and not (run and run.dataset):
         raise InputError(f"{label}: depth needs cameras, and this names no dataset. Give the dataset (--dataset).")
     if is_saved:
-        return _open_saved_depth(given, dataset, label, recipe, options)
+        return _open_saved_depth(given, dataset, label, recipe, options, coloured)
     if unused := given_among(options, SavedDepthOptions):
         raise InputError(f"{unused[0]} is for saved depth maps, and this depth is rendered. Leave it out.")
 
@@ -185,9 +185,11 @@ def _straight_colour(frame: Frame) -> Floats:
     return as_floats(frame.colour / np.maximum(frame.alpha, 1e-6)[..., None])
 
 
-def _open_saved_depth(given: Any, dataset: Any, label: str, recipe: MeshRecipe, options: FusionOptions) -> DepthSource:
+def _open_saved_depth(
+    given: Any, dataset: Any, label: str, recipe: MeshRecipe, options: FusionOptions, coloured: bool
+) -> DepthSource:
     _refuse_model_options(options)
-    scene, maps = _views_of_maps(given, dataset, label, options)
+    scene, maps, is_by_order = _pair_maps(given, dataset, label, options)
     scale = options.get("depth_scale")
 
     def read_stored(view: View, truth: Truth) -> DepthView:
@@ -214,9 +216,15 @@ def _open_saved_depth(given: Any, dataset: Any, label: str, recipe: MeshRecipe, 
 
     def read(view: View, truth: Truth) -> tuple[Camera, Floats, Image | None]:
         stored = read_stored(view, truth)
-        return stored.camera, _from_ray_lengths(stored).depth if kind.value == "ray" else stored.depth, truth.image
+        depth = _from_ray_lengths(stored).depth if kind.value == "ray" else stored.depth
+        # Alpha is left out, so that the edges of the mesh do not take on the background.
+        colour = truth.conform(np.ascontiguousarray(truth.stored[..., :3]), "box") if coloured else None
+        return stored.camera, depth, colour
 
-    return DepthSource(scene, label, recipe, read, _decisions(scene, options) | {"depth_kind": kind})
+    decisions = _decisions(scene, options) | {"depth_kind": kind}
+    if is_by_order:
+        decisions["pairing"] = Decision("order", "assumed", "by order, because the files are numbered from 0")
+    return DepthSource(scene, label, recipe, read, decisions)
 
 
 def _from_ray_lengths(view: DepthView) -> DepthView:
@@ -234,33 +242,40 @@ def _infer_depth_kind(views: list[DepthView]) -> Decision:
     return Decision(better, "measured", f"{_DEPTH_KINDS[better]}, measured ({evidence})")
 
 
-def _views_of_maps(given: Any, dataset: Any, label: str, options: FusionOptions) -> tuple[Scene, dict[str, StoredMap]]:
+class _PairedMaps(NamedTuple):
+    scene: Scene
+    maps: dict[str, StoredMap]
+    is_by_order: bool
+
+
+def _pair_maps(given: Any, dataset: Any, label: str, options: FusionOptions) -> _PairedMaps:
     """Find the split that the depth maps belong to. Names alone cannot tell, as each Blender split has an r_0."""
-
-    def views_of(split: str) -> tuple[Scene, dict[str, StoredMap]]:
-        scene = _open_scene(_never_rendered, dataset, split, options, background="black")
-        return scene, find_maps(given, "depth", scene.views)
-
-    if split := options.get("split"):
-        return views_of(split)
-    count = count_maps(Path(given), "depth") if is_path(given) and Path(given).is_dir() else None
-    count = count if is_path(given) else len(given)
-    fitting: dict[tuple[int, ...], tuple[Scene, dict[str, StoredMap]]] = {}
-    errors = []
-    for split in "train", "test", "val", "all":
+    split, is_folder = options.get("split"), is_path(given) and Path(given).is_dir()
+    numbered = maps_by_number(Path(given), "depth") if is_folder else []
+    count = count_maps(Path(given), "depth") if is_folder else None if is_path(given) else len(given)
+    by_name, by_order, errors = [], [], []
+    for candidate in [split] if split else ["train", "test", "val", "all"]:
         try:
-            scene, maps = views_of(split)
+            scene = _open_scene(_never_rendered, dataset, candidate, options, background="black")
+            # 2DGS and other trainers number their files by each view's place in its split.
+            if len(numbered) == len(scene.views):
+                maps = {view.name: stored for view, stored in zip(scene.views, numbered, strict=True)}
+                by_order.append(_PairedMaps(scene, maps, is_by_order=True))
+            maps = find_maps(given, "depth", scene.views)
         except InputError as error:
             errors.append(error)
             continue
-        if count in (None, len(scene.views)):
-            fitting.setdefault(tuple(sorted(hash(view.picture.path) for view in scene.views)), (scene, maps))
-    if len(errors) == 4:
+        if split or count in (None, len(scene.views)):
+            by_name.append(_PairedMaps(scene, maps, is_by_order=False))
+    if not by_order and len(errors) == (1 if split else 4):
         raise errors[0]
+    fitting: dict[frozenset[Path | None], _PairedMaps] = {}
+    for paired in by_name or by_order:
+        fitting.setdefault(frozenset(view.picture.path for view in paired.scene.views), paired)
     # Views that all belong to one fitting split are no second reading of the same files.
-    widest = [found for views, found in fitting.items() if not any({*views} < {*other} for other in fitting)]
+    widest = [paired for views, paired in fitting.items() if not any(views < other for other in fitting)]
     if len(widest) != 1:
-        fits = " and ".join(scene.split for scene, _ in widest)
+        fits = " and ".join(paired.scene.split for paired in widest)
         cause = f"fit both the {fits} views" if widest else "do not match the views of any one split"
         raise InputError(f"{label}: the depth maps {cause}. Say which views they show with --split.")
     return widest[0]

@@ -74,7 +74,8 @@ def _triangles(signs: Array, neighbours: Array) -> tuple[Array, Array] | None:
     (block, k), j, i = np.divmod(k >> 1, _PADDED_SIDE), j >> 1, i >> 1
     owner = neighbours[block, 4 * (i == BLOCK_SIDE) + 2 * (j == BLOCK_SIDE) + (k == BLOCK_SIDE)]
     voxel = np.ravel_multi_index((i, j, k), (BLOCK_SIDE,) * 3, mode="wrap")
-    return 3 * (owner * BLOCK_VOXELS + voxel) + axis, faces
+    # Each face starts at the same vertex as in Open3D. DTU samples a face from there, which can move its score by 1%.
+    return 3 * (owner * BLOCK_VOXELS + voxel) + axis, np.roll(faces, 1, axis=1)
 
 
 def _cube_sums(blocks: Array) -> Array:

@@ -36,6 +36,11 @@ class VolumeSize:
     centre: Doubles
     coloured: bool
     pixel_size: float
+    free_bytes: float
+
+    @property
+    def max_blocks(self) -> float:
+        return self.free_bytes / self.block_bytes
 
     @property
     def block_bytes(self) -> int:
