@@ -6,7 +6,6 @@ import splatscore
 from splatscore.formats.protocol_file import find_protocol
 from splatscore.model.decision import Decision
 from splatscore.model.finding import Finding
-from splatscore.protocol.revisions import version_findings
 from splatscore.protocol.signature import incomparable
 from tests.support.scenes import noisy, textured
 
@@ -57,12 +56,6 @@ def test_a_result_from_before_a_fix_that_may_affect_it_is_refused():
     assert not incomparable(new, misread)
     assert incomparable(old, misread) == incomparable(misread, old)
     assert "plain opacities" in incomparable(old, misread)[0]
-
-
-def test_mixed_versions_are_named():
-    new = scored()
-    assert version_findings([new, new]) == []
-    assert version_findings([new, as_released(new)])[0].evidence["versions"][0] == "0.1"
 
 
 @pytest.mark.parametrize(

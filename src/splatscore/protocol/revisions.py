@@ -6,10 +6,9 @@ shows it. `FIXES` lists the others, which change how a model is rendered or how 
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from splatscore.model.finding import Finding
 from splatscore.results.result import Result
 
 Version = tuple[int, ...]
@@ -123,19 +122,6 @@ def moved_scores(a: Result, b: Result) -> list[str]:
         and not _is_before(new.signature, fix.version)
         and fix.may_affect(old, new)
     ][:1]
-
-
-def version_findings(results: Iterable[Result]) -> list[Finding]:
-    """Say so if the results come from versions between which some scores moved."""
-    versions = sorted({version for result in results if (version := version_of(result.signature))})
-    if not versions or not any(versions[0] < fix.version <= versions[-1] for fix in FIXES):
-        return []
-    names = [_dotted(version) for version in versions]
-    message = (
-        f"These results come from splatscore {' and '.join(names)}. The changelog lists the scores that moved "
-        "between these versions. Nothing in the results shows that they are affected."
-    )
-    return [Finding("mixed-versions", "info", message, {"versions": names})]
 
 
 def _dotted(version: Version) -> str:
