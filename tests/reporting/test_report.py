@@ -373,3 +373,11 @@ def test_a_users_metric_after_the_usual_three_is_on_the_first_screen_of_a_compar
     tile = results_chapter(results, compare(*results)).tiles[-1]
     assert (tile.label, tile.value) == ("Blur ↓ of B", "4.0")
     assert tile.note.startswith("2.0 higher than A (2.0)")
+
+
+def test_results_that_share_no_metric_still_show_their_scores_and_images(tmp_path, page):
+    scored_methods(tmp_path, {"A": 12, "B": 4}, views=1)
+    a, b = (evaluate(tmp_path / f"renders{k}", tmp_path / "truth", metrics=m) for k, m in enumerate(["psnr", "ssim"]))
+    made = report(a, b, output=page)
+    assert f"renders1 {b.mean['ssim']:.4f} SSIM" in made.headline
+    assert labels(layer_of(viewed(page)[0], "Render")) == ["Ground truth", "renders0", "renders1"]

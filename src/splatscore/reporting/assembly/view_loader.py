@@ -57,9 +57,9 @@ class ViewLoader:
             return None
         truth, renders, scored = loaded[0].pair.truth[..., :3], [], []
         masks: dict[str, Floats] = {}
-        scores = self._image_scores()[:_MOST_SCORES_UNDER_IMAGE]
         for item in loaded:
             method, render = item.result.name, item.pair.render[..., :3]
+            scores = _image_scores(item.result)[:_MOST_SCORES_UNDER_IMAGE]
             renders.append(Panel(method, render, score_text(item.scores, scores)))
             if with_maps:
                 own_masks, errors = self._masks_and_depth_errors(item)
@@ -67,12 +67,6 @@ class ViewLoader:
                 scored.append(ScoredRender(method, render, item.scores, item.maps, errors))
         maps = view_maps(truth, scored, masks, self.results[0].name) if with_maps else []
         return ViewImages(name=name, truth=truth, renders=renders, maps=maps)
-
-    def _image_scores(self) -> list[str]:
-        """Return the scores of whole images that all the results have, with PSNR first."""
-        shared = [score for score in self.results[0].mean if all(score in result.mean for result in self.results)]
-        scores = [score for score in shared if "/" not in score and (m := metric_of(score)) and m.family == "image"]
-        return sorted(scores, key=lambda score: score != "psnr")
 
     def _masks_and_depth_errors(self, item: _LoadedRender) -> tuple[dict[str, Floats], dict[str, Floats]]:
         result = item.result
@@ -101,7 +95,7 @@ class ViewLoader:
         return scene
 
     def _scorer(self, scene: Scene, with_maps: bool) -> Scorer:
-        """Return a scorer for the metrics that can be computed here. Without maps, one metric is enough."""
+        """Return a scorer for the metrics that can be computed here. Without maps, one for each result is enough."""
 
         def scorer(metrics: Sequence[str]) -> Scorer:
             return Scorer(scene.protocol, metrics, weights=self.weights, operations=scene.device.operations)
@@ -114,8 +108,8 @@ class ViewLoader:
                 return False
 
         if with_maps not in self._scorers:
-            scores = self._image_scores()
-            self._scorers[with_maps] = scorer(list(filter(is_available, scores if with_maps else scores[:1])))
+            wanted = (score for each in self.results for score in _image_scores(each)[: None if with_maps else 1])
+            self._scorers[with_maps] = scorer(list(filter(is_available, dict.fromkeys(wanted))))
         return self._scorers[with_maps]
 
     def _verified(self, name: str, with_maps: bool) -> list[_LoadedRender]:
@@ -133,10 +127,11 @@ class ViewLoader:
         verified = []
         for items in by_truth.values():
             scorer = self._scorer(items[0].scene, with_maps)
-            # A user's function may be random, or have changed, so it decides only where no built-in metric can.
-            deciding = {score for score in scorer.metrics if score in built_in_metrics()} or set(scorer.metrics)
             rescored = scorer.score_together([item.pair for item in items], keep_maps=with_maps)
             for item, now in zip(items, rescored, strict=True):
+                checked = {score for score in scorer.metrics if score in item.scores}
+                # A user's function may be random, or have changed, so it decides only where no built-in metric can.
+                deciding = {score for score in checked if score in built_in_metrics()} or checked
                 same = {score for score, value in now.scores.items() if _agree(score, value, item.scores.get(score))}
                 if deciding and deciding <= same:
                     item.maps = {score: maps for score, maps in now.maps.items() if score in same}
@@ -146,6 +141,12 @@ class ViewLoader:
                     reason = reason if deciding else "none of their scores can be computed again to check them"
                     self.missing.append(MissingImage(item.result.name, name, reason))
         return verified
+
+
+def _image_scores(result: Result) -> list[str]:
+    """Return the result's scores of whole images, with PSNR first."""
+    scores = [score for score in result.mean if "/" not in score and (m := metric_of(score)) and m.family == "image"]
+    return sorted(scores, key=lambda score: score != "psnr")
 
 
 def _agree(score: str, now: float, then: float | None) -> bool:

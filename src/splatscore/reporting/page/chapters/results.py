@@ -101,7 +101,7 @@ def _scores_chapter(results: Sequence[Result]) -> Chapter:
     views += ", on which it was trained" if held_out == {False} and len(results) == 1 else ""
     caveats = [UNKNOWN_HELD_OUT] if None in held_out else []
     if len(results) > 1:
-        means = joined(f"{result.name} {_means(result, scores[:1])}" for result in results if scores[0] in result.mean)
+        means = joined(f"{result.name} {_means(result, leading_scores([result])[:1])}" for result in results)
         section = Section("Scores", [_score_table("", scores, results)])
         return Chapter(title="", headline=f"Over {views}: {means}.", caveats=caveats, sections=[section])
     raw = [score for score in scores if not score.startswith("fit/")] or scores
