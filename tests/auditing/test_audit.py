@@ -384,3 +384,13 @@ def test_protocols_that_find_the_model_in_different_frames_keep_their_own(captur
     assert audit.to.mean["psnr"] == pytest.approx(mean([run], "standard"))
     assert "unexplained-gap" in codes(audit)
     assert "unexplained-gap" not in codes(splatscore.audit(run, to="brush"))
+
+
+@pytest.mark.slow
+def test_presets_that_keep_lens_distortion_borrow_another_rule_for_a_model(data):
+    given = [data / "trainer-runs/gsplat-can" / name for name in ("run", "dataset")]
+    found = splatscore.audit(*given, match=f"psnr={mean(given, 'gsplat', use='checkpoint'):.3f}", changes=1)
+    assert "gsplat" in [match.protocol for match in found.matches]
+    assert [finding.message.partition(" ")[0] for finding in found.findings] == ["3dgrut"]
+    gap = splatscore.audit(*given, from_="gsplat", to="2dgs", metrics="psnr")
+    assert "undistort" in [each.axis for each in gap.not_applicable]

@@ -81,11 +81,18 @@ def audit_match(subject: Subject, targets: Targets, changes: int | None, weights
         searched=len(search.families),
         shared=_shared_settings(matches, presets[0], metrics) if matches else {},
         next_step=next_step,
-        findings=[
-            Finding("preset-skipped", "info", f"{name} was not tried: {error}")
-            for name, error in (errors | skipped).items()
-        ],
+        findings=_skipped_findings(errors | skipped),
     )
+
+
+def _skipped_findings(errors: Mapping[str, InputError]) -> list[Finding]:
+    by_reason = defaultdict(list)
+    for preset, error in errors.items():
+        by_reason[str(error)].append(preset)
+    return [
+        Finding("preset-skipped", "info", f"{', '.join(names)} {'were' if names[1:] else 'was'} not tried: {reason}")
+        for reason, names in by_reason.items()
+    ]
 
 
 class _Search:

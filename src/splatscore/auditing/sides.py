@@ -46,13 +46,14 @@ class Subject:
         return is_model(self.truth)
 
     def open(self, protocol: ProtocolName, **axes: object) -> Scene:
-        """Open the scene, and check that its first saved render fits. The user's own settings override `axes`."""
+        """Open the scene, and check that its first view can be scored. The user's own settings override `axes`."""
         options = self.options.copy()
         options["set"] = axes | flagged_axes(options)
         scene = open_scene(self.prediction, self.truth, protocol, self.read_model, **options)
         self.protect(protocol, *inputs_of(scene))
-        if scene.prediction.saved:
-            scene.frame(scene.views[0], scene.truth(scene.views[0]))
+        view = scene.views[0]
+        if scene.prediction.saved or (scene.prediction.model and view.camera and view.camera.lens):
+            scene.frame(view, scene.truth(view))
         return scene
 
 
