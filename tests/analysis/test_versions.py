@@ -40,7 +40,9 @@ def test_a_result_that_shows_a_fix_is_refused():
         compare(as_released(NEW), replace(NEW, findings=[Finding("plain-opacity", "info", "")]))
 
 
-@pytest.mark.parametrize(("details", "is_warned"), [({}, False), ({"back_projection": {}}, True)])
+@pytest.mark.parametrize(
+    ("details", "is_warned"), [({}, False), ({"back_projection": {"protocol": {"principal_point": True}}}, True)]
+)
 def test_an_old_surface_is_doubtful_only_if_it_came_from_rendered_depth(details, is_warned):
     old = json.loads((Path(__file__).parents[1] / "stored/0.1.0/geometry.json").read_text()) | {"details": details}
     signature = old["signature"].replace("v0.1.0", NEW.signature.rpartition("|")[2])

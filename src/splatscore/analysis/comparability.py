@@ -8,6 +8,7 @@ from splatscore.analysis.versions import older_version_warnings, version_of_run
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.protocol.signature import incomparable, scoring_differences
+from splatscore.protocol.surface_revisions import moved_surface_scores
 from splatscore.protocol.values import format_value
 from splatscore.stats.run_scores import ByScene, Methods, RunScores, runs_by_scene, runs_of
 
@@ -118,6 +119,7 @@ def differences(a: RunScores, b: RunScores, metrics: Sequence[str]) -> list[str]
         for fact, label in _FACTS_THAT_MUST_AGREE.items()
         if fact in a.facts and fact in b.facts and a.facts[fact] != b.facts[fact]
     ]
+    reasons += moved_surface_scores(a.facts, b.facts)
     if a.result and b.result:
         # A table's signature holds only the start of the hash, and the table may hold only the means.
         one, other = (
@@ -160,7 +162,7 @@ def _formula_differences(a: RunScores, b: RunScores, metrics: Sequence[str]) -> 
 
 
 def _remedy(a: RunScores, b: RunScores, metrics: Sequence[str]) -> str:
-    if a.result and b.result and version_of_run(a) != version_of_run(b):
+    if moved_surface_scores(a.facts, b.facts) or (a.result and b.result and version_of_run(a) != version_of_run(b)):
         return "They come from different versions of splatscore. Score both with this version, under one protocol."
     regions = {frozenset(run.result.details.get("regions", ())) for run in (a, b) if run.result}
     if len(regions) > 1:

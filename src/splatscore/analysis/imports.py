@@ -12,6 +12,7 @@ from splatscore.metrics.registry import learn_metrics
 from splatscore.protocol.axes import Protocol, axes_of
 from splatscore.protocol.presets import preset_named
 from splatscore.protocol.revisions import former_settings, upgraded_signature
+from splatscore.protocol.surface_revisions import revision_facts
 from splatscore.protocol.values import with_settings
 from splatscore.results.answer import plain
 from splatscore.results.geometry import GEOMETRY_FORMAT
@@ -92,6 +93,7 @@ def scores_of_answer(stored: Any, source: str) -> RunScores:
                 "surface_signature": stored["signature"],
                 "from_rendered_depth": "back_projection" in stored.get("details", {}),
                 "fuse": stored["protocol"].get("fuse"),
+                **revision_facts(stored),
             }
         elif kind == TrajectoryResult.format:
             scores = stored["mean"]
