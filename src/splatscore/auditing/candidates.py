@@ -30,7 +30,9 @@ _CHEAP_CHANGES: list[Change] = [
 ]
 _IMAGE_CHANGES: list[Change] = [
     *((axis, colour) for axis in ("truth_background", "render_background") for colour in (BLACK, WHITE)),
-    *((axis, value) for axis in ("truth_alpha", "clamp", "quantiser", "colour_space") for value in choices_of(axis)),
+    # floor64-last differs from floor64 only after a resize, so it would list most matches twice.
+    *(("truth_alpha", rule) for rule in choices_of("truth_alpha") if rule != "floor64-last"),
+    *((axis, value) for axis in ("clamp", "quantiser", "colour_space") for value in choices_of(axis)),
 ]
 _MASK_CHANGES: list[Change] = [("mask", "none"), ("mask", "weighted"), ("mask", "zeroed")]
 _MODEL_CHANGES: list[Change] = [("antialiasing", "on"), ("antialiasing", "off"), ("downscale", 2.0), ("downscale", 4.0)]

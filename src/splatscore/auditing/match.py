@@ -233,7 +233,8 @@ def _shared_settings(matches: Sequence[Candidate], default: Candidate, metrics: 
         size = "{}×{}".format(*scored_size(scene, protocol, first_view))
         return {"views": f"{len(scene.views)} {scene.split}", "resolution": size, **values}
 
-    usual, (first, *others) = settings(default), map(settings, matches)
+    usual = {axis: format_value(value) for axis, value in spelled_out(default.protocol).items()} | settings(default)
+    first, *others = map(settings, matches)
     return {
         name: value
         for name, value in first.items()

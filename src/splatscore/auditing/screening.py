@@ -26,7 +26,7 @@ from splatscore.scene.scene import Scene
 
 _SAMPLE_VIEWS = 4
 _ALPHA_AXES = ("truth_alpha", "photo_alpha")
-_ROUNDING_ALPHA_RULES = {"floor64", "floor32", "floor-bytes", "premultiply"}
+_ROUNDING_ALPHA_RULES = {"floor64", "floor64-last", "floor32", "floor-bytes", "premultiply"}
 _PROBES: list[dict[str, Any]] = [
     {"quantiser": "floor", "truth_quantiser": "none", "ssim_clip_variance": True, "ssim_clamp": True},
     {"quantiser": "none", "truth_quantiser": "floor", "lpips_epsilon": "inside"},
