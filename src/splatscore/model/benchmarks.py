@@ -61,8 +61,12 @@ DATASETS = {
     "scannetpp": ("ScanNet++", "scannetpp"),
     "re10k": ("RealEstate10K", "re10k realestate10k"),
     "acid": ("ACID", "acid"),
+    "dl3dv": ("DL3DV", "dl3dv dl3dv10k dl3dv140 dl3dvbenchmark"),
 }
 """Each dataset's title, and the names that people give its folder, in lower case and without punctuation."""
+
+
+_SHORT_SCENE_NAMES = {"freiburg3office": "freiburg3longofficehousehold", "flamesalmon": "flamesalmon1"}
 
 
 @functools.lru_cache(1 << 16)
@@ -75,7 +79,9 @@ def dataset_named(name: str) -> str | None:
 @functools.lru_cache(1 << 16)
 def scene_key(name: str) -> str:
     """Return one spelling for all the usual ones of a scene."""
-    return re.sub(r"[ _-]", "", name.casefold()).removeprefix("dtu").removeprefix("rgbddataset")
+    key = re.sub(r"[ _-]", "", name.casefold()).removeprefix("dtu").removeprefix("rgbddataset")
+    key = re.sub(r"^fr(?=[123])", "freiburg", key)
+    return _SHORT_SCENE_NAMES.get(key, key)
 
 
 def _scenes(names: str, images: str = "images", resolution: int = 1) -> dict[str, Size]:
@@ -204,4 +210,6 @@ BENCHMARKS = {
     "re10k-noposplat": _defined_by("noposplat", "RealEstate10K", "re10k", {}, views=16_803),
     "acid": _defined_by("pixelsplat", "ACID", "acid", {}, views=4_785),
     "acid-noposplat": _defined_by("noposplat", "ACID", "acid", {}, views=4_023),
+    "dl3dv": _defined_by("pixelsplat", "DL3DV", "dl3dv", {}, views=7_000),
+    "dl3dv-2-views": _defined_by("pixelsplat", "DL3DV, 2 views", "dl3dv", {}, views=560),
 }

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from splatscore.formats.images import IMAGE_SUFFIXES
 from splatscore.suites.cell import Cell, SharedSettings
-from splatscore.suites.contents import Contents, hash_value
+from splatscore.suites.contents import Contents, files_below, hash_value
 
 _DATASET_FILES = ("sparse", "images", "transforms.json", "transforms_train.json")
 _CODE = (".py", ".sh", ".bash")
-_ALL_FILES, _IMAGES = "*", "*.images"
-"""The last part of a name that stands for the list of a folder's files, or of only its images."""
+_ALL_FILES, _IMAGES, _FOLDERS = "*", "*.images", "*.folders"
+"""The last part of a name that stands for a list: of a folder's files, of its images, or of its folders of images."""
 
 
 class CommandInputs:
@@ -32,7 +32,7 @@ class CommandInputs:
         self.hashes = {name: digest for hashes in self.named.values() for name, digest in hashes.items()}
         for dataset in [*datasets, *([cell.truth] if stage == "train" and cell.truth else [])]:
             files = self._hash_files(dataset)
-            self.hashes |= files | _image_lists(files)
+            self.hashes |= files | _image_lists(files) | self._folder_lists(dataset, files)
 
     def match(self, recorded: Mapping[str, str]) -> bool:
         """Return whether the inputs are the recorded ones.
@@ -69,24 +69,34 @@ class CommandInputs:
             # The suite's own folder holds results and datasets too.
             return self._hash_files(path, _CODE)
         files = self._hash_files(path)
-        return files | _lists(files, _ALL_FILES) if path.is_dir() else files
+        return files | {self._name_of(path / _ALL_FILES): hash_value(sorted(files))} if path.is_dir() else files
+
+    def _folder_lists(self, dataset: Path, files: Iterable[str]) -> dict[str, str]:
+        """Hash the folders inside each folder of images, so that adding `images/camera2` counts as a change."""
+        inside: dict[str, set[str]] = {}
+        for folder in {os.path.dirname(name) for name in files if _is_image(name)}:  # noqa: PTH120
+            if dataset in (path := self._folder / folder).parents:
+                inside.setdefault(path.relative_to(dataset).parts[0], set()).add(folder)
+        return {self._name_of(dataset / top / _FOLDERS): hash_value(sorted(own)) for top, own in inside.items()}
+
+    def _name_of(self, path: Path) -> str:
+        return str(path).removeprefix(f"{self._folder}{os.sep}")
 
     def _hash_files(self, root: Path, suffixes: tuple[str, ...] = ("",)) -> dict[str, str]:
-        prefix = f"{self._folder}{os.sep}"
         files = self._contents.files(root, suffixes)
-        return {str(root / name).removeprefix(prefix): digest for name, digest in files.items()}
+        return {self._name_of(root / name): digest for name, digest in files.items()}
+
+
+def _is_image(name: str) -> bool:
+    return name.lower().endswith(tuple(IMAGE_SUFFIXES))
 
 
 def _image_lists(files: Iterable[str]) -> dict[str, str]:
-    return _lists((name for name in files if name.lower().endswith(tuple(IMAGE_SUFFIXES))), _IMAGES)
-
-
-def _lists(files: Iterable[str], ending: str) -> dict[str, str]:
     by_folder: dict[str, list[str]] = {}
-    for file in files:
+    for file in filter(_is_image, files):
         folder, name = os.path.split(file)
         by_folder.setdefault(folder, []).append(name)
-    return {f"{folder}{os.sep}{ending}": hash_value(sorted(names)) for folder, names in by_folder.items()}
+    return {f"{folder}{os.sep}{_IMAGES}": hash_value(sorted(names)) for folder, names in by_folder.items()}
 
 
 def _named_paths(stage: str, cell: Cell, shared: SharedSettings) -> list[Path]:
@@ -101,9 +111,9 @@ def _named_paths(stage: str, cell: Cell, shared: SharedSettings) -> list[Path]:
 
 
 def _possible_paths(argument: str) -> Iterator[str]:
-    """Yield an argument, what follows each "=" in it, and the words of a list or of a line for `sh -c`."""
+    """Yield an argument, what follows each "=" or "@" in it, and the words of a list or of a line for `sh -c`."""
     for word in argument, *re.findall(r"""[^\s,;"']+""", argument):
-        yield word
+        yield from (word, word.removeprefix("@"))
         yield from (word[match.end() :] for match in re.finditer("=", word))
 
 
@@ -114,7 +124,8 @@ def _program_file(program: str, folder: Path) -> list[Path]:
     if not found or re.fullmatch(r"(?:python[\d.]*|(?:ba|z)?sh|env)(?:\.exe)?", Path(found).name):
         return []
     path = Path(os.path.normpath(found))
-    return [path] if not is_bare or path.is_relative_to(folder) else []
+    is_own_script = path.suffix in _CODE and not shutil.which("python3", path=path.parent)
+    return [path] if not is_bare or path.is_relative_to(folder) or is_own_script else []
 
 
 def _is_dataset(path: Path, cell: Cell) -> bool:
@@ -122,7 +133,9 @@ def _is_dataset(path: Path, cell: Cell) -> bool:
     if not path.is_dir():
         return False
     is_of_scene = path.name == cell.scene and not cell.model.is_relative_to(path)
-    return is_of_scene or any((path / name).exists() for name in _DATASET_FILES)
+    return (is_of_scene and any(map(_is_image, files_below(path)))) or any(
+        (path / name).exists() for name in _DATASET_FILES
+    )
 
 
 def _is_input(path: Path, cell: Cell, shared: SharedSettings) -> bool:

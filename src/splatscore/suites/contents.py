@@ -54,7 +54,8 @@ def files_below(root: Path, excluded: Iterable[str] = ()) -> dict[str, os.stat_r
             return
         visited.add(real)
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.path not in skipped and not _IGNORED.fullmatch(entry.name):
+            is_broken_link = entry.is_symlink() and not os.access(entry.path, os.F_OK)
+            if entry.path not in skipped and not _IGNORED.fullmatch(entry.name) and not is_broken_link:
                 yield from walk(entry.path) if entry.is_dir() else [entry] if entry.is_file() else []
 
     if not root.is_dir():

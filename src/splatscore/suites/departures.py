@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from splatscore.analysis.checks import some
-from splatscore.model.benchmarks import Benchmark
+from splatscore.model.benchmarks import PUBLISHED_IMAGES, Benchmark
 from splatscore.protocol.values import format_value
+from splatscore.reporting.wording import counted
 from splatscore.results.result import Result
 from splatscore.stats.run_scores import RunScores
 from splatscore.suites.plan import benchmark_axes
@@ -24,6 +25,23 @@ def size_departures(benchmark: Benchmark, runs: Sequence[RunScores]) -> list[str
     """List the known differences in images and views."""
     checked = [(run.scene, run.result) for run in runs if run.result and downscale_of(run.result) is not None]
     return _with_scenes((text, scene) for scene, result in checked for text in _differences(benchmark, scene, result))
+
+
+def published_image_departures(benchmark: Benchmark, runs: Sequence[RunScores]) -> list[str]:
+    """Like `size_departures`, but also notice a half-written run, or a smaller or larger copy of the dataset."""
+    if found := size_departures(benchmark, runs):
+        return found
+    published = {} if benchmark.protocol or benchmark.surface else PUBLISHED_IMAGES.get(benchmark.dataset, {})
+    for run in runs:
+        if known := published.get(benchmark.scene_named(run.scene) or ""):
+            views, width = known
+            own_width = run.result.inputs.get("truth", {}).get("width") if run.result else None
+            # Trainers round sizes in different ways, and undistortion crops a few pixels.
+            if isinstance(own_width, int) and abs(own_width - width) > 4:
+                return [f"{run.scene} is {own_width} pixels wide, not {width}"]
+            if run.views and len(run.views) != views:
+                return [f"{run.scene} has {counted(len(run.views), 'test view')}, not {views}"]
+    return []
 
 
 def downscale_of(result: Result) -> float | None:

@@ -25,7 +25,9 @@ def is_unfinished(product: Path, stage: str) -> bool:
 
 def require_finished(path: Path, stages: Sequence[str] = ("train", "render")) -> None:
     """Refuse a path that an unfinished command wrote, or that lies inside such a folder."""
-    for product, stage in itertools.product([path, *path.parents[:-1]], stages):
+    # A link may lead into such a folder.
+    products = {folder: None for each in (path, path.resolve()) for folder in (each, *each.parents[:-1])}
+    for product, stage in itertools.product(products, stages):
         if is_unfinished(product, stage):
             raise InputError(
                 f"the {stage} command that writes {product} has not finished, so what it left is not scored. "

@@ -12,7 +12,7 @@ from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
 from splatscore.stats.run_scores import grouped
 from splatscore.suites.discovery.search import Found
-from splatscore.suites.discovery.words import DATASET_FILES, GENERIC, GROUND_TRUTH
+from splatscore.suites.discovery.words import DATASET_FILES, GENERIC, GROUND_TRUTH, is_generic
 from splatscore.suites.patterns import fill_path, matches
 
 _DEEPEST = 3
@@ -35,7 +35,7 @@ class GroundTruth:
             return (
                 self._given[0][1] if self.only_scene and is_only_scene else _nearest(self._given, found, dataset, scene)
             )
-        if found.kind == "renders" and (beside := self._beside_of(found)):
+        if found.kind == "renders" and (beside := self._truth_beside(found)):
             return beside
         if saved_truth(found) or recorded_dataset(found):
             return None
@@ -55,13 +55,13 @@ class GroundTruth:
         image = None
         if saved := saved_truth(found):
             image = saved.views[0].picture.path
-        elif found.kind == "renders" and (beside := self._beside_of(found)):
+        elif found.kind == "renders" and (beside := self._truth_beside(found)):
             image = min(_images_in(beside))
         with contextlib.suppress(InputError):
             keys.add(image and hash_file(image))
         return keys - {None}
 
-    def _beside_of(self, found: Found) -> Path | None:
+    def _truth_beside(self, found: Found) -> Path | None:
         """Return the nearest folder such as `gt` that lies beside the renders, or beside a folder above them."""
         beside = [path for parent in found.path.parents for path in self._by_parent.get(str(parent), ())]
         # Mip-Splatting pairs test_preds_2 with gt_2.
@@ -112,14 +112,13 @@ def _scenes_in(path: Path, depth: int = _DEEPEST) -> Iterator[tuple[str, Path]]:
     """Yield the name and the path of each dataset or folder of images."""
     if not os.access(path, os.R_OK):
         return
-    names = {entry.name: entry.is_dir() for entry in os.scandir(path)} if path.is_dir() else {}
+    names = {entry.name: entry.is_dir() for entry in path.iterdir()} if path.is_dir() else {}
     folders = sorted(name for name, is_folder in names.items() if is_folder and not name.startswith((".", "__")))
     is_dataset = path.is_file() or not DATASET_FILES.isdisjoint(names) or _holds_chunks(path)
     inner = [] if is_dataset or not depth else [pair for name in folders for pair in _scenes_in(path / name, depth - 1)]
     if inner:
         # In garden/colmap or garden/gt, the scene is garden.
-        is_generic = [GENERIC.fullmatch(name) or GROUND_TRUTH.fullmatch(name) for name, _ in inner]
-        yield from ((path.name if generic else name, at) for (name, at), generic in zip(inner, is_generic, strict=True))
+        yield from ((path.name if is_generic(name) else name, folder) for name, folder in inner)
     elif is_dataset or _holds_images(path):
         yield path.name, path
 

@@ -13,17 +13,30 @@ from splatscore.formats.images import IMAGE_SUFFIXES
 from splatscore.formats.runs.detect import find_run, is_run
 from splatscore.formats.splats.detect import is_checkpoint
 from splatscore.formats.tables import TABLE_SUFFIXES
+from splatscore.model.benchmarks import scene_key
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.run import Run
 from splatscore.protocol.splits import natural_key
 from splatscore.results.result import Result
 from splatscore.stats.run_scores import RunScores
-from splatscore.suites.discovery.words import DATASET_FILES, GROUND_TRUTH, KNOWN_SCENES, NOT_RENDERS, RENDERS, ROLES
+from splatscore.suites.discovery.words import (
+    DATASET_FILES,
+    GROUND_TRUTH,
+    KNOWN_SCENE_KEYS,
+    KNOWN_SCENES,
+    LINK_TO_LATEST,
+    NOT_RENDERS,
+    RENDERS,
+    ROLES,
+    is_method_name,
+)
 from splatscore.suites.patterns import matches
 from splatscore.suites.ranking.columns import names_in_row
 
 MAX_FOLDERS = 100_000
-_SKIPPED = re.compile(r"\..*|__\w+|.*\.previous-\d+|wandb|tensorboard|venv|node_modules|figures?|figs|plots?|videos?")
+_SKIPPED = re.compile(
+    r"\..*|__\w+|.*\.(?:previous-\d+|bak|old)|wandb|tensorboard|venv|node_modules|figures?|figs|plots?|videos?"
+)
 _SAVED_ANSWER = re.compile(rb'"format": ?"splatscore-([\w-]+)/')
 _SCORED_ANSWERS = {"result", "geometry", "poses", "profile"}
 _PLACEHOLDER = re.compile(r"\{(\w*)\}")
@@ -43,17 +56,22 @@ class Found:
     """The method, dataset, scene and seed, as far as a pattern or a table's columns give them."""
     scores: RunScores | None = None
     run: Run | None = None
+    may_be_log: bool = False
+    """Whether it is another tool's file of scores that the search came across, and that the user did not name."""
 
 
 class Search:
     """Collects what the sources hold."""
 
-    def __init__(self, reader: ScoreReader, *, meshes: bool = False, feed_forward: bool = False) -> None:
+    def __init__(self, reader: ScoreReader, cache: Path, *, meshes: bool = False, feed_forward: bool = False) -> None:
         """With `feed_forward`, a folder of SCENE/color folders is one set of renders."""
         self.reader, self.meshes, self.feed_forward = reader, meshes, feed_forward
         self.found: list[Found] = []
         self.ground_truth: list[Path] = []
-        self._folders = 0
+        self.roots: list[Path] = []
+        """The files and folders that the user gave."""
+        self.left_out: list[Found] = []
+        self._cache, self._folders = cache.resolve(), 0
 
     def add(self, sources: Sequence[Any]) -> None:
         roots: list[tuple[Path, dict[str, str]]] = []
@@ -75,6 +93,7 @@ class Search:
         common = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in absolute]))
         shown = os.path.relpath(common) if common.is_relative_to(Path.cwd()) else str(common)
         count = len(self.found)
+        self.roots += absolute
         for path, (_, stated) in dict(zip(absolute, roots, strict=True)).items():
             parts = (common.name, *path.relative_to(common).parts)
             found = self._at(path, parts, is_named=len(roots) == 1 or path.suffix.lower() in {".csv", ".tsv"})
@@ -96,6 +115,7 @@ class Search:
             if any(GROUND_TRUTH.fullmatch(text) for text in groups.values()):
                 self.ground_truth.append(path.absolute())
                 continue
+            self.roots.append(path.absolute())
             named = {role: text for role, text in groups.items() if role in ROLES}
             stars = [text for name, text in groups.items() if name not in ROLES]
             for each in self._at(path.absolute(), (fixed, *stars, ""), is_named=False):
@@ -126,11 +146,9 @@ class Search:
         self._folders += 1
         if self._folders > MAX_FOLDERS:
             raise InputError(f"{above[0]}: it holds over {MAX_FOLDERS:,} folders. Give the folder of your runs.")
-        if (real := folder.resolve()) in above or not os.access(folder, os.R_OK | os.X_OK):
+        if (real := folder.resolve()) in (*above, self._cache) or not os.access(folder, os.R_OK | os.X_OK):
             return []
-        entries = sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name))
-        folders = [entry.name for entry in entries if entry.is_dir() and not _SKIPPED.fullmatch(entry.name)]
-        files = [entry.name for entry in entries if entry.is_file() and not entry.name.startswith(".")]
+        folders, files = _folders_and_files(folder)
         has_images = any(name.lower().endswith(tuple(IMAGE_SUFFIXES)) for name in files)
         others = [folder / name for name in files if not name.lower().endswith(tuple(IMAGE_SUFFIXES))]
         if "suite.json" in files and "cells" in folders:
@@ -144,15 +162,20 @@ class Search:
         if self.feed_forward and folders and (folder / folders[0] / "color").is_dir():
             return [Found(path=folder, kind="renders", parts=parts)]
         is_dataset = not DATASET_FILES.isdisjoint([*files, *folders])
-        if is_dataset or (above and GROUND_TRUTH.fullmatch(folder.name)):
+        # A folder `reference` that holds runs is a method.
+        is_truth = above and GROUND_TRUTH.fullmatch(folder.name) and not any(is_run(folder / name) for name in folders)
+        if is_dataset or is_truth:
             self.ground_truth.append(folder)
             # nerfstudio's `outputs` and Inria's `output` often lie inside the dataset.
             folders = [name for name in folders if is_dataset and name.lower() in {"output", "outputs", "runs"}]
             has_images, others = False, []
-        if "test" in folders:
+        # Beside `truck`, a folder `train` is a scene and not a split.
+        if "test" in folders and KNOWN_SCENE_KEYS.isdisjoint(scene_key(name) for name in folders if name != "train"):
             folders = [name for name in folders if name not in {"train", "val"}]
         found = [each for name in folders for each in self._in_folder(folder / name, (*parts, name), (*above, real))]
-        found = _without_other_images(found, folder, has_images=has_images)
+        other_images = _other_images(found, folder, has_images=has_images)
+        self.left_out += [each for each in other_images if not NOT_RENDERS.fullmatch(each.path.name)]
+        found = [each for each in found if each not in other_images]
         found += [
             Found(path=file, kind="checkpoint", parts=(*parts, file.stem)) for file in others if self._is_model(file)
         ]
@@ -176,7 +199,9 @@ class Search:
         with contextlib.suppress(InputError):
             found = list(self._read(file, parts))
             # The column `quoted` marks a CSV file that `table` itself wrote.
-            return [each for each in found if each.scores and "quoted" not in each.scores.facts]
+            return [
+                replace(each, may_be_log=True) for each in found if each.scores and "quoted" not in each.scores.facts
+            ]
         return []
 
     def _read(self, file: Path, parts: tuple[str, ...]) -> Iterator[Found]:
@@ -189,6 +214,21 @@ class Search:
         for scores in self.reader.read(file):
             stated = names_in_row(scores) if file.suffix.lower() != ".json" else {}
             yield Found(path=file, kind=kind, parts=parts, stated=stated, scores=scores)
+
+
+def _folders_and_files(folder: Path) -> tuple[list[str], list[str]]:
+    """List the names that the search looks at. A link such as `latest` only repeats a run beside it."""
+    folders, files = [], []
+    for entry in sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name)):
+        # A link that leads back to itself is neither a folder nor a file.
+        with contextlib.suppress(OSError):
+            if entry.is_file() and not entry.name.startswith("."):
+                files.append(entry.name)
+            elif entry.is_dir() and not _SKIPPED.fullmatch(entry.name):
+                is_repeat = LINK_TO_LATEST.fullmatch(entry.name) and entry.is_symlink()
+                if not (is_repeat and folder.resolve() in Path(entry).resolve().parents):
+                    folders.append(entry.name)
+    return folders, files
 
 
 def _run_at(folder: Path) -> Run | None:
@@ -206,12 +246,14 @@ def _answer_kind(file: Path) -> str | None:
     return match[1].decode() if match else None
 
 
-def _without_other_images(found: list[Found], folder: Path, *, has_images: bool) -> list[Found]:
-    """Drop the folders of depth maps and the like that lie beside a folder of renders, or inside one."""
+def _other_images(found: list[Found], folder: Path, *, has_images: bool) -> list[Found]:
+    """Return the folders of depth maps and the like that lie beside a folder of renders, or inside one."""
     children = [each for each in found if each.kind == "renders" and each.path.parent == folder]
-    if any(RENDERS.fullmatch(each.path.name) for each in children):
-        return [each for each in found if each not in children or RENDERS.fullmatch(each.path.name)]
-    return [each for each in found if not (has_images and each in children and NOT_RENDERS.fullmatch(each.path.name))]
+    others = [each for each in children if not RENDERS.fullmatch(each.path.name)]
+    # Beside `base` and `ours`, the folders `rgb` and `depth` are the rows of an ablation.
+    if len(others) < len(children) and not any(is_method_name(each.path.name) for each in others):
+        return others
+    return [each for each in others if has_images and NOT_RENDERS.fullmatch(each.path.name)]
 
 
 def _expression_of(pattern: str) -> re.Pattern[str]:

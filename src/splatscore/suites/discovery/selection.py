@@ -1,15 +1,15 @@
 """Choose one source for each method, scene and seed, and put the runs in the order of the table."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from splatscore.analysis.checks import some
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
 from splatscore.protocol.splits import natural_key
-from splatscore.stats.columns import listed
+from splatscore.stats.columns import is_quality, listed
 from splatscore.stats.run_scores import grouped
-from splatscore.suites.discovery.layout import NamedRun
-from splatscore.suites.discovery.words import ROLES
+from splatscore.suites.discovery.named_run import NamedRun
 
 _SCORED = ("run", "renders", "checkpoint")
 _PREFERENCE = (*_SCORED, "result", "imported")
@@ -42,30 +42,38 @@ def one_source_each(runs: Sequence[NamedRun], can_be_scored: set[NamedRun], find
     """Of several sources of the same scores, keep the best kind, and of that kind the latest."""
 
     def family(run: NamedRun) -> str:
+        if (scores := run.found.scores) and run.found.kind == "imported" and not any(map(is_quality, scores.mean)):
+            return f"costs {sorted(scores.mean)}"
         return "images" if run.found.kind in _PREFERENCE else run.found.kind
+
+    def cell(run: NamedRun) -> tuple[str, ...]:
+        return family(run), run["method"], run["dataset"], run["scene"]
 
     def preference(run: NamedRun) -> tuple[bool, int]:
         kind = run.found.kind
         return kind in _SCORED and run not in can_be_scored, _PREFERENCE.index(kind) if kind in _PREFERENCE else 0
 
-    kept, older = [], []
-    for alike in grouped(runs, lambda run: repr([family(run), *(run[role] for role in ROLES)])).values():
+    # A table's row without a seed is a mean over the seeds, and not one more of them.
+    with_seeds = {cell(run) for run in runs if run["seed"]}
+    runs = [run for run in runs if run["seed"] or run.found.kind != "imported" or cell(run) not in with_seeds]
+    kept, older, unfinished = [], [], []
+    for alike in grouped(runs, lambda run: repr([*cell(run), run["seed"]])).values():
         best = min(map(preference, alike))
-        *others, last = sorted(
-            (run for run in alike if preference(run) == best), key=lambda run: list(map(natural_key, run.version))
-        )
+        *others, last = sorted((run for run in alike if preference(run) == best), key=_version_order)
+        unfinished += [
+            str(run.found.path) for run in alike if preference(run)[0] and _version_order(run) > _version_order(last)
+        ]
         if others and others[-1].version == last.version and not _are_one_run(others[-1], last):
             raise InputError(
                 f"Both {others[-1].found.path} and {last.found.path} are {last['method']} on {last['scene']}. "
                 "Tell them apart with a pattern that has {method}, {scene} and {seed}, or give only one."
             )
         older += [str(run.found.path) for run in others if run.version != last.version]
-        kept.append(
-            next(
-                (run for run in others if run.version == last.version and run.found.scores and run.found.scores.views),
-                last,
-            )
-        )
+        with_views = (run for run in others if run.found.scores and run.found.scores.views)
+        kept.append(next((run for run in with_views if run.version == last.version), last))
+    if unfinished:
+        message = f"These newer runs cannot be scored, so older runs are used: {some(unfinished, 3)}."
+        findings.append(Finding("newer-runs", "warning", message, {"paths": unfinished}))
     if older:
         message = f"Only the latest run or iteration in each place is used. These are older: {some(older, 3)}."
         findings.append(
@@ -78,6 +86,11 @@ def one_source_each(runs: Sequence[NamedRun], can_be_scored: set[NamedRun], find
             )
         )
     return kept
+
+
+def _version_order(run: NamedRun) -> list[Any]:
+    """Return a key that sorts the oldest run first."""
+    return list(map(natural_key, run.version))
 
 
 def _are_one_run(a: NamedRun, b: NamedRun) -> bool:

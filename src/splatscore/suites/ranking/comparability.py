@@ -6,12 +6,12 @@ from typing import Any
 
 from splatscore.analysis.comparability import differences
 from splatscore.metrics.registry import metric_of
-from splatscore.model.benchmarks import BENCHMARKS, PUBLISHED_IMAGES, Benchmark, dataset_named, scene_key
+from splatscore.model.benchmarks import BENCHMARKS, dataset_named, scene_key
 from splatscore.protocol.signature import scoring_differences
 from splatscore.reporting.wording import counted
 from splatscore.stats.columns import is_cost
 from splatscore.stats.run_scores import ByScene, RunScores
-from splatscore.suites.departures import downscale_of, size_departures
+from splatscore.suites.departures import downscale_of, published_image_departures
 from splatscore.suites.ranking.quoted import Quote
 
 _SMALL_AXES = frozenset(
@@ -43,7 +43,8 @@ def lpips_form(axes: Mapping[str, Any]) -> str:
 def split_by_comparability(runs: Mapping[str, ByScene], score: str) -> tuple[list[str], dict[str, dict[str, str]]]:
     """Return the largest set of methods that are comparable on a score, and each other method's reason by scene.
 
-    Methods that have every scene count first. Among sets of the same size, the first method's is chosen.
+    Methods that have every scene count first. Among sets of the same size, the one with the most views is chosen, since
+    a half-written run has fewer. After that, the first method's set is chosen.
     """
     most = max(map(len, runs.values()), default=0)
 
@@ -66,7 +67,12 @@ def split_by_comparability(runs: Mapping[str, ByScene], score: str) -> tuple[lis
                 sets.append([method])
             else:
                 alike.append(method)
-    largest = max(sets, key=lambda alike: (sum(len(runs[each]) == most for each in alike), len(alike)), default=[])
+
+    def size(alike: Sequence[str]) -> tuple[int, int, int]:
+        views = sum(len(seeds[0].views) for seeds in runs[alike[0]].values())
+        return sum(len(runs[each]) == most for each in alike), len(alike), views
+
+    largest = max(sets, key=size, default=[])
     others = [method for method in runs if method not in largest and method not in apart]
     apart |= {method: reasons for method in others if (reasons := conflict(method, largest))}
     return [method for method in runs if method not in apart], apart
@@ -132,7 +138,7 @@ def _scene_notes(quote: Quote, dataset: str, scenes: Sequence[str]) -> Iterator[
 
 def _size_notes(quote: Quote, own: Sequence[RunScores]) -> Iterator[Note]:
     factors = {downscale_of(run.result) if run.result else None for run in own}
-    if quote.sizes and (found := size_departures(quote.sizes, own) or list(_other_images(quote.sizes, own))):
+    if quote.sizes and (found := published_image_departures(quote.sizes, own)):
         yield unranked(f"the other rows have another resolution or other views than the paper: {found[0]}")
     elif quote.downscale and (others := factors - {quote.downscale, None}):
         yield unranked(
@@ -140,16 +146,3 @@ def _size_notes(quote: Quote, own: Sequence[RunScores]) -> Iterator[Note]:
         )
     elif own and (None in factors or not (quote.sizes or quote.downscale)):
         yield Note("It is not known whether the resolution is the same.")
-
-
-def _other_images(benchmark: Benchmark, runs: Sequence[RunScores]) -> Iterator[str]:
-    """A dataset may have the benchmark's names and folders, and yet be a smaller or a larger copy of it."""
-    published = PUBLISHED_IMAGES.get(benchmark.dataset, {})
-    for run in runs:
-        if known := published.get(benchmark.scene_named(run.scene) or ""):
-            width = run.result.inputs.get("truth", {}).get("width") if run.result else None
-            # Trainers round sizes in different ways, and undistortion crops a few pixels.
-            if isinstance(width, int) and abs(width - known[1]) > 4:
-                yield f"{run.scene} is {width} pixels wide, not {known[1]}"
-            elif run.views and len(run.views) != known[0]:
-                yield f"{run.scene} has {counted(len(run.views), 'test view')}, not {known[0]}"

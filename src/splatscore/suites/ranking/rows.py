@@ -183,6 +183,8 @@ class DatasetRows:
                 )
             if len(steps := _iterations(its)) > 1:
                 found.append(Note(f"Its runs are of different iterations, from {steps[0]} to {steps[-1]}."))
+            if len(counts := set(map(len, runs.get(row.method, {}).values()))) > 1:
+                found.append(Note(f"It has from {min(counts)} to {max(counts)} seeds on a scene."))
             if any(run.held_out is False for run in its):
                 found.append(Note("Scored on views that were trained on."))
         for index, quote in enumerate(self.quotes, len(own)):

@@ -22,7 +22,7 @@ from splatscore.stats.run_scores import RunScores, grouped
 from splatscore.suites.cell import Cell, SharedSettings
 from splatscore.suites.contents import hash_value
 from splatscore.suites.discovery.ground_truth import GroundTruth, recorded_dataset, saved_truth
-from splatscore.suites.discovery.layout import NamedRun
+from splatscore.suites.discovery.named_run import NamedRun
 from splatscore.suites.discovery.search import Found
 from splatscore.suites.patterns import fill_maps
 from splatscore.suites.plan import benchmark_axes, checked_protocol, image_metrics, surface_task, with_neighbours
@@ -34,8 +34,12 @@ _SIZE_AXES = {"images", "downscale", "size_cap"}
 
 
 def default_cache() -> Path:
-    """The runs' own folders may be read-only, and should not gain files."""
+    """Return a folder outside the runs, which may be read-only and should not gain files."""
     return platformdirs.user_cache_path("splatscore") / "tables"
+
+
+def cache_folder(options: TableOptions) -> Path:
+    return Path(options.get("cache") or default_cache()).resolve()
 
 
 class ScoringPlan:
@@ -45,10 +49,9 @@ class ScoringPlan:
         self, runs: Sequence[NamedRun], truth: GroundTruth, weights: PathLike | None, options: TableOptions
     ) -> None:
         self.options = options
-        cache = options.get("cache") or default_cache()
         self.shared = SharedSettings(
             folder=Path(Path.cwd().anchor),
-            output=Path(cache).resolve(),
+            output=cache_folder(options),
             stages=("score",),
             weights=Path(weights).absolute() if weights else None,
             profile=bool(options.get("profile")),
@@ -93,11 +96,14 @@ class ScoringPlan:
             )
         scenes = {run["scene"] for run in usable}
         lost = {run: None for run in runs if run.found.kind in {"renders", "checkpoint"} and run["scene"] not in scenes}
-        if paths := [str(found.path) for found in [*strays, *(run.found for run in lost)]]:
-            message = f"These are left out, as they fit no scene that has ground truth: {some(paths, 3)}."
-            findings.append(
-                Finding("left-out", "warning", message, {"paths": paths}, fix="Give --truth, or a pattern.")
-            )
+        unused = [*strays, *(run.found for run in lost)]
+        if paths := list(dict.fromkeys(str(found.path) for found in unused if not found.may_be_log)):
+            message = f"These are left out, as they do not look like runs on any of the scenes: {some(paths, 3)}."
+            fix = "To use one, give --truth or a pattern."
+            findings.append(Finding("left-out", "warning", message, {"paths": paths}, fix=fix))
+        if paths := list(dict.fromkeys(str(found.path) for found in unused if found.may_be_log)):
+            message = f"These files look like logs or summaries of the runs, and are left out: {some(paths, 3)}."
+            findings.append(Finding("logs", "info", message, {"paths": paths}, fix="To use one, give its path too."))
         return [run for run in runs if run not in lost]
 
     def cells(
@@ -130,7 +136,8 @@ class ScoringPlan:
                 "surface": task,
                 "options": self._scene_options(run),
             }
-            folder = self.shared.output / "cells" / hash_value(settings)
+            # A run is scored against its dataset, and not its own copy of the images, once that dataset is there.
+            folder = self.shared.output / "cells" / hash_value([settings, recorded_dataset(run.found)])
             names: dict[str, Any] = {role: run[role] for role in ("method", "dataset", "scene")}
             cells[run] = Cell(**names, seed=0, model=path, folder=folder, training_folder=folder, **settings)
         return cells

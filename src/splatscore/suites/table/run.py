@@ -18,9 +18,10 @@ from splatscore.results.table import TableDataset, TableResult, TableRun, TableS
 from splatscore.stats.columns import asked_names, family_of, is_quality, listed
 from splatscore.stats.run_scores import RunScores, grouped
 from splatscore.suites.cell import Cell
-from splatscore.suites.departures import size_departures
+from splatscore.suites.departures import published_image_departures
 from splatscore.suites.discovery.ground_truth import GroundTruth
-from splatscore.suites.discovery.layout import NamedRun, name_runs
+from splatscore.suites.discovery.layout import name_runs
+from splatscore.suites.discovery.named_run import NamedRun
 from splatscore.suites.discovery.search import Search
 from splatscore.suites.discovery.selection import chosen_methods, one_source_each
 from splatscore.suites.plan import benchmark_named
@@ -28,7 +29,7 @@ from splatscore.suites.ranking.columns import merged, with_usual_columns
 from splatscore.suites.ranking.quoted import Quote, read_quotes, shared_protocol
 from splatscore.suites.ranking.rows import DATASET_MEAN, DatasetRows, DatasetRuns, unused_quotes
 from splatscore.suites.ranking.sentences import protocol_sentences, significance
-from splatscore.suites.table.cells import ScoringPlan
+from splatscore.suites.table.cells import ScoringPlan, cache_folder
 from splatscore.suites.table.options import Paths, TableOptions
 from splatscore.version import __version__
 
@@ -50,14 +51,16 @@ class TableJob:
 
         reading: dict[str, Any] = {key: options.get(key) for key in ("iteration", "where", "imported_protocol")}
         reader = ScoreReader(uses_costs=True, **reading)
-        search = Search(reader, meshes=bool(options.get("surface")), feed_forward=bool(options.get("index")))
+        search = Search(
+            reader, cache_folder(options), meshes=bool(options.get("surface")), feed_forward=bool(options.get("index"))
+        )
         search.add(sources)
         self.findings += [finding for finding in reader.findings if finding.code not in _NOT_FOR_TABLES]
         truth = GroundTruth(_paths(options.get("truth")), search.ground_truth)
         runs, strays = name_runs(search.found, truth) if sources else ([], [])
         self._name_datasets(runs)
         self.plan = ScoringPlan(runs, truth, weights, options)
-        runs = self.plan.without_strays(runs, strays, self.findings)
+        runs = self.plan.without_strays(runs, [*strays, *search.left_out], self.findings)
         self.runs = one_source_each(
             chosen_methods(runs, options.get("methods")), self.plan.can_be_scored, self.findings
         )
@@ -66,12 +69,17 @@ class TableJob:
             raise unknown_name("method", baseline, methods)
         self.layout = list(dict.fromkeys(run.layout for run in self.runs))
         files = [*_paths(options.get("quoted")), options.get("protocol"), options.get("index"), weights]
-        self.inputs = [*(run.found.path for run in self.runs), *self.plan.truths.values(), *files]
+        self.inputs = [*search.roots, *(run.found.path for run in self.runs), *self.plan.truths.values(), *files]
 
     def run(self) -> TableResult:
         by_dataset = grouped(self.runs, lambda run: run["dataset"])
         scenes = {name: list(dict.fromkeys(run["scene"] for run in runs)) for name, runs in by_dataset.items()}
         used = [quote for quote in self.quotes if any(quote.is_of(name, own) for name, own in scenes.items())]
+        if len(scenes) > 1 and (vague := [quote for quote in used if not (quote.dataset or quote.scenes)]):
+            raise InputError(
+                f"{vague[0].source}: the quoted row {vague[0].method} names no dataset, and your runs are on "
+                f"{joined(scenes)}. Add a column `dataset`."
+            )
         quoted_protocol = shared_protocol(used)
         cells: dict[NamedRun, Cell] = {}
         for name, runs in by_dataset.items():
@@ -151,12 +159,7 @@ class TableJob:
         runs: dict[str, dict[str, list[RunScores]]] = {}
         for method, of_method in grouped(outcomes, lambda pair: pair[0].method).items():
             runs[method] = {
-                scene: [
-                    merged([scores for _, scores in sources if scores])
-                    for _, sources in sorted(
-                        grouped(seeds, lambda pair: pair[0].seed).items(), key=lambda item: natural_key(item[0])
-                    )
-                ]
+                scene: _by_seed([scores for _, scores in seeds if scores])
                 for scene, seeds in grouped(of_method, lambda pair: pair[0].scene).items()
                 if all(scores for _, scores in seeds)
             }
@@ -192,7 +195,7 @@ class TableJob:
             title = scenes[0] if len(scenes) == 1 else f"{len(scenes)} {title}" if scenes else ""
         elif scenes and not any(run.holds_many_scenes for run in dataset.all_runs):
             title += f" ({scenes[0] if len(scenes) == 1 else counted(len(scenes), 'scene')})"
-        differences = size_departures(benchmark, dataset.all_runs) if benchmark else []
+        differences = published_image_departures(benchmark, dataset.all_runs) if benchmark else []
         notes = [f"Not the benchmark's images or views: {'; '.join(differences)}."] if differences else []
         name = next(key for key, known in BENCHMARKS.items() if known is benchmark) if is_whole and not notes else None
         return table.describe(title, name, notes)
@@ -222,6 +225,13 @@ def _read(run: NamedRun) -> tuple[TableRun, RunScores]:
     result = run.found.path if run.found.kind == "result" and run.found.root else None
     found = TableRun(**names, dataset=run["dataset"], path=run.found.path, status="read", result=result)
     return found, replace(with_usual_columns(run.found.scores), **names)  # type: ignore[arg-type]
+
+
+def _by_seed(sources: Sequence[RunScores]) -> list[RunScores]:
+    """Join the sources of each seed. Costs that are given without a seed apply to every seed."""
+    common = [scores for scores in sources if not scores.seed and not any(map(is_quality, scores.mean))]
+    by_seed = grouped([scores for scores in sources if scores not in common], lambda scores: scores.seed) or {"": []}
+    return [merged([*by_seed[seed], *common]) for seed in sorted(by_seed, key=natural_key)]
 
 
 def _benchmark_like(dataset: str, scenes: Sequence[str], preset: str, *, has_surface: bool) -> Benchmark | None:
