@@ -5,7 +5,13 @@ import OpenEXR
 import PIL.Image
 import pytest
 
-from splatscore.formats.depth import depth_from_samples, normals_from_samples, write_depth, write_normals
+from splatscore.formats.depth import (
+    depth_from_samples,
+    normals_from_samples,
+    recorded_depth_scale,
+    write_depth,
+    write_normals,
+)
 from splatscore.formats.folders import picture_at
 from splatscore.formats.images import write_png
 from splatscore.formats.labels import read_label_table, read_labels
@@ -199,3 +205,19 @@ def test_numbered_photos_and_numbered_renders_are_not_mixed(tmp_path, stored, ex
     touch(tmp_path, *(f"z/{k:05d}.npy" for k in stored))
     found = find_maps(tmp_path / "z", "depth", views, renders)
     assert [int(found[view.name].path.stem) for view in views] == expected
+
+
+def test_a_file_named_after_a_render_is_preferred_to_one_in_a_subfolder(tmp_path):
+    touch(tmp_path, *(f"{folder}/{k:05}.png" for folder in ("mask", "mask/masked") for k in (0, 1)))
+    renders = {"r_1": tmp_path / "00000.png", "r_10": tmp_path / "00001.png"}
+    assert find_maps(tmp_path / "mask", "mask", views_in(tmp_path), renders)["r_10"].path == tmp_path / "mask/00001.png"
+
+
+@pytest.mark.parametrize(
+    ("files", "steps_per_metre"),
+    [(["traj.txt", "results/frame000000.jpg"], 6553.5), (["rgb.txt", "depth.txt", "groundtruth.txt"], 5000)],
+    ids=["replica", "tum"],
+)
+def test_rgbd_datasets_have_their_own_depth_scale(tmp_path, files, steps_per_metre):
+    touch(tmp_path, *files)
+    assert recorded_depth_scale(tmp_path, None) == 1 / steps_per_metre

@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 
 from splatscore.formats.datasets.checks import read_camera_json
+from splatscore.formats.datasets.rgbd import is_replica, is_tum
 from splatscore.formats.datasets.transforms import find_transforms
 from splatscore.formats.files import write_atomically
 from splatscore.formats.images import write_png
@@ -25,7 +26,11 @@ _FULL = 65535
 
 
 def recorded_depth_scale(dataset: Path, split: str | None) -> float | None:
-    """Read instant-ngp's `integer_depth_scale`: one step of the depth files that a transforms.json lists."""
+    """Return one step of a dataset's own depth files: Replica's, TUM's, or instant-ngp's `integer_depth_scale`."""
+    if is_replica(dataset):
+        return 1 / 6553.5
+    if is_tum(dataset):
+        return 1 / 5000
     files = find_transforms(dataset)
     file = files.get(split) or files.get(None)
     if not file or (scale := read_camera_json(file).get("integer_depth_scale")) is None:

@@ -201,7 +201,7 @@ class _FolderIndex:
             view.name: view_name(self.renders[view.name].name) for view in views if view.name in self.renders
         }
         renamed = any(name != PurePosixPath(view).name for view, name in render_names.items())
-        namings = [{view: [f"*/{name}"] for view, name in render_names.items()}] if renamed else []
+        namings = [{view: [name, f"*/{name}"] for view, name in render_names.items()}] if renamed else []
         namings.append({view.name: _aliases(view, by_number=not renamed) for view in views})
         found = max(
             (self._candidates(views, aliases) for aliases in namings),

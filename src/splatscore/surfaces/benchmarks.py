@@ -156,7 +156,7 @@ class Dtu(Benchmark):
         if not observed.any():
             raise InputError(
                 f"{prediction.label}: none of it lies where scan {self.scan} was observed. Check the scan. If it is "
-                "in the unit sphere's frame, pass --cull or --transform cameras.npz."
+                "in the unit sphere's frame, pass --fuse 2dgs for a model, and --cull SCAN_FOLDER for a mesh."
             )
         self.record.details["dtu"] = {
             "sampled": len(sampled),

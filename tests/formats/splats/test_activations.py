@@ -52,6 +52,23 @@ def test_log_scales_that_are_all_positive_stay_logarithms(read, unit):
     assert not model.findings
 
 
+@pytest.mark.parametrize(
+    ("column", "value", "dropped"), [("opacity", np.inf, 1), ("opacity", 1.0000001, 0), ("scale_1", -np.inf, 1)]
+)
+def test_one_odd_value_does_not_change_how_plain_values_are_read(read, column, value, dropped):
+    plain = {f"scale_{axis}": SPLATS.scales[:, axis].copy() for axis in range(3)} | {"opacity": SPLATS.opacities.copy()}
+    plain[column][-1] = value
+    model = read("a.ply", ply_of(**plain))
+    assert model.dropped == dropped and model.opacities.max() <= 1
+    np.testing.assert_allclose(model.scales[:199], SPLATS.scales[:199], rtol=1e-6)
+    np.testing.assert_allclose(model.opacities[:199], SPLATS.opacities[:199], rtol=1e-6)
+
+
+def test_one_constant_opacity_beside_plain_scales_is_plain(read):
+    plain = {f"scale_{axis}": SPLATS.scales[:, axis] for axis in range(3)}
+    assert (read("a.ply", ply_of(opacity=np.ones(200), **plain)).opacities == 1).all()
+
+
 def test_one_constant_logit_stays_a_logit(read):
     assert (read("a.ply", ply_of(opacity=np.zeros(200))).opacities == 0.5).all()
 

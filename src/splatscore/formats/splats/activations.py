@@ -18,6 +18,8 @@ from splatscore.model.finding import Finding
 _MIN_SPLATS = 32
 """In a smaller model, ordinary logits or log-scales may all fall into the plain range by chance."""
 
+_ROUNDING = 1e-5
+
 
 class StoredValues(NamedTuple):
     """The parameters of some splats, before any activation."""
@@ -38,7 +40,7 @@ class Activations:
 
     def scales(self, stored: Array) -> Array:
         if self.plain_scales:
-            return stored
+            return np.where(self.flat_axes, 0, stored)
         scales: Array = np.exp(stored)
         if not scales.all():
             # NaN marks the splat as broken, so that it is dropped and counted like any other infinite value.
@@ -46,7 +48,9 @@ class Activations:
         return scales
 
     def opacities(self, stored: Array) -> Array:
-        return stored if self.plain_opacities else sigmoid(stored)
+        if not self.plain_opacities:
+            return sigmoid(stored)
+        return np.where(np.isfinite(stored), np.minimum(stored, 1), stored)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -69,8 +73,10 @@ def infer_activations(count: int, read: Callable[[slice], StoredValues]) -> Acti
     flat_axes, samples = np.array(True), []
     for start, stop in spans(count, SPLATS_PER_CHUNK):
         stored = read(slice(start, stop))
-        maybe_plain_scales &= not (stored.scales < 0).any()
-        maybe_plain_opacities &= not ((stored.opacities < 0) | (stored.opacities > 1)).any()
+        # A broken splat is dropped later, and must not decide how the others are read.
+        maybe_plain_scales &= not ((stored.scales < 0) & np.isfinite(stored.scales)).any()
+        is_outside = (stored.opacities < 0) | (stored.opacities > 1 + _ROUNDING)
+        maybe_plain_opacities &= not (is_outside & np.isfinite(stored.opacities)).any()
         flat_axes = flat_axes & np.isneginf(stored.scales).all(axis=0)
         if not (maybe_plain_scales or maybe_plain_opacities or flat_axes.any()):
             return Activations(False, False, flat_axes)
@@ -78,11 +84,10 @@ def infer_activations(count: int, read: Callable[[slice], StoredValues]) -> Acti
     if not samples:
         return Activations(False, False, flat_axes)
     means, scales, opacities = (np.concatenate(values) for values in zip(*samples, strict=True))
-    return Activations(
-        plain_scales=maybe_plain_scales and _varies(scales) and _implausible_as_logarithms(scales, means),
-        plain_opacities=maybe_plain_opacities and _varies(opacities),
-        flat_axes=flat_axes,
-    )
+    plain_scales = maybe_plain_scales and _varies(scales) and _implausible_as_logarithms(scales, means)
+    # One constant opacity is no evidence by itself, but a file with plain scales has probably been activated whole.
+    plain_opacities = maybe_plain_opacities and (_varies(opacities) or (plain_scales and bool(opacities.all())))
+    return Activations(plain_scales, plain_opacities, flat_axes)
 
 
 def _varies(values: Array) -> bool:
