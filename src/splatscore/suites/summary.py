@@ -82,9 +82,11 @@ def _summary(table: DatasetRows, answer: SuiteResult, suite: Suite, findings: li
         message = f"These are not the scores of {benchmark.title}: {'; '.join(differences)}."
         found.append(Finding("not-the-benchmark", "warning", message))
         title = f"{name} ({count}, not the benchmark)"
-    if any(run.split in {"train", "all"} for run in dataset.all_runs):
+    is_training_split = any(run.split in {"train", "all"} for run in dataset.all_runs)
+    title += ", on training views" if is_training_split else ""
+    # This warning replaces that of the analyses, whose fix does not apply where a benchmark chose the views.
+    if is_training_split or (benchmark and any(run.held_out is False for run in dataset.all_runs)):
         found.append(Finding("training-views", "warning", "These scores include views that were trained on."))
-        title += ", on training views"
     whole = dict(sorted(table.testable.items(), key=lambda item: item[0] != answer.baseline))
     analyses = {key: _attempt(key, run, found) for key, run in _analyses(whole, table, answer, suite).items()}
     findings += [replace(finding, message=f"{name}: {finding.message}") for finding in found]

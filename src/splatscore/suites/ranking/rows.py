@@ -9,7 +9,8 @@ import numpy as np
 
 from splatscore.analysis.checks import some
 from splatscore.analysis.selection import with_matching_view_names
-from splatscore.model.benchmarks import Benchmark, scene_key
+from splatscore.analysis.versions import older_version_warnings
+from splatscore.model.benchmarks import BENCHMARKS, Benchmark, scene_key
 from splatscore.model.finding import Finding
 from splatscore.reporting.wording import joined
 from splatscore.results.table import TableDataset, TableRow
@@ -44,6 +45,14 @@ class DatasetRuns:
     @property
     def all_runs(self) -> list[RunScores]:
         return [run for by_scene in self.runs.values() for seeds in by_scene.values() for run in seeds]
+
+    @property
+    def is_mean_over_views(self) -> bool:
+        """Whether the benchmark, or the preset of all runs, averages over all images and not over scenes."""
+        if self.benchmark:
+            return self.benchmark.mean_over_views
+        presets = {run.preset for run in self.all_runs}
+        return any(known.mean_over_views and presets == {known.protocol} for known in BENCHMARKS.values())
 
 
 class DatasetRows:
@@ -93,7 +102,7 @@ class DatasetRows:
         return {method: runs for method in whole if (runs := self.dataset.runs[method]).keys() == scenes}
 
     def findings(self) -> list[Finding]:
-        found = _warnings_of(self.dataset.all_runs)
+        found = _warnings_of(self.dataset.all_runs) + older_version_warnings(self.dataset.all_runs)
         fix = "Give all methods one ground truth and one protocol. `splatscore audit` shows what a difference is worth."
         for method, reasons in self.apart.items():
             message = f"{method} is not compared. On {some(reasons, 3)}, {next(iter(reasons.values()))}."
@@ -125,8 +134,8 @@ class DatasetRows:
         )
         if row.missing or not scenes:
             return row
-        benchmark, views = self.dataset.benchmark, [len(runs[scene][0].views) for scene in scenes]
-        weights = views if benchmark and benchmark.mean_over_views and all(views) else None
+        views = [len(runs[scene][0].views) for scene in scenes]
+        weights = views if self.dataset.is_mean_over_views and all(views) else None
         mean = _means(list(by_scene.values()), weights)
         finite = [name for name, value in mean.items() if math.isfinite(value)]
         intervals = {

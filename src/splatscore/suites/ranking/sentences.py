@@ -12,7 +12,7 @@ from splatscore.model.finding import Finding
 from splatscore.reporting.table import paper_number
 from splatscore.reporting.wording import counted, joined, unit_of
 from splatscore.results.analysis import Comparison, Comparisons
-from splatscore.stats.run_scores import ByScene, grouped
+from splatscore.stats.run_scores import ByScene, RunScores, grouped
 from splatscore.suites.ranking.comparability import lpips_form
 from splatscore.suites.ranking.rows import DatasetRows
 
@@ -40,7 +40,7 @@ def protocol_sentences(tables: Sequence[DatasetRows]) -> str:
         *([f"LPIPS with {min(forms)}"] if "lpips" in shown and len(forms) == 1 else []),
         *([f"meshes fused by the recipe {joined(sorted(recipes))}"] if recipes else []),
     ]
-    weighted = [table.dataset.name for table in tables if (known := table.dataset.benchmark) and known.mean_over_views]
+    weighted = [table.dataset.name for table in tables if table.dataset.is_mean_over_views]
     mean = f" On {joined(weighted)}, the mean is over all images." if weighted else ""
     return text + (f" ({'; '.join(details)})." if details else ".") + mean
 
@@ -96,7 +96,9 @@ def _runs_on_all(tables: Sequence[DatasetRows], methods: Sequence[str]) -> dict[
 
 
 def _sentence(comparison: Comparisons, runs: Mapping[str, ByScene], where: str, untested: Sequence[str]) -> str:
-    items, scenes = comparison.comparisons, len(runs[comparison.baseline])
+    items, baseline = comparison.comparisons, runs[comparison.baseline]
+    scenes = sum(_scene_count(seeds[0]) for seeds in baseline.values())
+    has_one_seed = all(len(seeds) == 1 for by_scene in runs.values() for seeds in by_scene.values())
     if all(math.isnan(item.p_value) for item in items):
         return "No difference could be tested: that needs scores for several views, scenes or seeds."
     claims = []
@@ -106,18 +108,25 @@ def _sentence(comparison: Comparisons, runs: Mapping[str, ByScene], where: str, 
         claims += [f"{method} is significantly {' and '.join(verdicts)}"] if verdicts else []
     if any(item.verdict == "inconclusive" for item in items):
         claims.append("no other difference is significant" if claims else "no difference is significant")
+    codes = {finding.code for finding in comparison.findings}
     units = {item.unit for item in items} - {"none"}
     caveats = [
         f"paired test over {joined(sorted(f'{unit}s' for unit in units))} at the {1 - comparison.confidence:.0%} level"
         + (", with Holm's correction over the methods" if len(runs) > 2 else ""),
-        *(["one seed, so training noise is not measured"] if all(m.runs == scenes for m in comparison.methods) else []),
+        *(["one seed, so training noise is not measured"] if has_one_seed else []),
         *(["too few scenes for a general claim"] if scenes < 3 else []),
         *(["includes training views"] if comparison.held_out is False else []),
+        *(["scored by different versions of splatscore"] if "mixed-versions" in codes else []),
         *([f"not tested: {some(untested)}"] if untested else []),
     ]
-    noun = "scene" if all(seeds[0].scene for seeds in runs[comparison.baseline].values()) else "dataset"
+    noun = "scene" if all(seeds[0].scene for seeds in baseline.values()) else "dataset"
     opening = f"Against {comparison.baseline} on {counted(scenes, noun)}{where}"
     return f"{opening}, {'; '.join(claims)} ({'; '.join(caveats)})."
+
+
+def _scene_count(run: RunScores) -> int:
+    """One run of a feed-forward benchmark holds all the scenes of its index."""
+    return len({view.name.rpartition("/")[0] for view in run.views}) if run.holds_many_scenes else 1
 
 
 def _difference(item: Comparison) -> str:

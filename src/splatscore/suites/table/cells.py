@@ -24,6 +24,7 @@ from splatscore.suites.contents import hash_value
 from splatscore.suites.discovery.ground_truth import GroundTruth, recorded_dataset, saved_truth
 from splatscore.suites.discovery.named_run import NamedRun
 from splatscore.suites.discovery.search import Found
+from splatscore.suites.discovery.words import DATASET_FILES
 from splatscore.suites.patterns import fill_maps
 from splatscore.suites.plan import benchmark_axes, checked_protocol, image_metrics, surface_task, with_neighbours
 from splatscore.suites.scheduling import run_cells
@@ -42,8 +43,14 @@ def cache_folder(options: TableOptions) -> Path:
     return Path(options.get("cache") or default_cache()).resolve()
 
 
+def _has_images(truth: Path | None, folder: str | None) -> bool:
+    """Return whether the ground truth is a dataset, with this folder of images if one is named."""
+    names = [folder] if folder else ["images", *DATASET_FILES]
+    return bool(truth and any((truth / name).exists() for name in names))
+
+
 class ScoringPlan:
-    """Knows the ground truth of every run that has no scores yet."""
+    """Finds the ground truth of every run that has no scores yet, and scores it."""
 
     def __init__(
         self, runs: Sequence[NamedRun], truth: GroundTruth, weights: PathLike | None, options: TableOptions
@@ -122,11 +129,7 @@ class ScoringPlan:
             truth, path = self.truths.get(run), run.found.path
             usual = benchmark_axes(benchmark, run["scene"]) if benchmark else {}
             # A run records its own image size. A checkpoint or a folder of renders gets the benchmark's.
-            has_size = (
-                run.found.run
-                or _SIZE_AXES & flagged.keys()
-                or not (truth and (truth / (usual.get("images") or "images")).is_dir())
-            )
+            has_size = run.found.run or _SIZE_AXES & flagged.keys() or not _has_images(truth, usual.get("images"))
             settings: dict[str, Any] = {
                 "truth": truth,
                 "prediction": path,

@@ -1,8 +1,9 @@
 """The chapter of a suite: the results table, and a section for each dataset."""
 
 from splatscore.reporting.page.chapters.ablation import effect_charts
-from splatscore.reporting.page.chapters.comparison import comparison_headline, difference_charts
+from splatscore.reporting.page.chapters.comparison import difference_charts
 from splatscore.reporting.page.chapters.pareto import front_charts
+from splatscore.reporting.page.chapters.verdicts import comparison_headline
 from splatscore.reporting.page.parts import Chapter, Part, Section, chapter_of
 from splatscore.reporting.suite import dataset_blocks, failure_blocks, table_of
 from splatscore.reporting.table import paper_blocks
