@@ -90,7 +90,7 @@ def check_render_alpha(frame: Frame, truth: Image, background: Sequence[float] |
     colour, true_colour = (_sampled(image)[is_translucent] for image in (frame.colour, truth))
     opacity = alpha[is_translucent, None]
     # The background may still change to black or white, so alpha gets the one that suits it best.
-    backgrounds = [0, 1] if isinstance(background, str) else [0, 1, np.array(background)]
+    backgrounds = np.array([(0, 0, 0), (1, 1, 1), *([] if isinstance(background, str) else [background])])
     error_as_alpha = min(np.square(colour + (1 - opacity) * each - true_colour).mean() for each in backgrounds)
     if 2 * np.square(colour / opacity - true_colour).mean() + 1e-5 < error_as_alpha:
         raise InputError(

@@ -66,7 +66,7 @@ def _triangles(signs: Array, neighbours: Array) -> tuple[Array, Array] | None:
     if not is_crossed.any():
         return None
     stack, mask = (values.reshape(-1, _PADDED_SIDE, _PADDED_SIDE) for values in (padded, is_crossed))
-    midpoints, faces, *_ = marching_cubes(stack, 0, mask=mask, method="lorensen")  # type: ignore[no-untyped-call]
+    midpoints, faces, *_ = marching_cubes(stack, 0, mask=mask, method="lorensen")
 
     # Because it was given only signs, each vertex is the midpoint of an edge, and so names that edge exactly.
     k, j, i = np.rint(2 * midpoints.T).astype(np.int64)

@@ -17,8 +17,8 @@ from splatscore.model.finding import Finding
 
 _MIN_SPLATS = 32
 """In a smaller model, ordinary logits or log-scales may all fall into the plain range by chance."""
-
 _ROUNDING = 1e-5
+"""A plain opacity may exceed 1 by this much."""
 
 
 class StoredValues(NamedTuple):
