@@ -49,9 +49,7 @@ def with_index_summary(result: Result, protocol: Protocol) -> Result:
             "which a model can copy. The benchmark's mean includes them."
         )
         findings.append(Finding("targets-are-inputs", "info", message, {"count": len(inputs), "targets": count}))
-    if tiny := {scene_of(view.name) for view in classes["medium"]} & {
-        s for s, o in overlap.items() if o < _LEAST_SMALL_OVERLAP
-    }:
+    if tiny := [scene for scene in by_scene(classes["medium"]) if overlap[scene] < _LEAST_SMALL_OVERLAP]:
         message = f"NoPoSplat counts an overlap under 0.05 as medium, not small. Scenes affected: {len(tiny)}."
         findings.append(Finding("benchmark-rule", "info", message))
     # Most targets are held out and some are not, so neither answer would be true of the result.

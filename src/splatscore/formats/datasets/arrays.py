@@ -41,7 +41,8 @@ def read_llff(path: Path, file: Path, protocol: Protocol) -> Dataset:
                 sources, table[:, :, 4].tolist(), inverted_poses(rows, sources, file), strict=True
             )
         ]
-    if videos := sorted({entry.stem for entry in file.parent.glob("cam[0-9][0-9]*") if entry.stem[3:].isdecimal()}):
+    videos = sorted({entry.stem for entry in file.parent.glob("cam[0-9][0-9]*") if entry.stem[3:].isdecimal()})
+    if videos and not any(file.parent.glob("image*")):
         return _read_videos(path, file, videos, cameras)
     return _in_sorted_order("llff", path, file, cameras, protocol)
 

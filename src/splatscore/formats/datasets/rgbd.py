@@ -67,11 +67,12 @@ def read_tum(root: Path) -> Dataset:
             kept.append((photo, int(gaps[0].argmin()), int(gaps[1].argmin())))
     if not kept:
         raise InputError(f"{root}: no photo has a depth map and a pose at its time. Take all lists from one sequence.")
-    photos, depths, poses = (table[list(k)] for table, k in zip((photos, depths, poses), zip(*kept), strict=True))  # noqa: B905
-    names = [portable(name) for name in photos[:, 0]]
+    photo_rows, depth_rows, pose_rows = np.transpose(kept)
+    names, depth_names = list(map(portable, photos[photo_rows, 0])), list(map(portable, depths[depth_rows, 0]))
+    poses = poses[pose_rows]
     with np.errstate(all="ignore"):
         rows = np.dstack([rotations_from_quaternions(poses[:, [6, 3, 4, 5]]), poses[:, :3]])
-    return _video(root, _tum_camera(root), names, list(map(portable, depths[:, 0])), inverted_poses(rows, names, file))
+    return _video(root, _tum_camera(root), names, depth_names, inverted_poses(rows, names, file))
 
 
 def _tum_camera(root: Path) -> Camera:
