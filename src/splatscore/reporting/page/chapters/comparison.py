@@ -6,8 +6,12 @@ from dataclasses import replace
 
 from splatscore.metrics.registry import region_of
 from splatscore.reporting.comparisons import comparison_blocks
-from splatscore.reporting.page.chapters.verdicts import comparison_headline as comparison_headline
-from splatscore.reporting.page.chapters.verdicts import comparison_tiles, leading_rows, regional_rows
+from splatscore.reporting.page.chapters.verdicts import (
+    comparison_headline,
+    comparison_tiles,
+    leading_rows,
+    regional_rows,
+)
 from splatscore.reporting.page.charts import MOST_POINTS, Chart, ChartRow, Plot, Point, RowChart, Series, histogram
 from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, chapter_of
 from splatscore.reporting.table_text import interval_heading
