@@ -25,8 +25,12 @@ class TruthInput(TypedDict, total=False):
     prepared: bool
     """Whether a trainer had already split, resized and composited the images."""
     hash: str
+    half: Literal["right"]
+    """It is present where the trainer saved only this half of each image."""
     width: int
     """The width of the first view's prepared ground truth, in pixels."""
+    saved_hash: str
+    """The hash of the run's own copy of this ground truth, if that copy differs only by rounding or by a crop."""
 
 
 class Inputs(TypedDict, total=False):
@@ -145,6 +149,8 @@ class Details(TypedDict, total=False):
     pose_fit: PoseFitDetails
     times: dict[str, float]
     """The time of each view, where the scene moves."""
+    saved_names: dict[str, str]
+    """The name under which a run saved each view, such as 00003, where that is not the view's name."""
     training_views: int
     truth_mask: str | None
     extra_options: dict[str, Any]

@@ -54,7 +54,7 @@ def _converted(stored: Any, source: PathLike) -> Answer:
         return _converted(value, source) if kind is Answer else kind(value)
 
     # A key that is a keyword in Python, such as an audit's "from", is a field with an underscore.
-    stored = {key + "_" * keyword.iskeyword(key): value for key, value in stored.items()}
+    stored = {f"{key}_" if keyword.iskeyword(key) else key: value for key, value in stored.items()}
     with reading(source, "a saved answer"):
         # Lenient conversion reads the strings that stand for infinities.
         return msgspec.convert(_with_nans(stored, kinds[found]), kinds[found], strict=False, dec_hook=custom)
