@@ -8,6 +8,7 @@ from splatscore.reporting.assembly.grouping import Group
 from splatscore.reporting.page.chapters.view_scores import leading_scores, ranked_views
 from splatscore.reporting.wording import joined, label, number
 from splatscore.results.analysis import Comparison, ViewDelta
+from splatscore.results.result import Result
 
 MOST_VIEWS = 32
 _MOST_SUITE_VIEWS = 12
@@ -35,16 +36,26 @@ def choose_views(groups: Sequence[Group], asked: Sequence[str]) -> dict[Group, V
 
 
 def _asked_views(groups: Sequence[Group], asked: Sequence[str]) -> dict[Group, ViewChoice]:
-    names = {group: {view.name for view in group.results[0].views} for group in groups}
+    names = {group: _view_names(group.results[0], asked) for group in groups}
     if unknown := [name for name in asked if not any(name in known for known in names.values())]:
         examples = joined(view.name for group in groups[:1] for view in group.results[0].views[:3])
         advice = f"Name it as the results do, such as {examples}." if groups else "Give results that eval saved."
         raise InputError(f"No result has a view {unknown[0]!r}. {advice}")
-    reasons = {group: {name: "Chosen by the author" for name in asked if name in names[group]} for group in groups}
+    reasons = {
+        group: {names[group][name]: "Chosen by the author" for name in asked if name in names[group]}
+        for group in groups
+    }
     if (count := sum(map(len, reasons.values()))) > MOST_VIEWS:
         raise InputError(f"A page shows at most {MOST_VIEWS} views, and this would be {count}. Name fewer.")
     rule = "The views were chosen by the author, and not by a rule."
     return {group: ViewChoice(own, rule) for group, own in reasons.items() if own}
+
+
+def _view_names(result: Result, asked: Sequence[str]) -> dict[str, str]:
+    """Map each name that the user may give to its view. They may use the names of a run's files, such as 00003."""
+    own = {view.name: view.name for view in result.views}
+    saved = {saved: name for name, saved in result.details.get("saved_names", {}).items() if name in own}
+    return own | saved if saved.keys() >= {*asked} and not own.keys() >= {*asked} else own
 
 
 def _by_rule(group: Group, limit: int) -> ViewChoice:
