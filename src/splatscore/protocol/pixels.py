@@ -125,6 +125,16 @@ def flatten_render(colour: Floats, alpha: Floats, background: Colour, quantiser:
         # One multiply-add, as in the kernel, so that a value near a tie is quantised alike.
         flat = namespace(colour).addcmul(colour, (1 - alpha)[..., None], beside(behind, colour))
         return quantise(flat, quantiser, clamp=clamp)
+    if quantiser == "round" and clamp:
+        out = np.empty(colour.shape, np.uint8)
+        colours, alphas, levels = np.ascontiguousarray(colour).ravel(), np.ascontiguousarray(alpha).ravel(), out.ravel()
+
+        def flatten_span(span: tuple[int, int]) -> None:
+            values = slice(3 * span[0], 3 * span[1])
+            _flatten_to_bytes(read_only(colours[values]), read_only(alphas[slice(*span)]), behind, levels[values])
+
+        spread(flatten_span, spans(len(alphas), 1 << 17))
+        return out
 
     def strip(span: tuple[int, int]) -> Image:
         part = np.ascontiguousarray(colour[span[0] : span[1]])
@@ -145,3 +155,14 @@ def _add_background(colour: Floats, alpha: Floats, background: Floats) -> None:
         colour[pixel, 0] += clear * red
         colour[pixel, 1] += clear * green
         colour[pixel, 2] += clear * blue
+
+
+@kernel
+def _flatten_to_bytes(colour: Floats, alpha: Floats, background: Floats, out: Array) -> None:
+    """Do `_add_background` and `quantise` in one pass, for the usual rule: round and clamp."""
+    behind = background[0], background[1], background[2]
+    for pixel in range(len(alpha)):
+        clear = F(1) - alpha[pixel]
+        for channel in range(3):
+            level = np.rint((colour[3 * pixel + channel] + clear * behind[channel]) * F(255))
+            out[3 * pixel + channel] = np.int32(min(max(level, F(0)), F(255)))

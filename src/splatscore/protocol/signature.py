@@ -1,6 +1,7 @@
 """Make the signature that goes with a score, and test whether two results may be compared."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,10 @@ def scoring_differences(a: Mapping[str, Any], b: Mapping[str, Any], metrics: Ite
 def incomparable(a: Result, b: Result, metrics: Iterable[str] | None = None) -> list[str]:
     """List the reasons why two results cannot be compared on the metrics (by default, on all that they share)."""
     compared = list(a.mean.keys() & b.mean.keys() if metrics is None else metrics)
+    if is_saved_copy(a, b):
+        a = _as_scored_on_dataset(a, b)
+    elif is_saved_copy(b, a):
+        b = _as_scored_on_dataset(b, a)
     differing = scoring_differences(a.protocol, b.protocol, compared)
     reasons = list(differing)
     names = [{view.name for view in result.views} for result in (a, b)]
@@ -84,6 +89,18 @@ def incomparable(a: Result, b: Result, metrics: Iterable[str] | None = None) -> 
         reasons.append("the prepared truth" + (f" (see {', '.join(causes)})" if causes else ""))
     # A scoring axis that differs already explains why one prediction has two scores.
     return reasons if differing else reasons + moved_scores(a, b)
+
+
+def is_saved_copy(saved: Result, other: Result) -> bool:
+    """Say whether the first result's ground truth is a run's copy of the other's, up to rounding or a crop."""
+    copy_hash = other.inputs.get("truth", {}).get("saved_hash", "")
+    # A table holds only the start of a hash.
+    return bool(saved.truth_hash) and copy_hash.startswith(saved.truth_hash)
+
+
+def _as_scored_on_dataset(saved: Result, other: Result) -> Result:
+    half = saved.inputs.get("truth", {}).get("half")
+    return replace(saved, truth_hash=other.truth_hash, protocol=saved.protocol | ({"crop_half": half} if half else {}))
 
 
 def _value_of(protocol: Mapping[str, Any], axis: str) -> str:
