@@ -32,6 +32,8 @@ class View:
     """"train", "val" or "test", where the dataset says."""
     listed_as: str = ""
     """The name exactly as the dataset lists it, which trainers sort by."""
+    saved_as: str = ""
+    """The name under which a run saved this view's render, such as 00003, where that differs from `name`."""
     number: int = 0
     """COLMAP's image id, or else the position in the dataset's file."""
     mask: Path | Picture | None = None

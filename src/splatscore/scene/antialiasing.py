@@ -31,6 +31,8 @@ _MIP_FILTER = Filter("on", 0.1)
 """These three are what trainers use apart from a dilation of 0.3."""
 _SHARPER_THAN_ANY = Filter("on", 0.05)
 """No trainer uses this. A model that prefers it was not fitted through any filter, so it says nothing of dilation."""
+_SMALLER_FILTER_WEIGHTS = (-0.4, 0.8)
+"""A smaller dilation gives an image between antialiasing on (0) and off (1) at the usual one: −0.2 to 0.6."""
 _TIE_DB, _CLEAR_DB = 0.1, 0.15
 """Filters whose PSNR differs by less than the first fit equally well, and by more than the second do not."""
 _CONSISTENT_DB = 0.03
@@ -92,8 +94,13 @@ def infer_filter(
     enlarged, on_training = _enlargement(dataset, trials, shrunk_by), trials is training
 
     def psnr(choice: Filter, count: int) -> Doubles:
-        protocol = replace(trials.protocol, antialiasing=choice.antialiasing, dilation=choice.dilation)
-        return trials.gains_db(model, count, protocol, enlarged)
+        return trials.gains_db(model, count, replace(trials.protocol, **choice._asdict()), enlarged)
+
+    def may_have_smaller_filter() -> bool:
+        """This rules out most models with the two renders that are already made."""
+        on, off = replace(trials.protocol, antialiasing="on"), replace(trials.protocol, antialiasing="off")
+        low, high = _SMALLER_FILTER_WEIGHTS
+        return low < trials.blend_weight(model, on, off, enlarged) < high
 
     def gains_of_antialiasing() -> Doubles:
         first = psnr(Filter("on", usual), 1) - psnr(Filter("off", usual), 1)
@@ -111,7 +118,7 @@ def infer_filter(
         gains = gains_of_antialiasing()
     best = Filter("on" if favour_it(gains) else "off", usual)
     margin = _DILATION_MARGIN_DB if on_training else _DECISIVE_DB
-    if is_dilation_open and (smaller := _best_smaller_filter(psnr, best, margin)):
+    if is_dilation_open and may_have_smaller_filter() and (smaller := _best_smaller_filter(psnr, best, margin)):
         evidence = f"measured on {trials.describe(len(trials.views(MOST_VIEWS)))}"
         return InferredFilter(
             Decision(smaller.antialiasing, "measured", f"{smaller.antialiasing}, {evidence}"),
@@ -128,7 +135,6 @@ def infer_filter(
 
 def _best_smaller_filter(psnr: Callable[[Filter, int], Doubles], usual: Filter, margin: float) -> Filter | None:
     """Find a smaller dilation that beats `usual`, which is the better of the two modes at the usual dilation."""
-    # One step towards the smaller filters rules them all out for most models, at the cost of one render.
     if psnr(usual._replace(dilation=_MIP_FILTER.dilation), 1)[0] < psnr(usual, 1)[0] + _CLEAR_DB:
         return None
     if psnr(_SHARPER_THAN_ANY, 1)[0] > _TIE_DB + max(psnr(choice, 1)[0] for choice in (_MIP_FILTER, _PLAIN_FILTERS[0])):

@@ -12,6 +12,7 @@ from splatscore.model.finding import Finding
 from splatscore.model.run import Run
 from splatscore.model.splats import Splats
 from splatscore.protocol.axes import Protocol, axes_of
+from splatscore.results.details import Details
 from splatscore.scene.antialiasing import infer_filter, match_saved_render
 from splatscore.scene.background import infer_background
 from splatscore.scene.contents import Source
@@ -32,7 +33,7 @@ class Measured:
     draft: DraftProtocol
     decisions: dict[str, Decision] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
 
 
 def measure_model(
@@ -49,7 +50,10 @@ def measure_model(
     trials = TrialViews(dataset, selection.training, draft.current)
     model = SplatModel(splats, device, source.path, exposures=run.model.exposures if run else {})
     saved = _saved_test_renders(run, selection.test)
-    references = trials if not saved or any(view.has_image for view in selection.training) else _as_trials(saved, draft)
+    scored = TrialViews(dataset, selection.views, draft.current, "scored view")
+    references = trials
+    if not any(view.has_image for view in selection.training):
+        references = _as_trials(saved, draft) if saved else scored
     placed = place_model(model, dataset, run, transform, references, selection.training)
     decisions = {"world_frame": placed.decision} if placed.decision else {}
     if draft.current.antialiasing == "auto":
@@ -60,7 +64,7 @@ def measure_model(
             placed.model,
             dataset,
             trials,
-            TrialViews(dataset, selection.views, draft.current, "scored view"),
+            scored,
             shrunk_by=draft.current.downscale / draft.without_flags.downscale,
             is_dilation_open=not run and _is_dilation_open(draft),
         )

@@ -58,7 +58,7 @@ def open_scene(
         saved = None if indexed.renders is None else SavedImages(indexed.renders)
         source = replace(source, draft=source.draft.decide("dataset", **indexed.axes), saved=saved)
         scene = _open(prediction, source, options, device)
-        scene = replace(scene, details=scene.details | indexed.details)
+        scene = replace(scene, details={**scene.details, "index": indexed.details["index"]})
     else:
         inputs = identify(prediction, truth, options)
         scene = _open(prediction, open_source(inputs, request, read_model), options, device)
@@ -107,6 +107,9 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
     if missing := [view.name for view in selection.views if view.name not in scored]:
         message = f"{len(missing)} of the views have no render or no ground truth, and the means leave them out."
         findings.append(Finding("missing-views", "warning", message, {"views": missing}))
+    details = measured.details
+    if saved_names := {view.name: view.saved_as for view in views if view.saved_as}:
+        details = {**details, "saved_names": saved_names}
     scene = Scene(
         name=run.path.resolve().name if run else "prediction",
         preset=measured.draft.preset,
@@ -122,7 +125,7 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
         held_out=selection.held_out,
         decisions=describe(source, selection, measured, len(views)),
         findings=findings,
-        details=measured.details,
+        details=details,
     )
     return with_recorded_scores(scene, selection, own) if own else scene
 

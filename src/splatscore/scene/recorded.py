@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from splatscore.model.finding import Finding
 from splatscore.protocol.axes import Protocol, differing_axes
+from splatscore.results.details import RecordedDetails
 from splatscore.scene.irrelevant import fixed_axes
 from splatscore.scene.pairing import match_recorded
 from splatscore.scene.scene import Scene
@@ -15,7 +16,13 @@ _CHOOSING_PHOTOS = {"images", "downscale", "downscale_from"}
 def with_recorded_scores(scene: Scene, selection: Selection, own: Protocol) -> Scene:
     """`own` is the protocol of the run's trainer. Nothing is attached unless the run scored the same views."""
     run = scene.run
-    if not (run and selection.are_the_runs_own and (run.recorded.mean or run.recorded.views)):
+    if not (run and selection.are_the_runs_own):
+        return scene
+    own = _for_scene(own, scene)
+    # Another protocol may have opened another folder of photos, from which the trainer's ground truth cannot be made.
+    if scene.dataset.prepared or not {*differing_axes(own, scene.protocol)} & _CHOOSING_PHOTOS:
+        scene = replace(scene, own_protocol=own)
+    if not (run.recorded.mean or run.recorded.views):
         return scene
     scores, findings = run.recorded.views, list(scene.findings)
     names = match_recorded(scores, selection.views)
@@ -25,18 +32,14 @@ def with_recorded_scores(scene: Scene, selection: Selection, own: Protocol) -> S
             f"{', '.join(absent[:5])}{', …' if len(absent) > 5 else '.'} The means are of the others."
         )
         findings.append(Finding("missing-images", "warning", message, {"images": absent}))
-    recorded = {
+    recorded: RecordedDetails = {
         "preset": run.trainer,
         "iteration": run.iteration,
-        "mean": run.recorded.mean,
+        "mean": dict(run.recorded.mean),
         "count": len(scores) or None,
-        "views": {view.name: scores[names[view.name]] for view in scene.views if view.name in names},
+        "views": {view.name: dict(scores[names[view.name]]) for view in scene.views if view.name in names},
     }
-    own = _for_scene(own, scene)
-    # Another protocol may have opened another folder of photos, from which the trainer's ground truth cannot be made.
-    shares_photos = scene.dataset.prepared or not {*differing_axes(own, scene.protocol)} & _CHOOSING_PHOTOS
-    details = {**scene.details, "recorded": recorded}
-    return replace(scene, findings=findings, details=details, own_protocol=own if shares_photos else None)
+    return replace(scene, findings=findings, details={**scene.details, "recorded": recorded})
 
 
 def _for_scene(own: Protocol, scene: Scene) -> Protocol:

@@ -24,6 +24,7 @@ from splatscore.protocol.resolution import scale_camera
 from splatscore.protocol.splits import in_capture_order
 from splatscore.protocol.truth import scored_size
 from splatscore.protocol.values import format_value, parse_settings
+from splatscore.results.details import CameraDetails, ModelSize
 from splatscore.scene.contents import ReadModel, Source, open_truth
 from splatscore.scene.identify import as_path, find_model
 from splatscore.scene.measure import measure_model, model_findings
@@ -65,7 +66,8 @@ def open_against_model(
     views = [rendered(number, view) for number, view in enumerate(in_capture_order(posed, selection.views))]
     camera = views[0].camera
     assert camera
-    seen_from = {"from": "orbit" if cameras is None else posed.path, "size": [camera.width, camera.height]}
+    place = "orbit" if cameras is None else str(posed.path) if posed.path else None
+    seen_from: CameraDetails = {"from": place, "size": [camera.width, camera.height]}
     sizes = {"prediction": _size(splats, path), "truth": _size(original, original_path)}
     behind = format_value(protocol.render_background)
     decisions = {
@@ -162,6 +164,7 @@ def _render(model: SplatModel, view: View, camera: Camera, protocol: Protocol) -
     return finish_render(model.frame(view, camera, protocol), protocol)
 
 
-def _size(splats: Splats, path: Path | None) -> dict[str, Any]:
+def _size(splats: Splats, path: Path | None) -> ModelSize:
     stored = sum(file.stat().st_size for file in checkpoint_files(path)) if path else None
-    return {"name": path and path.resolve().name, "bytes": stored, "splats": len(splats), "sh_degree": splats.sh_degree}
+    name = path.resolve().name if path else None
+    return {"name": name, "bytes": stored, "splats": len(splats), "sh_degree": splats.sh_degree}

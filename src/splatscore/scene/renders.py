@@ -37,7 +37,7 @@ class PairedRenders:
     decision: Decision
     selection: Selection
     draft: DraftProtocol
-    """These two differ from those given only if numbered renders show that the views are counted in another order."""
+    """Numbered renders may show that the views are counted in another order, which changes these two."""
 
 
 def find_renders(given: Any, source: Source, selection: Selection, draft: DraftProtocol) -> PairedRenders:
@@ -56,6 +56,10 @@ def find_renders(given: Any, source: Source, selection: Selection, draft: DraftP
         if found := _infer_order([renders[name] for name in names], dataset, draft.current, selection):
             selection, draft = found[1], draft.decide("measured", holdout_order=found[0])
             pairing = replace(pair_in_order(names, selection.views), was_measured=True)
+    if source.run:
+        saved_as = {view: name for view, name in pairing.names.items() if name != view}
+        views = [replace(view, saved_as=saved_as.get(view.name, view.saved_as)) for view in selection.views]
+        selection = replace(selection, views=views)
     paired = SavedRenders({view: renders[name] for view, name in pairing.names.items()}, source.path)
     return PairedRenders(paired, _describe(pairing, source, have_names=have_names), selection, draft)
 

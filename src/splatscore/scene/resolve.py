@@ -134,7 +134,9 @@ def resolve_inputs(
     if dataset and dataset.holds_photos:
         draft = replace(draft, request=replace(draft.request, preset=preset.for_photos()))
     if run and run.undistort and dataset and any(view.camera and view.camera.lens for view in dataset.views):
-        draft = draft.record("run", _left_to_files(preset, run, {"undistort": run.undistort}))
+        # The standard protocol scores a run's checkpoint on the pixels that its saved renders show.
+        lens = {"undistort": run.undistort}
+        draft = draft.record("run", lens if draft.is_standard else _left_to_files(preset, run, lens))
     if splats is None:
         return draft
     rules: dict[str, Any] = {}

@@ -17,7 +17,8 @@ def named_after_photos(run: Run, photos: Sequence[str] | None) -> Run:
     names = _photo_names({*saved.renders, *(view.name for view in saved.truth.views), *run.recorded.views}, photos)
     if not names:
         return run
-    truth = replace(saved.truth, views=[replace(v, name=names[v.name], listed_as=v.name) for v in saved.truth.views])
+    views = [replace(v, name=names[v.name], listed_as=v.name, saved_as=v.name) for v in saved.truth.views]
+    truth = replace(saved.truth, views=views)
     renders = {names[name]: render for name, render in saved.renders.items()}
     return replace(
         run,

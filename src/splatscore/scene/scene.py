@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from splatscore.devices.base import HOST, Device
 from splatscore.formats.masks import truth_mask
@@ -16,6 +15,7 @@ from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import resized_render
 from splatscore.protocol.presets import Preset
 from splatscore.protocol.truth import Truth, prepare_truth
+from splatscore.results.details import Details
 from splatscore.scene.mismatches import check_orientation, check_sizes
 from splatscore.scene.predictions import Prediction
 
@@ -38,7 +38,7 @@ class Scene:
     device: Device
     run: Run | None = None
     own_protocol: Protocol | None = None
-    """The protocol of the run's trainer, where it can be applied to these views to reproduce recorded scores."""
+    """The protocol of the run's trainer, if these are the run's own test views and it can be applied to them."""
     missing: Sequence[str] = ()
     """The views that are left out because they have no render or no image, as the user allowed."""
     training_views: Sequence[View] = ()
@@ -46,7 +46,7 @@ class Scene:
     held_out: bool | None = None
     decisions: dict[str, Decision] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
     """These are copied into the result."""
 
     def truth(

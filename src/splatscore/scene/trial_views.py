@@ -100,6 +100,19 @@ class TrialViews:
             correlations.append(float(ours @ theirs) / max(math.sqrt((ours @ ours) * (theirs @ theirs)), _LEAST_ERROR))
         return sum(correlations) / len(correlations)
 
+    def edge_strength(self, model: SplatModel) -> float:
+        """Measure how strong the render's edges are, as a share of the photo's."""
+        images = [(self.fit(model, *trial).sample, self._photo(trial[1])[0]) for trial in self.views(MOST_VIEWS)]
+        ours, theirs = (sum(float(np.linalg.norm(_edges(pair[side]))) for pair in images) for side in (0, 1))
+        return ours / max(theirs, _LEAST_ERROR)
+
+    def blend_weight(self, model: SplatModel, first: Protocol, second: Protocol, enlarged: float) -> float:
+        """Fit one photo with a blend of two ways of rendering. It is 0 if the first fits, and 1 if the second does."""
+        view, truth = self.views(1)[0]
+        start, end = (self.fit(model, view, truth, protocol, enlarged).sample for protocol in (first, second))
+        step = end - start
+        return float(np.vdot(self._photo(truth)[0] - start, step)) / max(float(np.vdot(step, step)), _LEAST_ERROR)
+
     def fit(
         self, model: SplatModel, view: View, truth: Truth, protocol: Protocol | None = None, enlarged: float = 1
     ) -> Fit:

@@ -16,17 +16,15 @@ from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
 from splatscore.model.run import DATASET_FRAME, Run, WorldFrame
 from splatscore.model.similarity import scale_of
+from splatscore.results.details import Details
+from splatscore.scene.frame_evidence import match_frame
 from splatscore.scene.predictions import SplatModel
-from splatscore.scene.trial_views import MOST_VIEWS, TrialViews
+from splatscore.scene.trial_views import TrialViews
 
 _MOVERS = {trainer.name: trainer for trainer in TRAINERS if trainer.moves_world}
 _NAMES = ("auto", "none", "fit", *_MOVERS)
 _SURE_GAIN_DB = 6
 """A trained model beats a flat image by 10 dB or more. A model in the wrong frame does not beat it at all."""
-_LEAST_CORRELATION = 0.1
-"""Edge correlation stays below about 0.07 in a wrong frame, and is 0.4 even after 200 steps in the right one."""
-_LEAST_GAIN_DB = 1.5
-_CLOSE_CORRELATION, _TIED_CORRELATION = 0.25, 0.02
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Placement:
 
     model: SplatModel
     decision: Decision | None = None
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
     findings: tuple[Finding, ...] = ()
 
 
@@ -54,7 +52,7 @@ def place_model(
         is_runs = bool(run and run.model.frames and trainer_of_model(run.trainer) is _MOVERS[name])
         frames = _finite(run.model.frames if run and run.model.frames and is_runs else _MOVERS[name].frames, dataset)
         frames = [frame for frame in frames if frame.name in {name, DATASET_FRAME.name}]
-        return _best_of(frames or _refuse(model, dataset), model, trials, "flag")
+        return _best_of(frames or _refuse(model, dataset), model, dataset, trials, "flag")
     from splatscore.scene.fitted_frames import frame_from_cameras, holds_cameras, refine_frame
 
     if name == "fit":
@@ -62,7 +60,7 @@ def place_model(
     elif holds_cameras(asked):
         fitted = frame_from_cameras(asked, dataset)
     else:
-        return _best_of(_given_frames(asked, dataset), model, trials, "flag")
+        return _best_of(_given_frames(asked, dataset), model, dataset, trials, "flag")
     placed = _placed(model, WorldFrame(name or "cameras", fitted.matrix), fitted.decision.source)
     return replace(placed, decision=fitted.decision, findings=fitted.findings)
 
@@ -72,22 +70,17 @@ def _find_frame(model: SplatModel, dataset: Dataset, run: Run | None, trials: Tr
         frames = _finite(run.model.frames, dataset) or _refuse(model, dataset)
         # A converted copy that lies in the run may have been moved back.
         may_have_moved = len(frames) > 1 or not _is_own_checkpoint(model, run)
-        return _best_of([*frames, DATASET_FRAME] if may_have_moved else frames, model, trials, "run")
+        return _best_of([*frames, DATASET_FRAME] if may_have_moved else frames, model, dataset, trials, "run")
     if run and _is_own_checkpoint(model, run) and _are_own_cameras(dataset, run):
         return _placed(model, DATASET_FRAME, "run")
-    if not trials.views(1):
-        trainer = trainer_of_model(model.splats.trainer)
-        message = "Its trainer usually moves the world, and there is no training photo to check the frame on."
-        doubt = Finding("world-frame-unchecked", "warning", message, fix="Pass --transform.")
-        return replace(
-            _placed(model, DATASET_FRAME, "assumed"), findings=(doubt,) if trainer in _MOVERS.values() else ()
-        )
-    if trials.gains_db(model, 1)[0] >= _SURE_GAIN_DB:
+    if not trials.views(1) and trainer_of_model(model.splats.trainer) not in _MOVERS.values():
+        return _placed(model, DATASET_FRAME, "assumed")
+    if trials.views(1) and trials.gains_db(model, 1)[0] >= _SURE_GAIN_DB:
         return _placed(model, DATASET_FRAME, "measured", trials.describe(1))
     frames = [DATASET_FRAME, *(frame for trainer in TRAINERS for frame in _finite(trainer.frames, dataset))]
     if model.splats.may_be_upside_down:
         frames += [WorldFrame(f"{frame.name}, in SPZ's axes", HALF_TURNS[1] @ _matrix(frame)) for frame in frames]
-    return _best_of(frames, model, trials, "assumed")
+    return _best_of(frames, model, dataset, trials, "assumed")
 
 
 def _is_own_checkpoint(model: SplatModel, run: Run) -> bool:
@@ -99,8 +92,10 @@ def _are_own_cameras(dataset: Dataset, run: Run) -> bool:
     return dataset.prepared or bool(dataset.path and run.dataset and dataset.path.resolve() == run.dataset.resolve())
 
 
-def _best_of(frames: Iterable[WorldFrame], model: SplatModel, trials: TrialViews, source: DecisionSource) -> Placement:
-    """Choose the frame in which the training views fit best. The first wins a tie, and `source` is its source."""
+def _best_of(
+    frames: Iterable[WorldFrame], model: SplatModel, dataset: Dataset, trials: TrialViews, source: DecisionSource
+) -> Placement:
+    """Choose the frame in which the model fits best. The first wins a tie, and `source` is its source."""
     distinct: list[WorldFrame] = []
     for frame in frames:
         if not any(np.allclose(_matrix(frame), _matrix(other)) for other in distinct):
@@ -108,24 +103,25 @@ def _best_of(frames: Iterable[WorldFrame], model: SplatModel, trials: TrialViews
     if len(distinct) == 1:
         return _placed(model, distinct[0], source)
     if not trials.views(1):
-        message = f"There is no training photo to choose among {len(distinct)} frames, so the likeliest is used."
+        # Without any photo there is no score either, but the model can still be rendered.
+        message = f"There is no photo to choose among {len(distinct)} frames, so the likeliest is used."
         finding = Finding("world-frame-unchecked", "warning", message, fix="Add some, or pass --transform.")
         return replace(_placed(model, distinct[0], "assumed"), findings=(finding,))
     models = [model if frame.matrix is None else replace(model, transform=frame.matrix) for frame in distinct]
-    # One view rules out the frames that are far off, and all the views decide among the rest.
-    first = [trials.edge_correlation(each, 1) for each in models]
-    close = [index for index, value in enumerate(first) if value > max(first) - _CLOSE_CORRELATION]
-    count = len(trials.views(MOST_VIEWS if len(close) > 1 else 1))
-    fits = {index: trials.edge_correlation(models[index], count) for index in close}
-    best = next(index for index in close if fits[index] > max(fits.values()) - _TIED_CORRELATION)
-    gain = float(trials.gains_db(models[best], count).mean())
-    if fits[best] >= _LEAST_CORRELATION or gain >= _LEAST_GAIN_DB:
-        return _placed(model, distinct[best], "measured", trials.describe(count))
-    message = "The model does not resemble the training photos in any known world frame."
-    fix = "Check that this is its dataset, or pass --transform."
-    finding = Finding("world-frame-unknown", "warning", message, {"candidates": len(models), "fit_db": gain}, fix=fix)
-    # Where a run or a flag names the trainer, one of these frames is right however weak the model is.
-    return replace(_placed(model, distinct[0 if source == "assumed" else best], "assumed"), findings=(finding,))
+    match = match_frame(models, dataset, trials)
+    if match and match.evidence:
+        return _placed(model, distinct[match.position], "measured", match.evidence)
+    if match is None or source != "assumed" or trainer_of_model(model.splats.trainer) in _MOVERS.values():
+        raise InputError(
+            f"{model.path or 'The model'}: it does not fit the cameras of {dataset} in any known world frame, so it is "
+            "in another frame or of another scene. Give its run or the dataset that it was trained on, or pass "
+            "--transform with its own cameras or a matrix. To score it as it stands, pass --transform none."
+        )
+    message = "The model is in front of the cameras, but it shows too little detail to confirm its world frame."
+    finding = Finding(
+        "world-frame-unknown", "warning", message, fix="If its trainer moved the world, pass --transform."
+    )
+    return replace(_placed(model, distinct[0], "assumed"), findings=(finding,))
 
 
 def _placed(model: SplatModel, frame: WorldFrame, source: DecisionSource, views: str = "") -> Placement:
@@ -138,7 +134,7 @@ def _placed(model: SplatModel, frame: WorldFrame, source: DecisionSource, views:
     return Placement(
         replace(model, transform=frame.matrix),
         Decision(frame.name, source, f"{frame.name} (scale {scale:.4g}), {evidence}"),
-        {"world_frame": {"name": frame.name, "matrix": frame.matrix, "scale": scale}},
+        {"world_frame": {"name": frame.name, "matrix": frame.matrix.tolist(), "scale": scale}},
     )
 
 

@@ -16,6 +16,7 @@ from splatscore.results.answer import plain
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
 from splatscore.scoring.loop import Addition, Extension, ScoredView
+from splatscore.scoring.saved_truth import saved_truth_extensions
 
 _EXACT_DB, _CLOSE_DB = 1e-3, 0.1
 """How far our PSNR may be from the run's: for the very pixels that it scored, and for any others."""
@@ -24,7 +25,12 @@ _CHEAP_METRICS = {"psnr", "ssim", "mse", "mae"}
 
 
 def recorded_extensions(scene: Scene, scorer: Scorer) -> list[Extension]:
-    return [_Reproduction(scene, scene.own_protocol, scorer)] if scene.own_protocol else []
+    if not (own := scene.own_protocol):
+        return []
+    return [
+        *([_Reproduction(scene, own, scorer)] if "recorded" in scene.details else []),
+        *saved_truth_extensions(scene),
+    ]
 
 
 class _Reproduction(Extension):

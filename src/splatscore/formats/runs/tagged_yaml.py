@@ -13,7 +13,8 @@ def read_tagged_yaml(path: Path) -> dict[str, Any]:
     """Read a configuration. Objects become mappings, tuples become lists, and paths become text."""
     import yaml
 
-    class Loader(yaml.SafeLoader):  # type: ignore[misc]
+    # PyYAML has its faster loader only where it was built with libyaml.
+    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
         pass
 
     Loader.add_multi_constructor("tag:yaml.org,2002:python/", _as_data)

@@ -60,9 +60,8 @@ def reopen(result: Result, device: str) -> Scene:
 
 def pair_again(result: Result, scene: Scene, name: str) -> tuple[View, Pair]:
     # Version 0.1.0 named a run's saved views as their files are named.
-    view = next((v for v in scene.views if v.name == name), None) or next(
-        (v for v in scene.views if scene.dataset.prepared and v.listed_as == name), None
-    )
+    is_old = {view.name for view in result.views} <= {view.saved_as for view in scene.views}
+    view = next((view for view in scene.views if name == (view.saved_as if is_old else view.name)), None)
     if view is None:
         raise AbsentError("the render or its ground truth is gone", "")
     with _still_readable(result):
