@@ -55,6 +55,8 @@ class RunImages:
     train: SavedImages | None = None
     iterations: Sequence[int] = ()
     """Every iteration that has saved renders."""
+    masks: Path | None = None
+    """The folder of the masks with which the run scored its test renders, named after those renders."""
     are_exact: bool = False
     """The trainer computed its scores from these very pixels."""
     are_halves: bool = False

@@ -64,6 +64,8 @@ def open_scene(
         scene = _open(prediction, open_source(inputs, request, read_model), options, device)
     if (masks := options.get("truth_mask")) is not None:
         scene = _with_masks(scene, masks)
+    elif scene.run and scene.run.images.masks and scene.split == "test":
+        scene = replace(scene, views=with_truth_masks(scene.views, scene.run.images.masks, _render_paths(scene)))
     return replace(scene, name=options.get("name") or (path.resolve().name if path else scene.name))
 
 
@@ -137,8 +139,11 @@ def _with_images(views: Sequence[View], dataset: Dataset) -> Sequence[View]:
     return [view for view in views if view.has_image] or views
 
 
+def _render_paths(scene: Scene) -> dict[str, Path]:
+    return {name: render.path for name, render in scene.prediction.saved.items() if render.path}
+
+
 def _with_masks(scene: Scene, masks: Any) -> Scene:
-    renders = {name: render.path for name, render in scene.prediction.saved.items() if render.path}
     place = str(Path(masks).absolute()) if isinstance(masks, str | os.PathLike) else None
-    views = with_truth_masks(scene.views, masks, renders)
+    views = with_truth_masks(scene.views, masks, _render_paths(scene), scene.protocol)
     return replace(scene, views=views, details={**scene.details, "truth_mask": place})

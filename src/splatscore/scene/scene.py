@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from splatscore.devices.base import HOST, Device
+from splatscore.formats.alpha import check_render_alpha, check_truth_alpha
 from splatscore.formats.masks import truth_mask
 from splatscore.model.arrays import Floats, Image
 from splatscore.model.dataset import Dataset, View
@@ -77,4 +78,8 @@ class Scene:
         if saved := self.prediction.saved.get(view.name):
             check_orientation(saved, frame.colour, view.picture, truth.image)
         check_sizes(saved or f"View {view.name}", frame.colour, view, truth, self.dataset, protocol)
+        if not (view.picture.path or view.camera):
+            check_truth_alpha(truth.stored, view.name)
+        if not (self.prediction.model or (saved and saved.path)):
+            check_render_alpha(frame, truth.image, protocol.render_background, view.name)
         return frame

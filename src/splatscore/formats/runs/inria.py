@@ -13,6 +13,7 @@ import numpy as np
 
 from splatscore.formats.files import read_json, read_text, reading
 from splatscore.formats.folders import view_name
+from splatscore.formats.runs.inria_forks import fork_of
 from splatscore.formats.runs.inria_scores import read_means, read_per_view
 from splatscore.formats.runs.layout import (
     BLENDER_CAMERAS,
@@ -41,8 +42,6 @@ _KNOWN_OPTIONS = {
     *("kernel_size", "ray_jitter", "resample_gt_image", "load_allres", "sample_more_highres"),
 }
 """The options of Inria's two versions, of 2DGS and of Mip-Splatting. Any other shows an unknown fork."""
-_FORK_OPTIONS = {"n_views": "fsgs", "n_sparse": "dngaussian", "kplanes_config": "4dgaussians"}
-"""Options that suggest the preset of a fork. Other forks use them too, so only recorded scores can confirm it."""
 _DYNAMIC_OPTIONS = {"kplanes_config", "timebase_pe", "is_6dof", "deform_type", "gaussian_dim", "time_duration"}
 _DYNAMIC_FILES = re.compile("deform|motion|dynamic|temporal", re.IGNORECASE)
 _HARMLESS_WEIGHTS = re.compile(r"chkpnt|optimi[sz]er|classifier|^app\.", re.IGNORECASE)
@@ -92,22 +91,22 @@ def read_inria_run(
     models = numbered(folder.glob("point_cloud/iteration_*"), r"iteration_(\d+)")
     checkpoints = numbered(folder.glob("chkpnt*.pth"), r"chkpnt(\d+)\.pth")
     checkpoints |= {n: ply for n, parent in models.items() if (ply := _model_of_iteration(parent))}
-    # DNGaussian scores its eval folder. Its test folder holds other views, some of which it trains on.
-    is_dngaussian = "n_sparse" in options
-    tests, trains = (
-        _rendered_folders(folder / name, options) for name in ("eval" if is_dngaussian else "test", "train")
-    )
+    fork = fork_of(options)
+    tests, trains = (_rendered_folders(folder / name, options) for name in (fork.test_folder, "train"))
     findings: list[Finding] = []
-    means = read_scores_file(read_means, folder / "results.json", findings)
-    scores = read_scores_file(read_per_view, folder / "per_view.json", findings)
+    means = read_scores_file(read_means, folder / f"results{fork.scores_suffix}.json", findings)
+    scores = read_scores_file(read_per_view, folder / f"per_view{fork.scores_suffix}.json", findings)
     scored = numbered(map(Path, [*means, *scores]), r"ours_(\d+)")
     iteration = pick_iteration(folder, iteration, {*checkpoints, *tests, *trains} or scored)
     at = -1 if iteration is None else iteration
     saved = read_image_folders(*tests[at]) if at in tests else None
-    recorded = RecordedScores(mean=means.get(f"ours_{at}", {}), views=scores.get(f"ours_{at}", {}))
+    recorded = RecordedScores(
+        mean=fork.renamed(means.get(f"ours_{at}", {})),
+        views={name: fork.renamed(row) for name, row in scores.get(f"ours_{at}", {}).items()},
+    )
     recorded_dataset = locate_dataset(options.get("source_path"), folder)
     cameras = find_cameras(dataset or recorded_dataset, "sparse/0", BLENDER_CAMERAS)
-    listed = [] if is_dngaussian else _listed_views(folder / "cameras.json")
+    listed = _listed_views(folder / "cameras.json") if fork.test_folder == "test" else []
     split = _split(listed, options, saved.renders if saved else (), was_tested=bool(tests or scored))
     if saved and (stale := _stale_names(saved.renders, split.test_names, listed)):
         saved, recorded = _without(stale, saved, recorded)
@@ -122,7 +121,7 @@ def read_inria_run(
     by_halves = bool(options.get("train_test_exp"))
     return Run(
         path=folder,
-        trainer=_version(folder, options, checkpoints.get(at)),
+        trainer=fork.preset or _version(folder, options, checkpoints.get(at)),
         is_unknown_fork=not stored or not stored.keys() <= _KNOWN_OPTIONS,
         iteration=iteration,
         settings=settings,
@@ -132,13 +131,14 @@ def read_inria_run(
         model=RunModel(
             path=checkpoints.get(at),
             checkpoints=checkpoints,
-            unsupported=_unsupported(folder, options),
+            unsupported=fork.unsupported or _unsupported(folder, options),
             exposures=_read_exposures(folder / "exposure.json") if by_halves else {},
         ),
         images=RunImages(
             test=saved,
             train=read_image_folders(*trains[at], "train") if at in trains else None,
             iterations=sorted({*tests, *trains}),
+            masks=folder / fork.masks if fork.masks and (folder / fork.masks).is_dir() else None,
             are_exact=True,
             are_halves=by_halves,
             test_cameras=partial(_read_cameras, folder / "cameras.json") if split.test_names else None,
@@ -149,8 +149,6 @@ def read_inria_run(
 
 
 def _version(folder: Path, options: Mapping[str, Any], model: Path | None) -> str:
-    if fork := next((name for option, name in _FORK_OPTIONS.items() if option in options), None):
-        return f"{fork}-dtu" if fork == "dngaussian" and options.get("dataset") == "DTU" else fork
     # A fork's folder may look like any other, but its model does not.
     header = ply_header(model) if model and model.suffix == ".ply" else b""
     if "kernel_size" in options or b" filter_3D" in header or holds_any(folder, "test/ours_*/test_preds_*"):
@@ -168,8 +166,6 @@ def _unsupported(folder: Path, options: Mapping[str, Any]) -> str | None:
     networks = [path.relative_to(folder).as_posix() for path in files if not _HARMLESS_WEIGHTS.search(path.name)]
     if signs := [*filter(_DYNAMIC_FILES.search, networks), *sorted(options.keys() & _DYNAMIC_OPTIONS)]:
         return f"its splats move with time ({signs[0]})"
-    if "n_sparse" in options:
-        return "DNGaussian takes colours and opacities from a network"
     return f"its renders also depend on a network ({networks[0]})" if networks else None
 
 
