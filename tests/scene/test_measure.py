@@ -9,6 +9,7 @@ import pytest
 
 from splatscore import InputError, Protocol
 from splatscore.formats.images import write_png
+from splatscore.formats.splats.detect import read_splats
 from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.formats.splats.motion import moved
 from splatscore.model.arrays import as_bytes
@@ -16,7 +17,7 @@ from splatscore.rendering.rasteriser import rasterise
 from splatscore.scene.opening import open_scene
 from tests.support import runs
 from tests.support.checkpoints import spz_bytes
-from tests.support.runs import GOOD_DB, codes
+from tests.support.runs import GOOD_DB
 from tests.support.scenes import random_splats, textured
 
 SIGNS = [(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
@@ -78,19 +79,43 @@ def test_a_transform_is_taken_in_every_form(tmp_path, capture, score, expected):
     (tmp_path / "flat.json").write_text(json.dumps(matrix.ravel().tolist()), encoding="utf-8-sig")
     for name in "t.npy", "t.txt", "t.json", "flat.json":
         assert score(model, capture.path, transform=tmp_path / name).mean["psnr"] == expected
-    assert "world-frame-unknown" in codes(score(model, capture.path))
+    with pytest.raises(InputError, match="in any known world frame"):
+        score(model, capture.path)
     for wrong in matrix.T, np.diag([1, 2, 1, 1]), np.diag([-1, 1, 1, 1]), [1, 2, 3], "gsplatt":
         with pytest.raises(InputError, match=r"(?i)transform"):
             score(model, capture.path, transform=wrong)
 
 
-def test_test_views_never_choose_the_frame(tmp_path, capture, score):
+@pytest.mark.parametrize("trainer", [None, "splatfacto"])
+def test_the_scored_views_choose_the_frame_without_training_photos(tmp_path, capture, score, expected, trainer):
     dataset = shutil.copytree(capture.path, tmp_path / "garden")
     for name in capture.trained:
         (dataset / "images" / name).unlink()
-    model = replace(moved(capture.splats, nerfstudio_matrix(capture)), trainer="splatfacto")
-    result = score(model, dataset)
-    assert result.mean["psnr"] < 20 and "world-frame-unchecked" in codes(result)
+    result = score(replace(moved(capture.splats, nerfstudio_matrix(capture)), trainer=trainer), dataset)
+    assert (result.mean["psnr"], "scored view" in result.decisions["world_frame"].text) == (expected, True)
+
+
+def weakened(splats, how):
+    changes = {"swollen": {"scales": splats.scales * 12}, "inverted": {"sh": -splats.sh}}
+    return replace(splats, **changes[how])
+
+
+@pytest.mark.parametrize("how", ["swollen", "inverted"])
+def test_the_sparse_points_place_a_model_that_resembles_no_photo(capture, how):
+    model = moved(weakened(capture.splats, how), nerfstudio_matrix(capture))
+    frame = open_scene(model, capture.path).details["world_frame"]
+    np.testing.assert_allclose(frame["matrix"], nerfstudio_matrix(capture), atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["swollen", "inverted"])
+def test_a_weak_model_is_scored_and_a_turned_one_is_refused(data, how):
+    lego = data / "checkpoints/lego-gsplat"
+    splats, options = read_splats(lego / "lego.ply"), {"set": {"antialiasing": "off"}}
+    decision = open_scene(weakened(splats, how), lego, **options).decisions["world_frame"]
+    assert (decision.value, decision.source) == ("dataset", "measured")
+    with pytest.raises(InputError, match="--transform none"):
+        open_scene(moved(splats, runs.similarity(np.eye(3)[[1, 2, 0]], [0, 0, 0])), lego, **options)
 
 
 def test_depth_stays_in_the_datasets_units(capture):
