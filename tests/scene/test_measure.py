@@ -181,7 +181,8 @@ def test_dropped_splats_are_counted_in_a_finding(tmp_path, capture, score):
     splats = random_splats(20)
     splats.means[3, 0], splats.quats[5] = np.nan, 0
     write_inria_ply(tmp_path / "model.ply", splats)
-    findings = {finding.code: finding for finding in score(tmp_path / "model.ply", capture.path).findings}
+    result = score(tmp_path / "model.ply", capture.path, transform="none")
+    findings = {finding.code: finding for finding in result.findings}
     assert findings["dropped-splats"].evidence == {"dropped": 2, "total": 20}
 
 

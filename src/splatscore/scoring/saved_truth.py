@@ -1,6 +1,6 @@
 """Record the hash of a run's own copy of the ground truth, so that results on the copy and on the dataset compare.
 
-A trainer may round a composite or an undistorted photo in another way than the protocol does, or save only the half that it scores.
+A trainer may round a composite or an undistorted photo in its own way, or save only the half that it scores.
 """
 
 import contextlib
