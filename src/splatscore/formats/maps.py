@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path, PurePosixPath
@@ -83,7 +83,30 @@ def grey_plane(samples: Array) -> Array | None:
 def find_maps(
     source: MapSource, kind: MapKind, views: Sequence[View], renders: Mapping[str, Path] | None = None
 ) -> dict[str, StoredMap]:
-    """Find a map for every view, by view name. A prediction's maps may be named after the views' `renders`."""
+    """Find a map for every view, by view name. A prediction's maps may be named after the views' `renders`.
+
+    The maps of a run's views may also have the names under which the run saved them, such as 00003.
+    """
+    try:
+        return _find_maps(source, kind, views, renders)
+    except InputError as error:
+        # Where the photos are numbered too, a folder with further maps is named after the photos, and lacks one.
+        are_alike = any(view.name.isdecimal() and len(view.name) == len(view.saved_as) for view in views)
+        is_ambiguous = (
+            are_alike and isinstance(source, str | os.PathLike) and count_maps(Path(source), kind) > len(views)
+        )
+        if is_ambiguous or not all(view.saved_as for view in views):
+            raise
+        try:
+            found = _find_maps(source, kind, [replace(view, name=view.saved_as) for view in views], None)
+        except InputError:
+            raise error from None
+        return {view.name: found[view.saved_as] for view in views}
+
+
+def _find_maps(
+    source: MapSource, kind: MapKind, views: Sequence[View], renders: Mapping[str, Path] | None
+) -> dict[str, StoredMap]:
     if not isinstance(source, str | os.PathLike):
         found, where = _in_memory(source, kind, views), f"The {kind} in memory"
         fix = "Give a dict of arrays by view name."
@@ -201,8 +224,9 @@ class _FolderIndex:
             view.name: view_name(self.renders[view.name].name) for view in views if view.name in self.renders
         }
         renamed = any(name != PurePosixPath(view).name for view, name in render_names.items())
-        namings = [{view: [name, f"*/{name}"] for view, name in render_names.items()}] if renamed else []
-        namings.append({view.name: _aliases(view, by_number=not renamed) for view in views})
+        # The views' names win a tie: a folder that fits both holds a map for every photo.
+        namings = [{view.name: _aliases(view, by_number=not renamed) for view in views}]
+        namings += [{view: [name, f"*/{name}"] for view, name in render_names.items()}] if renamed else []
         found = max(
             (self._candidates(views, aliases) for aliases in namings),
             key=lambda found: (len(found), sum(rank == "marked" for rank, _ in found.values())),
