@@ -175,7 +175,7 @@ def test_images_without_cameras_have_depth_scores_and_no_normals(scene):
 def test_a_rendered_wall_is_at_its_distance(tmp_path, kind, axes):
     _, data = write_posed_pictures(tmp_path, views=1)
     options = {"rendered_depth": kind, "rendered_normals": "depth" if axes == 3 else "surfels"}
-    result = evaluate(wall(axes), data, metrics="psnr", truth_depth=FLAT - 0.5, **options)
+    result = evaluate(wall(axes), data, metrics="psnr", transform="none", truth_depth=FLAT - 0.5, **options)
     assert (result.mean["depth_rmse"], result.mean["depth_coverage"]) == (pytest.approx(0.5, abs=1e-5), 1)
     assert result.mean["normal_rmse"] < 0.01
     assert result.details["depth"]["rendered"]["opacity_threshold"] == 0.5
@@ -184,7 +184,10 @@ def test_a_rendered_wall_is_at_its_distance(tmp_path, kind, axes):
 @pytest.mark.parametrize("choice", [{"rendered_depth": "median"}, {"opacity_threshold": 0}])
 def test_another_way_of_rendering_depth_prevents_comparison(tmp_path, choice):
     _, data = write_posed_pictures(tmp_path, views=1)
-    usual, other = (evaluate(wall(3), data, metrics="psnr", truth_depth=FLAT, **options) for options in ({}, choice))
+    usual, other = (
+        evaluate(wall(3), data, metrics="psnr", transform="none", truth_depth=FLAT, **options)
+        for options in ({}, choice)
+    )
     assert incomparable(usual, other)
     assert "|depth:" in other.signature and "|depth:" not in usual.signature
 

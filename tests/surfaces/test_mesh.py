@@ -226,7 +226,7 @@ def test_a_volume_that_outgrows_its_estimate_is_stopped(mesh, monkeypatch):
     [
         (ball_splats(), {"max_depth": 0.5}, r"empty, because 100% of the depth lies beyond the limit of 0\.5"),
         (ball_splats(), {"voxel": 1.0}, r"empty, because.*A voxel of 1 covers"),
-        (ball_splats(centre=(50, 0, 90)), {}, "empty, because no pixel"),
+        (ball_splats(centre=(50, 0, 90)), {"world_frame": "none"}, "empty, because no pixel"),
         (replace(ball_splats(), opacities=np.full(4000, 0.01, np.float32)), {}, r"reaches an opacity of 0\.5"),
         (ball_splats(), {"voxel": 0.01, "truncation": 0.001}, "less than the voxel size"),
         (ball_splats(), {"voxel": 0}, "--voxel is 0"),
