@@ -58,7 +58,9 @@ def test_numbered_renders_follow_the_protocols_order(tmp_path, capture, score):
     write_folder(tmp_path, {f"{k:05d}": capture.render(name) for k, name in enumerate(capture.held_out)})
     result = score(tmp_path, capture.path)
     assert names_of(result) == capture.held_out and result.mean["psnr"] > GOOD_DB
-    assert score(tmp_path, capture.path, set="holdout_order=id").mean["psnr"] < 30
+    # This order holds out the same views backwards, and the pixels show that the renders do not follow it.
+    backwards = score(tmp_path, capture.path, set="holdout_order=id")
+    assert (backwards.mean, backwards.decisions["pairing"].source) == (result.mean, "measured")
     (tmp_path / "00001.png").unlink()
     with pytest.raises(InputError, match=r"2 renders are numbered by position.* 3 views"):
         score(tmp_path, capture.path, allow_missing=True)

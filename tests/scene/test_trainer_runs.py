@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from splatscore import compare, evaluate
+from splatscore import InputError, compare, evaluate
 from splatscore.formats.runs.detect import find_run
 from tests.support.runs import codes
 
@@ -60,6 +60,23 @@ def test_the_renders_and_the_checkpoint_of_one_run_can_be_compared(data, score, 
     rendered = score(folder / "run", folder / "dataset", protocol=preset, use="checkpoint", no_diagnosis=True)
     assert (saved.inputs["prediction"]["kind"], saved.truth_hash) == ("renders", rendered.truth_hash)
     assert compare(saved, rendered).to_dict()
+
+
+@pytest.mark.parametrize("name", ["inria-2023-lego", "inria-2024-can-exposure", "nerfbaselines-can"])
+def test_they_can_be_compared_under_the_standard_protocol_too(data, score, name):
+    folder = data / "trainer-runs" / name
+    saved = score(folder / "run", name="saved", no_diagnosis=True)
+    rendered = score(folder / "run", folder / "dataset", use="checkpoint", no_diagnosis=True)
+    assert saved.truth_hash != rendered.truth_hash, "the run's copy is rounded or cropped"
+    assert rendered["psnr"] == pytest.approx(saved["psnr"], abs=0.02)
+    assert compare(saved, rendered).to_dict() and compare(rendered, saved).to_dict()
+
+
+def test_a_saved_copy_that_differs_by_more_than_rounding_is_not_compared(data, score):
+    folder = data / "trainer-runs/2dgs-lego-colmap"
+    rendered = score(folder / "run", folder / "dataset", use="checkpoint", no_diagnosis=True)
+    with pytest.raises(InputError, match="not comparable"):
+        compare(score(folder / "run", name="saved", no_diagnosis=True), rendered)
 
 
 @pytest.mark.parametrize("given", ["output.zip", "."])

@@ -80,6 +80,8 @@ class RunSplit:
     test_names: Sequence[str] | None = None
     """The held-out views in the trainer's order, where the run lists them."""
     training_names: Sequence[str] | None = None
+    undivided_names: Sequence[str] = ()
+    """The views that the run lists in an order that its trainer's usual split cannot give, the test views first."""
     divide: Callable[[Sequence[View]], tuple[Sequence[View], Sequence[View]]] | None = None
     """Divides all the views into test and training views, where no protocol axis describes the trainer's rule."""
     may_hold_out_one: bool = False

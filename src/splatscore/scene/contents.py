@@ -2,15 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from splatscore.formats.arrays import pictures_in_memory, shape_of
+from splatscore.formats.arrays import shape_of
 from splatscore.formats.datasets.detect import read_dataset
-from splatscore.formats.folders import dataset_of
 from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.layout import is_there
 from splatscore.formats.splats.detect import is_checkpoint
@@ -25,36 +24,15 @@ from splatscore.protocol.values import format_value
 from splatscore.scene.identify import Inputs, dataset_folder
 from splatscore.scene.irrelevant import PREPARED_AXES
 from splatscore.scene.resolve import DraftProtocol, RequestedSettings, recorded_protocol, resolve_run
+from splatscore.scene.run_split import photos_of_test_views, with_trainers_split
 from splatscore.scene.saved_names import named_after_photos
-from splatscore.scene.views import divide_as_trained, no_held_out_views
-
-ReadModel = Callable[[Path], Splats]
+from splatscore.scene.source import ReadModel as ReadModel
+from splatscore.scene.source import Source, open_truth
+from splatscore.scene.views import no_held_out_views
 
 _BACKGROUNDS = ("truth_background", "render_background")
 _FIXED_IN_SAVED_TRUTH = {"truth_background", "downscale", "size_cap", "images", "holdout"}
 _RENDERING_AXES = {*axes_of("rasteriser"), "render_background"}
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Source:
-    """The prediction and the ground truth that will be scored, and the protocol as far as it is resolved."""
-
-    dataset: Dataset
-    draft: DraftProtocol
-    path: Path | None = None
-    run: Run | None = None
-    splats: Splats | None = None
-    saved: SavedImages | None = None
-    """The renders, if a run or a benchmark's index has already listed them."""
-    findings: Sequence[Finding] = ()
-
-
-def open_truth(truth: Any, protocol: Protocol) -> Dataset:
-    if isinstance(truth, Dataset):
-        return truth
-    if isinstance(truth, str | os.PathLike):
-        return read_dataset(truth, protocol)
-    return dataset_of(pictures_in_memory(truth, "ground truth"), None)
 
 
 def open_source(inputs: Inputs, request: RequestedSettings, read_model: ReadModel) -> Source:
@@ -180,18 +158,9 @@ class RunContents:
         return read_dataset(truth, self.draft.current)
 
     def _with_trainers_split(self, dataset: Dataset) -> "RunContents":
-        """Correct for a dataset that is divided in another way than the run's trainer saw it."""
-        run, split = self.run, self.run.split
-        if not (run.camera_file and dataset.can_be_split and dataset.path):
-            return self
-        is_other_file = dataset.path.is_file() and not dataset.path.samefile(run.camera_file)
-        if is_other_file and dataset.holds_photos and split.test_names is None and split.training_names is None:
-            test, training = divide_as_trained(read_dataset(run.camera_file, self.own_protocol), run, self.own_protocol)
-            split = replace(split, test_names=[v.name for v in test], training_names=[v.name for v in training])
-            return replace(self, run=replace(run, split=replace(split, divide=None)))
-        if split.ignores_dataset_lists and self.own_protocol.own_split and any(v.split for v in dataset.views):
-            return replace(self, run=replace(run, settings={**run.settings, "own_split": False}))
-        return self
+        is_given = bool(self.request.axes.keys() & {"split", "holdout"})
+        run = with_trainers_split(self.run, dataset, self.own_protocol, is_split_given=is_given)
+        return self if run is self.run else replace(self, run=run)
 
     def _saved_cameras(self) -> tuple[Run, Dataset] | None:
         """Give the saved ground truth the cameras that the run saved, so that no dataset is needed."""
@@ -241,7 +210,7 @@ class RunContents:
         if (corrected := self._with_trainers_split(dataset)) is not self:
             return corrected.renders()
         if dataset is saved.truth and saved is run.images.test:
-            run = named_after_photos(run, self._test_names())
+            run = named_after_photos(run, photos_of_test_views(run, self.own_protocol))
             assert run.images.test and run.images.test.truth
             saved, dataset = run.images.test, run.images.test.truth
         elif not dataset.has_cameras and self._is_already_sized(dataset, next(iter(saved.renders.values()))):
@@ -268,17 +237,6 @@ class RunContents:
         has_checkpoint = not run.images.are_exact and run.checkpoint and not run.model.unsupported
         is_asked_for = self.inputs.truth is not None or self._departures.keys() & PREPARED_AXES
         return bool(has_checkpoint or is_asked_for) or self._lost_alpha()
-
-    def _test_names(self) -> Sequence[str] | None:
-        """Name the photos of the test views, from the run or else from its dataset."""
-        run = self.run
-        if run.split.test_names is None and run.camera_file:
-            # The saved images can be scored without names, so a damaged dataset is no error here.
-            with contextlib.suppress(InputError):
-                dataset = read_dataset(run.camera_file, self.own_protocol)
-                if not (run.split.ignores_dataset_lists and any(view.split for view in dataset.views)):
-                    return [view.name for view in divide_as_trained(dataset, run, self.own_protocol)[0]]
-        return run.split.test_names
 
     def _is_already_sized(self, images: Dataset, render: Picture) -> bool:
         """Say whether these images are a run's copy of the ground truth, which is already resized or cropped."""

@@ -11,9 +11,9 @@ from splatscore.protocol.presets import PRESETS
 from splatscore.protocol.splits import holdout_of
 from splatscore.protocol.truth import scored_size
 from splatscore.protocol.values import format_value
-from splatscore.scene.contents import Source
 from splatscore.scene.measure import Measured
 from splatscore.scene.resolve import HOLDOUT_AXES, DraftProtocol, RequestedSettings, resolve_run
+from splatscore.scene.source import Source
 from splatscore.scene.views import Selection
 
 _ORDER = (

@@ -33,7 +33,7 @@ class Match(NamedTuple):
     position: int
     """The position of the best model among those that were given."""
     evidence: str | None
-    """What shows this frame. It is None for a model that is too weak to show any frame."""
+    """What shows this frame. It is None where the model or the photos show too little."""
 
 
 def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialViews) -> Match | None:
@@ -53,6 +53,9 @@ def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialVie
             return Match(best if ratios[best] < 1.1 * min(ratios) else int(np.argmin(ratios)), "the sparse points")
         # A model that started from random points may not have reached the surfaces yet.
         return by_renders if fits[best] >= 2 * _LEAST_CORRELATION else None
+    if all((truth.image == truth.image[0, 0]).all() for _, truth in trials.views(MOST_VIEWS)):
+        # Blank images only stand in for photos, where the cameras are all that is needed.
+        return Match(0, None)
     strength = trials.edge_strength(models[best])
     # A sharp model that is in the right frame has no reason to correlate weakly.
     least = _LEAST_CORRELATION if strength < 2 * _FEATURELESS else 2 * _LEAST_CORRELATION
@@ -61,7 +64,7 @@ def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialVie
     if fits[best] >= least or trials.gains_db(models[best], count).mean() >= _LEAST_GAIN_DB:
         return by_renders
     is_featureless = trials.edge_strength(models[0]) < _FEATURELESS
-    return Match(0, None) if is_featureless and _is_in_view(centres[0], trials) else None
+    return Match(0, None) if is_featureless and _is_in_view(models[0], centres[0], trials) else None
 
 
 def _centres(model: SplatModel) -> Doubles:
@@ -109,11 +112,16 @@ def _fills_outline(centres: Doubles, trials: TrialViews) -> bool:
     return share_inside(1.5 * centres - 0.5 * np.median(centres, axis=0)) < 0.9
 
 
-def _is_in_view(centres: Doubles, trials: TrialViews) -> bool:
+def _is_in_view(model: SplatModel, centres: Doubles, trials: TrialViews) -> bool:
     """Say whether the cameras look at the model. A model that is far away or tiny also renders as featureless."""
-    cameras = [truth.camera for _, truth in trials.views(MOST_VIEWS) if truth.camera]
-    seen = [(_project(centres, camera)[0], min(camera.width, camera.height)) for camera in cameras]
-    return any(len(pixels) and pixels.std(axis=0).max() > 0.1 * side for pixels, side in seen)
+    for view, truth in trials.views(MOST_VIEWS):
+        assert truth.camera
+        pixels = _project(centres, truth.camera)[0]
+        if len(pixels) and pixels.std(axis=0).max() > 0.1 * min(truth.image.shape[:2]):
+            return True
+        if (alpha := model.frame(view, truth.camera, trials.protocol).alpha) is not None and alpha.mean() > 0.5:
+            return True
+    return False
 
 
 def _project(points: Doubles, camera: Camera) -> tuple[Array, Array]:

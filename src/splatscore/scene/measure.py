@@ -15,11 +15,11 @@ from splatscore.protocol.axes import Protocol, axes_of
 from splatscore.results.details import Details
 from splatscore.scene.antialiasing import infer_filter, match_saved_render
 from splatscore.scene.background import infer_background
-from splatscore.scene.contents import Source
 from splatscore.scene.pairing import match_recorded
 from splatscore.scene.predictions import Prediction, SavedRenders, SplatModel
 from splatscore.scene.renders import exceed_size_cap, infer_undistortion
 from splatscore.scene.resolve import DraftProtocol
+from splatscore.scene.source import Source
 from splatscore.scene.trial_views import TrialViews
 from splatscore.scene.views import Selection
 from splatscore.scene.world_frames import place_model

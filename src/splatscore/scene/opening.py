@@ -19,7 +19,7 @@ from splatscore.model.finding import Finding
 from splatscore.model.run import SavedImages
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import in_capture_order
-from splatscore.scene.contents import ReadModel, Source, open_source
+from splatscore.scene.contents import open_source
 from splatscore.scene.decisions import describe
 from splatscore.scene.feed_forward import open_index
 from splatscore.scene.identify import as_path, identify, is_model
@@ -32,6 +32,7 @@ from splatscore.scene.renders import find_renders, rendered_views
 from splatscore.scene.resolve import RequestedSettings, recorded_protocol, resolve_inputs
 from splatscore.scene.resolve import flagged_axes as flagged_axes
 from splatscore.scene.scene import Scene
+from splatscore.scene.source import ReadModel, Source
 from splatscore.scene.views import check_count_of_renders, select_for_run, select_without_run
 
 

@@ -3,19 +3,24 @@
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
-from splatscore.protocol.splits import qualified_name
+from splatscore.protocol.splits import natural_key, qualified_name
 from splatscore.scene.thumbnails import Thumbnails
 
 Item = TypeVar("Item")
 
 _NUMBERED = re.compile(r"([^/]*?)(\d+)([^/\d]*)")
 _COLOUR_WORDS = {"", "color", "colour", "rgb", "render", "rendered", "renders", "pred", "img", "image"}
+_SORT_KEYS: tuple[Callable[[View], Any], ...] = (
+    lambda view: view.number,
+    lambda view: view.name,
+    lambda view: natural_key(view.name),
+)
 _PROBED_VIEWS = 3
 _CLEAR_RATIO = 1.5
 """One pairing wins only if every other has at least this many times its squared error."""
@@ -46,7 +51,8 @@ def pair_renders(
     """Pair renders with `views`. Both lists of views are in the protocol's order."""
     by_name = Pairing("name", match_names(renders, views))
     if len(by_name.names) == len(views) == len(renders):
-        return by_name
+        are_numbers = all(map(str.isdecimal, renders))
+        return _in_best_order(by_name, renders, views) if are_numbers else by_name
     named_after_views = {*match_names(renders, all_views).values()}
     if len(by_name.names) == len(views) and len(named_after_views) == len(renders):
         return by_name
@@ -65,8 +71,25 @@ def pair_renders(
     if not candidates or candidates[0] is by_name:
         return by_name
     # Bare numbers in order are what trainers write. Any other reading of the numbers has to be confirmed.
-    is_usual = candidates[0].rule == "order" and all(map(str.isdecimal, numbers.values()))
-    return candidates[0] if is_usual else _confirmed(candidates[0], renders, views, source)
+    pairing = _in_best_order(candidates[0], renders, views) if candidates[0].rule == "order" else candidates[0]
+    is_usual = pairing.rule == "order" and all(map(str.isdecimal, numbers.values()))
+    return pairing if is_usual else _confirmed(pairing, renders, views, source)
+
+
+def _in_best_order(pairing: Pairing, renders: Mapping[str, Picture], views: Sequence[View]) -> Pairing:
+    """Keep the pairing, unless the pixels show that the renders count the views in another usual order.
+
+    A script may take the views in the order of their file, or sort them with r_10 before or after r_2.
+    """
+    if len(pairing.names) < len(views) or not all(view.has_image for view in views):
+        return pairing
+    paired = best = sorted(views, key=lambda view: natural_key(pairing.names[view.name]))
+    names, thumbnails = [pairing.names[view.name] for view in paired], Thumbnails()
+    for key in _SORT_KEYS:
+        other = sorted(views, key=key)
+        if fits_clearly_better(thumbnails, [renders[name] for name in names], other, best):
+            best = other
+    return pairing if best is paired else replace(pair_in_order(names, best), was_measured=True)
 
 
 def match_names(renders: Collection[str], views: Sequence[View]) -> dict[str, str]:

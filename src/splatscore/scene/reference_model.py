@@ -25,7 +25,6 @@ from splatscore.protocol.splits import in_capture_order
 from splatscore.protocol.truth import scored_size
 from splatscore.protocol.values import format_value, parse_settings
 from splatscore.results.details import CameraDetails, ModelSize
-from splatscore.scene.contents import ReadModel, Source, open_truth
 from splatscore.scene.identify import as_path, find_model
 from splatscore.scene.measure import measure_model, model_findings
 from splatscore.scene.options import SceneOptions
@@ -33,6 +32,7 @@ from splatscore.scene.orbit import orbit
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.resolve import DraftProtocol, RequestedSettings, resolve_inputs, resolve_run
 from splatscore.scene.scene import Scene
+from splatscore.scene.source import ReadModel, Source, open_truth
 from splatscore.scene.views import select_without_run
 
 _SAMPLED_SPLATS = 50_000

@@ -18,13 +18,13 @@ from splatscore.model.decision import Decision, DecisionSource
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import finish_render
-from splatscore.protocol.splits import view_sets
+from splatscore.protocol.splits import natural_key, view_sets
 from splatscore.protocol.truth import prepare_truth, scored_size
 from splatscore.protocol.values import choices_of
-from splatscore.scene.contents import Source
 from splatscore.scene.pairing import Pairing, fits_clearly_better, pair_by_saved_truth, pair_in_order, pair_renders
 from splatscore.scene.predictions import SavedRenders, frame_of
 from splatscore.scene.resolve import DraftProtocol
+from splatscore.scene.source import Source
 from splatscore.scene.thumbnails import Thumbnails
 from splatscore.scene.views import Selection, select_without_run
 
@@ -51,9 +51,10 @@ def find_renders(given: Any, source: Source, selection: Selection, draft: DraftP
     else:
         pairing = pair_in_order(renders, views)
     is_open = have_names and not source.run and draft.is_standard and draft.source("holdout_order") == "preset"
-    if is_open and pairing.rule == "order" and len(pairing.names) == len(views) and not pairing.was_measured:
-        names = list(pairing.names.values())
-        if found := _infer_order([renders[name] for name in names], dataset, draft.current, selection):
+    if is_open and pairing.rule == "order" and len(pairing.names) == len(views):
+        paired_views = sorted(views, key=lambda view: natural_key(pairing.names[view.name]))
+        names = [pairing.names[view.name] for view in paired_views]
+        if found := _infer_order([renders[name] for name in names], dataset, draft.current, paired_views):
             selection, draft = found[1], draft.decide("measured", holdout_order=found[0])
             pairing = replace(pair_in_order(names, selection.views), was_measured=True)
     if source.run:
@@ -95,16 +96,16 @@ def _all_views(dataset: Dataset, protocol: Protocol) -> Sequence[View]:
 
 
 def _infer_order(
-    renders: Sequence[Picture], dataset: Dataset, protocol: Protocol, selection: Selection
+    renders: Sequence[Picture], dataset: Dataset, protocol: Protocol, views: Sequence[View]
 ) -> tuple[str, Selection] | None:
-    """Find out whether numbered renders count the views in another order than by name."""
-    thumbnails, best, found = Thumbnails(), selection, None
+    """Find out whether numbered renders count the views in an order that holds out other views than `views`."""
+    thumbnails, best, found = Thumbnails(), views, None
     for order in _OTHER_ORDERS:
         # A photo that is not being scored should not stop the scoring.
         with contextlib.suppress(InputError):
             other = select_without_run(dataset, replace(protocol, holdout_order=order))  # type: ignore[arg-type]
-            if len(other.views) == len(renders) and fits_clearly_better(thumbnails, renders, other.views, best.views):
-                best, found = other, (order, other)
+            if len(other.views) == len(renders) and fits_clearly_better(thumbnails, renders, other.views, best):
+                best, found = other.views, (order, other)
     return found
 
 

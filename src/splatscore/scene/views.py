@@ -76,14 +76,7 @@ def _doubts_about_trainer(name: str | None, protocol: Protocol) -> list[Finding]
     if not trainer.holds_out_by_default:
         message = f"{trainer.name} wrote this model, and by default it trains on every photo."
         fix = "Check that it was trained without these views, or give its run."
-    elif (
-        (protocol.split, protocol.holdout)
-        == (Protocol().split, Protocol().holdout)
-        != (
-            protocol.split,
-            PRESETS[name].protocol.holdout,
-        )
-    ):
+    elif protocol.split == "test" and protocol.holdout == Protocol().holdout != PRESETS[name].protocol.holdout:
         message = f"{trainer.name} wrote this model, and by default it trains on most of these views."
         fix = f"Give its run, or --set holdout={PRESETS[name].protocol.holdout}."
     else:
@@ -179,12 +172,12 @@ def divide_as_trained(dataset: Dataset, run: Run, own: Protocol) -> tuple[Sequen
     def in_trainers_order() -> list[View]:
         return view_sets(dataset, replace(own, own_split=False), "every-1")["test"]
 
-    training = None if split.training_names is None else _named(views, split.training_names)
+    training = None if split.training_names is None else views_named(views, split.training_names)
     if split.held_out is False:
         return [], in_trainers_order() if training is None else training
     if split.divide:
         return split.divide(in_trainers_order())
-    test = _named(views, split.test_names or ())
+    test = views_named(views, split.test_names or ())
     if not split.test_names or len(test) < len(split.test_names):
         if not dataset.has_cameras:
             return [view for view in views if view not in (training or ())], training or []
@@ -220,7 +213,7 @@ def _with_gaps_filled(test: list[View], ordered: Sequence[View]) -> list[View]:
     return list(ordered[::period]) if period > 1 and 2 * len(test) > len(ordered[::period]) else test
 
 
-def _named(views: Sequence[View], names: Sequence[str]) -> list[View]:
+def views_named(views: Sequence[View], names: Sequence[str]) -> list[View]:
     """Find the views that a run lists. Some trainers keep only the base name, up to its first dot."""
     stems: dict[str, list[View]] = {}
     for view in views:

@@ -117,7 +117,7 @@ def _best_of(
             "in another frame or of another scene. Give its run or the dataset that it was trained on, or pass "
             "--transform with its own cameras or a matrix. To score it as it stands, pass --transform none."
         )
-    message = "The model is in front of the cameras, but it shows too little detail to confirm its world frame."
+    message = "The renders or the photos show too little detail to confirm the model's world frame."
     finding = Finding(
         "world-frame-unknown", "warning", message, fix="If its trainer moved the world, pass --transform."
     )

@@ -21,12 +21,12 @@ from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import finish_render
 from splatscore.results.answer import plain
 from splatscore.results.files import Rendering
-from splatscore.scene.contents import open_truth
 from splatscore.scene.identify import find_model, is_model
 from splatscore.scene.opening import open_scene
 from splatscore.scene.options import SceneOptions
 from splatscore.scene.resolve import RequestedSettings, resolve_run
 from splatscore.scene.scene import Scene
+from splatscore.scene.source import open_truth
 from splatscore.scoring.depth_maps import DepthRendering
 from splatscore.scoring.extra_options import RenderedDepthOptions
 from splatscore.scoring.loop import over_views

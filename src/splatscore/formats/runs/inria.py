@@ -43,7 +43,8 @@ _KNOWN_OPTIONS = {
 }
 """The options of Inria's two versions, of 2DGS and of Mip-Splatting. Any other shows an unknown fork."""
 _DYNAMIC_OPTIONS = {"kplanes_config", "timebase_pe", "is_6dof", "deform_type", "gaussian_dim", "time_duration"}
-_DYNAMIC_FILES = re.compile("deform|motion|dynamic|temporal", re.IGNORECASE)
+_DYNAMIC_FILES = re.compile(r"deform|motion|dynamic|temporal|\bntc", re.IGNORECASE)
+_NETWORK_SUFFIXES = {".pth", ".pt", ".ckpt", ".safetensors"}
 _HARMLESS_WEIGHTS = re.compile(r"chkpnt|optimi[sz]er|classifier|^app\.", re.IGNORECASE)
 """Files that do not change a test render: training state, a segmentation head, and PGSR's training exposures."""
 _TEST_EVERY = 8
@@ -162,9 +163,11 @@ def _version(folder: Path, options: Mapping[str, Any], model: Path | None) -> st
 
 def _unsupported(folder: Path, options: Mapping[str, Any]) -> str | None:
     """Forks that need more than the splats save a network with each iteration, or record its options."""
-    files = (path for path in sorted(folder.glob("*/iteration_*/*")) if path.suffix in {".pth", ".pt", ".ckpt"})
-    networks = [path.relative_to(folder).as_posix() for path in files if not _HARMLESS_WEIGHTS.search(path.name)]
-    if signs := [*filter(_DYNAMIC_FILES.search, networks), *sorted(options.keys() & _DYNAMIC_OPTIONS)]:
+    paths = sorted(path for pattern in ("*.*", "*/*.*", "*/iteration_*/*") for path in folder.glob(pattern))
+    files = [path.relative_to(folder) for path in paths if not _HARMLESS_WEIGHTS.search(path.name)]
+    stored = [file.as_posix() for file in files if file.suffix in {*_NETWORK_SUFFIXES, ".npz", ".npy", ".pkl", ".bin"}]
+    networks = [file.as_posix() for file in files if file.suffix in _NETWORK_SUFFIXES and len(file.parts) > 2]
+    if signs := [*filter(_DYNAMIC_FILES.search, stored), *sorted(options.keys() & _DYNAMIC_OPTIONS)]:
         return f"its splats move with time ({signs[0]})"
     return f"its renders also depend on a network ({networks[0]})" if networks else None
 
@@ -232,7 +235,7 @@ def _split(names: list[str], options: Mapping[str, Any], renders: Collection[str
         # So few views have one test view, which is the first by name.
         restarts = [1] if len(renders) <= 1 or names[0] in renders else []
     if len(restarts) != 1:
-        return split
+        return replace(split, undivided_names=names) if held_out and not restarts and len(names) > 1 else split
     test, training = names[: restarts[0]], names[restarts[0] :]
     if len(test) != len(renders) == len(training) and not {*test} & {*renders}:
         # This fork lists its training views first.
