@@ -174,6 +174,11 @@ def _remedy(a: RunScores, b: RunScores, metrics: Sequence[str]) -> str:
         advice = f"Score the renders of both with `splatscore eval --protocol {preset}`"
         alike = [metric for metric in metrics if not differences(a, b, [metric])]
         return advice + (f", or compare only --metrics {','.join(alike)}." if alike else ".")
+    if len({run.result.inputs.get("truth", {}).get("prepared") for run in (a, b) if run.result}) > 1:
+        return (
+            "One was scored against a run's own copy of the ground truth. Give the dataset to both, or score both with "
+            "the trainer's --protocol."
+        )
     if {"surface_protocol", "pose_protocol"} & a.facts.keys():
         return "Score both against the same ground truth, under one protocol."
     return "Score both under one protocol. `splatscore audit` shows what each difference is worth."

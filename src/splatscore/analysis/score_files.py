@@ -24,7 +24,7 @@ from splatscore.protocol.splits import natural_key
 from splatscore.protocol.values import parse_settings
 from splatscore.results.answer import plain
 from splatscore.results.result import ViewScores
-from splatscore.scene.queries import recorded_protocol
+from splatscore.scene.resolve import recorded_protocol
 from splatscore.stats.columns import column_key, is_quality
 from splatscore.stats.run_scores import RunScores
 

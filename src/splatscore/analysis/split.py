@@ -22,8 +22,8 @@ from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import NAMED_SPLITS, in_capture_order, qualified_name, view_sets
 from splatscore.protocol.values import Settings
 from splatscore.results.analysis import Gap, HarderSplit, Overlap, PlacedView, SplitCheck
-from splatscore.scene.queries import split_views
 from splatscore.scene.resolve import RequestedSettings, resolve_run
+from splatscore.scene.views import select_without_run
 from splatscore.stats.columns import resolve_column
 from splatscore.stats.viewpoints import gap_trend, harder_test_set
 
@@ -98,7 +98,7 @@ def _view_sets(dataset: Dataset, protocol: Protocol) -> tuple[str, dict[str, lis
     if protocol.split in {"train", "all"}:
         raise InputError(f"The {protocol.split} views are not held out. Give test, val, a rule or a file as --split.")
     sets = view_sets(dataset, protocol)
-    selection = split_views(dataset, protocol)
+    selection = select_without_run(dataset, protocol)
     if protocol.split not in NAMED_SPLITS:
         held = {view.picture for view in selection.views}
         sets = {

@@ -1,5 +1,6 @@
 """The outcome of an evaluation. Everything that analyses scores reads this and nothing else."""
 
+from collections.abc import KeysView
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,6 +64,10 @@ class Result(Answer):
         if score not in self.mean:
             raise KeyError(f"This result has no {score!r}. It has: {', '.join(self.mean)}.")
         return self.mean[score]
+
+    def keys(self) -> KeysView[str]:
+        """The names of the scores, so that `dict(result)` gives the means."""
+        return self.mean.keys()
 
     def __contains__(self, score: object) -> bool:
         return score in self.mean
