@@ -34,6 +34,8 @@ class Cell:
     commands: Mapping[str, list[str]] = field(default_factory=dict)
     """By stage."""
     protocol: str
+    is_protocol_quoted: bool = False
+    """Whether the protocol is that of the quoted rows, and was not chosen by the user or by a benchmark."""
     axes: Mapping[str, Any]
     """The axes that are set on top of the protocol."""
     metrics: tuple[str, ...]

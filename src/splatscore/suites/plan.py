@@ -34,7 +34,7 @@ def plan_shared_settings(suite: Suite, stages: tuple[str, ...], device: str) -> 
     )
 
 
-def plan_cells(suite: Suite, shared: SharedSettings, default_protocol: str = "standard") -> list[Cell]:
+def plan_cells(suite: Suite, shared: SharedSettings, quoted_protocol: str | None = None) -> list[Cell]:
     """List the cells scene by scene, so that those with the same ground truth are next to each other."""
     check_methods(suite)
     with at_key("datasets"):
@@ -46,13 +46,12 @@ def plan_cells(suite: Suite, shared: SharedSettings, default_protocol: str = "st
     cells = []
     for dataset, scene_set in suite.datasets.items():
         benchmark = benchmark_of(scene_set)
+        chosen = suite.protocol or (benchmark and benchmark.protocol)
         with at_key("protocol"):
-            protocol = checked_protocol(
-                suite.protocol or (benchmark and benchmark.protocol) or default_protocol, shared.folder
-            )
+            protocol = checked_protocol(chosen or quoted_protocol or "standard", shared.folder)
         with at_key("metrics"):
             metrics = image_metrics(suite.metrics, protocol, has_surface=scene_set.surface is not None)
-        cells += [
+        own = [
             _cell(
                 suite, shared, protocol, metrics, {"method": method, "dataset": dataset, "scene": scene, "seed": seed}
             )
@@ -60,6 +59,7 @@ def plan_cells(suite: Suite, shared: SharedSettings, default_protocol: str = "st
             for method in suite.methods
             for seed in seeds[method]
         ]
+        cells += [replace(cell, is_protocol_quoted=True) for cell in own] if quoted_protocol and not chosen else own
     check_distinct(cells)
     return with_neighbours(cells)
 

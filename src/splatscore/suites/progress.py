@@ -61,6 +61,7 @@ class CellProgress:
         self.prediction = only_match(cell.prediction)
         require_finished(self.prediction)
         common = [__version__, self.prediction, cell.truth, cell.options, cell.protocol, cell.axes]
+        common += ["quoted"] if cell.is_protocol_quoted else []
         for name, own in wanted.items():
             step = Step(
                 cell.folder / f"{name}.record.json", shared.folder, [*common, own], cell.folder / _PRODUCTS[name]

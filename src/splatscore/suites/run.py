@@ -50,7 +50,7 @@ def suite(
             files = [stated.quoted] if isinstance(stated.quoted, str) else stated.quoted
             paths = [fill_path(file, {}, shared.folder) for file in files if file]
             quotes = read_quotes(listed(stated.published), paths, findings)
-        cells = plan_cells(stated, shared, shared_protocol(quotes) or "standard")
+        cells = plan_cells(stated, shared, shared_protocol(quotes))
         check_files(cells, shared, local=scheduler is None)
     with _only_one_run(shared.output):
         outcomes = run_cells(cells, shared, scheduler)

@@ -2,11 +2,12 @@
 
 import contextlib
 import logging
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from splatscore.compute.threads import spread
 from splatscore.formats.files import hash_file, json_text, write_atomically
 from splatscore.formats.images import write_png
 from splatscore.formats.runs.detect import find_run
@@ -22,14 +23,18 @@ from splatscore.scene.opening import open_scene
 from splatscore.scene.scene import Scene
 from splatscore.scoring.evaluation import all_extensions
 from splatscore.scoring.loop import Addition, Extension, ScoredView, over_views, score_scenes
+from splatscore.suites.contents import files_below
 from splatscore.suites.costs import model_costs
 from splatscore.suites.progress import CellProgress
+from splatscore.suites.quoted_protocol import settings_for_quotes
 from splatscore.suites.score_inputs import further_inputs, named_inputs
 
 log = logging.getLogger("splatscore")
 
 _SPLATS_AT_ONCE = 8_000_000
 """About 2 GB at SH degree 3. Above it, the open models are scored before another is read."""
+_BYTES_AT_ONCE = 200_000_000
+"""Predictions up to this size on disk are opened together. A compressed model takes up to 20 times that in memory."""
 
 
 @dataclass(frozen=True)
@@ -45,17 +50,17 @@ class _OpenCell:
 
 
 def run_due_steps(cells: Sequence[CellProgress]) -> None:
-    groups: dict[Hashable, list[_OpenCell]] = {}
     for progress in cells:
-        with progress.catching_errors():
-            if "surface" in progress.due:
+        if "surface" in progress.due:
+            with progress.catching_errors():
                 _score_surface(progress)
-            if progress.due:
-                opened = _open(progress)
-                _run_model_steps(opened)
-                if "score" in progress.due:
-                    groups.setdefault(_truth_identity(opened.scene), []).append(opened)
-                del opened
+    groups: dict[Hashable, list[_OpenCell]] = {}
+    for opened in _opened([progress for progress in cells if progress.due]):
+        with opened.progress.catching_errors():
+            _run_model_steps(opened)
+            if "score" in opened.progress.due:
+                groups.setdefault(_truth_identity(opened.scene), []).append(opened)
+        del opened
         if sum(each.splats for group in groups.values() for each in group) > _SPLATS_AT_ONCE:
             while groups:
                 _score_together(groups.popitem()[1])
@@ -63,15 +68,31 @@ def run_due_steps(cells: Sequence[CellProgress]) -> None:
         _score_together(group)
 
 
-def _open(progress: CellProgress) -> _OpenCell:
-    cell, step = progress.cell, next(iter(progress.due.values()))
+def _opened(cells: Sequence[CellProgress]) -> Iterator[_OpenCell]:
+    """Open the cells, and leave out those that fail. Small ones are opened in parallel, and large ones one by one."""
+    size = 0
     # The files are hashed before they are read, so one that changes meanwhile does not count as scored.
-    named = named_inputs(cell, progress.shared, progress.prediction)
-    inputs = step.digests(progress.contents, named)
-    options: dict[str, Any] = {"set": cell.axes, "device": progress.shared.device, **cell.options}
-    scene = open_scene(progress.prediction, cell.truth, cell.protocol, name=cell.method, **options)
-    inputs |= step.digests(progress.contents, further_inputs(scene, named, progress.contents))
-    return _OpenCell(progress, scene, inputs)
+    for progress in cells:
+        with progress.catching_errors():
+            for path in named_inputs(progress.cell, progress.shared, progress.prediction):
+                progress.contents.digest(path)
+            size += sum(status.st_size for status in files_below(progress.prediction).values())
+    cells = [progress for progress in cells if progress.due]
+    yield from filter(None, spread(_open, cells) if size < _BYTES_AT_ONCE else map(_open, cells))
+
+
+def _open(progress: CellProgress) -> _OpenCell | None:
+    cell, step = progress.cell, next(iter(progress.due.values()))
+    with progress.catching_errors():
+        protocol, axes = cell.protocol, dict[str, Any]()
+        if cell.is_protocol_quoted:
+            protocol, axes = settings_for_quotes(protocol, progress.prediction, cell.truth)
+        options: dict[str, Any] = {"set": {**axes, **cell.axes}, "device": progress.shared.device, **cell.options}
+        scene = open_scene(progress.prediction, cell.truth, protocol, name=cell.method, **options)
+        named = named_inputs(cell, progress.shared, progress.prediction)
+        inputs = step.digests(progress.contents, [*named, *further_inputs(scene, named, progress.contents)])
+        return _OpenCell(progress, scene, inputs)
+    return None
 
 
 def _run_model_steps(opened: _OpenCell) -> None:

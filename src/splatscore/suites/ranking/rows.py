@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +28,7 @@ from splatscore.suites.ranking.comparability import (
 from splatscore.suites.ranking.quoted import Quote
 
 _CONFIDENCE = 0.95
+_MISSING_VIEWS = {"missing-images", "missing-views"}
 DATASET_MEAN = ""
 """The scene of a run that gives only its mean over the dataset."""
 
@@ -103,7 +104,7 @@ class DatasetRows:
 
     def findings(self) -> list[Finding]:
         found = _warnings_of(self.dataset.all_runs) + older_version_warnings(self.dataset.all_runs)
-        fix = "Give all methods one ground truth and one protocol. `splatscore audit` shows what a difference is worth."
+        fix = "Give all methods one dataset (--truth), one image size and one protocol."
         for method, reasons in self.apart.items():
             message = f"{method} is not compared. On {some(reasons, 3)}, {next(iter(reasons.values()))}."
             found.append(Finding("not-comparable", "warning", message, fix=fix))
@@ -184,18 +185,10 @@ class DatasetRows:
                 found.append(Note("It is not known whether this mean is over the same scenes."))
             if is_cost(score):
                 continue
-            if (self.quotes or is_form_known(axes, score)) and not all(
-                is_form_known(run.protocol, score) for run in its
-            ):
-                found.append(
-                    Note("Imported from a file that does not state its protocol, so it may not be comparable.")
-                )
-            if len(steps := _iterations(its)) > 1:
-                found.append(Note(f"Its runs are of different iterations, from {steps[0]} to {steps[-1]}."))
-            if len(counts := set(map(len, runs.get(row.method, {}).values()))) > 1:
-                found.append(Note(f"It has from {min(counts)} to {max(counts)} seeds on a scene."))
-            if any(run.held_out is False for run in its):
-                found.append(Note("Scored on views that were trained on."))
+            is_unknown = not all(is_form_known(run.protocol, score) for run in its)
+            if is_unknown and (self.quotes or is_form_known(axes, score)):
+                found.append(Note("Its file does not state its protocol, so it may not be comparable."))
+            found += _notes_on_runs(runs.get(row.method, {}))
         for index, quote in enumerate(self.quotes, len(own)):
             notes[index, score] = list(
                 quote_notes(quote, score, self.dataset.name, self.dataset.scenes, reference, axes)
@@ -231,6 +224,25 @@ def ranked(rows: Sequence[TableRow]) -> list[TableRow]:
         )
         for row, own in zip(rows, signed, strict=True)
     ]
+
+
+def _notes_on_runs(by_scene: ByScene) -> Iterator[Note]:
+    """Yield the footnotes that one method's runs need, whatever the other methods are."""
+    runs = [run for seeds in by_scene.values() for run in seeds]
+    if len(steps := _iterations(runs)) > 1:
+        yield Note(f"Its runs are of different iterations, from {steps[0]} to {steps[-1]}.")
+    if len(counts := set(map(len, by_scene.values()))) > 1:
+        yield Note(f"It has from {min(counts)} to {max(counts)} seeds on a scene.")
+    if partial := dict.fromkeys(run.scene for run in runs if _lacks_views(run)):
+        yield Note(f"Some test views are missing on {some(partial, 3)}.")
+    if any(run.held_out is False for run in runs):
+        yield Note("Scored on views that were trained on.")
+
+
+def _lacks_views(run: RunScores) -> bool:
+    return bool(
+        run.result and any(each.code in _MISSING_VIEWS and each.severity == "warning" for each in run.result.findings)
+    )
 
 
 def _with_notes(row: TableRow, index: int, notes: Mapping[tuple[int, str], Sequence[Note]]) -> TableRow:

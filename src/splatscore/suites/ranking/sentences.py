@@ -9,11 +9,13 @@ from splatscore.analysis.compare import compare
 from splatscore.metrics.registry import label_of
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.protocol.axes import axes_of
 from splatscore.reporting.table import paper_number
 from splatscore.reporting.wording import counted, joined, unit_of
 from splatscore.results.analysis import Comparison, Comparisons
 from splatscore.stats.run_scores import ByScene, RunScores, grouped
 from splatscore.suites.ranking.comparability import lpips_form
+from splatscore.suites.ranking.quoted import Quote
 from splatscore.suites.ranking.rows import DatasetRows
 
 _BASELINES = {"baseline", "base", "vanilla", "3dgs", "inria"}
@@ -25,9 +27,13 @@ def protocol_sentences(tables: Sequence[DatasetRows]) -> str:
     presets = list(dict.fromkeys(run.preset for run in runs if run.preset))
     if not presets:
         return "The scores were imported, and their protocol is not known." if runs else ""
-    is_quoted = any(quote.protocol == presets[0] for table in tables for quote in table.quotes) and len(presets) == 1
-    text = f"Protocol: {joined(presets)}" + (", as in the quoted scores" if is_quoted else "")
     shown = {score for table in tables for score in table.metrics}
+    text = f"Protocol: {joined(presets)}"
+    quotes = [quote for table in tables for quote in table.quotes if quote.protocol]
+    if any(presets == [quote.protocol] for quote in quotes):
+        text += ", as in the quoted scores"
+    elif alike := [quote.protocol for quote in quotes if all(_has_same_metrics(quote, run) for run in runs)]:
+        text += f", with the metrics of {alike[0]} as in the quoted scores"
     borders = {
         _SSIM_BORDERS.get(run.protocol["ssim_border"], "mirror padding")
         for run in runs
@@ -41,8 +47,13 @@ def protocol_sentences(tables: Sequence[DatasetRows]) -> str:
         *([f"meshes fused by the recipe {joined(sorted(recipes))}"] if recipes else []),
     ]
     weighted = [table.dataset.name for table in tables if table.dataset.is_mean_over_views]
-    mean = f" On {joined(weighted)}, the mean is over all images." if weighted else ""
+    where = f" on {joined(weighted)}" if len(weighted) < len(tables) else ""
+    mean = f" The mean{where} is over all images." if weighted else ""
     return text + (f" ({'; '.join(details)})." if details else ".") + mean
+
+
+def _has_same_metrics(quote: Quote, run: RunScores) -> bool:
+    return bool(quote.axes) and all(run.protocol.get(axis) == quote.axes.get(axis) for axis in axes_of("metric"))
 
 
 def significance(

@@ -114,8 +114,12 @@ class ScoringPlan:
         return [run for run in runs if run not in lost]
 
     def cells(
-        self, runs: Sequence[NamedRun], protocol: str, benchmark: Benchmark | None, *, is_stated: bool
+        self, runs: Sequence[NamedRun], protocol: str, benchmark: Benchmark | None, *, is_stated: bool, is_quoted: bool
     ) -> dict[NamedRun, Cell]:
+        """Plan a cell for each run without scores.
+
+        `is_stated` says that the user named the benchmark, and `is_quoted` that the protocol is the quoted rows'.
+        """
         if not (runs := [run for run in runs if run.found.scores is None]):
             return {}
         options, surface = self.options, self.options.get("surface")
@@ -134,6 +138,7 @@ class ScoringPlan:
                 "truth": truth,
                 "prediction": path,
                 "protocol": protocol,
+                "is_protocol_quoted": is_quoted,
                 "axes": (usual if is_stated or not has_size else {}) | flagged,
                 "metrics": metrics,
                 "surface": task,

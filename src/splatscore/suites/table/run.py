@@ -84,10 +84,11 @@ class TableJob:
         cells: dict[NamedRun, Cell] = {}
         for name, runs in by_dataset.items():
             stated = self._stated_benchmark(name)
-            protocol = self.options.get("protocol") or (stated and stated.protocol) or quoted_protocol or "standard"
+            chosen = self.options.get("protocol") or (stated and stated.protocol)
+            protocol, is_quoted = chosen or quoted_protocol or "standard", bool(quoted_protocol and not chosen)
             has_surface = bool(self.options.get("surface"))
             benchmark = stated or _benchmark_like(name, scenes[name], str(protocol), has_surface=has_surface)
-            cells |= self.plan.cells(runs, str(protocol), benchmark, is_stated=stated is not None)
+            cells |= self.plan.cells(runs, str(protocol), benchmark, is_stated=stated is not None, is_quoted=is_quoted)
         if cells:
             methods, count = {run["method"] for run in self.runs}, sum(map(len, scenes.values()))
             found = f"{counted(len(methods), 'method')} on {counted(count, 'scene')}"
