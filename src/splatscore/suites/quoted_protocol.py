@@ -24,6 +24,7 @@ def settings_for_quotes(preset: str, prediction: Path, truth: Path | None) -> tu
             return preset, {}
         # `standard` renders each run as its own trainer does.
         return "standard", {axis: getattr(quoted, axis) for axis in _SCORING_AXES}
-    # Nothing records the background of a Blender scene here, so it is measured.
+    # Without a run, nothing records a Blender scene's background or a model's antialiasing, so they are measured.
     is_blender = truth is not None and (truth / "transforms_test.json").is_file()
-    return preset, dict.fromkeys(BACKGROUNDS, "auto") if is_blender else {}
+    unknown = [*(BACKGROUNDS if is_blender else ()), *(["antialiasing"] if is_model else [])]
+    return preset, dict.fromkeys(unknown, "auto")

@@ -182,9 +182,8 @@ def test_real_runs_of_three_trainers(data, tmp_path):
     }
     for place, name in sources.items():
         shutil.copytree(data / "trainer-runs" / name / "run", tmp_path / "runs" / place)
-        shutil.copytree(
-            data / "trainer-runs" / name / "dataset", tmp_path / "runs" / place.partition("/2")[0] / "dataset"
-        ) if "/2" in place else None
+        if "/2" in place:
+            shutil.copytree(data / "trainer-runs" / name / "dataset", (tmp_path / "runs" / place).parent / "dataset")
     answer = table(tmp_path / "runs", metrics="psnr")
     assert not answer.failed
     alone = evaluate(data / "trainer-runs/inria-2024-can/run", metrics="psnr").mean["psnr"]
@@ -208,3 +207,98 @@ def test_a_folder_with_a_random_name_shows_the_scene_that_its_run_records(tmp_pa
         renders = {view: image + error_of("alpha", scene) for view, image in truth_of(scene).items()}
         write_folder(run / "test/ours_30000/renders", renders)
     assert scores(table(tmp_path, metrics="psnr")) == pytest.approx({("alpha", s): psnr_of("alpha", s) for s in SCENES})
+
+
+def write_runs(folder, errors):
+    """Write Inria runs. Each key is a run's path and its scene, and each value its error in levels."""
+    for (path, scene), error in errors.items():
+        write_cfg_args(folder / path, f"/data/{scene}")
+        write_folder(folder / path / "test/ours_30000/gt", truth_of(scene))
+        renders = {view: image + error for view, image in truth_of(scene).items()}
+        write_folder(folder / path / "test/ours_30000/renders", renders)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("path", "methods", "names"),
+    [
+        ("{dataset}_{scene}_{method}", ["base", "ours"], None),
+        ("2024-05-0{day}/1{day}-30-00/{method}_{scene}", ["base", "ours"], None),
+        ("{method}/{scene}_2024-05-0{day}", ["base", "ours"], None),
+        ("{method}/{scene}_171400000{day}", ["base", "ours"], None),
+        ("{method}/{scene}", ["reference", "ours"], None),
+        ("{method}/{scene}", ["run1", "run2"], None),
+        ("{method}/{scene}", ["0", "1"], None),
+        ("{method}/{scene}", ["2024-05-01", "2024-05-02"], ["runs 2024-05-01", "runs 2024-05-02"]),
+    ],
+)
+def test_dates_numbers_and_datasets_in_names(tmp_path, path, methods, names):
+    errors, right = {}, {}
+    for day, (index, scene) in enumerate(itertools.product(range(2), ["garden", "room"]), 1):
+        errors[path.format(dataset="360_v2", method=methods[index], scene=scene, day=day), scene] = day
+        right[(names or methods)[index], scene] = 20 * np.log10(255 / day)
+    assert scores(table(write_runs(tmp_path / "runs", errors), metrics="psnr")) == pytest.approx(right)
+
+
+def test_logs_links_and_the_cache_are_not_runs(tmp_path):
+    runs = write_tree(tmp_path / "runs", "{method}/{scene}/seed{seed}", "gt/{scene}", seeds=(0, 1))
+    files = {"logs/loss.csv": "step,psnr\n1,5\n2,6\n", "summary/all.csv": "method,scene,psnr\nalpha,hall,9\n"}
+    for name, text in files.items():
+        (runs / name).parent.mkdir()
+        (runs / name).write_text(text)
+    (runs / "alpha/hall/latest").symlink_to("seed1")
+    for folder in runs, runs / "alpha/hall/seed0":
+        (folder / "loop").symlink_to("loop")
+    for sources in [runs], [runs, runs / "summary/all.csv"]:
+        assert scores(table(*sources, metrics="psnr", cache=runs / "cache")) == expected((0, 1))
+
+
+def test_a_folder_named_color_hides_no_method(tmp_path):
+    for error, name in enumerate(["gt", "color", "base", "ours"]):
+        write_folder(tmp_path / "garden" / name, {view: image + error for view, image in truth_of("hall").items()})
+    assert {row.method: row.rank["psnr"] for row in table(tmp_path, metrics="psnr").rows} == {
+        "color": 1,
+        "base": 2,
+        "ours": 3,
+    }
+
+
+def test_a_second_try_is_not_another_scene(tmp_path):
+    runs = {(f"{method}/{scene}", scene): 2 for method in ("base", "ours") for scene in SCENES}
+    answer = table(write_runs(tmp_path, runs | {("ours/hall_retry", "hall"): 3}), metrics="psnr")
+    assert {row.method: row.missing for row in answer.rows} == {"base": [], "ours": [], "ours/retry": ["old_mill"]}
+
+
+def test_a_pattern_need_not_name_the_seed(tmp_path):
+    write_tree(tmp_path, "{method}/{scene}_seed{seed}/renders", "{method}/{scene}_seed{seed}/gt", seeds=(0, 1))
+    assert scores(table(tmp_path / "{method}/{scene}", metrics="psnr")) == expected((0, 1))
+
+
+def test_a_half_written_run_is_the_one_that_is_not_ranked(tmp_path):
+    write_tree(tmp_path, "{method}/{scene}/renders", "{method}/{scene}/gt")
+    for image in (tmp_path / "alpha/hall").glob("*/00001.png"):
+        image.unlink()
+    assert [row.rank for row in table(tmp_path, metrics="psnr").rows] == [{}, {"psnr": 1}]
+
+
+def test_a_newer_run_that_failed_is_reported(tmp_path):
+    write_runs(tmp_path, {("ours/hall/2024-05-01_120000", "hall"): 2})
+    write_cfg_args(tmp_path / "ours/hall/2024-05-02_120000", "/data/hall")
+    (finding,) = (each for each in table(tmp_path, metrics="psnr").findings if each.code == "newer-runs")
+    assert "2024-05-02_120000" in finding.message
+
+
+def test_a_table_of_costs_is_joined_to_every_seed(tmp_path):
+    runs = write_tree(tmp_path / "runs", "{method}/{scene}/seed{seed}", "gt/{scene}", seeds=(0, 1))
+    (tmp_path / "times.csv").write_text("method,scene,train_min\nalpha,hall,10\nalpha,old_mill,20\n")
+    answer = table(runs, tmp_path / "times.csv", metrics="psnr")
+    assert scores(answer) == expected((0, 1))
+    assert (answer.rows[0].mean["train_seconds"], answer.rows[0].seeds) == (900, 2)
+
+
+def test_no_file_among_the_runs_is_replaced(tmp_path):
+    write_tree(tmp_path, "{method}/{scene}/renders", "{method}/{scene}/gt")
+    (file := tmp_path / "alpha/hall/results.json").write_text('{"psnr": 1}')
+    with pytest.raises(InputError, match="never overwritten"):
+        table(tmp_path, metrics="psnr", output=file)
+    assert file.read_text() == '{"psnr": 1}'

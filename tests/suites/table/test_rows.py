@@ -176,10 +176,11 @@ def test_checkpoints_get_the_image_size_of_their_benchmark(tmp_path):
     )
 
 
-def test_scannetpp_is_averaged_over_images(tmp_path):
+@pytest.mark.parametrize("option", ["benchmark", "protocol"])
+def test_scannetpp_is_averaged_over_images(tmp_path, option):
     write_project(tmp_path, scenes=["a"], views=1)
     write_project(tmp_path, scenes=["b"], views=3)
-    answer = table(tmp_path / "renders/base", truth=tmp_path / "truth", benchmark="scannetpp", metrics="psnr")
+    answer = table(tmp_path / "renders/base", truth=tmp_path / "truth", metrics="psnr", **{option: "scannetpp"})
     views = [view.scores["psnr"] for run in answer.runs for view in load_result(run.result).views]
     assert (len(views), answer.rows[0].mean["psnr"]) == (4, pytest.approx(statistics.mean(views)))
 
@@ -365,8 +366,43 @@ def test_dycheck_is_scored_at_half_size_on_its_validation_views(tmp_path):
     for name, content in files.items():
         (scene / f"{name}.json").write_text(json.dumps(content))
     write_folder(tmp_path / "runs/ours/apple", {names[1]: textured(1, 48, 64)})
-    answer = table(tmp_path / "runs", truth=tmp_path / "data", benchmark="dycheck", metrics="psnr")
+    answer = table(tmp_path / "runs", truth=tmp_path / "data", protocol="dycheck", metrics="psnr")
     assert answer.rows[0].scenes["apple"] == pytest.approx(
         evaluate(textured(1, 48, 64), textured(0, 48, 64), metrics="psnr").mean
     )
     assert answer.datasets[0].notes == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["splatfacto-lego", "gsplat-1.5-can-antialiased"])
+def test_quoted_rows_change_the_metrics_and_not_how_a_model_is_rendered(data, tmp_path, name):
+    run, file = data / "trainer-runs" / name / "run", tmp_path / "papers.csv"
+    file.write_text("method,protocol,psnr,ssim\n3DGS,inria-2023,20,0.8\n")
+    answer = table(run, quoted=file, metrics="psnr,ssim")
+    alone = evaluate(run, metrics="psnr,ssim", set="ssim_border=zero").mean
+    assert {score: answer.rows[0].mean[score] for score in alone} == pytest.approx(alone, abs=1e-4)
+    assert "with the metrics of inria-2023" in answer.protocol
+
+
+@pytest.mark.slow
+def test_a_checkpoint_that_was_trained_on_white_stays_on_white_beside_quoted_rows(data, tmp_path):
+    folder = data / "trainer-runs/inria-2023-lego"
+    shutil.copy(max(folder.rglob("point_cloud.ply")), tmp_path / "lego.ply")
+    answer = table(tmp_path, truth=folder / "dataset", published="3dgs", metrics="psnr")
+    assert answer.rows[0].mean["psnr"] == pytest.approx(evaluate(folder / "run", metrics="psnr").mean["psnr"], abs=1e-3)
+
+
+def test_a_quoted_mean_without_a_dataset_is_not_copied_to_every_dataset(tmp_path):
+    (tmp_path / "papers.csv").write_text("method,psnr\nZip-NeRF,28.54\n")
+    with pytest.raises(InputError, match="Add a column `dataset`"):
+        table(rows_of([*SEVEN, "truck", "train"]), quoted=tmp_path / "papers.csv")
+
+
+def test_unequal_numbers_of_seeds_are_footnoted():
+    answer = table([*rows_of("ab", seed=0), *rows_of("a", seed=1)])
+    assert answer.rows[0].notes["psnr"] == ["It has from 1 to 2 seeds on a scene."]
+
+
+def test_the_short_names_of_tum_scenes_are_known():
+    (dataset,) = table(rows_of(["fr1_desk", "fr2_xyz", "fr3_office"]), benchmark="tum-monogs").datasets
+    assert (dataset.title, len(dataset.scenes)) == ("TUM RGB-D (3 scenes)", 3)
