@@ -17,7 +17,7 @@ from splatscore.protocol.benchmark_presets import BENCHMARK_PRESETS
 from splatscore.protocol.presets import BACKGROUNDS, all_presets
 from splatscore.protocol.values import choices_of, format_value
 from splatscore.scene.irrelevant import ViewFacts, irrelevant_axes
-from splatscore.scene.opening import flagged_axes
+from splatscore.scene.resolve import flagged_axes
 from splatscore.scene.scene import Scene
 
 Change = tuple[str, Any]

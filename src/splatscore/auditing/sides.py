@@ -10,11 +10,12 @@ from splatscore.formats.files import PathLike
 from splatscore.formats.splats.detect import read_splats
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
-from splatscore.scene.contents import ReadModel
 from splatscore.scene.identify import is_model
 from splatscore.scene.irrelevant import SIZE_AXES, VIEW_AXES
-from splatscore.scene.opening import SceneOptions, flagged_axes, inputs_of, open_scene
+from splatscore.scene.opening import SceneOptions, inputs_of, open_scene
+from splatscore.scene.resolve import flagged_axes
 from splatscore.scene.scene import Scene
+from splatscore.scene.source import ReadModel
 
 ProtocolName = PathLike | Protocol
 HELD_AXES = {"split": VIEW_AXES, "undistort": ("undistort",), "resolution": SIZE_AXES}
