@@ -1,10 +1,13 @@
 """`psnr`, `ssim`, `lpips` and `Evaluator`."""
 
+import copy
 import gc
+import multiprocessing
 import pickle
 import weakref
 
 import numpy as np
+import PIL.Image
 import pytest
 
 import splatscore
@@ -128,6 +131,78 @@ def test_merged_processes_give_the_result_of_one(is_named):
     assert merged.compute().to_dict() == scored(0, 1, 2, 3).compute().to_dict()
 
 
+def largest_error(render, truth):
+    return abs(render - truth).max()
+
+
+def scored_in_worker(meter, index):
+    meter(RENDER[index], TRUTH[index], name=NAMES[index])
+    return meter.compute() if index % 2 else meter
+
+
+@pytest.mark.slow
+def test_workers_update_a_pickled_evaluator_and_their_results_merge():
+    metrics = ["psnr", splatscore.Metric("largest", largest_error, higher_is_better=False)]
+    meter = Evaluator("gsplat", metrics)
+    with multiprocessing.get_context("spawn").Pool(2) as pool:
+        parts = pool.starmap(scored_in_worker, [(meter, index) for index in range(4)])
+    meter.update(RENDER, TRUTH, name=NAMES)
+    assert Evaluator().merge(parts).compute().to_dict() == meter.compute().to_dict()
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda meter: pickle.loads(pickle.dumps(meter))])
+def test_a_copy_goes_on_alone_and_shared_views_count_once(duplicate):
+    meter = Evaluator(metrics="psnr")
+    meter.update(RENDER[0], TRUTH[0])
+    twin = duplicate(meter)
+    twin.update(RENDER[1:], TRUTH[1:])
+    assert meter.compute()["psnr"] == pytest.approx(plain_psnr(RENDER[0], TRUTH[0]))
+    merged = meter.merge([duplicate(meter), twin.compute()]).compute()
+    assert merged["psnr"] == pytest.approx(np.mean(list(map(plain_psnr, RENDER, TRUTH))))
+
+
+def test_a_lambda_survives_a_copy_and_its_scores_survive_a_pickle():
+    meter = Evaluator(metrics=splatscore.Metric("red", lambda x, y: x[0, 0, 0], higher_is_better=False))
+    assert copy.deepcopy(meter).update(RENDER[0], TRUTH[0]) == meter.update(RENDER[0], TRUTH[0])
+    received = pickle.loads(pickle.dumps(meter))
+    assert received.compute()["red"] == pytest.approx(RENDER[0, 0, 0, 0] / 255)
+    with pytest.raises(InputError, match="could not be pickled"):
+        received.update(RENDER[1], TRUTH[1])
+
+
+def test_reset_forgets_a_measured_background():
+    meter = Evaluator(metrics="psnr")
+    for level in 255, 0:
+        render, flattened = RENDER[0].copy(), TRUTH[0].copy()
+        render[:, :10] = flattened[:, :10] = level
+        meter.reset()
+        assert meter.update(render, with_hole(TRUTH[0]))["psnr"] == pytest.approx(plain_psnr(render, flattened))
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_numbers_name_views_and_show_that_a_batch_is_grey(count):
+    render, truth = RENDER[:count, ..., 0], TRUTH[:count, ..., 0]
+    meter = Evaluator(metrics="psnr")
+    meter.update(render, truth, name=np.arange(5, 5 + count)[:, None])
+    scores = {view.name: view.scores["psnr"] for view in meter.compute().views}
+    assert scores == pytest.approx({str(5 + i): plain_psnr(render[i], truth[i]) for i in range(count)})
+
+
+@pytest.mark.parametrize("views", [0, slice(0, 1), slice(0, 3)], ids=["image", "batch-of-1", "batch-of-3"])
+def test_a_mask_chooses_the_pixels(views):
+    masks = np.random.default_rng(0).random(TRUTH.shape[:3]) > 0.5
+    each = np.array([plain_psnr(x[mask], y[mask]) for x, y, mask in zip(RENDER, TRUTH, masks, strict=True)])
+    value = splatscore.psnr(RENDER[views], TRUTH[views], set="mask=weighted", truth_mask=masks[views])
+    assert value == pytest.approx(each[views].mean())
+
+
+def test_two_files_are_scored(tmp_path):
+    for name, image in ("render", RENDER[0]), ("truth", TRUTH[0]):
+        PIL.Image.fromarray(image).save(tmp_path / f"{name}.png")
+    value = splatscore.psnr(tmp_path / "render.png", str(tmp_path / "truth.png"))
+    assert value == pytest.approx(plain_psnr(RENDER[0], TRUTH[0]))
+
+
 def test_unlike_evaluators_are_not_merged():
     meters = [Evaluator(protocol, "psnr") for protocol in ("standard", "gsplat", "standard")]
     for meter, index in zip(meters, (0, 0, 1), strict=True):
@@ -145,7 +220,13 @@ def test_unlike_evaluators_are_not_merged():
         (lambda: splatscore.psnr(RENDER[0, :20], TRUTH[0]), "×20"),
         (lambda: splatscore.psnr(np.float32(RENDER[0]), TRUTH[0]), "255"),
         (lambda: splatscore.psnr(RENDER[0], TRUTH[0], "gsplt"), "Did you mean gsplat"),
-        (lambda: Evaluator(metric="psnr"), "Did you mean metrics"),
+        (lambda: Evaluator(metric="psnr"), r"Did you mean metrics\?"),
+        (lambda: Evaluator(background="pale"), "pale"),
+        (lambda: Evaluator(["psnr"]), "metrics="),
+        (lambda: Evaluator(quantiser="none"), "set="),
+        (lambda: Evaluator().merge(splatscore.evaluate(RENDER, TRUTH, metrics="psnr")), "Result cannot be merged"),
+        (lambda: splatscore.psnr(RENDER, TRUTH, data_range=255), "range of integers"),
+        (lambda: splatscore.psnr(RENDER, TRUTH, truth_mask=TRUTH[..., 0] > 9), "uses no mask"),
         (lambda: splatscore.evaluate(RENDER, TRUTH, metric="psnr"), "Did you mean metrics"),
         (lambda: Evaluator(metrics="psnr").update(RENDER, TRUTH, name="a"), "4 images and 1 different names"),
     ],

@@ -42,11 +42,12 @@ def test_an_answer_can_be_saved_later(model, tmp_path):
 
 
 @pytest.mark.parametrize("truth", ["scene", "scene/transforms_test.json", "link/transforms_test.json"])
-@pytest.mark.parametrize("target", ["scene/transforms_train.json", "link/parts.csv", "scene/README.md"])
+@pytest.mark.parametrize("target", ["scene/transforms_train.json", "link/parts.csv", "scene/README.md", "scene/a.md"])
 def test_no_file_of_a_dataset_is_replaced_however_it_is_named(model, tmp_path, truth, target):
     (tmp_path / "link").symlink_to(tmp_path / "scene")
     (tmp_path / "scene/parts.csv").write_text("id,name\n1,wheel\n")
     (tmp_path / "scene/README.md").write_text("The scene.")
+    (tmp_path / "scene/a.md").write_text("How the scene was captured.")
     before = (tmp_path / target).read_bytes()
     with pytest.raises(InputError, match="never overwritten"):
         evaluate(model, truth, output=tmp_path / target)
@@ -67,6 +68,20 @@ def test_a_rerun_replaces_its_own_output_in_a_dataset(model, tmp_path, name):
     for candidate in results[1:]:
         splatscore.compare(results[0], candidate, output=tmp_path / "scene" / name)
     assert "run3" in (tmp_path / "scene" / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("marker", ["traj.txt", "groundtruth.txt", "train_test_lists.json", "ObsMask"])
+def test_the_datasets_of_benchmarks_are_protected(model, tmp_path, marker):
+    (tmp_path / "data").mkdir()
+    for name in marker, "scores.csv":
+        (tmp_path / "data" / name).write_text("1")
+    with pytest.raises(InputError, match="belongs to"):
+        splatscore.protocols(output=tmp_path / "data/scores.csv")
+
+
+def test_a_new_file_does_not_hide_a_datasets_cameras(model, tmp_path):
+    with pytest.raises(InputError, match="read as the dataset's cameras"):
+        evaluate(model, output=tmp_path / "scene/transforms.json")
 
 
 def test_an_unrelated_file_is_replaced(model, tmp_path):

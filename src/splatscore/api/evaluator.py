@@ -1,21 +1,36 @@
 """Scores of images in memory: `psnr`, `ssim` and `lpips` for one call, and `Evaluator` for a training loop."""
 
+import copy
+import dataclasses
 import functools
+import os
 import threading
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from splatscore.formats.files import PathLike
 from splatscore.formats.protocol_file import find_protocol
 from splatscore.metrics.means import summarise
 from splatscore.metrics.metric import Metric
-from splatscore.metrics.registry import learn_metrics, resolve_metrics, user_descriptions
+from splatscore.metrics.registry import resolve_metrics
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.protocol.axes import Protocol
 from splatscore.results.result import Result
-from splatscore.scoring.incremental import PairScorer, ScoreSheet, paired_images
+from splatscore.scene.options import SceneOptions
+from splatscore.scene.resolve import flagged_axes
+from splatscore.scoring.incremental import PairScorer, paired_images
+from splatscore.scoring.score_sheet import ScoreSheet
 
 _OPTIONS = ("background", "set", "resolution", "device", "name")
+_ADVICE = {
+    "data_range": "Floats must be in [0, 1], and the range of integers follows from their type.",
+    "normalize": "Give images in [0, 1]. The protocol decides which range LPIPS receives.",
+    "net": "The protocol chooses the network of LPIPS. To change it, pass set='lpips_net=alex'.",
+    "net_type": "The protocol chooses the network of LPIPS. To change it, pass set='lpips_net=alex'.",
+    "reduction": "A batch gives the mean. For each image's score, read Evaluator.compute().views.",
+    "mask": "Give masks as truth_mask=, to psnr, ssim, lpips or Evaluator.update.",
+}
+"""What to do in place of the keywords of torchmetrics, scikit-image and the lpips package."""
 
 
 class Evaluator:
@@ -36,66 +51,76 @@ class Evaluator:
         weights: PathLike | None = None,
         **options: Any,
     ) -> None:
+        if not isinstance(protocol, str | os.PathLike | Protocol):
+            raise InputError("The first argument of Evaluator is the protocol. Give the metrics as metrics=[...].")
         preset, _ = find_protocol(protocol)
         chosen = resolve_metrics(preset.metrics if metrics is None else metrics)
-        self._pairs: PairScorer | None = PairScorer(protocol, chosen, weights, _checked(options))
-        self._descriptions = user_descriptions(metric.name for metric in self._pairs.metrics)
+        self._pairs = PairScorer(protocol, chosen, weights, _checked(options, "metrics"))
         self._sheet = ScoreSheet()
 
-    def update(self, render: Any, ground_truth: Any, name: str | Iterable[str] | None = None) -> dict[str, float]:
-        """Score one image or a batch, and return its mean scores.
+    def update(self, render: Any, ground_truth: Any, name: Any = None, *, truth_mask: Any = None) -> dict[str, float]:
+        """Score one image or a batch, and return its mean scores. Calling the evaluator does the same.
 
-        `name` is one name for each image. Views without names are numbered in the order of their arrival.
+        `name` is one name or number for each image. Views without names are numbered in the order of their arrival.
+        `truth_mask` is one (H, W) mask for each image, for a protocol that uses masks.
         """
-        if self._pairs is None:
-            raise InputError("This evaluator was pickled, so it holds only scores. Merge it into a new Evaluator.")
-        names = None if name is None else [str(each) for each in (name if _is_list(name) else [name])]
-        renders, truths = paired_images(render, ground_truth, names)
-        is_named = names is not None or isinstance(render, Mapping) or isinstance(ground_truth, Mapping)
+        renders, truths = paired_images(render, ground_truth, None if name is None else _names(name))
+        is_named = name is not None or isinstance(render, Mapping) or isinstance(ground_truth, Mapping)
         if is_named and (repeated := truths.keys() & self._sheet.named.keys()):
             raise InputError(f"The view {min(repeated)!r} has been scored already. Call reset() to start again.")
-        outcomes = self._pairs.score(renders, truths)
-        batch = ScoreSheet(self._pairs.scene, self._pairs.knows_background)
-        if is_named:
-            batch.named = {outcome.scores.name: outcome for outcome in outcomes}
-        else:
-            batch.unnamed = list(outcomes)
-        self._sheet.merge(batch)
+        outcomes = self._pairs.score(renders, truths, truth_mask)
+        self._sheet.merge(ScoreSheet.of(self._pairs, outcomes, is_named=is_named))
         return summarise([outcome.scores for outcome in outcomes], self._pairs.scorer.protocol)
+
+    __call__ = update
 
     def compute(self) -> Result:
         """The result of all the views since the last `reset`, with its signature."""
-        learn_metrics(self._descriptions)
-        return self._sheet.result()
+        result = self._sheet.result()
+        # Merging needs the hash of each view, which is not part of the result format.
+        vars(result)["_sheet"] = self._sheet.copy()
+        return result
 
     def reset(self) -> None:
-        """Forget the views, to start the next evaluation."""
+        """Forget the views and any background that was taken from them, to start the next evaluation."""
         self._sheet = ScoreSheet()
+        self._pairs.forget_background()
 
-    def merge(self, *others: "Evaluator | Iterable[Evaluator]") -> "Evaluator":
-        """Add the views of other evaluators, such as those that `all_gather_object` collects. Returns this one.
+    def merge(self, *others: "Evaluator | Result | Iterable[Evaluator | Result]") -> "Evaluator":
+        """Add the views of other evaluators, or of the results that they computed. Returns this evaluator.
 
-        A named view that several of them scored counts once.
+        A named view that several of them scored counts once, and so do this evaluator's own views.
         """
-        merged = ScoreSheet()
-        merged.merge(self._sheet)
+        merged = self._sheet.copy()
         for given in others:
-            for other in [given] if isinstance(given, Evaluator) else given:
-                if not isinstance(other, Evaluator):
-                    raise InputError(f"Only an Evaluator can be merged, and this is a {type(other).__name__}.")
-                merged.merge(other._sheet)
+            for other in given if isinstance(given, Iterable) else [given]:
+                if not isinstance(sheet := getattr(other, "_sheet", None), ScoreSheet):
+                    raise InputError(
+                        f"This {type(other).__name__} cannot be merged. Give an Evaluator, or the result of its "
+                        "compute(). To move either between processes, use pickle and not JSON."
+                    )
+                merged.merge(sheet)
         self._sheet = merged
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_pairs": None}
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Evaluator":
+        """The copy has scores of its own. It shares the metrics, which may hold large networks."""
+        twin = copy.copy(self)
+        twin._pairs, twin._sheet = dataclasses.replace(self._pairs), self._sheet.copy()
+        return twin
+
+    def __repr__(self) -> str:
+        metrics = ",".join(metric.name for metric in self._pairs.metrics)
+        views = len(self._sheet.named) + len(self._sheet.unnamed)
+        return f"Evaluator(protocol={self._pairs.protocol!r}, metrics={metrics!r}, views={views})"
 
 
 def psnr(render: Any, ground_truth: Any, protocol: PathLike | Protocol = "standard", **options: Any) -> float:
     """Peak signal-to-noise ratio in dB. Higher is better, and identical images give infinity.
 
-    The images are arrays, tensors or Pillow images, with their channels first or last. Values are `uint8`, `uint16`,
-    or floats where white is 1. A batch gives the mean over its images. The options are those of `Evaluator`.
+    The images are files, arrays, tensors or Pillow images, with their channels first or last. Values are `uint8`,
+    `uint16`, or floats where white is 1. A batch gives the mean over its images. The options are those of
+    `Evaluator`, and `truth_mask` as its `update` takes it.
     """
     return _score("psnr", render, ground_truth, protocol, options)
 
@@ -111,19 +136,18 @@ def lpips(render: Any, ground_truth: Any, protocol: PathLike | Protocol = "stand
 
 
 def _score(metric: str, render: Any, truth: Any, protocol: PathLike | Protocol, options: dict[str, Any]) -> float:
-    weights = options.pop("weights", None)
+    weights, masks = options.pop("weights", None), options.pop("truth_mask", None)
     # A TOML file may change between two calls, so only a preset or a `Protocol` is remembered.
     if options or str(protocol).lower().endswith(".toml"):
-        pairs = PairScorer(protocol, resolve_metrics(metric), weights, _checked(options))
+        pairs = PairScorer(protocol, resolve_metrics(metric), weights, _checked(options, "truth_mask"))
     else:
         key = protocol if isinstance(protocol, Protocol) else str(protocol)
         pairs = _remembered_scorer(metric, key, weights, threading.get_ident())
     try:
-        return pairs.mean(*paired_images(render, truth))[metric]
+        outcomes = pairs.score(*paired_images(render, truth), masks)
+        return summarise([outcome.scores for outcome in outcomes], pairs.scorer.protocol)[metric]
     finally:
-        if pairs.knows_background:
-            # The next call is independent of this one, and must find its own background.
-            pairs.scene, pairs.knows_background = None, False
+        pairs.forget_background()
 
 
 @functools.lru_cache(maxsize=32)
@@ -132,11 +156,21 @@ def _remembered_scorer(metric: str, protocol: str | Protocol, weights: PathLike 
     return PairScorer(protocol, resolve_metrics(metric), weights)
 
 
-def _checked(options: dict[str, Any]) -> dict[str, Any]:
-    if unknown := options.keys() - {*_OPTIONS}:
-        raise unknown_name("option", min(unknown), ["protocol", "metrics", "weights", *_OPTIONS])
+def _checked(options: dict[str, Any], own_keyword: str) -> dict[str, Any]:
+    """Refuse a wrong option now, and not at the first evaluation, which may come after an hour of training."""
+    if unknown := min(options.keys() - {*_OPTIONS}, default=None):
+        if unknown in _ADVICE:
+            raise InputError(f"There is no option {unknown!r}. {_ADVICE[unknown]}")
+        if hasattr(Protocol(), unknown):
+            raise InputError(f"{unknown} is an axis of the protocol. Pass set={{{unknown!r}: ...}}.")
+        raise unknown_name("option", unknown, ["protocol", own_keyword, "weights", *_OPTIONS])
+    flagged_axes(cast(SceneOptions, options))
     return options
 
 
-def _is_list(name: Any) -> bool:
-    return isinstance(name, Iterable) and not isinstance(name, str) and getattr(name, "ndim", 1) > 0
+def _names(given: Any) -> list[str]:
+    # As text, a tensor includes its device, so one view would have another name in each process.
+    given = given.tolist() if hasattr(given, "tolist") else given
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return [name for each in given for name in _names(each)]
+    return [str(given)]

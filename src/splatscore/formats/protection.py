@@ -13,10 +13,12 @@ from splatscore.formats.files import PathLike, check_writable, hash_file, readin
 from splatscore.formats.runs.detect import is_run
 from splatscore.model.errors import InputError
 
+_CAMERA_FILES = ("transforms.json", "transforms_train.json", "transforms_val.json", "transforms_test.json")
 _DATASET_MARKERS = (
-    *("transforms.json", "transforms_train.json", "transforms_val.json", "transforms_test.json"),
+    *_CAMERA_FILES,
     *("sparse/0", "sparse/cameras.bin", "sparse/cameras.txt", "cameras.bin", "cameras.txt", "colmap/sparse"),
     *("dense/sparse", "poses_bounds.npy", "cameras.npz", "cameras_sphere.npz", "cameras.json", "scene.json"),
+    *("train_test_lists.json", "traj.txt", "groundtruth.txt", "ObsMask", "Points/stl"),
 )
 _DOCUMENT_SUFFIXES = {".md", ".markdown", ".tex", ".html", ".htm", ".pdf"}
 _DATASET_DOCUMENTS = ("readme", "license", "licence")
@@ -40,11 +42,13 @@ class Protection:
         """Refuse an output that cannot be written, or that would replace a protected file."""
         check_writable(output)
         target = Path(output)
+        if target.name in _CAMERA_FILES and not target.exists() and _holds_data(target.absolute().parent):
+            raise InputError(f"{output}: a file of this name would be read as the dataset's cameras. Choose another.")
         if not (target.is_file() and target.stat().st_size):
             return
         if any(target.samefile(given) for given in self._inputs):
             raise InputError(f"{output}: this is one of the inputs, which are never overwritten. Choose another name.")
-        if (owner := self._owner_of(target)) and not self._is_earlier_output(target):
+        if (owner := self._owner_of(target)) and not self._is_earlier_output(target, owner):
             raise InputError(
                 f"{output}: this file belongs to {owner}. Inputs, datasets and runs are never overwritten. "
                 "Choose another name."
@@ -78,11 +82,13 @@ class Protection:
                 return folder
         return None
 
-    def _is_earlier_output(self, file: Path) -> bool:
-        if file.suffix.lower() in _DOCUMENT_SUFFIXES and not file.name.lower().startswith(_DATASET_DOCUMENTS):
-            return True
+    def _is_earlier_output(self, file: Path, owner: Path) -> bool:
         with reading(file, "a file"), file.open("rb") as opened:
             start = opened.read(1 << 16)
+        is_document = file.suffix.lower() in _DOCUMENT_SUFFIXES and not file.name.lower().startswith(_DATASET_DOCUMENTS)
+        # A folder of results may hold a paper's tables. In a dataset or a run, a document must show that it is ours.
+        if is_document and (not _holds_data(owner) or b'name="generator" content="splatscore' in start):
+            return True
         is_result_table = start.startswith(b"view,") and b",signature" in start.partition(b"\n")[0]
         return is_result_table or b'"format": "splatscore-' in start or _record_key(file) in self._recorded
 

@@ -17,7 +17,12 @@ class UnavailableError(InputError):
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a mistyped name, which offers the nearest valid ones."""
     choices = list(known)
-    nearest = difflib.get_close_matches(name, choices, n=3, cutoff=0.5)
+    similarity = {
+        choice: difflib.SequenceMatcher(None, choice, name).ratio()
+        for choice in difflib.get_close_matches(name, choices, n=3, cutoff=0.5)
+    }
+    # Beside a close match, a distant one only distracts.
+    nearest = [choice for choice, ratio in similarity.items() if ratio >= max(similarity.values()) - 0.15]
     hint = f"Did you mean {' or '.join(nearest)}? " if nearest else ""
     return InputError(f"Unknown {kind} {name!r}. {hint}Choose from: {', '.join(choices)}.")
 

@@ -1,24 +1,27 @@
 """Scoring images in memory as they arrive, without keeping them."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
+import os
+import pickle
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from splatscore.formats.arrays import pictures_in_memory, shape_of
 from splatscore.formats.files import PathLike
-from splatscore.metrics.means import summarise
+from splatscore.formats.images import read_image
+from splatscore.formats.masks import with_truth_masks
 from splatscore.metrics.metric import Metric
+from splatscore.metrics.registry import built_in_metrics
 from splatscore.metrics.scorer import Scorer
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
-from splatscore.protocol.axes import Protocol, differing_axes
-from splatscore.results.result import Result
+from splatscore.protocol.axes import Protocol
 from splatscore.scene.opening import open_scene
 from splatscore.scene.predictions import SavedRenders
 from splatscore.scene.scene import Scene
-from splatscore.scoring.loop import ViewOutcome, assemble_result, score_views
+from splatscore.scoring.loop import ViewOutcome, score_views
 
 
 @dataclass(eq=False)
@@ -37,9 +40,16 @@ class PairScorer:
     @functools.cached_property
     def scorer(self) -> Scorer:
         assert self.scene
+        if lost := [metric.name for metric in self.metrics if not metric.scores_images]:
+            raise InputError(
+                f"The function of the metric {lost[0]} could not be pickled, so this evaluator can only be merged or "
+                "computed. Define the function at the top level of a module, or make the Evaluator in this process."
+            )
         return Scorer(self.scene.protocol, self.metrics, weights=self.weights, operations=self.scene.device.operations)
 
-    def score(self, renders: Mapping[str, Picture], truths: Mapping[str, Picture]) -> Sequence[ViewOutcome]:
+    def score(
+        self, renders: Mapping[str, Picture], truths: Mapping[str, Picture], masks: Any = None
+    ) -> Sequence[ViewOutcome]:
         """Both mappings have the same names."""
         shapes = [(shape_of(renders[name]), shape_of(truths[name])) for name in truths]
         has_alpha = any(shape[2] == 4 for pair in shapes for shape in pair)
@@ -47,15 +57,31 @@ class PairScorer:
             self._open(renders, truths, has_alpha)
         assert self.scene
         views = [View(name=name, picture=picture) for name, picture in truths.items()]
+        if masks is not None:
+            if self.scene.protocol.mask == "none":
+                raise InputError(
+                    "The protocol uses no mask, so truth_mask would change nothing. Pass set='mask=weighted' to score "
+                    "only the pixels in the mask, or choose a benchmark's protocol, such as 'dycheck'."
+                )
+            views = with_truth_masks(views, masks)
         # A preset's size cap is for a dataset's photos. A pair of equal size has already been through it.
         is_sized = self.scene.protocol.downscale == 1 and all(render[:2] == truth[:2] for render, truth in shapes)
         dataset = replace(self.scene.dataset, views=views, prepared=is_sized)
         scene = replace(self.scene, dataset=dataset, views=views, prediction=SavedRenders(renders))
         return score_views([scene], self.scorer, [()])[0]
 
-    def mean(self, renders: Mapping[str, Picture], truths: Mapping[str, Picture]) -> dict[str, float]:
-        outcomes = self.score(renders, truths)
-        return summarise([outcome.scores for outcome in outcomes], self.scorer.protocol)
+    def forget_background(self) -> None:
+        """Let the next images decide the background again, since they may be of another model or scene."""
+        if self.knows_background:
+            self.scene, self.knows_background = None, False
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "scorer"}
+        return state | {"metrics": [_picklable(metric) for metric in self.metrics]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        metrics = [built_in_metrics()[metric] if isinstance(metric, str) else metric for metric in state["metrics"]]
+        vars(self).update(state, metrics=metrics)
 
     def _open(self, renders: Mapping[str, Picture], truths: Mapping[str, Picture], has_alpha: bool) -> None:
         images = [{name: picture.read() for name, picture in side.items()} for side in (renders, truths)]
@@ -70,13 +96,24 @@ class PairScorer:
         self.__dict__.pop("scorer", None)
 
 
+def _picklable(metric: Metric) -> Metric | str:
+    """A built-in metric travels as its name. A lambda is left behind, so that its scores can still be merged."""
+    if metric.name in built_in_metrics():
+        return metric.name
+    try:
+        pickle.dumps(metric)
+    except (pickle.PicklingError, AttributeError, TypeError, RuntimeError):
+        return Metric(**asdict(metric.description))
+    return metric
+
+
 def _has_transparency(image: Any) -> bool:
     return bool(image.shape[2] == 4 and image[..., 3].min() < (255 if image.dtype.kind == "u" else 1))
 
 
-def paired_images(render: Any, truth: Any, names: Iterable[str] | None = None) -> list[dict[str, Picture]]:
+def paired_images(render: Any, truth: Any, names: Sequence[str] | None = None) -> list[dict[str, Picture]]:
     """The renders and the ground truth under the same names. Two dicts pair by name, and all else by position."""
-    renders, truths = pictures_in_memory(render, "render"), pictures_in_memory(truth, "ground truth")
+    renders, truths = _pictures(render, "render", names), _pictures(truth, "ground truth", names)
     if len(renders) != len(truths) or not truths:
         raise InputError(f"There are {len(renders)} renders and {len(truths)} ground-truth images. Give one for each.")
     if isinstance(render, Mapping) and isinstance(truth, Mapping):
@@ -89,50 +126,11 @@ def paired_images(render: Any, truth: Any, names: Iterable[str] | None = None) -
     return [dict(zip(chosen, side.values(), strict=True)) for side in (renders, truths)]
 
 
-@dataclass
-class ScoreSheet:
-    """The outcomes of the views so far. It can be pickled, and merged with the sheets of other processes."""
-
-    scene: Scene | None = None
-    knows_background: bool = False
-    named: dict[str, ViewOutcome] = field(default_factory=dict)
-    unnamed: list[ViewOutcome] = field(default_factory=list)
-
-    def merge(self, other: "ScoreSheet") -> None:
-        if not (other.scene and (other.named or other.unnamed)):
-            return
-        if self.scene and (self.named or self.unnamed):
-            self._check_same_rules(other)
-        for name, outcome in other.named.items():
-            # A distributed sampler repeats some views to give every process as many. Those count once.
-            if name in self.named and self.named[name].truth_digest != outcome.truth_digest:
-                raise InputError(f"Two different ground-truth images are named {name!r}. Give each view its own name.")
-        self.named.update({name: outcome for name, outcome in other.named.items() if name not in self.named})
-        self.unnamed += other.unnamed
-        if not (self.scene and self.knows_background):
-            self.scene, self.knows_background = other.scene, other.knows_background
-
-    def result(self) -> Result:
-        if not (self.scene and (self.named or self.unnamed)):
-            raise InputError("No view has been scored. Call update(render, ground_truth) before compute().")
-        numbered = [
-            replace(outcome, scores=replace(outcome.scores, name=str(number)))
-            for number, outcome in enumerate(self.unnamed)
-        ]
-        if clash := self.named.keys() & {outcome.scores.name for outcome in numbered}:
-            raise InputError(f"The name {min(clash)!r} is also the number of an unnamed view. Give every view a name.")
-        return assemble_result(self.scene, [*self.named.values(), *numbered], ())
-
-    def _check_same_rules(self, other: "ScoreSheet") -> None:
-        assert self.scene and other.scene
-        if self.scene is other.scene:
-            return
-        differing = differing_axes(self.scene.protocol, other.scene.protocol)
-        if not (self.knows_background and other.knows_background):
-            differing = [axis for axis in differing if not axis.endswith("_background")]
-        metrics = [next(chain(sheet.named.values(), sheet.unnamed)).scores.scores.keys() for sheet in (self, other)]
-        if differing := [*differing, *(["the metrics"] if metrics[0] != metrics[1] else [])]:
-            raise InputError(
-                f"The evaluators differ in {', '.join(differing)}, so their scores cannot be merged. "
-                "Give them the same protocol, metrics and background."
-            )
+def _pictures(images: Any, role: str, names: Sequence[str] | None) -> dict[str, Picture]:
+    if isinstance(images, str | os.PathLike):
+        image = read_image(Path(images))
+        return {"0": Picture(lambda: image, Path(images))}
+    if names and getattr(images, "ndim", 0) == 3 and 1 < len(names) == len(images):
+        # The names show that these are several grey images, and not the channels of one.
+        images = list(images)
+    return pictures_in_memory(images, role)
