@@ -10,8 +10,9 @@ from statistics import mean, median
 import numpy as np
 
 from benchmarks.harness import DATA, Row, race, run_process, run_splatscore
-from splatscore.alignment.optimiser import Target, fit_cameras, move_camera
+from splatscore.alignment.optimiser import fit_cameras
 from splatscore.alignment.pyramids import truth_pyramid
+from splatscore.alignment.target import Target, move_camera
 from splatscore.model.arrays import as_bytes, as_floats
 from splatscore.protocol.axes import BLACK, Protocol
 from splatscore.rendering.rasteriser import rasterise
@@ -37,11 +38,12 @@ def adam_rows():
 
     splats, scores, seconds = random_splats(100, degree=0), {}, {}
 
-    def render(camera):
-        return rasterise(splats, camera, Protocol(), geometry=True)
+    def render(camera, geometry=False):
+        return rasterise(splats, camera, Protocol(), geometry=geometry)
 
     def our_fit(start, photo):
-        return move_camera(start, fit_cameras([Target(start, render, truth_pyramid(photo), BLACK)]).similarity)
+        target = Target(start, render, truth_pyramid(photo), BLACK, "round")
+        return move_camera(start, fit_cameras([target]).similarity)
 
     for index in range(2):
         true = orbit_camera(index)

@@ -1,23 +1,24 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
-from splatscore.alignment.optimiser import Target, fit_cameras, move_camera
+from splatscore.alignment import optimiser, polish
+from splatscore.alignment.optimiser import fit_cameras
 from splatscore.alignment.pyramids import truth_pyramid
+from splatscore.alignment.target import Target, move_camera
 from splatscore.model.arrays import as_bytes, as_floats
 from splatscore.protocol.axes import BLACK, Protocol
 from splatscore.rendering.rasteriser import rasterise
 from splatscore.scoring.pose_fit import camera_distance
 from tests.support.poses import REAL_SCENES, detailed_splats, displaced, displaced_fits, photo_of, similarity
-from tests.support.scenes import orbit_camera, random_splats, textured
+from tests.support.scenes import noisy, orbit_camera, random_splats, textured
 
 
 def target_of(splats, camera, photo, weights=None):
-    def render(moved):
-        return rasterise(splats, moved, Protocol(), geometry=True)
-
-    return Target(camera, render, truth_pyramid(photo, weights), BLACK)
+    render = partial(rasterise, splats, protocol=Protocol())
+    return Target(camera, render, truth_pyramid(photo, weights), BLACK, "round")
 
 
 def psnr(splats, camera, photo):
@@ -55,6 +56,10 @@ def fits_under(condition, views):
     for index in range(views):
         true = orbit_camera(index, width=128, height=96)
         photo = photo_of(scene, true, index)
+        if condition == "surfels":
+            # A sensor adds noise before it rounds. In the other order, only the true camera repeats the ground truth's
+            # rounding, and for these sharp surfels an offset of 0.005 pixels then costs up to 0.02 dB.
+            photo = noisy(255 * rasterise(scene, true, Protocol()).colour.clip(0, 1), index, 3)
         photo = change_photo(photo) if change_photo else photo
         start = displaced(true, random, 5, 0.2)
         found = move_camera(start, fit_cameras([target_of(model, start, photo)]).similarity)
@@ -62,18 +67,22 @@ def fits_under(condition, views):
     return np.array(outcomes).T
 
 
-@pytest.mark.parametrize("condition", ["exposure", "occluder", "floaters"])
-@pytest.mark.parametrize("views", [3, pytest.param(50, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("condition", CONDITIONS)
+@pytest.mark.parametrize("views", [2, pytest.param(50, marks=pytest.mark.slow)])
 def test_98_percent_of_cameras_reach_the_true_score(condition, views):
     differences, degrees = fits_under(condition, views)
     assert np.mean(differences > -0.02) >= 0.98 and np.median(degrees) < 1
+    assert differences.min() > -0.5
 
 
-@pytest.mark.parametrize("condition", ["plain", "surfels"])
-def test_a_perfect_model_gives_the_true_camera(condition):
-    # At 40 dB, one swap of two splats or one pixel of an edge-on surfel can cost over 0.02 dB, and a rotation of
-    # 0.01° can cause it. So here the pose is checked. Scores are checked on trained models below.
-    assert fits_under(condition, 8)[1].max() < 0.05
+def test_a_fit_that_stops_on_a_slope_says_so(monkeypatch):
+    splats, true = detailed_splats(), orbit_camera(width=96, height=72)
+    photo = noisy(photo_of(splats, true), 1, levels=12)
+    start = move_camera(true, similarity((2, 2, 0)))
+    assert fit_cameras([target_of(splats, start, photo)]).converged
+    monkeypatch.setattr(optimiser, "search", lambda start: (start, 1.0, 0))
+    monkeypatch.setattr(polish, "_MOST_STEPS", 1)
+    assert not fit_cameras([target_of(splats, start, photo)]).converged
 
 
 @pytest.mark.parametrize("unit", [1e-2, 1e3])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import splatscore
-from splatscore.alignment.optimiser import move_camera
+from splatscore.alignment.target import move_camera
 from splatscore.model.arrays import as_floats
 from splatscore.rendering.rasteriser import rasterise
 from tests.support.poses import detailed_splats, displaced, photo_of, similarity, write_posed_scene

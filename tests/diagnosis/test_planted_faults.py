@@ -128,7 +128,7 @@ def test_a_model_in_another_frame_is_reported(data, scale, turn, offset):
     splats = splatscore.read_splats(lego / "lego.ply")
     means = scale * Rotation.from_euler("x", turn, degrees=True).apply(splats.means) + offset
     moved = replace(splats, means=means.astype(np.float32), scales=splats.scales * np.float32(scale))
-    assert "frame-mismatch" in findings(moved, lego, resolution=4)
+    assert "frame-mismatch" in findings(moved, lego, resolution=4, transform="none")
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import splatscore
-from splatscore.alignment.optimiser import move_camera
+from splatscore.alignment.target import move_camera
 from splatscore.model.errors import InputError
 from splatscore.scene.fitted_frames import holds_cameras
 from tests.support.poses import (

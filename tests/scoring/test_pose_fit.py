@@ -39,9 +39,34 @@ def test_the_signature_repeats_the_fit(drifted):
     assert splatscore.evaluate(SPLATS, drifted, protocol=fitted.signature, metrics="psnr,ssim").mean == fitted.mean
 
 
-def test_no_view_ends_below_its_raw_psnr(drifted):
-    for view in evaluate(drifted.parent / "true", fit_poses=True, set={"psnr_pooling": "per-channel"}).views:
+@pytest.mark.parametrize(
+    "axes",
+    [
+        {"psnr_pooling": "per-channel"},
+        {"colour_space": "linear"},
+        {"mask": "white"},
+        {"mask": "zeroed", "crop_border": 9},
+    ],
+)
+def test_no_view_ends_below_its_raw_psnr(tmp_path, axes):
+    write_posed_scene(tmp_path, SPLATS, counts=(2, 1))
+    for file in tmp_path.glob("test/*.png"):
+        write_png(tmp_path / "masks" / file.name, textured(0, 72, 96)[..., :1].repeat(3, 2) // 128 * np.uint8(255))
+    masks = {"truth_mask": tmp_path / "masks"} if "mask" in axes else {}
+    for view in evaluate(tmp_path, fit_poses=True, set=axes, **masks).views:
         assert view.scores["fit/psnr"] >= view.scores["psnr"]
+
+
+def test_pixels_outside_a_mask_from_alpha_do_not_move_the_camera(drifted):
+    def fit_with(outside):
+        for file in drifted.glob("test/*.png"):
+            pixels = np.dstack([read_image(file)[..., :3], np.full((72, 96), 255, np.uint8)])
+            pixels[:, 60:] = *outside, 0
+            write_png(file, pixels)
+        return evaluate(drifted, fit_poses=True, set={"mask": "weighted", "truth_alpha": "drop"})
+
+    dark, bright = fit_with((0, 0, 0)), fit_with((255, 0, 255))
+    assert dark["fit/psnr"] > 38 and dark.details["pose_fit"] == bright.details["pose_fit"]
 
 
 def test_the_left_half_fit_uses_no_scored_pixel(drifted):

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from splatscore.alignment.optimiser import fit_cameras, move_camera
+from splatscore.alignment.optimiser import fit_cameras
+from splatscore.alignment.target import move_camera
 from splatscore.formats.images import write_png
 from splatscore.metrics.scorer import Scorer
 from splatscore.model.arrays import as_bytes

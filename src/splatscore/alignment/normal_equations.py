@@ -45,19 +45,28 @@ class NormalEquations:
 
 
 def normal_equations(
-    render: Floats, truth: Floats, intrinsics: Doubles, motion: Doubles, appearance: Appearance
+    render: Floats,
+    truth: Floats,
+    intrinsics: Doubles,
+    inverse_depth_range: Doubles,
+    motion: Doubles,
+    appearance: Appearance,
 ) -> NormalEquations:
-    """`intrinsics` is (fx, fy, cx, cy). `motion` is (4, 4), from the render's camera to the moved camera."""
+    """Sum the equations of one view's pixels.
+
+    `intrinsics` is (fx, fy, cx, cy). The render's inverse depth is clipped to `inverse_depth_range`. `motion` is
+    (4, 4), from the render's camera to the moved camera.
+    """
     outlier = 1 / (_OUTLIER_FROM * appearance.squared_error)
     colours = np.concatenate([appearance.gain, appearance.offset]).astype(F)
-    settings = intrinsics.astype(F), motion.astype(F), colours, F(outlier)
+    settings = intrinsics.astype(F), inverse_depth_range.astype(F), motion.astype(F), colours, F(outlier)
 
     def sum_rows(rows: tuple[int, int]) -> Doubles:
         sums = np.zeros((10, 8))
         _sum_rows(render, truth, *settings, *rows, sums)
         return sums
 
-    sums = np.sum(spread(sum_rows, spans(len(render), _PIXELS_PER_TASK // render.shape[1])), axis=0)
+    sums = np.sum(spread(sum_rows, spans(len(render), max(1, _PIXELS_PER_TASK // render.shape[1]))), axis=0)
     weight, error = sums[6, :2]
     if weight <= 0:
         return NormalEquations(np.zeros((6, 6)), np.zeros(6), appearance, 0.0)
@@ -89,6 +98,7 @@ def _sum_rows(
     render: Floats,
     truth: Floats,
     intrinsics: Floats,
+    inverse_depth_range: Floats,
     motion: Floats,
     colours: Floats,
     outlier: F,
@@ -117,11 +127,12 @@ def _sum_rows(
                 continue
 
             # An empty pixel next to the outline has a gradient but no depth, so the neighbours are included.
-            nearness = _cross_sum(render, y, x, INVERSE_DEPTH) / max(_cross_sum(render, y, x, WEIGHT), F(1e-6))
+            inverse_z = _cross_sum(render, y, x, INVERSE_DEPTH) / max(_cross_sum(render, y, x, WEIGHT), F(1e-6))
+            inverse_z = min(max(inverse_z, inverse_depth_range[0]), inverse_depth_range[1])
             u = (F(x) - cx) / fx
-            z = motion[2, 0] * u + motion[2, 1] * v + motion[2, 2] + motion[2, 3] * nearness
-            column = fx * (motion[0, 0] * u + motion[0, 1] * v + motion[0, 2] + motion[0, 3] * nearness) / z + cx
-            row = fy * (motion[1, 0] * u + motion[1, 1] * v + motion[1, 2] + motion[1, 3] * nearness) / z + cy
+            z = motion[2, 0] * u + motion[2, 1] * v + motion[2, 2] + motion[2, 3] * inverse_z
+            column = fx * (motion[0, 0] * u + motion[0, 1] * v + motion[0, 2] + motion[0, 3] * inverse_z) / z + cx
+            row = fy * (motion[1, 0] * u + motion[1, 1] * v + motion[1, 2] + motion[1, 3] * inverse_z) / z + cy
             if not (z > 0 and 0 <= column < width - 1 and 0 <= row < height - 1):
                 continue
             top, left = int(row), int(column)
@@ -139,8 +150,8 @@ def _sum_rows(
                 along_y += F(0.5) * colours[channel] * error * (render[y + 1, x, channel] - render[y - 1, x, channel])
             weight = coverage / (F(1) + outlier * squared) ** 2
 
-            flow_x = fx * nearness, F(0), -fx * nearness * u, -fx * u * v, fx * (F(1) + u * u), -fx * v
-            flow_y = F(0), fy * nearness, -fy * nearness * v, -fy * (F(1) + v * v), fy * u * v, fy * u
+            flow_x = fx * inverse_z, F(0), -fx * inverse_z * u, -fx * u * v, fx * (F(1) + u * u), -fx * v
+            flow_y = F(0), fy * inverse_z, -fy * inverse_z * v, -fy * (F(1) + v * v), fy * u * v, fy * u
             for i in range(6):
                 by_x, by_y = weight * flow_x[i], weight * flow_y[i]
                 with_x, with_y = by_x * xx + by_y * xy, by_x * xy + by_y * yy

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from splatscore.compute.kernels import kernel
+from splatscore.compute.kernels import inline, kernel
 from splatscore.model.arrays import Floats, Image, as_floats
 from splatscore.model.frame import Frame
 from splatscore.protocol.axes import Colour
@@ -11,7 +11,10 @@ F = np.float32
 WEIGHT = 3
 """The channel after red, green and blue. It holds a render's alpha, or the weight of a ground truth pixel."""
 INVERSE_DEPTH = 4
-"""The last channel of a render. It is premultiplied by alpha."""
+"""The last channel of a render: alpha divided by the median depth.
+
+A mean depth would let a faint floater near the camera pull the whole pixel forward.
+"""
 
 
 class Pyramid:
@@ -33,22 +36,28 @@ def truth_pyramid(image: Image, weights: Floats | None = None) -> Pyramid:
     """The colours are premultiplied by the weights, so a pixel of weight 0 has no effect on any level."""
     pixels = np.empty((*image.shape[:2], 4), F)
     weights = np.ones(image.shape[:2], F) if weights is None else weights
-    _pack_truth(_for_kernel(as_floats(image)), _for_kernel(weights), pixels)
+    _pack_truth(for_kernel(as_floats(image)), for_kernel(weights), pixels)
     return Pyramid(pixels)
 
 
 def render_pyramid(frame: Frame, background: Colour) -> Pyramid:
     """Put the frame on its background. It must have been rendered with its geometry."""
-    assert frame.alpha is not None and frame.inverse_depth is not None
-    colour, alpha, inverse_depth = map(_for_kernel, (frame.colour, frame.alpha, frame.inverse_depth))
+    assert frame.alpha is not None and frame.median_depth is not None
+    colour, alpha, depth = map(for_kernel, (frame.colour, frame.alpha, frame.median_depth))
     pixels = np.empty((*alpha.shape, 5), F)
-    _pack_render(colour, alpha, inverse_depth, np.array(background, F), pixels)
+    _pack_render(colour, alpha, depth, np.array(background, F), pixels)
     return Pyramid(pixels)
 
 
-def _for_kernel(values: Floats) -> Floats:
+def for_kernel(values: Floats) -> Floats:
     """Numba compiles a kernel again for each other layout, and for read-only arrays."""
     return np.require(values, F, ["C", "W"])
+
+
+@inline
+def flat_colour(colour: Floats, alpha: Floats, background: Floats, y: int, x: int, channel: int) -> F:
+    """Return one value of a render on its background, clamped to [0, 1]."""
+    return F(min(max(colour[y, x, channel] + (F(1) - alpha[y, x]) * background[channel], F(0)), F(1)))
 
 
 @kernel
@@ -61,14 +70,13 @@ def _pack_truth(colour: Floats, weights: Floats, out: Floats) -> None:
 
 
 @kernel
-def _pack_render(colour: Floats, alpha: Floats, inverse_depth: Floats, background: Floats, out: Floats) -> None:
+def _pack_render(colour: Floats, alpha: Floats, depth: Floats, background: Floats, out: Floats) -> None:
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
             for channel in range(3):
-                flattened = colour[y, x, channel] + (F(1) - alpha[y, x]) * background[channel]
-                out[y, x, channel] = min(max(flattened, F(0)), F(1))
+                out[y, x, channel] = flat_colour(colour, alpha, background, y, x, channel)
             out[y, x, WEIGHT] = alpha[y, x]
-            out[y, x, INVERSE_DEPTH] = inverse_depth[y, x]
+            out[y, x, INVERSE_DEPTH] = alpha[y, x] / depth[y, x] if depth[y, x] > 0 else F(0)
 
 
 @kernel
@@ -79,22 +87,6 @@ def _halve(image: Floats, out: Floats) -> None:
             for channel in range(out.shape[2]):
                 left = upper[2 * x, channel] + lower[2 * x, channel]
                 out[y, x, channel] = F(0.25) * (left + upper[2 * x + 1, channel] + lower[2 * x + 1, channel])
-
-
-@kernel
-def mean_squared_error(render: Floats, truth: Floats) -> float:
-    """The weighted MSE between one level of a render and the same level of its ground truth."""
-    error, total = 0.0, 1e-30
-    for y in range(truth.shape[0]):
-        for x in range(truth.shape[1]):
-            weight, squared = truth[y, x, WEIGHT], F(0)
-            if weight > 0:
-                for channel in range(3):
-                    difference = weight * render[y, x, channel] - truth[y, x, channel]
-                    squared += difference * difference
-                error += squared / weight
-                total += 3 * weight
-    return error / total
 
 
 @kernel

@@ -69,7 +69,7 @@ def corrected_pair(frame: Frame, truth: Truth, protocol: Protocol, mask: Floats 
     fitted = weights[:, : (width + 1) // 2] if protocol.correction_pixels == "left-half" else crop(weights, protocol)
     fitted[:] = 1
     # The other corrections follow their trainers, which fit on all pixels whatever the mask.
-    if protocol.colour_correction == "affine" and (used := _mask_in_use(truth, protocol, mask)) is not None:
+    if protocol.colour_correction == "affine" and (used := mask_in_use(truth, protocol, mask)) is not None:
         masked = weights * resize(to_numpy(used)[..., None], (width, height), "nearest")[..., 0]
         weights = masked if masked.any() else weights
     render = CORRECTIONS[protocol.colour_correction](render, as_floats(truth.image), weights)
@@ -96,14 +96,14 @@ def assemble_pair(
             for image, alpha in zip(images, alphas, strict=True)
         ]
     weights = None
-    if (mask := _mask_in_use(truth, protocol, mask)) is not None:
+    if (mask := mask_in_use(truth, protocol, mask)) is not None:
         images, weights = _apply_mask(images, mask, protocol)
     elif protocol.mask == "weighted":
         raise InputError("mask=weighted needs a mask or an alpha channel. Pass --truth-mask, or use mask=none.")
     return Pair(crop(images[0], protocol), crop(images[1], protocol), weights)
 
 
-def _mask_in_use(truth: Truth, protocol: Protocol, mask: Floats | None) -> Floats | None:
+def mask_in_use(truth: Truth, protocol: Protocol, mask: Floats | None) -> Floats | None:
     if protocol.mask == "none":
         return None
     return truth.alpha if mask is None and (protocol.mask_from_alpha or protocol.mask == "weighted") else mask

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from splatscore.alignment.conventions import better_conventions, spread_of, stays_in_place
-from splatscore.alignment.optimiser import Target, fit_cameras, move_camera
+from splatscore.alignment.optimiser import fit_cameras
 from splatscore.alignment.pairing import pair_poses
-from splatscore.alignment.pyramids import mean_squared_error, render_pyramid, truth_pyramid
+from splatscore.alignment.pyramids import truth_pyramid
+from splatscore.alignment.target import Target, move_camera
 from splatscore.diagnosis.motion import is_drift, suggests_motion, thumbnails
 from splatscore.diagnosis.sample import evenly_spaced
 from splatscore.formats.files import read_json, read_text
@@ -170,11 +171,9 @@ def without_drift(model: SplatModel, view: View, truth: Truth, protocol: Protoco
 def _target(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Target:
     """The background of the scored views is not decided yet, so the view takes the colour that fits it best."""
     assert truth.camera and protocol.truth_background != "auto"
-    render = partial(model.frame, view, protocol=protocol, geometry=True)
-    pixels, frame = truth_pyramid(truth.image, truth.valid), render(truth.camera)
-    colours = sorted({BLACK, WHITE, protocol.truth_background})
-    errors = [mean_squared_error(render_pyramid(frame, colour)[0], pixels[0]) for colour in colours]
-    return Target(truth.camera, render, pixels, colours[int(np.argmin(errors))])
+    render, pixels = partial(model.frame, view, protocol=protocol), truth_pyramid(truth.image, truth.valid)
+    frame, colours = render(truth.camera), sorted({BLACK, WHITE, protocol.truth_background})
+    return min((Target(truth.camera, render, pixels, colour) for colour in colours), key=lambda each: each.error(frame))
 
 
 def _training_images(dataset: Dataset, training: Sequence[View], protocol: Protocol) -> Iterator[tuple[View, Truth]]:

@@ -33,6 +33,7 @@ class _Observation:
     identical: bool
     has_motion: bool
     mask: tuple[float, str]
+    is_weighted: bool
 
 
 class Diagnosis(Extension):
@@ -61,7 +62,7 @@ class Diagnosis(Extension):
                 mask = masks.masked_share(render, truth, sample)
         if item.view.name not in self.pooled:
             sample = replace(sample, render_alpha=None, truth_alpha=None)
-        return Addition(note=_Observation(sample, fine, identical, has_motion, mask))
+        return Addition(note=_Observation(sample, fine, identical, has_motion, mask, pair.weights is not None))
 
     def finish(self, result: Result, notes: Sequence[Any]) -> Result:
         if "psnr" in result.mean:
@@ -111,7 +112,9 @@ class Diagnosis(Extension):
         if not drifted:
             yield from detail.blur_findings(details)
         of_mask = [*masks.mask_findings([item.mask for item in seen], result.mean.get("psnr", float(np.mean(psnrs))))]
-        yield from of_mask or background.mostly_background_findings(samples, renders, truths, empty)
+        # The samples cover the whole image, so they do not describe a PSNR that a mask limits.
+        if not any(item.is_weighted for item in seen):
+            yield from of_mask or background.mostly_background_findings(samples, renders, truths, empty)
 
     def _drift(
         self, result: Result, seen: Sequence[_Observation], shifts: Sequence[Finding], is_misplaced: bool

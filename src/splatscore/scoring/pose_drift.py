@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from splatscore.alignment.optimiser import Target, fit_cameras, gain_of, move_camera
+from splatscore.alignment.optimiser import fit_cameras, gain_of
+from splatscore.alignment.target import Target, move_camera
 from splatscore.diagnosis.motion import Motion, is_drift, measure_motion
 from splatscore.diagnosis.sample import evenly_spaced
 from splatscore.model.arrays import as_floats

@@ -9,7 +9,11 @@ from splatscore.reporting.page.parts import Chapter, Charts, Section, Tile, chap
 from splatscore.reporting.poses import comparison_tables, decision_lines
 from splatscore.results.poses import PathSample, TrajectoryResult
 
-_ALIGNMENTS = {"none": "without alignment", "rigid": "after a rigid alignment", "similarity": "after a similarity"}
+_ALIGNMENTS = {
+    "none": "without alignment",
+    "rigid": "after a rigid alignment",
+    "similarity": "after a similarity alignment",
+}
 _ERROR_LABELS = {
     "ate": "Absolute translation",
     "ate_rotation": "Absolute rotation (°)",
@@ -58,7 +62,7 @@ def _plots(path: PathSample, aligned: str) -> list[Plot]:
     return [
         Plot(
             title="Both paths",
-            series=[Series("Ground truth", theirs, "curve", "muted"), Series("Estimate", ours, "curve", 0)],
+            series=[Series("Ground truth", theirs, "halo", "muted"), Series("Estimate", ours, "curve", 0)],
             x_label="Ground truth units",
             caption=f"The camera positions {aligned}, in the plane in which the ground truth spreads most.",
             square=True,
