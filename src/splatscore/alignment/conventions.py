@@ -60,7 +60,7 @@ def better_conventions(estimate: Trajectory, truth: Trajectory, *, check: tuple[
     """
     if stays_in_place(estimate.poses) and stays_in_place(truth.poses):
         return []
-    sample = np.unique(np.linspace(0, len(truth) - 1, _MOST_POSES).astype(int))
+    sample = np.linspace(0, len(truth) - 1, min(len(truth), _MOST_POSES)).astype(int)
     ours, theirs = (
         {name: each.select(sample).read_as(name).poses for name in (CONVENTIONS if checked else [each.convention])}
         for each, checked in zip((estimate, truth), check, strict=True)

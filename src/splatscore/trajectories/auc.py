@@ -49,9 +49,9 @@ def listed_camera_pairs(given: Any, pairs: PosePairs) -> Array:
 def auc_in_each_form(pairs: PosePairs, cameras: Array) -> dict[str, dict[str, float]]:
     """Return the AUC of some (M, 2) camera pairs, by form and then by score."""
     ours, theirs = pairs.estimate.poses, pairs.truth.poses
-    errors = pair_errors(ours, theirs, cameras)
+    errors = np.sort(pair_errors(ours, theirs, cameras))
     # AnySplat's code applies the formula for camera-to-world matrices to world-to-camera ones.
-    as_anysplat = pair_errors(invert_poses(ours) @ ours[0], invert_poses(theirs) @ theirs[0], cameras)
+    as_anysplat = np.sort(pair_errors(invert_poses(ours) @ ours[0], invert_poses(theirs) @ theirs[0], cameras))
     forms: dict[str, tuple[Callable[[Doubles, int], float], Doubles]] = {
         "trapezoid": (trapezoid_area, errors),
         "steps": (step_area, errors),
@@ -83,13 +83,12 @@ def pair_errors(estimate: Doubles, truth: Doubles, cameras: Array) -> Doubles:
 
 
 def trapezoid_area(errors: Doubles, threshold: int) -> float:
-    """The area under the recall curve through the sorted errors, as in NoPoSplat."""
-    below = np.sort(errors[errors < threshold])
-    x = np.concatenate([[0], below, [threshold]])
-    recall = np.minimum(np.arange(len(x)), len(below)) / len(errors)
-    return float(np.diff(x) @ (recall[:-1] + recall[1:]) / 2 / threshold)
+    """The area under the recall curve through the errors, as in NoPoSplat. The errors must be sorted."""
+    below = errors[: np.searchsorted(errors, threshold)]
+    # Each error raises the curve by 1/N from there on. The trapezoid before it adds half of that over its own width.
+    return float(np.sum(threshold - below) + below[-1:].sum() / 2) / threshold / len(errors)
 
 
 def step_area(errors: Doubles, threshold: int) -> float:
-    """The mean share of errors below 1°, 2° and so on, as in AnySplat."""
-    return float(np.mean([np.count_nonzero(errors < degrees) for degrees in range(1, threshold + 1)])) / len(errors)
+    """The mean share of errors below 1°, 2° and so on, as in AnySplat. The errors must be sorted."""
+    return float(np.searchsorted(errors, np.arange(1, threshold + 1)).mean()) / len(errors)
