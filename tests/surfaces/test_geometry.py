@@ -191,12 +191,13 @@ def test_a_checkpoint_is_scored_by_its_back_projected_depth(tmp_path):
     write_inria_ply(model := tmp_path / "floor.ply", splats)
     corners, faces = square(side=1.2)
     floor = corners - [0.6, 0.6, 0], faces
-    result = geometry(model, floor, dataset=tmp_path, samples=100_000)
+    # The photos show another scene, so they cannot confirm the frame.
+    result = geometry(model, floor, dataset=tmp_path, world_frame="none", samples=100_000)
     # A pixel covers about 0.035, and the rim of the floor is drawn at its splats' own depth.
     assert result.prediction.percentiles["p50"] == pytest.approx(0.2, abs=0.003)
     assert result.mean["normal_consistency"] > 0.9
     assert result.details["back_projection"]["views"] == 7
-    assert geometry(model, floor, dataset=tmp_path, samples=70).prediction.points == 70
+    assert geometry(model, floor, dataset=tmp_path, world_frame="none", samples=70).prediction.points == 70
     assert geometry(model, means, centres=True).mean["chamfer"] == 0
     with pytest.raises(InputError, match="--dataset"):
         geometry(model, floor)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import PIL.Image
 
 from splatscore.formats.alpha import check_alpha_range, could_be_grey_images
 from splatscore.formats.codecs.common import pillow_samples
+from splatscore.formats.files import reading
 from splatscore.formats.images import as_colour, is_byte_scaled, value_range
 from splatscore.model.arrays import Image, as_floats, contiguous, holds_bytes, is_tensor, namespace, to_numpy
 from splatscore.model.dataset import Picture
@@ -27,6 +29,10 @@ class TensorPicture(Picture):
 
 def pictures_in_memory(images: Any, role: str) -> dict[str, Picture]:
     """Name the images of a batch, list or mapping, or a single image. Unnamed images are called "0", "1" and so on."""
+    if _list_depth(images) in (2, 3):
+        # These nested lists are the rows of one image, and not several images.
+        with reading(f"The {role}", "an image", "Give rows of equal length."):
+            images = np.asarray(images)
     if isinstance(images, Mapping):
         named = {str(name): image for name, image in images.items()}
     elif isinstance(images, list | tuple) or getattr(images, "ndim", None) == 4:
@@ -40,6 +46,14 @@ def pictures_in_memory(images: Any, role: str) -> dict[str, Picture]:
         )
     await_pending_work(named.values())
     return {name: _picture(image, f"The {role} of view {name}") for name, image in named.items()}
+
+
+def _list_depth(value: Any) -> int:
+    """Count the levels of lists around the first number. Lists of anything else, such as arrays, give 0."""
+    depth = 0
+    while isinstance(value, list | tuple) and value:
+        value, depth = value[0], depth + 1
+    return depth if isinstance(value, Real) else 0
 
 
 def _check_is_one_image(image: Any, role: str) -> None:
