@@ -10,6 +10,7 @@ from splatscore.diagnosis import arrangement, background, colour, detail, masks,
 from splatscore.diagnosis.sample import Sample, evenly_spaced, mean_squared, on_grid
 from splatscore.model.arrays import as_floats
 from splatscore.model.dataset import View
+from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.frame import Frame
 from splatscore.model.metric import psnr_from_mse
@@ -92,6 +93,7 @@ class Diagnosis(Extension):
         )
         yield from drift
         if misplaced and not drifted:
+            _refuse_wrong_order(scene, misplaced[0])
             yield from misplaced
             return
 
@@ -151,6 +153,17 @@ class Diagnosis(Extension):
                 cause = f"{named} renders are JPEG files" if named else "The renders show JPEG's 8-pixel blocks"
                 message = f"{cause}, so the scores include the errors of the compression."
                 yield Finding("lossy-renders", "warning", message, {"jpeg_files": named}, fix="Save renders as PNG.")
+
+
+def _refuse_wrong_order(scene: Scene, finding: Finding) -> None:
+    """Renders that carry only a position were paired by an assumption, which the pixels have now disproved."""
+    pairing = scene.decisions.get("pairing")
+    is_assumed = pairing and pairing.value == "order" and pairing.source in {"assumed", "run"}
+    if is_assumed and finding.code == "mispaired" and len(finding.evidence["shows"]) > 1:
+        raise InputError(
+            f"{scene.prediction.path or 'The prediction'}: the renders are not numbered in the order of the views. "
+            f"{finding.message} {finding.fix} To score them in this order, pass --no-diagnosis."
+        )
 
 
 def painted_background(scene: Scene) -> list[Finding]:
