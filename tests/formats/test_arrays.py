@@ -57,6 +57,14 @@ def test_four_grey_images_are_not_read_as_rgba(background):
     ] * 4
 
 
+def test_nested_lists_are_one_image_or_a_batch_as_their_array_would_be():
+    for given, count in (FLOATS.tolist(), 1), ([FLOATS.tolist()] * 2, 2):
+        images = [picture.read() for picture in pictures_in_memory(given, "prediction").values()]
+        np.testing.assert_allclose(images, [FLOATS] * count, rtol=1e-6)
+    with pytest.raises(InputError, match="rows of equal length"):
+        pictures_in_memory([[0.1, 0.2], [0.3]], "prediction")
+
+
 def test_rgba_with_its_channels_first_is_one_image():
     rgba = np.dstack([FLOATS, np.clip(np.arange(20) / 2 - 4, 0, 1) * np.ones((12, 1))]).astype(np.float32)
     np.testing.assert_array_equal(pictures_in_memory(rgba.transpose(2, 0, 1), "prediction")["0"].read(), rgba)
