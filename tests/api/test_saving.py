@@ -35,6 +35,13 @@ def test_an_unknown_suffix_is_refused_before_the_work(tmp_path):
         splatscore.evaluate(tmp_path / "absent", output=tmp_path / "a.xlsx")
 
 
+def test_what_cannot_be_saved_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"compute\(\)"):
+        splatscore.save(splatscore.Evaluator(), tmp_path / "a.json")
+    with pytest.raises(InputError, match="no HTML page"):
+        splatscore.protocols(output=tmp_path / "a.html")
+
+
 def test_an_answer_can_be_saved_later(model, tmp_path):
     result = evaluate(model)
     splatscore.save(result, tmp_path / "a.json")

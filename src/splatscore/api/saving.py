@@ -47,6 +47,10 @@ class Outputs:
 
     def save(self, answer: Answer, *, page: Iterable[Answer] | None = None, **page_options: Any) -> None:
         """Write the files. An HTML page shows the answers in `page`, if given, and takes the options of `save_page`."""
+        from splatscore.reporting.kinds import kind_of
+
+        if not page and not kind_of(answer).chapter and any(format == "html" for _, format in self._files):
+            raise InputError("This kind of answer has no HTML page. Save it as .json, .csv, .md or .tex.")
         self.protect()
         # A page that knows the saved JSON can print complete commands for it.
         shown: Answer | PathLike = answer
@@ -66,7 +70,12 @@ class Outputs:
 
 
 def save(answer: Answer, output: PathLike, format: str | None = None) -> None:
-    """Save any answer as .json, .csv, .md, .tex or .html. The suffix chooses the format, unless `format` does."""
+    """Save an answer as .json, .csv, .md, .tex or .html. The suffix chooses the format, unless `format` does."""
+    if not isinstance(answer, Answer):
+        raise InputError(
+            f"save cannot write this {type(answer).__name__}. Give what a command or Evaluator.compute() returned, "
+            "and then the file's name."
+        )
     Outputs(output, format).save(answer)
 
 
