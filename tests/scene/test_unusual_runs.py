@@ -77,3 +77,12 @@ def test_masks_may_be_named_after_the_photos_or_after_the_saved_renders(tmp_path
         folder = write_folder(tmp_path / names[0], dict(zip(names, masks, strict=True)))
         result = score(run, use="renders", masks={"left": folder})
         assert [view.scores["left/psnr"] for view in result.views] == pytest.approx(expected)
+
+
+def test_a_dataset_without_the_runs_views_is_refused(tmp_path, capture, score):
+    run, other = runs.write_inria_run(tmp_path / "run", capture), runs.write_capture(tmp_path / "other", 9)
+    cameras = run / "cameras.json"
+    cameras.write_text(cameras.read_text().replace("IMG_", "DSC_"))
+    assert score(run)["psnr"] == psnr_of(capture, capture.held_out), "renamed photos are still the same"
+    with pytest.raises(InputError, match="none of the 17 views"):
+        score(run, other.path)

@@ -26,8 +26,7 @@ from splatscore.scene.irrelevant import PREPARED_AXES
 from splatscore.scene.resolve import DraftProtocol, RequestedSettings, recorded_protocol, resolve_run
 from splatscore.scene.run_split import photos_of_test_views, with_trainers_split
 from splatscore.scene.saved_names import named_after_photos
-from splatscore.scene.source import ReadModel as ReadModel
-from splatscore.scene.source import Source, open_truth
+from splatscore.scene.source import ReadModel, Source, open_truth
 from splatscore.scene.views import no_held_out_views
 
 _BACKGROUNDS = ("truth_background", "render_background")

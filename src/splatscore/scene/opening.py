@@ -30,7 +30,6 @@ from splatscore.scene.recorded import with_recorded_scores
 from splatscore.scene.reference_model import open_against_model
 from splatscore.scene.renders import find_renders, rendered_views
 from splatscore.scene.resolve import RequestedSettings, recorded_protocol, resolve_inputs
-from splatscore.scene.resolve import flagged_axes as flagged_axes
 from splatscore.scene.scene import Scene
 from splatscore.scene.source import ReadModel, Source
 from splatscore.scene.views import check_count_of_renders, select_for_run, select_without_run

@@ -19,6 +19,14 @@ def with_trainers_split(run: Run, dataset: Dataset, own: Protocol, *, is_split_g
     split = run.split
     if not (dataset.can_be_split and dataset.path):
         return run
+    if dataset.holds_photos and split.test_names and split.training_names:
+        names = [*split.test_names, *split.training_names]
+        # Photos that were only renamed are still as many.
+        if len(names) != len(dataset.views) and not views_named(dataset.views, names):
+            raise InputError(
+                f"{dataset}: it has none of the {len(names)} views that {run.path} lists, such as {names[0]}. "
+                "Give the dataset that the run was trained on."
+            )
     has_lists = any(view.split for view in dataset.views)
     if split.undivided_names and dataset.holds_photos:
         listed = views_named(dataset.views, split.undivided_names)
