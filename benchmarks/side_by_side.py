@@ -1,7 +1,8 @@
 """Time this checkout beside another one: `python -m benchmarks.side_by_side PATH [PART ...]`.
 
 PATH is the root of the other checkout, which runs in the same Python environment. The two take turns, and every
-score must agree. All parts together take about three minutes on two cores.
+score must agree. All parts together take about three minutes on two idle cores. A busy machine makes
+the figures meaningless, most of all those of `first_run` and `serial_share`, which need a second core.
 """
 
 import contextlib

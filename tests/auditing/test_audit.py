@@ -299,13 +299,14 @@ def test_a_learned_exposure_acts_on_each_protocols_own_background(capture, tmp_p
 
 
 @pytest.mark.parametrize("in_memory", [False, True])
-def test_renders_that_go_by_position_follow_each_protocols_order(capture, tmp_path, in_memory):
+def test_numbered_renders_are_paired_as_in_eval_under_each_order(capture, tmp_path, in_memory):
     renders = {f"{index:05d}": capture.render(name) for index, name in enumerate(capture.held_out)}
     given = renders if in_memory else write_folder(tmp_path, renders), capture.path
     expected = mean(given, "lichtfeld")
     audit = splatscore.audit(*given, to="lichtfeld")
     assert audit.to.mean["psnr"] == pytest.approx(expected)
-    assert (audit.axes[0].axis, audit.axes[0].share["psnr"]) == ("split", pytest.approx(audit.gap["psnr"]))
+    assert audit.from_.mean["psnr"] == pytest.approx(mean(given, "standard"))
+    assert "unexplained-gap" not in codes(audit)
     (row,) = splatscore.audit(*given, across="standard,lichtfeld").scores.values()
     assert row["lichtfeld"].mean["psnr"] == pytest.approx(expected)
 
@@ -378,9 +379,15 @@ def test_a_match_gives_the_named_weights_to_vgg_alone(monkeypatch):
     assert asked == {("vgg", "vgg.pth"), ("alex", None)}
 
 
-def test_protocols_that_find_the_model_in_different_frames_keep_their_own(capture, tmp_path):
-    run, blind = write_gsplat_run(tmp_path, capture), "standard|near=3.5"
-    audit = splatscore.audit(run, from_=blind, to="standard")
+def test_protocols_that_find_the_model_in_different_frames_keep_their_own(capture, tmp_path, monkeypatch):
+    def open_in_another_frame(prediction, truth, protocol, *rest, **options):
+        frame = {"transform": "none"} if protocol == lost else {}
+        return open_scene(prediction, truth, protocol, *rest, **options | frame)
+
+    run, lost, open_scene = write_gsplat_run(tmp_path, capture), "standard|quantiser=floor", sides.open_scene
+    monkeypatch.setattr(sides, "open_scene", open_in_another_frame)
+    audit = splatscore.audit(run, from_=lost, to="standard")
+    assert audit.from_.mean["psnr"] == pytest.approx(mean([run], lost, transform="none"))
     assert audit.to.mean["psnr"] == pytest.approx(mean([run], "standard"))
     assert "unexplained-gap" in codes(audit)
     assert "unexplained-gap" not in codes(splatscore.audit(run, to="brush"))
