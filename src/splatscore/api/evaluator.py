@@ -144,7 +144,8 @@ def _score(metric: str, render: Any, truth: Any, protocol: PathLike | Protocol, 
         key = protocol if isinstance(protocol, Protocol) else str(protocol)
         pairs = _remembered_scorer(metric, key, weights, threading.get_ident())
     try:
-        outcomes = pairs.score(*paired_images(render, truth), masks)
+        renders, truths = paired_images(render, truth)
+        outcomes = pairs.score(renders, truths, masks)
         return summarise([outcome.scores for outcome in outcomes], pairs.scorer.protocol)[metric]
     finally:
         pairs.forget_background()
