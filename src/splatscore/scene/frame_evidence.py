@@ -67,6 +67,18 @@ def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialVie
     return Match(0, None) if is_featureless and _is_in_view(models[0], centres[0], trials) else None
 
 
+def match_drifted_frame(models: Sequence[SplatModel], trials: TrialViews) -> Match | None:
+    """Find a frame that fits once the camera is refined. A few degrees of drift hide the right frame's edges."""
+    from splatscore.scene.fitted_frames import aligned_to_view
+
+    others = sorted(range(1, len(models)), key=lambda index: -trials.gains_db(models[index], 1)[0])
+    for index in 0, *others[:2]:
+        moved = aligned_to_view(models[index], *trials.views(1)[0], trials.protocol)
+        if moved and trials.edge_correlation(moved, 1) >= 2 * _SURE_CORRELATION:
+            return Match(index, f"{trials.describe(1)} with a refined camera")
+    return None
+
+
 def _centres(model: SplatModel) -> Doubles:
     """Give the centres of a sample of the more opaque splats, in the dataset's world."""
     splats = model.splats

@@ -17,7 +17,7 @@ from splatscore.model.finding import Finding
 from splatscore.model.run import DATASET_FRAME, Run, WorldFrame
 from splatscore.model.similarity import scale_of
 from splatscore.results.details import Details
-from splatscore.scene.frame_evidence import match_frame
+from splatscore.scene.frame_evidence import match_drifted_frame, match_frame
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.trial_views import TrialViews
 
@@ -108,7 +108,7 @@ def _best_of(
         finding = Finding("world-frame-unchecked", "warning", message, fix="Add some, or pass --transform.")
         return replace(_placed(model, distinct[0], "assumed"), findings=(finding,))
     models = [model if frame.matrix is None else replace(model, transform=frame.matrix) for frame in distinct]
-    match = match_frame(models, dataset, trials)
+    match = match_frame(models, dataset, trials) or match_drifted_frame(models, trials)
     if match and match.evidence:
         return _placed(model, distinct[match.position], "measured", match.evidence)
     if match is None or source != "assumed" or trainer_of_model(model.splats.trainer) in _MOVERS.values():
