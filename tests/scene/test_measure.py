@@ -58,6 +58,17 @@ def test_nerfstudios_frame_is_recovered(tmp_path, capture, score, expected, layo
     assert [result.mean["psnr"] for result in (score(run), score(bare, dataset), given)] == [expected] * 3
 
 
+@pytest.mark.slow
+def test_a_nerfstudio_run_is_refused_on_another_reconstruction_of_its_photos(tmp_path, capture, score):
+    run = runs.write_nerfstudio_run(tmp_path / "run", capture, tmp_path / "gone", eval_mode="interval")
+    assert score(run, capture.path).mean["psnr"] > GOOD_DB
+    turn = runs.similarity(np.eye(3)[[1, 2, 0]], [1, 0, 0])
+    cameras = {name: replace(c, world_to_camera=c.world_to_camera @ turn) for name, c in capture.cameras.items()}
+    dataset = runs.write_transforms(replace(capture, cameras=cameras), tmp_path / "again")
+    with pytest.raises(InputError, match="in any known world frame"):
+        score(run, dataset)
+
+
 def test_a_model_of_colmaps_world_fits_nerfstudios_dataset(tmp_path, capture, score, expected):
     dataset, run = runs.write_transforms(capture, tmp_path / "data"), runs.write_inria_run(tmp_path / "run", capture)
     assert score(capture.splats, dataset).mean["psnr"] == expected

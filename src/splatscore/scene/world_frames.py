@@ -17,7 +17,7 @@ from splatscore.model.finding import Finding
 from splatscore.model.run import DATASET_FRAME, Run, WorldFrame
 from splatscore.model.similarity import scale_of
 from splatscore.results.details import Details
-from splatscore.scene.frame_evidence import match_drifted_frame, match_frame
+from splatscore.scene.frame_evidence import Match, match_drifted_frame, match_frame
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.trial_views import TrialViews
 
@@ -69,8 +69,13 @@ def _find_frame(model: SplatModel, dataset: Dataset, run: Run | None, trials: Tr
     if run and run.model.frames:
         frames = _finite(run.model.frames, dataset) or _refuse(model, dataset)
         # A converted copy that lies in the run may have been moved back.
-        may_have_moved = len(frames) > 1 or not _is_own_checkpoint(model, run)
-        return _best_of([*frames, DATASET_FRAME] if may_have_moved else frames, model, dataset, trials, "run")
+        if len(frames) > 1 or not _is_own_checkpoint(model, run):
+            return _best_of([*frames, DATASET_FRAME], model, dataset, trials, "run")
+        placed = _placed(model, frames[0], "run")
+        is_unchecked = not _are_own_cameras(dataset, run) and trials.views(1)
+        if is_unchecked and not _match([placed.model], dataset, trials):
+            raise _no_frame_fits(model, dataset)
+        return placed
     if run and _is_own_checkpoint(model, run) and _are_own_cameras(dataset, run):
         return _placed(model, DATASET_FRAME, "run")
     if not trials.views(1) and trainer_of_model(model.splats.trainer) not in _MOVERS.values():
@@ -108,20 +113,28 @@ def _best_of(
         finding = Finding("world-frame-unchecked", "warning", message, fix="Add some, or pass --transform.")
         return replace(_placed(model, distinct[0], "assumed"), findings=(finding,))
     models = [model if frame.matrix is None else replace(model, transform=frame.matrix) for frame in distinct]
-    match = match_frame(models, dataset, trials) or match_drifted_frame(models, trials)
+    match = _match(models, dataset, trials)
     if match and match.evidence:
         return _placed(model, distinct[match.position], "measured", match.evidence)
     if match is None or source != "assumed" or trainer_of_model(model.splats.trainer) in _MOVERS.values():
-        raise InputError(
-            f"{model.path or 'The model'}: it does not fit the cameras of {dataset} in any known world frame, so it is "
-            "in another frame or of another scene. Give its run or the dataset that it was trained on, or pass "
-            "--transform with its own cameras or a matrix. To score it as it stands, pass --transform none."
-        )
+        raise _no_frame_fits(model, dataset)
     message = "The renders or the photos show too little detail to confirm the model's world frame."
     finding = Finding(
         "world-frame-unknown", "warning", message, fix="If its trainer moved the world, pass --transform."
     )
     return replace(_placed(model, distinct[0], "assumed"), findings=(finding,))
+
+
+def _match(models: Sequence[SplatModel], dataset: Dataset, trials: TrialViews) -> Match | None:
+    return match_frame(models, dataset, trials) or match_drifted_frame(models, trials)
+
+
+def _no_frame_fits(model: SplatModel, dataset: Dataset) -> InputError:
+    return InputError(
+        f"{model.path or 'The model'}: it does not fit the cameras of {dataset} in any known world frame, so it is in "
+        "another frame or of another scene. Give its run or the dataset that it was trained on, or pass --transform "
+        "with its own cameras or a matrix. To score it as it stands, pass --transform none."
+    )
 
 
 def _placed(model: SplatModel, frame: WorldFrame, source: DecisionSource, views: str = "") -> Placement:
