@@ -34,6 +34,7 @@ from splatscore.scene.predictions import SplatModel
 _MOST_VIEWS = 8
 _LEAST_GAIN_DB = 0.05
 """A smaller gain comes from the model's own errors in those few views, and does not carry over to others."""
+_MOST_DRIFT_RADIANS = 0.2
 _MATRIX_NUMBERS = 16
 _POOR_ALIGNMENT_DEGREES = 5
 _POOR_ALIGNMENT_SHARE = 0.1
@@ -166,6 +167,16 @@ def without_drift(model: SplatModel, view: View, truth: Truth, protocol: Protoco
     fit = fit_cameras([_target(model, view, truth, protocol)])
     has_drifted = is_drift(fit.gain_db, fit.shift, fit.pixels)
     return replace(truth, camera=move_camera(truth.camera, fit.similarity)) if has_drifted else truth
+
+
+def aligned_to_view(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> SplatModel | None:
+    """Move the model by a few degrees so that it fits one view. Return None if no such move fits."""
+    target = _target(model, view, truth, protocol).reduced()
+    fit = fit_cameras([target])
+    if fit.failure or fit.pixels > _MOST_DRIFT_RADIANS * target.camera.fx:
+        return None
+    start = np.eye(4) if model.transform is None else model.transform
+    return replace(model, transform=start @ np.linalg.inv(fit.similarity))
 
 
 def _target(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Target:
