@@ -152,6 +152,11 @@ def test_editing_the_program_trains_again(project):
         ("python helper.py --fast", "helper.py"),
         ("configs", "configs/inner/a.yaml"),
         ("--configs=configs", "configs/inner/added.yaml"),
+        ("configs", "configs/new/added.yaml"),
+        ("@lr=0.01.txt", "lr=0.01.txt"),
+        ("true&&./helper.py", "helper.py"),
+        ("files=[lr=0.01.txt,configs]", "configs/inner/a.yaml"),
+        ("configs/inner/*.yaml", "configs/inner/a.yaml"),
         (".", "helper.py"),
         ("--unrelated", "truth/s0/added.png"),
     ],
@@ -163,6 +168,7 @@ def test_a_change_in_what_the_command_names_trains_again(project, argument, chan
     stated = suite_of(project, {"mine": trained(argument)}, datasets=ONE_SCENE)
     suite(stated, skip="render,score")
     assert did(suite(stated, skip="render,score"), "train") == []
+    (project / changed).parent.mkdir(exist_ok=True)
     (project / changed).write_text("second")
     assert did(suite(stated, skip="render,score"), "train") == ["mine/s0"]
 
@@ -187,6 +193,14 @@ def test_training_photos_outside_the_ground_truth_are_watched(project, truth):
     suite(stated, skip="render,score")
     assert did(suite(stated, skip="render,score"), "train") == []
     (project / "data/s0/train/v1.png").unlink()
+    assert did(suite(stated, skip="render,score"), "train") == ["mine/s0"]
+
+
+def test_a_new_folder_of_training_photos_trains_again(project):
+    write_png(project / "photos/images/v0.png", textured(1, 8, 8))
+    stated = suite_of(project, {"mine": trained("photos")}, datasets=ONE_SCENE)
+    suite(stated, skip="render,score")
+    write_png(project / "photos/images/camera2/v0.png", textured(2, 8, 8))
     assert did(suite(stated, skip="render,score"), "train") == ["mine/s0"]
 
 
@@ -236,7 +250,9 @@ def test_an_unfinished_model_is_known_outside_the_output_folder(project):
     assert "status 137" in suite(stated).failed[0].error
     assert (project / "runs/s0-0/v2.png").exists()
     without_command = replace(stated, methods={"mine": Method(prediction="runs/{scene}-0")}, name="copy")
-    for answer in suite(stated, output=project / "other", skip="train"), suite(without_command):
+    (project / "link").symlink_to("runs/s0-0")
+    through_link = replace(without_command, methods={"mine": Method(prediction="link")})
+    for answer in suite(stated, output=project / "other", skip="train"), suite(without_command), suite(through_link):
         assert "has not finished" in answer.failed[0].error
     with pytest.raises(ValueError, match="has not finished"):
         table(project / "runs", truth=project / "truth", metrics="psnr", cache=project / "cache")

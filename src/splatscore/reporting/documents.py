@@ -150,5 +150,7 @@ def _latex_table(table: Table) -> str:
         lines.append(_latex_row(_latex_cell(table, y, x) for x in range(len(row))))
     lines += [r"\bottomrule", r"\end{tabular}%", "}"]
     if table.notes:
-        lines += [r"\par\smallskip{\footnotesize\raggedright", *map(_latex_text, table.notes), r"\par}"]
+        # A line must not end between a footnote's mark and its text.
+        notes = [_latex_text(note).replace(" ", "~", 1) for note in table.notes]
+        lines += [r"\par\smallskip{\footnotesize\raggedright", *notes, r"\par}"]
     return "\n".join([*lines, rf"\end{{{environment}}}"])

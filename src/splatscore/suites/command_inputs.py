@@ -10,6 +10,7 @@ from pathlib import Path
 from splatscore.formats.images import IMAGE_SUFFIXES
 from splatscore.suites.cell import Cell, SharedSettings
 from splatscore.suites.contents import Contents, files_below, hash_value
+from splatscore.suites.patterns import matches
 
 _DATASET_FILES = ("sparse", "images", "transforms.json", "transforms_train.json")
 _CODE = (".py", ".sh", ".bash")
@@ -105,6 +106,7 @@ def _named_paths(stage: str, cell: Cell, shared: SharedSettings) -> list[Path]:
     if arguments[:1] == ["-m"] and arguments[1:]:
         texts.append(arguments[1].replace(".", "/") + ".py")
     paths = [Path(os.path.normpath(shared.folder / text)) for text in texts if text]
+    paths += [file for path in paths if "*" in path.name and path.suffix for file in matches(path)]
     # Unlike pathlib's, this test does not raise on an argument that is too long for a path.
     existing = (path for path in dict.fromkeys(paths) if os.path.exists(path))  # noqa: PTH110
     return [*_program_file(program, shared.folder), *(path for path in existing if _is_input(path, cell, shared))]
@@ -112,7 +114,8 @@ def _named_paths(stage: str, cell: Cell, shared: SharedSettings) -> list[Path]:
 
 def _possible_paths(argument: str) -> Iterator[str]:
     """Yield an argument, what follows each "=" or "@" in it, and the words of a list or of a line for `sh -c`."""
-    for word in argument, *re.findall(r"""[^\s,;"']+""", argument):
+    words = [*re.findall(r"""[^\s,;"']+""", argument), *re.findall(r"""[^\s,;:"'&|<>()[\]]+""", argument)]
+    for word in dict.fromkeys([argument, *words]):
         yield from (word, word.removeprefix("@"))
         yield from (word[match.end() :] for match in re.finditer("=", word))
 

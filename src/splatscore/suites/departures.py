@@ -81,7 +81,11 @@ def _differences(benchmark: Benchmark, scene: str, result: Result) -> Iterator[s
     expected = {**benchmark_axes(benchmark, scene), **benchmark.expects}
     expected.pop("downscale_from", None)
     for axis, value in expected.items():
-        if (found := format_value(axes.get(axis, ""))) != format_value(value):
+        if (found := format_value(axes.get(axis, ""))) == format_value(value):
+            continue
+        if axis == "images":
+            yield f"the image folder is {found or 'images'}, not {value or 'images'}"
+        else:
             yield f"{axis} is {found or 'the default'}, not {format_value(value) or 'the default'}"
     if benchmark.protocol and result.preset != benchmark.protocol:
         yield f"the protocol is {result.preset}, not {benchmark.protocol}"

@@ -161,9 +161,9 @@ def test_a_small_copy_of_a_benchmark_is_not_ranked_against_its_papers(tmp_path):
     write_captures(tmp_path, ["truck"])
     quoted = row_of(table(tmp_path / "runs", truth=tmp_path / "data", published="3dgs", metrics="psnr"), "3DGS")
     assert quoted.rank == {}
-    assert (
-        "another resolution or other views than the paper: truck is 128 pixels wide, not 979" in quoted.notes["psnr"][0]
-    )
+    scenes, size = quoted.notes["psnr"]
+    assert "on the same 1 scene, not on all 2" in scenes
+    assert "another resolution or other views than the paper: truck is 128 pixels wide, not 979" in size
 
 
 def test_checkpoints_get_the_image_size_of_their_benchmark(tmp_path):

@@ -19,7 +19,7 @@ _PREFERENCE = (*_SCORED, "result", "imported")
 def chosen_methods(runs: Sequence[NamedRun], methods: str | Iterable[str] | Mapping[str, str] | None) -> list[NamedRun]:
     """Keep and rename the methods that the user listed. By default, `ours` comes last."""
     if methods is None:
-        return sorted(runs, key=lambda run: run["method"].casefold().startswith("our"))
+        return sorted(runs, key=lambda run: ((name := run["method"].casefold()).startswith("our"), name == "ours"))
     pairs = methods.items() if isinstance(methods, Mapping) else (_old_and_new(text, runs) for text in listed(methods))
     by_method, chosen = grouped(runs, lambda run: run["method"]), []
     for old, new in dict(pairs).items():

@@ -29,10 +29,16 @@ _LPIPS_INPUTS = {"unit": "[0, 1]", "signed": "[−1, 1]"}
 class Note:
     text: str
     bars_rank: bool = False
+    is_doubt: bool = False
+    """Whether it only says that something is not known. It is left out where the value has no rank anyway."""
 
 
 def unranked(reason: str) -> Note:
     return Note(f"Not ranked: {reason}.", bars_rank=True)
+
+
+def doubt(text: str) -> Note:
+    return Note(text, is_doubt=True)
 
 
 def lpips_form(axes: Mapping[str, Any]) -> str:
@@ -112,7 +118,7 @@ def quote_notes(
         is_lpips = differing[0].startswith("lpips")
         yield unranked(f"its LPIPS uses {lpips_form(quote.axes)}" if is_lpips else f"it differs in {differing[0]}")
     elif not is_form_known(quote.axes, score):
-        yield Note("The paper's protocol is not known, so this value may not be comparable.")
+        yield doubt("The paper's protocol is not known, so this value may not be comparable.")
     yield from _size_notes(quote, own)
 
 
@@ -133,7 +139,7 @@ def _scene_notes(quote: Quote, dataset: str, scenes: Sequence[str]) -> Iterator[
     elif count and not quote.scene_count and usual and count < min(usual):
         yield unranked(f"it is a mean over the whole dataset, and not over {counted(count, 'scene')}")
     elif not (count and quote.scene_count):
-        yield Note("It is not known whether this mean is over the same scenes.")
+        yield doubt("It is not known whether this mean is over the same scenes.")
 
 
 def _size_notes(quote: Quote, own: Sequence[RunScores]) -> Iterator[Note]:
@@ -145,4 +151,4 @@ def _size_notes(quote: Quote, own: Sequence[RunScores]) -> Iterator[Note]:
             f"its resolution is 1/{quote.downscale:g} of the images' size, not 1/{min(filter(None, others)):g}"
         )
     elif own and (None in factors or not (quote.sizes or quote.downscale)):
-        yield Note("It is not known whether the resolution is the same.")
+        yield doubt("It is not known whether the resolution is the same.")

@@ -20,6 +20,7 @@ from splatscore.stats.run_scores import ByScene, RunScores, average, grouped
 from splatscore.suites.ranking.columns import shown_costs, shown_scores
 from splatscore.suites.ranking.comparability import (
     Note,
+    doubt,
     is_form_known,
     quote_notes,
     split_by_comparability,
@@ -182,12 +183,12 @@ class DatasetRows:
                 self.apart[row.method] = reasons | self.apart.get(row.method, {})
                 found.append(unranked(next(iter(reasons.values()))))
             if self.dataset.scenes and any(run.scene == DATASET_MEAN for run in its):
-                found.append(Note("It is not known whether this mean is over the same scenes."))
+                found.append(doubt("It is not known whether this mean is over the same scenes."))
             if is_cost(score):
                 continue
             is_unknown = not all(is_form_known(run.protocol, score) for run in its)
             if is_unknown and (self.quotes or is_form_known(axes, score)):
-                found.append(Note("Its file does not state its protocol, so it may not be comparable."))
+                found.append(doubt("Its file does not state its protocol, so it may not be comparable."))
             found += _notes_on_runs(runs.get(row.method, {}))
         for index, quote in enumerate(self.quotes, len(own)):
             notes[index, score] = list(
@@ -248,13 +249,11 @@ def _lacks_views(run: RunScores) -> bool:
 def _with_notes(row: TableRow, index: int, notes: Mapping[tuple[int, str], Sequence[Note]]) -> TableRow:
     held = {name for means in [row.mean, *row.scenes.values()] for name in means}
     own = {score: found for (at, score), found in notes.items() if at == index and found and score in held}
-    # One reason not to compare a value makes the doubts about it needless.
-    own = {score: [note for note in found if note.bars_rank] or found for score, found in own.items()}
-    return replace(
-        row,
-        notes={score: [note.text for note in found] for score, found in own.items()},
-        unranked=[score for score, found in own.items() if found[0].bars_rank],
-    )
+    barred = [score for score, found in own.items() if any(note.bars_rank for note in found)]
+    texts = {
+        score: [note.text for note in found if not (note.is_doubt and score in barred)] for score, found in own.items()
+    }
+    return replace(row, notes=texts, unranked=barred)
 
 
 def _with_same_view_names(dataset: DatasetRuns) -> Mapping[str, ByScene]:
