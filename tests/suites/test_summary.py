@@ -145,7 +145,7 @@ def test_part_of_a_benchmark_never_passes_for_it(captures):
     ("axes", "departure"),
     [
         ({"downscale": 2}, "downscale is 2, not 1"),
-        ({"images": "images_2"}, "images is images_2, not the default"),
+        ({"images": "images_2"}, "the image folder is images_2, not images"),
         ({"holdout": "every-4"}, "holdout is every-4, not every-8"),
         ({"split": "every-4"}, "the views are not its test views"),
         ({"split": "train"}, "the views are not its test views"),

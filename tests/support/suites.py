@@ -2,10 +2,16 @@
 
 import sys
 import time
+from dataclasses import replace
+
+import numpy as np
 
 from splatscore.formats.images import write_png
+from splatscore.model.arrays import as_bytes
 from splatscore.model.suite import Method, SceneSet, Suite
+from splatscore.protocol.axes import Protocol
 from splatscore.protocol.resolution import resize
+from splatscore.rendering.rasteriser import rasterise
 from tests.support.scenes import noisy, orbit_camera, random_splats, textured, write_folder, write_inria_ply
 
 NOISE = {"base": 12, "better": 5, "worse": 20}
@@ -48,7 +54,11 @@ def write_project(folder, scenes=("s0", "s1", "s2"), methods=NOISE, seeds=(0,), 
 
 def write_captures(root, scenes):
     """Write tiny COLMAP datasets with nine photos at three sizes as `data/SCENE`, and a model as `runs/SCENE.ply`."""
-    camera = orbit_camera(width=128, height=96)
+    camera, splats, photos = orbit_camera(width=128, height=96), random_splats(), []
+    for k in range(9):
+        pose = np.eye(4)
+        pose[:3, 3] = k / 50, 0, 4
+        photos.append(noisy(as_bytes(rasterise(splats, replace(camera, world_to_camera=pose), Protocol()).colour), k))
     for scene in scenes:
         model = root / "data" / scene / "sparse/0"
         model.mkdir(parents=True)
@@ -57,8 +67,8 @@ def write_captures(root, scenes):
         (model / "points3D.txt").write_text("")
         for folder, size in {"images": (128, 96), "images_2": (64, 48), "images_4": (32, 24)}.items():
             for k in range(9):
-                write_png(model.parents[1] / folder / f"{k:02}.png", resize(textured(k, 24, 32), size, "nearest"))
-        write_inria_ply(root / "runs" / f"{scene}.ply", random_splats())
+                write_png(model.parents[1] / folder / f"{k:02}.png", resize(photos[k], size, "bilinear"))
+        write_inria_ply(root / "runs" / f"{scene}.ply", splats)
     return root
 
 

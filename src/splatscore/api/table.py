@@ -21,7 +21,7 @@ def table(
         Any,
         Option(
             "A folder of runs, checkpoints, renders or saved results; a pattern such as 'out/{scene}/{method}'; or a "
-            "table of scores. NAME=PATH names the method.",
+            "table of scores. NAME=PATH names the method. In Python also {method: {scene: result}}.",
             "ROOT_OR_PATTERN",
             count="*",
         ),

@@ -64,7 +64,7 @@ def check_names(names: Sequence[str], fix_if_none: str) -> None:
 
 
 def check_extras(options: Mapping[str, Any]) -> None:
-    """Where `evaluate` also takes arrays, a suite takes only a path, because it must notice when they change."""
+    """Check the names and types of the extras. A suite takes paths and no arrays, as it must notice changes."""
     known = parameters_of(ExtraOptions)
     for name, value in options.items():
         if name not in known:
@@ -77,7 +77,7 @@ def check_extras(options: Mapping[str, Any]) -> None:
 
 
 def check_distinct(cells: Sequence[Cell]) -> None:
-    """One run must not pass for several seeds or scenes, and no two trainings may write to one place."""
+    """Refuse one prediction for several seeds or scenes, and two trainings that write to one place."""
     predictions: dict[tuple[str, str, str], Cell] = {}
     models: dict[str, Cell] = {}
     for cell in cells:

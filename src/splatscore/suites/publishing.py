@@ -32,7 +32,7 @@ def publish(
 
 
 def write_report(answer: SuiteResult, shared: SharedSettings, write_page: PageWriter, pictures: bool) -> list[Finding]:
-    """The page takes seconds to draw, so it is written again only if it would show something else."""
+    """Write the report, unless it would show the same as before. Drawing it takes seconds."""
     page = answer.files["report"]
     cells = [replace(cell, stages={}) for cell in answer.cells]
     titles = [(dataset.title, dataset.ablation) for dataset in answer.datasets]

@@ -406,3 +406,13 @@ def test_unequal_numbers_of_seeds_are_footnoted():
 def test_the_short_names_of_tum_scenes_are_known():
     (dataset,) = table(rows_of(["fr1_desk", "fr2_xyz", "fr3_office"]), benchmark="tum-monogs").datasets
     assert (dataset.title, len(dataset.scenes)) == ("TUM RGB-D (3 scenes)", 3)
+
+
+def test_a_dict_of_results_is_keyed_by_method_and_then_by_scene():
+    truth = textured(0, 16, 16) // 2
+    base, ours = (evaluate(truth + error, truth, metrics="psnr") for error in (4, 2))
+    for source in {"base": base, "ours": ours}, {"base": {"hall": base}, "ours": {"hall": ours}}:
+        assert [(row.method, row.mean) for row in table(source).rows] == [("base", base.mean), ("ours", ours.mean)]
+    assert table(source).datasets[0].scenes == ["hall"]
+    with pytest.raises(InputError, match="Give a dict"):
+        table([base, ours])

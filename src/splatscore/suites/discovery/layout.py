@@ -104,7 +104,7 @@ def _find_iterations(runs: Iterable[NamedRun]) -> None:
 
 
 def _find_numbered_seeds(runs: Sequence[NamedRun]) -> None:
-    """Bare numbers are seeds if they look like seeds. 7000 and 30000, or 3, 6 and 9, are settings of a method."""
+    """Read bare numbers such as 0, 1 and 2 as seeds. 7000 and 30000, or 3, 6 and 9, are settings of a method."""
     numbered = {
         run: (level, match)
         for run in runs
@@ -187,7 +187,7 @@ def _find_methods(runs: Sequence[NamedRun]) -> None:
 
 
 def _prefer_saved_names(runs: Sequence[NamedRun]) -> None:
-    """Results that were saved as 001.json and so on may carry better names than their paths do."""
+    """Use the names inside saved results, where their files have names such as 001.json."""
     saved = [run.found.scores.method if run.found.scores else "" for run in runs]
     cells = {(name, run["dataset"], run["scene"], run["seed"]) for name, run in zip(saved, runs, strict=True)}
     if all(saved) and len(cells) == len(runs) and len(set(saved)) < len({run["method"] for run in runs}) == len(runs):

@@ -47,7 +47,10 @@ def find_scenes(runs: Sequence[NamedRun], truth: GroundTruth) -> None:
 
 
 def _by_whole_name(runs: Sequence[NamedRun], scenes: set[str]) -> None:
-    """A method may be called `train`, so a path with two such names takes the level that has more of them."""
+    """Find a scene that is a whole name in the path.
+
+    A method may be called `train`, so a path with two such names takes the level that has more of them.
+    """
 
     def levels(run: NamedRun) -> list[int]:
         is_dtu = any(dataset_named(part) == "dtu" for part in [*run.parts, run["dataset"]])
@@ -92,7 +95,7 @@ def _name_several_known_scenes(runs: Sequence[NamedRun]) -> bool:
 
 
 def _by_random_name(runs: Sequence[NamedRun]) -> None:
-    """Inria gives a run's folder a random name by default. Then only the dataset that it records tells its scene."""
+    """Take the scene from the recorded dataset, where the run's folder has Inria's default, a random name."""
     recorded = {
         run: path.name for run in runs if RANDOM_NAME.fullmatch(run.parts[-1]) and (path := recorded_path(run.found))
     }
@@ -104,7 +107,7 @@ def _by_random_name(runs: Sequence[NamedRun]) -> None:
 
 
 def _by_shared_ground_truth(runs: Sequence[NamedRun], truth: GroundTruth) -> None:
-    """Runs with the same ground truth show one scene, whose name is what only their paths have in common."""
+    """Group the runs by their ground truth, and name each scene after what only that group's paths share."""
     groups = _with_same_ground_truth(runs, truth)
     if len(groups) == 1 and (len(runs) > 1 or truth.only_scene):
         _name_single_scene(runs, truth)
@@ -151,7 +154,7 @@ def _by_recorded_dataset(runs: Sequence[NamedRun]) -> None:
 
 
 def _by_scene_of_similar_run(runs: Sequence[NamedRun], truth: GroundTruth) -> None:
-    """Beside `garden`, the folder `garden_retry` shows the same scene, unless it has other ground truth."""
+    """Give `garden_retry` the scene of `garden`, unless it has other ground truth."""
     by_scene = grouped([run for run in runs if run["scene"]], lambda run: scene_key(run["scene"]))
     for run in runs:
         words = {scene_key(text) for part in run.parts[1:] for text in word_sequences(part)} if not run["scene"] else ()
@@ -185,7 +188,7 @@ def _by_layout_of_others(runs: Sequence[NamedRun]) -> None:
 
 
 def _by_elimination(runs: Sequence[NamedRun], truth: GroundTruth) -> None:
-    """Where one level plainly holds the methods, the other holds the scenes. Otherwise the user must say."""
+    """Take the scenes from the one level that does not hold methods. If there is none, ask for a pattern."""
     varying = varying_levels(runs)
 
     def names(level: int) -> set[str]:

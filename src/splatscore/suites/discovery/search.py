@@ -75,10 +75,10 @@ class Search:
 
     def add(self, sources: Sequence[Any]) -> None:
         roots: list[tuple[Path, dict[str, str]]] = []
-        for name, source in map(split_name, sources):
+        for name, source in (pair for each in sources for pair in _named_sources(each)):
             stated = {"method": name} if name else {}
             if not isinstance(source, str | os.PathLike):
-                self._add_from_memory(source)
+                self._add_from_memory(source, stated)
             elif _PLACEHOLDER.search(text := os.path.expanduser(source)) and not Path(text).exists():  # noqa: PTH111
                 self._add_pattern(text, stated)
             elif paths := [Path(text)] if Path(text).exists() else matches(Path(text)):
@@ -123,14 +123,18 @@ class Search:
         if len(self.found) == count:
             raise InputError(f"{pattern}: no run, checkpoint, renders or saved scores match. Check the pattern.")
 
-    def _add_from_memory(self, source: Any) -> None:
+    def _add_from_memory(self, source: Any, given: Mapping[str, str]) -> None:
         for scores in self.reader.read(source):
-            stated = names_in_row(scores) | ({"method": source.name} if isinstance(source, Result) else {})
+            stated = {
+                **names_in_row(scores),
+                **({"method": source.name} if isinstance(source, Result) else {}),
+                **given,
+            }
             kind: Any = "result" if isinstance(source, Result) else "imported"
             self.found.append(Found(path=Path(scores.source), kind=kind, parts=("",), stated=stated, scores=scores))
 
     def _at(self, path: Path, parts: tuple[str, ...], *, is_named: bool) -> Iterator[Found]:
-        """`is_named` says that the user named this very path, so a file that cannot be read is an error."""
+        """Yield what one path holds. If the user named it (`is_named`), a file that cannot be read is an error."""
         if path.is_dir():
             yield from self._in_folder(path, parts, ())
             return
@@ -216,6 +220,14 @@ class Search:
             yield Found(path=file, kind=kind, parts=parts, stated=stated, scores=scores)
 
 
+def _named_sources(source: Any) -> list[tuple[str, Any]]:
+    """Return each method's name and source. The keys of a dict are methods, unless they are all known scenes."""
+    is_dict = isinstance(source, Mapping) and "format" not in source
+    if is_dict and not KNOWN_SCENE_KEYS.issuperset(scene_key(str(key)) for key in source):
+        return [(str(name), value) for name, value in source.items()]
+    return [split_name(source)]
+
+
 def _folders_and_files(folder: Path) -> tuple[list[str], list[str]]:
     """List the names that the search looks at. A link such as `latest` only repeats a run beside it."""
     folders, files = [], []
@@ -232,7 +244,7 @@ def _folders_and_files(folder: Path) -> tuple[list[str], list[str]]:
 
 
 def _run_at(folder: Path) -> Run | None:
-    """A damaged run still gets its cell, which then fails with the reason."""
+    """Read a run. A damaged one gives None and still gets its cell, which then fails with the reason."""
     with contextlib.suppress(InputError):
         return find_run(folder)
     return None
@@ -257,7 +269,7 @@ def _other_images(found: list[Found], folder: Path, *, has_images: bool) -> list
 
 
 def _expression_of(pattern: str) -> re.Pattern[str]:
-    """In `{scene}_{method}`, a known scene such as `flame_steak` is tried before the shortest possible one."""
+    """Compile a pattern. In `{scene}_{method}`, a known scene such as `flame_steak` is tried first."""
     known = "|".join(re.escape(scene) for scene in sorted(KNOWN_SCENES, key=len, reverse=True))
     expression, seen = "", set()
     for index, piece in enumerate(re.split(r"(\{\w*\}|\*+)", pattern)):

@@ -32,7 +32,7 @@ def chosen_methods(runs: Sequence[NamedRun], methods: str | Iterable[str] | Mapp
 
 
 def _old_and_new(text: str, runs: Sequence[NamedRun]) -> tuple[str, str]:
-    """A folder's own name may hold an equals sign, as in lr=0.01."""
+    """Split FOLDER=NAME. The folder's own name may hold an equals sign, as in lr=0.01."""
     names = sorted({run["method"] for run in runs}, key=len, reverse=True)
     old = next((name for name in names if text == name or text.startswith(f"{name}=")), text.partition("=")[0])
     return old, text[len(old) + 1 :].strip() or old
@@ -64,6 +64,10 @@ def one_source_each(runs: Sequence[NamedRun], can_be_scored: set[NamedRun], find
             str(run.found.path) for run in alike if preference(run)[0] and _version_order(run) > _version_order(last)
         ]
         if others and others[-1].version == last.version and not _are_one_run(others[-1], last):
+            if not last.found.root:
+                raise InputError(
+                    f"Two results are both named {last['method']}. Give a dict such as {{method: {{scene: result}}}}."
+                )
             raise InputError(
                 f"Both {others[-1].found.path} and {last.found.path} are {last['method']} on {last['scene']}. "
                 "Tell them apart with a pattern that has {method}, {scene} and {seed}, or give only one."
@@ -94,6 +98,6 @@ def _version_order(run: NamedRun) -> list[Any]:
 
 
 def _are_one_run(a: NamedRun, b: NamedRun) -> bool:
-    """Inria writes results.json and per_view.json side by side."""
+    """Return whether two files are of one run, as Inria's results.json and per_view.json are."""
     paths = a.found.path, b.found.path
     return a.found.kind == "imported" and paths[0].parent == paths[1].parent and paths[0] != paths[1]

@@ -257,7 +257,7 @@ def _with_notes(row: TableRow, index: int, notes: Mapping[tuple[int, str], Seque
 
 
 def _with_same_view_names(dataset: DatasetRuns) -> Mapping[str, ByScene]:
-    """Imported scores may number their views where results name them."""
+    """Give numbered views, as imported scores have them, the names that results use."""
     padded = {
         method: {**dict.fromkeys(dataset.scenes, ()), DATASET_MEAN: (), **runs} for method, runs in dataset.runs.items()
     }

@@ -152,9 +152,8 @@ class ScoringPlan:
 
     def _scene_options(self, run: NamedRun) -> dict[str, Any]:
         given = self.options
-        options: dict[str, Any] = (
-            {key: given.get(key) for key in ("iteration", "use")} if run.found.kind == "run" else {}
-        )
+        keys = {"run": ["iteration", "use"], "checkpoint": ["transform"]}.get(run.found.kind, [])
+        options: dict[str, Any] = {key: given.get(key) for key in keys}
         if index := given.get("index"):
             options["index"] = str(Path(index).absolute())
         if mask := given.get("truth_mask"):

@@ -85,6 +85,10 @@ class TableOptions(TypedDict, total=False):
     use: Annotated[
         Literal["renders", "checkpoint"] | None, Option("What to score in a run that has both.", group=_SCORING)
     ]
+    transform: Annotated[
+        Literal["gsplat", "nerfstudio", "none", "fit"] | None,
+        Option("The world frame of checkpoints without a run. By default it is measured.", group=_SCORING),
+    ]
     device: DeviceOption
     marks: Annotated[
         Literal["bold", "colour", "color", "none"],

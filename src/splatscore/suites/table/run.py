@@ -38,7 +38,7 @@ _FAMILY_TITLES = {"surface": "surfaces", "trajectory": "poses"}
 
 
 class TableJob:
-    """Making one finds and names the runs, so that the caller can check its outputs before any is scored."""
+    """Finds and names the runs when it is made, and scores them in `run`. In between, the caller checks its outputs."""
 
     def __init__(self, sources: Sequence[Any], weights: PathLike | None, options: TableOptions) -> None:
         self.options, self.findings = options, list[Finding]()
@@ -183,7 +183,7 @@ class TableJob:
         )
 
     def _describe(self, table: DatasetRows) -> TableDataset:
-        """Use the benchmark's title only for all of its scenes, and footnote any other sizes or views."""
+        """Describe a dataset. Use the benchmark's title only for all its scenes, and footnote other sizes or views."""
         dataset, benchmark = table.dataset, table.dataset.benchmark
         scenes = dataset.scenes
         is_whole = bool(
@@ -203,7 +203,7 @@ class TableJob:
 
 
 def _quotes_alone(quotes: Sequence[Quote], asked: Sequence[str]) -> list[DatasetRows]:
-    """Without runs, a dataset has the scenes of its first quoted row."""
+    """Make a table of only quoted rows. Each dataset has the scenes of its first row."""
 
     def name_of(quote: Quote) -> str:
         name = dataset_named(quote.dataset) or quote.dataset or "scenes"
