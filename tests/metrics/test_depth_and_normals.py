@@ -80,7 +80,7 @@ def test_alignments_match_general_least_squares():
     predicted, truth = np.random.default_rng(0).uniform(1, 5, (2, 501))
     assert fit_alignment(predicted, truth, "scale-shift") == pytest.approx(tuple(np.polyfit(predicted, truth, 1)))
     assert fit_alignment(predicted, truth, "scale") == pytest.approx(
-        (np.linalg.lstsq(predicted[:, None], truth)[0][0], 0)
+        (np.linalg.lstsq(predicted[:, None], truth, rcond=None)[0][0], 0)
     )
     assert fit_alignment(predicted, truth, "median") == pytest.approx((sorted(truth)[250] / sorted(predicted)[250], 0))
     assert fit_alignment(np.full(501, 0.1), truth, "scale-shift") == pytest.approx((0, truth.mean()))

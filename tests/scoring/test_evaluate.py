@@ -138,6 +138,7 @@ def test_a_trainer_whose_models_cannot_be_drawn_says_so(cli, tmp_path):
     assert outcome.status == 2 and "saved renders only" in outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["inria-2023", "inria-2023-white", "inria-2024", "inria-log", "brush", "splat-rs"])
 def test_lego_scores_as_under_the_trainers_own_code(data, golden, request, key):
     expected = json.loads((golden / "lego-scores.json").read_text())[key]
@@ -153,11 +154,13 @@ def test_lego_scores_as_under_the_trainers_own_code(data, golden, request, key):
         assert [view.scores[metric] for view in result.views] == pytest.approx(theirs, abs=tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run", ["chair-3dgs", *(f"kitchen-corgs/kitchen_{count}" for count in (7, 10, 15))])
 def test_real_runs_score_as_they_did_on_their_gpus(data, vgg_file, run):
     recorded = json.loads((data / "runs" / run / "per_view.json").read_text())["ours_30000"]
     result = splatscore.evaluate(data / "runs" / run, protocol="inria-2024")
     assert len(result.views) >= 4
+    files = [f"{result.details.get('saved_names', {}).get(view.name, view.name)}.png" for view in result.views]
     for metric, tolerance in ("psnr", 1e-4), ("ssim", 5e-5), ("lpips", 2e-5):
-        theirs = [recorded[metric.upper()][f"{view.name}.png"] for view in result.views]
+        theirs = [recorded[metric.upper()][file] for file in files]
         assert [view.scores[metric] for view in result.views] == pytest.approx(theirs, abs=tolerance)

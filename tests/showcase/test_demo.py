@@ -20,6 +20,7 @@ def test_traced_depth_lies_on_the_solids():
     assert (rgba[labels > 0, 3] > 0).all() and rgba[0, 0, 3] == 0
 
 
+@pytest.mark.slow
 def test_the_demo_offline(cli, tmp_path, monkeypatch):
     def offline(*_):
         raise UnavailableError("no network")

@@ -66,7 +66,7 @@ def _views_were_numbered(old: Result, new: Result) -> bool:
 
 
 FIXES = (
-    Fix((0, 2), "the choice of the world frame", _has_finding("world-frame-unknown")),
+    Fix((0, 2), "the choice of the world frame", _has_finding("world-frame-unknown", "world-frame-unchecked")),
     Fix((0, 2), "how plain opacities and scales are read", _has_finding("plain-opacity", "plain-scales")),
     Fix((0, 2), "how antialiasing is measured", _antialiasing_was_missed),
     Fix((0, 2), "how the dilation is chosen", _was_measured("dilation")),

@@ -50,6 +50,9 @@ class Answer:
 
         return plain_text(self)
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
     def _repr_html_(self) -> str | None:
         from splatscore.reporting.exports import notebook_tables
 
