@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from splatscore.alignment.conventions import better_conventions, spread_of, stays_in_place
-from splatscore.alignment.optimiser import fit_cameras
+from splatscore.alignment.optimiser import Fit, fit_cameras
 from splatscore.alignment.pairing import pair_poses
 from splatscore.alignment.pyramids import truth_pyramid
 from splatscore.alignment.target import Target, move_camera
 from splatscore.diagnosis.motion import is_drift, suggests_motion, thumbnails
-from splatscore.diagnosis.sample import evenly_spaced
+from splatscore.diagnosis.sample import evenly_spaced, unit_vectors
 from splatscore.formats.files import read_json, read_text
 from splatscore.formats.trajectories import read_trajectory, trajectory_of_dataset
 from splatscore.model.arrays import Doubles
@@ -35,6 +35,7 @@ _MOST_VIEWS = 8
 _LEAST_GAIN_DB = 0.05
 """A smaller gain comes from the model's own errors in those few views, and does not carry over to others."""
 _MOST_DRIFT_RADIANS = 0.2
+_ALIGNED_CORRELATION = 0.9
 _MATRIX_NUMBERS = 16
 _POOR_ALIGNMENT_DEGREES = 5
 _POOR_ALIGNMENT_SHARE = 0.1
@@ -136,7 +137,7 @@ def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], 
             f"{dataset}: --transform fit needs two training views with images, and there are {len(targets)}. "
             "Add them, or pass --fit-poses to refine each scored camera on its own image."
         )
-    fit = fit_cameras(targets)
+    fit = _fit_on_any_background(targets)
     if fit.failure:
         raise InputError(
             f"{model.path or 'The model'}: --transform fit failed, because {fit.failure}. It only corrects a few "
@@ -162,9 +163,12 @@ def without_drift(model: SplatModel, view: View, truth: Truth, protocol: Protoco
     Use it before choosing how to render a model, because a misaligned image always prefers the blurrier choice.
     """
     assert truth.camera
-    if not suggests_motion(thumbnails(model.frame(view, truth.camera, protocol).colour.clip(0, 1), truth.image)):
+    small = thumbnails(model.frame(view, truth.camera, protocol).colour.clip(0, 1), truth.image)
+    # The quick test for motion can miss a drift of some degrees, but the images are then clearly different.
+    render, image = unit_vectors(small[..., None])
+    if render @ image > _ALIGNED_CORRELATION and not suggests_motion(small):
         return truth
-    fit = fit_cameras([_target(model, view, truth, protocol)])
+    fit = _fit_on_any_background([_target(model, view, truth, protocol).reduced()])
     has_drifted = is_drift(fit.gain_db, fit.shift, fit.pixels)
     return replace(truth, camera=move_camera(truth.camera, fit.similarity)) if has_drifted else truth
 
@@ -172,7 +176,7 @@ def without_drift(model: SplatModel, view: View, truth: Truth, protocol: Protoco
 def aligned_to_view(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> SplatModel | None:
     """Move the model by a few degrees so that it fits one view. Return None if no such move fits."""
     target = _target(model, view, truth, protocol).reduced()
-    fit = fit_cameras([target])
+    fit = _fit_on_any_background([target])
     if fit.failure or fit.pixels > _MOST_DRIFT_RADIANS * target.camera.fx:
         return None
     start = np.eye(4) if model.transform is None else model.transform
@@ -180,11 +184,25 @@ def aligned_to_view(model: SplatModel, view: View, truth: Truth, protocol: Proto
 
 
 def _target(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Target:
-    """The background of the scored views is not decided yet, so the view takes the colour that fits it best."""
     assert truth.camera and protocol.truth_background != "auto"
-    render, pixels = partial(model.frame, view, protocol=protocol), truth_pyramid(truth.image, truth.valid)
-    frame, colours = render(truth.camera), sorted({BLACK, WHITE, protocol.truth_background})
-    return min((Target(truth.camera, render, pixels, colour) for colour in colours), key=lambda each: each.error(frame))
+    render = partial(model.frame, view, protocol=protocol)
+    return Target(truth.camera, render, truth_pyramid(truth.image, truth.valid), protocol.truth_background)
+
+
+def _fit_on_any_background(targets: Sequence[Target]) -> Fit:
+    """The background of the scored views is not decided yet, so each view takes the colour that fits it best."""
+
+    def on_best_background(target: Target, similarity: Doubles) -> Target:
+        frame = target.render(move_camera(target.camera, similarity), geometry=False)
+        choices = (replace(target, background=colour) for colour in sorted({BLACK, WHITE, target.background}))
+        return min(choices, key=lambda each: each.error(frame))
+
+    first = [on_best_background(target, np.eye(4)) for target in targets]
+    fit = fit_cameras(first)
+    # A camera that is off sees past the edge of the model, and the image there can favour the wrong colour.
+    second = [on_best_background(target, fit.similarity) for target in targets]
+    is_same = [each.background for each in first] == [each.background for each in second]
+    return fit if is_same else fit_cameras(second)
 
 
 def _training_images(dataset: Dataset, training: Sequence[View], protocol: Protocol) -> Iterator[tuple[View, Truth]]:

@@ -107,7 +107,9 @@ class Diagnosis(Extension):
         if misplaced or any(finding.evidence.get("error_share", 0) > 0.5 for finding in of_background):
             return
         yield from downscale_findings(scene)
-        yield from colour.colour_findings(renders, truths, empty)
+        # A large drift puts other content on each pixel, which would read as a colour cast.
+        if not any((finding.recoverable_db or 0) > 3 for finding in drift):
+            yield from colour.colour_findings(renders, truths, empty)
         # Saved renders can be both shifted and drifted. A model's shift is part of the drift that the fit measured.
         if not (drifted and is_model):
             yield from shifts
