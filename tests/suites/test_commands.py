@@ -16,6 +16,9 @@ from splatscore.suites import progress
 from tests.support.scenes import textured
 from tests.support.suites import calls, did, suite_of, trained, wait_for
 
+# Nearly every test here starts several processes.
+pytestmark = pytest.mark.slow
+
 
 def test_training_keeps_its_log_and_time_and_is_done_once(project, monkeypatch):
     stated = suite_of(project, {"mine": trained("{scene}", "{seed}", "{glow}", "{{x}}", factors={"glow": True})})
@@ -39,7 +42,6 @@ def test_arguments_meet_no_shell(project):
     assert not (project / "made").exists()
 
 
-@pytest.mark.slow
 def test_other_inputs_train_again_and_the_old_model_is_kept(project):
     stated = suite_of(project, {"mine": trained("--config=mine.yaml")})
     (project / "mine.yaml").write_text("steps: 1")
@@ -101,7 +103,6 @@ def test_a_scene_of_two_datasets_is_trained_once(project):
     assert answer.cells[3].costs == answer.cells[2].costs
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="a command inherits no lock there")
 def test_a_kill_loses_only_the_cell_in_flight(project):
     command = trained().train
@@ -262,7 +263,6 @@ def test_an_unfinished_model_is_known_outside_the_output_folder(project):
     assert (again.stages["train"], again.trained_by_suite) == ("reused", True)
 
 
-@pytest.mark.slow
 def test_every_output_names_the_models_that_the_suite_did_not_train(project, page):
     (project / "runs").mkdir()
     (project / "renders/worse/s0-0").rename(project / "runs/s0-0")
@@ -304,7 +304,6 @@ def test_a_photo_removed_before_the_upgrade_is_noticed(stored):
     assert did(suite(stored / "paper.toml", skip="render,score"), "train") == ["mine/b"]
 
 
-@pytest.mark.slow
 def test_a_suite_json_of_the_first_release_makes_a_report(stored):
     report(stored / "paper-results/suite.json", output=stored / "page.html")
     assert "33.94" in (stored / "page.html").read_text()
