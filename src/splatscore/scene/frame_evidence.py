@@ -24,6 +24,8 @@ _CLOSE_CORRELATION, _TIED_CORRELATION = 0.25, 0.02
 _ON_POINTS = 0.85
 """The ratio of `_distance_ratios` is 0.2 to 0.8 in the right frame, and 0.9 or more in a wrong one."""
 _INSIDE_OUTLINE = 0.97
+_MOST_DRIFT = 0.25
+"""How far the splats may be from their place, as a share of their distance from the camera."""
 _FEATURELESS = 0.3
 """A render with less than this share of the photo's edge strength shows too little to be placed."""
 _SAMPLED_SPLATS, _SAMPLED_POINTS = 1000, 50_000
@@ -74,7 +76,15 @@ def match_drifted_frame(models: Sequence[SplatModel], trials: TrialViews) -> Mat
     others = sorted(range(1, len(models)), key=lambda index: -trials.gains_db(models[index], 1)[0])
     for index in 0, *others[:2]:
         moved = aligned_to_view(models[index], *trials.views(1)[0], trials.protocol)
-        if moved and trials.edge_correlation(moved, 1) >= 2 * _SURE_CORRELATION:
+        if not moved or trials.edge_correlation(moved, 1) < 2 * _SURE_CORRELATION:
+            continue
+        # One view also fits a model of another scale, if the model moves far along the line of sight.
+        before, camera = _centres(models[index]), trials.views(1)[0][1].camera
+        assert camera
+        shift, distance = (
+            np.median(np.linalg.norm(before - other, axis=1)) for other in (_centres(moved), camera.position)
+        )
+        if shift < _MOST_DRIFT * distance:
             return Match(index, f"{trials.describe(1)} with a refined camera")
     return None
 

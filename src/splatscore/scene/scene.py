@@ -15,7 +15,7 @@ from splatscore.model.run import Run
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import resized_render
 from splatscore.protocol.presets import Preset
-from splatscore.protocol.truth import Truth, prepare_truth
+from splatscore.protocol.truth import Truth, alpha_rule, prepare_truth
 from splatscore.results.details import Details
 from splatscore.scene.mismatches import check_orientation, check_sizes
 from splatscore.scene.predictions import Prediction
@@ -80,6 +80,8 @@ class Scene:
         check_sizes(saved or f"View {view.name}", frame.colour, view, truth, self.dataset, protocol)
         if not (view.picture.path or view.camera):
             check_truth_alpha(truth.stored, view.name)
-        if not (self.prediction.model or (saved and saved.path)):
+        # Ground truth whose alpha is dropped shows colours where a true RGBA render is transparent.
+        drops_alpha = truth.stored.shape[2] == 4 and alpha_rule(protocol, self.dataset) == "drop"
+        if not (self.prediction.model or (saved and saved.path) or drops_alpha):
             check_render_alpha(frame, truth.image, protocol.render_background, view.name)
         return frame
