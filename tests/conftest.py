@@ -1,6 +1,7 @@
 """Fixtures for the whole suite."""
 
 import json
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+# No test downloads AlexNet. One that needs it without the shared folder fails with the name of this file.
+os.environ.setdefault("SPLATSCORE_WEIGHTS_ALEX", str(SHARED / "data/weights/alexnet.safetensors"))
 
 
 @pytest.fixture(scope="session")

@@ -134,6 +134,7 @@ def publisher(tmp_path, monkeypatch):
     monkeypatch.setattr(weights, "ALEXNET_SHA256_PREFIXES", (hashlib.sha256(content).hexdigest()[:8],))
     monkeypatch.setattr(weights.platformdirs, "user_cache_path", lambda name: tmp_path / "cache")
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    monkeypatch.delenv("SPLATSCORE_WEIGHTS_ALEX")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     weights._fetch.cache_clear()
     yield server
