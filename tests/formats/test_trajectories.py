@@ -128,3 +128,37 @@ def test_a_bad_file_gets_its_name_and_the_cause(tmp_path, text, cause):
     (tmp_path / "bad.txt").write_text(text)
     with pytest.raises(InputError, match=f"bad.txt: .*{cause}"):
         read_trajectory(tmp_path / "bad.txt", "")
+
+
+BY_NAME = dict(zip(NAMES, POSES.tolist(), strict=True))
+FRAMES = {
+    "frames": [{"file_path": name, "transform_matrix": (pose @ OPENGL).tolist()} for name, pose in BY_NAME.items()]
+}
+
+
+@pytest.mark.parametrize("document", [BY_NAME, FRAMES, {"poses": POSES.tolist()}], ids=["names", "frames", "one key"])
+def test_poses_need_no_intrinsics(tmp_path, document):
+    (tmp_path / "estimate.json").write_text(json.dumps(document))
+    for source in document, tmp_path / "estimate.json":
+        trajectory = read_trajectory(source, "")
+        assert trajectory.poses == pytest.approx(POSES)
+        assert trajectory.names == (None if "poses" in document else [name.removesuffix(".png") for name in NAMES])
+
+
+def test_an_archive_gives_poses_by_name(tmp_path):
+    np.savez(tmp_path / "estimate.npz", **BY_NAME)
+    assert read_trajectory(tmp_path / "estimate.npz", "").poses == pytest.approx(POSES)
+
+
+def test_llff_poses_need_no_images(data, tmp_path):
+    file = data / "datasets/can-llff-colmap/poses_bounds.npy"
+    (tmp_path / file.name).write_bytes(file.read_bytes())
+    assert read_trajectory(tmp_path / file.name, "").poses == pytest.approx(read_trajectory(file, "").poses)
+
+
+def test_a_spreadsheet_error_is_not_a_comment(tmp_path):
+    rows = table(TUM, ",").splitlines()
+    rows[3] = "#VALUE!," + rows[3].partition(",")[2]
+    (tmp_path / "poses.csv").write_text("\n".join(rows))
+    with pytest.raises(InputError, match="VALUE!"):
+        read_trajectory(tmp_path / "poses.csv", "")

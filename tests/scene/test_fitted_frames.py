@@ -51,6 +51,13 @@ def test_estimated_cameras_give_the_models_frame(tmp_path, true_psnr, form):
     assert np.array(result.details["world_frame"]["matrix"]) == pytest.approx(OTHER_FRAME)
 
 
+@pytest.mark.parametrize("splits", [["train"], ["train", "test"], ["test", "train"]])
+def test_poses_without_names_find_their_views(tmp_path, true_psnr, splits):
+    poses = write_posed_scene(tmp_path, SPLATS, wrong=lambda camera: move_camera(camera, OTHER_FRAME))
+    result = evaluate(tmp_path, transform=np.concatenate([poses[split] for split in splits]))
+    assert result["psnr"] == pytest.approx(true_psnr, abs=1e-3)
+
+
 def test_cameras_of_other_images_are_refused(tmp_path):
     poses = write_posed_scene(tmp_path, SPLATS)["train"]
     with pytest.raises(InputError, match="share no image name"):

@@ -33,10 +33,7 @@ def pair_poses(
     max_time_difference: float = MAX_TIME_DIFFERENCE,
     time_offset: float = 0.0,
 ) -> PosePairs:
-    """Without `pair_by`, use names if both have them, or else times if both have them, or else the order."""
-    if pair_by is None:
-        have_times = all(each.times is not None or _is_named_by_time(each) for each in (estimate, truth))
-        pair_by = "name" if estimate.names and truth.names else "time" if have_times else "order"
+    pair_by = pair_by or default_pairing(estimate, truth)
     if pair_by == "name":
         indices = _by_name(estimate, truth)
     elif pair_by == "time":
@@ -46,6 +43,13 @@ def pair_poses(
     indices = indices[np.argsort(indices[:, 1], kind="stable")]
     known = _both_known(estimate, truth, indices)
     return PosePairs(estimate.select(known[:, 0]), truth.select(known[:, 1]), pair_by, len(indices) - len(known))
+
+
+def default_pairing(estimate: Trajectory, truth: Trajectory) -> PairBy:
+    """Use names if both have them, or else times if both have them, or else the order."""
+    if estimate.names and truth.names:
+        return "name"
+    return "time" if all(each.times is not None or _is_named_by_time(each) for each in (estimate, truth)) else "order"
 
 
 def _both_known(estimate: Trajectory, truth: Trajectory, indices: Array) -> Array:

@@ -98,29 +98,38 @@ def _read_file(file: Path) -> Trajectory:
     suffix = file.suffix.lower()
     if suffix == ".json":
         return _read_json(file)
-    if suffix == ".npz" or _COLMAP_FILES.fullmatch(file.name) or file.name == "poses_bounds.npy":
+    is_llff = file.name == "poses_bounds.npy"
+    if _COLMAP_FILES.fullmatch(file.name) or (is_llff and any(file.parent.glob("image*"))):
         return _read_dataset(file)
+    if suffix == ".npz":
+        with reading(file, "an archive of poses", _SHAPES), np.load(file, allow_pickle=False) as archive:
+            is_dtu = "world_mat_0" in archive
+            return _read_dataset(file) if is_dtu else _from_memory(dict(archive), str(file))
     if suffix == ".npy":
         with reading(file, "an array of poses", _SHAPES):
-            return _from_numbers(np.array(np.load(file, mmap_mode="r", allow_pickle=False), np.float64), str(file))
+            numbers = np.array(np.load(file, mmap_mode="r", allow_pickle=False), np.float64)
+            # LLFF's columns are down, right, back and position. Without its images, the poses have no names.
+            numbers = numbers[:, :15].reshape(-1, 3, 5)[:, :, [1, 0, 2, 3]] * [1, 1, -1, 1] if is_llff else numbers
+        return _from_numbers(numbers, str(file))
     return _read_table(file)
 
 
 def _read_json(file: Path) -> Trajectory:
     document = read_json(file)
-    first = document[0] if isinstance(document, list) and document else None
-    if isinstance(first, list):
-        return _from_memory(document, str(file))
-    if isinstance(first, dict) and "transform" in first:
-        with reading(file, "the cameras of `ns-export cameras`"):
-            by_name = {entry["file_path"]: entry["transform"] for entry in document}
-        return _from_memory(by_name, str(file)).read_as("c2w-opengl")
-    if isinstance(first, dict):
+    if isinstance(document, list) and document and isinstance(document[0], dict) and "transform" not in document[0]:
         from splatscore.formats.datasets.inria_cameras import read_inria_cameras
 
         return trajectory_of_dataset(read_inria_cameras(file))
+    if not isinstance(document, dict) or ("frames" not in document and file.name != "dataset.json"):
+        return _from_memory(document, str(file))
+    try:
+        trajectory, split = _read_dataset(file), file.stem.removeprefix("transforms_")
+    except InputError:
+        # A dataset needs intrinsics, and a file of estimated poses may have none.
+        if "frames" not in document:
+            raise
+        return _from_memory(document, str(file))
     # The dataset's reader also reads the files of the other splits, which the user did not name.
-    trajectory, split = _read_dataset(file), file.stem.removeprefix("transforms_")
     in_split = [index for index, own in enumerate(trajectory.splits or ()) if own == split]
     return trajectory.select(in_split) if in_split else trajectory
 
@@ -131,6 +140,8 @@ def _read_table(file: Path) -> Trajectory:
     if separator == ";":
         # A spreadsheet that separates cells by semicolons writes a comma as the decimal point.
         text = text.replace(",", ".")
+    # A spreadsheet's error, such as #N/A, must not hide its row as a comment.
+    text = re.sub(r"#(?=N/A|[A-Z/0]+[!?])", "", text)
     text = text.replace(separator, " ").replace('"', " ").replace("−", "-")
     first_row = _ROW_OF_NUMBERS.search(text)
     if first_row is None:
@@ -158,7 +169,23 @@ def _columns_by_heading(header: str, count: int) -> list[int] | None:
     return None
 
 
+def _from_frames(frames: Any, label: str) -> Trajectory:
+    """Read the frames of a transforms.json or of `ns-export cameras`, without their intrinsics."""
+    with reading(label, "camera frames", "Give each frame a file_path and a transform_matrix."):
+        by_name = {
+            frame["file_path"]: frame["transform" if "transform" in frame else "transform_matrix"] for frame in frames
+        }
+    return _from_memory(by_name, label).read_as("c2w-opengl")
+
+
 def _from_memory(source: Any, label: str) -> Trajectory:
+    if isinstance(source, Mapping) and "frames" in source:
+        return _from_frames(source["frames"], label)
+    if isinstance(source, list) and source and isinstance(source[0], Mapping):
+        return _from_frames(source, label)
+    if isinstance(source, Mapping) and len(source) == 1:
+        # One pose is never a trajectory, so this is a named array such as {"poses": ...}.
+        return _from_memory(*source.values(), label)
     if isinstance(source, Mapping):
         from splatscore.formats.folders import view_name
         from splatscore.protocol.splits import natural_key

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.alignment.conventions import better_conventions, spread_of, stays_in_place
+from splatscore.alignment.conventions import better_conventions, misfit, spread_of, stays_in_place
 from splatscore.alignment.optimiser import Fit, fit_cameras
-from splatscore.alignment.pairing import pair_poses
+from splatscore.alignment.pairing import default_pairing, pair_poses
 from splatscore.alignment.pyramids import truth_pyramid
 from splatscore.alignment.target import Target, move_camera
 from splatscore.diagnosis.motion import is_drift, suggests_motion, thumbnails
@@ -25,9 +25,10 @@ from splatscore.model.decision import Decision
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.similarity import align_poses, move_poses, rotation_angles, scale_of
-from splatscore.model.trajectory import CONVENTIONS
+from splatscore.model.trajectory import CONVENTIONS, Trajectory
 from splatscore.protocol.axes import BLACK, WHITE, Protocol
 from splatscore.protocol.resolution import resize
+from splatscore.protocol.splits import in_capture_order
 from splatscore.protocol.truth import Truth, prepare_truth
 from splatscore.scene.predictions import SplatModel
 
@@ -75,15 +76,12 @@ def holds_cameras(given: Any) -> bool:
     return len(words) > _MATRIX_NUMBERS and not text.lstrip().startswith(("{", "["))
 
 
-def frame_from_cameras(given: Any, dataset: Dataset) -> FittedFrame:
+def frame_from_cameras(given: Any, dataset: Dataset, training: Sequence[View] = ()) -> FittedFrame:
     """Align the dataset's cameras to the cameras that a method estimated for the same images. No image is read."""
     estimate = read_trajectory(given, "The cameras of --transform")
     truth = trajectory_of_dataset(dataset)
-    if not estimate.names and len(estimate) != len(truth):
-        raise InputError(
-            f"{estimate.label}: its {len(estimate)} poses have no image names, and {dataset} has {len(truth)} views. "
-            "Give one pose for each view, or cameras with names, such as a COLMAP model or a transforms.json."
-        )
+    if default_pairing(estimate, truth) == "order":
+        truth = _views_in_order(estimate, truth, dataset, training)
     pairs = pair_poses(estimate, truth)
     ours, theirs, findings = pairs.estimate, pairs.truth, []
     if len(ours) < 2:
@@ -118,6 +116,25 @@ def frame_from_cameras(given: Any, dataset: Dataset) -> FittedFrame:
         f"(scale {scale_of(matrix):.4g}; they still differ by {remaining})"
     )
     return FittedFrame(matrix, Decision("cameras", "flag", text), tuple(findings))
+
+
+def _views_in_order(estimate: Trajectory, truth: Trajectory, dataset: Dataset, training: Sequence[View]) -> Trajectory:
+    """Poses without names may be of the training views, or of all views in one of several orders. The best fit wins."""
+    trained = set(training)
+    is_training = np.array(
+        [view in trained or view.split == "train" for view in in_capture_order(dataset, dataset.views)]
+    )
+    first, rest = np.flatnonzero(is_training), np.flatnonzero(~is_training)
+    orders = [np.arange(len(truth)), first, np.concatenate([first, rest]), np.concatenate([rest, first])]
+    if not (candidates := [truth.select(order) for order in orders if len(order) == len(estimate)]):
+        raise InputError(
+            f"{estimate.label}: its {len(estimate)} poses have no image names, and {dataset} has {len(truth)} views, "
+            f"{len(first)} of them for training. Give one pose for each view or for each training view, or cameras "
+            "with names, such as a COLMAP model or a transforms.json."
+        )
+    known = np.isfinite(estimate.poses[:, 0, 0])
+    readings = [estimate.read_as(convention).poses[known] for convention in CONVENTIONS if known.any()]
+    return min(candidates, key=lambda each: min((misfit(ours, each.poses[known]) for ours in readings), default=0))
 
 
 def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], protocol: Protocol) -> FittedFrame:
