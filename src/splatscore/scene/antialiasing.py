@@ -41,6 +41,8 @@ _DILATION_MARGIN_DB = 0.3
 _DECISIVE_DB = 0.5
 """One training view is enough above this gain. The scored views need it too, as choosing on them raises the score."""
 _BEYOND_DRIFT_DB = 2
+_POOR_FIT_DB = 8
+"""A model that beats a flat image by less than this may have drifted, which would hide its filter."""
 _SAME_MODEL_DB, _RENDERS_MARGIN_DB = 40, 3
 _WIDEST_RENDER = 1600
 
@@ -112,9 +114,12 @@ def infer_filter(
             return bool(gains.mean() > _CLEAR_DB or gains.min() > _CONSISTENT_DB)
         return bool(gains.mean() > _DECISIVE_DB)
 
+    is_poor = psnr(Filter("off", usual), 1)[0] < _POOR_FIT_DB
+    if is_poor:
+        trials.remove_drift(model)
     gains = gains_of_antialiasing()
     # A photo that is out of line with the model prefers the blurrier filter, whatever the model was trained with.
-    if favour_it(gains) and gains.mean() < _BEYOND_DRIFT_DB and trials.remove_drift(model):
+    if not is_poor and favour_it(gains) and gains.mean() < _BEYOND_DRIFT_DB and trials.remove_drift(model):
         gains = gains_of_antialiasing()
     best = Filter("on" if favour_it(gains) else "off", usual)
     margin = _DILATION_MARGIN_DB if on_training else _DECISIVE_DB

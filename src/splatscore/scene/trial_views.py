@@ -74,10 +74,10 @@ class TrialViews:
         return f"{count} {self._noun}" if count == 1 else f"{count} {self._noun}s"
 
     def remove_drift(self, model: SplatModel) -> bool:
-        """Refine the cameras of the views that were read, and say whether any of them moved."""
+        """Refine the cameras of all the views, and say whether any of them moved."""
         from splatscore.scene.fitted_frames import without_drift
 
-        refined = [(view, without_drift(model, view, truth, self.protocol)) for view, truth in self._read]
+        refined = [(view, without_drift(model, view, truth, self.protocol)) for view, truth in self.views(MOST_VIEWS)]
         if refined == self._read:
             return False
         self._read, self._fits = refined, {}

@@ -58,7 +58,7 @@ def place_model(
     if name == "fit":
         fitted = refine_frame(_find_frame(model, dataset, run, trials).model, dataset, training, trials.protocol)
     elif holds_cameras(asked):
-        fitted = frame_from_cameras(asked, dataset)
+        fitted = frame_from_cameras(asked, dataset, training)
     else:
         return _best_of(_given_frames(asked, dataset), model, dataset, trials, "flag")
     placed = _placed(model, WorldFrame(name or "cameras", fitted.matrix), fitted.decision.source)
