@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import splatscore
+from splatscore.formats.datasets.detect import read_dataset
 from splatscore.formats.images import read_image, write_png
 from splatscore.model.errors import InputError
 from tests.support.poses import detailed_splats, displaced, write_posed_scene
@@ -32,6 +34,23 @@ def test_fitted_scores_stand_beside_unchanged_raw_scores(drifted):
     assert "fit_poses=whole" in fitted.signature and "fit" not in raw.signature
     for move in fitted.details["pose_fit"]["views"].values():
         assert (move["rotation_degrees"], move["translation"]) == pytest.approx((2, 0.1), rel=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["lego-gsplat/lego.ply", "re10k-globalsplat/322261824c4a3003/model.ply"])
+def test_cameras_five_degrees_off_need_no_other_option(data, name):
+    """The world frame and the dilation are inferred before the fit, from the same wrong cameras."""
+    model, random = data / "checkpoints" / name, np.random.default_rng(1)
+    dataset = read_dataset(model.parent)
+    moved = replace(
+        dataset, views=[replace(view, camera=displaced(view.camera, random, 5, 0.1)) for view in dataset.views]
+    )
+    options = {"metrics": "psnr", "split": "test" if "lego" in name else "all"}
+    true, fitted = (
+        splatscore.evaluate(model, dataset, **options),
+        splatscore.evaluate(model, moved, fit_poses=True, **options),
+    )
+    assert fitted["psnr"] < 15 and fitted["fit/psnr"] > true["psnr"] - 0.02
 
 
 def test_the_signature_repeats_the_fit(drifted):

@@ -58,7 +58,7 @@ class Target:
             # A render at the smaller size would swell the splats, so the full render is made smaller.
             frame = self.render(replace(full, world_to_camera=camera.world_to_camera), geometry=True)
             small = render_pyramid(frame, BLACK)[level]
-            depth = small[..., WEIGHT] / np.maximum(small[..., INVERSE_DEPTH], F(1e-30))
+            depth = np.divide(small[..., WEIGHT], np.maximum(small[..., INVERSE_DEPTH], 1e-30), dtype=F)
             return Frame(colour=small[..., :3], alpha=small[..., WEIGHT], median_depth=depth)
 
         camera = replace(full, width=image.shape[1], height=image.shape[0])

@@ -185,7 +185,7 @@ def _from_memory(source: Any, label: str) -> Trajectory:
         return _from_frames(source, label)
     if isinstance(source, Mapping) and len(source) == 1:
         # One pose is never a trajectory, so this is a named array such as {"poses": ...}.
-        return _from_memory(*source.values(), label)
+        return _from_memory(next(iter(source.values())), label)
     if isinstance(source, Mapping):
         from splatscore.formats.folders import view_name
         from splatscore.protocol.splits import natural_key
