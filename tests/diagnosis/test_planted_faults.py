@@ -132,6 +132,16 @@ def test_a_model_in_another_frame_is_reported(data, scale, turn, offset):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("part", ["every 200th splat", "one half"])
+def test_a_part_of_a_model_is_not_in_another_frame(data, part):
+    lego = data / "checkpoints/lego-gsplat"
+    splats = splatscore.read_splats(lego / "lego.ply")
+    kept = splats.means[:, 0] > 0 if part == "one half" else slice(None, None, 200)
+    arrays = {name: getattr(splats, name)[kept] for name in ("means", "scales", "quats", "opacities", "sh")}
+    assert "frame-mismatch" not in findings(replace(splats, **arrays), lego, resolution=4)
+
+
+@pytest.mark.slow
 def test_clean_sets_raise_no_warning(data):
     lego = data / "checkpoints/lego-gsplat"
     for protocol in "standard", "inria-2023", "inria-2024", "brush":

@@ -92,6 +92,9 @@ class Diagnosis(Extension):
             self._drift(result, seen, shifts, bool(misplaced)) if is_model or not misplaced else (False, [])
         )
         yield from drift
+        if not drifted and (frame := scene.decisions.get("world_frame")) and frame.source == "measured":
+            # The world frame was confirmed when the scene was opened, so this model is only sparse or incomplete.
+            misplaced = [finding for finding in misplaced if finding.code != "frame-mismatch"]
         if misplaced and not drifted:
             _refuse_wrong_order(scene, misplaced[0])
             yield from misplaced
