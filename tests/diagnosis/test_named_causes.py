@@ -86,6 +86,7 @@ def test_a_weak_model_in_the_right_frame_is_not_blamed_on_the_frame(data, model,
     assert result["psnr"] < 18 and not found.keys() & {"frame-mismatch", "pose-drift"}
 
 
+@pytest.mark.slow
 def test_drift_is_found_with_its_cost_for_a_model_and_for_its_saved_renders(cases, tmp_path):
     model, dataset = cases / "pose-drift/model.ply", cases / "pose-drift/data"
     splatscore.render(model, dataset, output=tmp_path)

@@ -123,6 +123,7 @@ def test_faults_planted_in_real_renders_are_found(real_sets):
 @pytest.mark.parametrize(
     ("scale", "turn", "offset"), [(1, 90, 0), (0.3, 0, 0), (3, 0, 0), (1, 0, 1), (1, 0, 50), (0.5, 180, 0.3)]
 )
+@pytest.mark.slow
 def test_a_model_in_another_frame_is_reported(data, scale, turn, offset):
     lego = data / "checkpoints/lego-gsplat"
     splats = splatscore.read_splats(lego / "lego.ply")

@@ -64,6 +64,7 @@ def test_cameras_of_other_images_are_refused(tmp_path):
         evaluate(tmp_path, transform={"a": poses[0], "b": poses[1]})
 
 
+@pytest.mark.slow
 def test_transform_fit_undoes_drift_without_a_test_image(tmp_path, true_psnr):
     write_posed_scene(tmp_path, SPLATS, wrong=lambda camera: move_camera(camera, DRIFT))
     result = evaluate(tmp_path, transform="fit")

@@ -53,6 +53,7 @@ def test_cameras_five_degrees_off_need_no_other_option(data, name):
     assert fitted["psnr"] < 15 and fitted["fit/psnr"] > true["psnr"] - 0.02
 
 
+@pytest.mark.slow
 def test_the_signature_repeats_the_fit(drifted):
     fitted = evaluate(drifted, fit_left_half=True)
     assert splatscore.evaluate(SPLATS, drifted, protocol=fitted.signature, metrics="psnr,ssim").mean == fitted.mean
@@ -67,6 +68,7 @@ def test_the_signature_repeats_the_fit(drifted):
         {"mask": "zeroed", "crop_border": 9},
     ],
 )
+@pytest.mark.slow
 def test_no_view_ends_below_its_raw_psnr(tmp_path, axes):
     write_posed_scene(tmp_path, SPLATS, counts=(2, 1))
     for file in tmp_path.glob("test/*.png"):
@@ -76,6 +78,7 @@ def test_no_view_ends_below_its_raw_psnr(tmp_path, axes):
         assert view.scores["fit/psnr"] >= view.scores["psnr"]
 
 
+@pytest.mark.slow
 def test_pixels_outside_a_mask_from_alpha_do_not_move_the_camera(drifted):
     def fit_with(outside):
         for file in drifted.glob("test/*.png"):
@@ -88,6 +91,7 @@ def test_pixels_outside_a_mask_from_alpha_do_not_move_the_camera(drifted):
     assert dark["fit/psnr"] > 38 and dark.details["pose_fit"] == bright.details["pose_fit"]
 
 
+@pytest.mark.slow
 def test_the_left_half_fit_uses_no_scored_pixel(drifted):
     before = evaluate(drifted, fit_left_half=True)
     true = evaluate(drifted.parent / "true", set={"crop_half": "right"})
@@ -109,6 +113,7 @@ def test_saved_renders_cannot_be_fitted(drifted):
         splatscore.evaluate(drifted / "test", drifted, metrics="psnr", fit_poses=True)
 
 
+@pytest.mark.slow
 def test_fitted_scores_are_compared_only_with_the_same_fit(drifted):
     raw, whole = evaluate(drifted, name="raw"), evaluate(drifted, fit_poses=True, name="whole")
     assert {row.metric for row in splatscore.compare(raw, whole).comparisons} == {"psnr", "ssim"}
