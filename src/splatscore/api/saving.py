@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from splatscore.formats.files import PathLike, check_writable
 from splatscore.model.errors import InputError
 from splatscore.results.answer import Answer
-from splatscore.results.report import Report
+
+if TYPE_CHECKING:
+    from splatscore.results.report import Report
 
 _FORMATS = {
     ".json": "json",
@@ -79,7 +81,7 @@ def save(answer: Answer, output: PathLike, format: str | None = None) -> None:
     Outputs(output, format).save(answer)
 
 
-def save_page(items: Sequence[Answer | PathLike], output: PathLike, **options: Any) -> Report:
+def save_page(items: Sequence[Answer | PathLike], output: PathLike, **options: Any) -> "Report":
     """Write the HTML page of some answers, and any figures. The options are those of `build_report`."""
     from splatscore.formats.protection import Protection
     from splatscore.reporting.assembly.report import build_report

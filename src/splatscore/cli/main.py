@@ -21,7 +21,7 @@ _BROKEN_PIPE = 141
 def run_program() -> int:
     """Run `main` as a whole process."""
     # Garbage collection among the libraries' long-lived objects would add a fifth to a short run.
-    gc.set_threshold(50_000)
+    gc.set_threshold(300_000)
     with compiling_ahead("splatscore.metrics.warm_up"):
         status = main()
     gc.freeze()

@@ -1,14 +1,12 @@
 """The scores of a trajectory, and the result of fitting test cameras, as tables."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from splatscore.metrics.registry import format_score, label_of
 from splatscore.reporting.blocks import Block, Table
 from splatscore.results.poses import TrajectoryResult
-from splatscore.results.result import Result
 from splatscore.trajectories.presets import PRESETS
 
 ERRORS = ("ate", "rpe_translation", "rpe_rotation")
@@ -65,25 +63,3 @@ def _table(corner: str, rows: Mapping[str, Mapping[str, float]], scores: tuple[s
 
 def pose_rows(result: TrajectoryResult) -> list[list[object]]:
     return [["method", *result.mean, "signature"], [result.name, *result.mean.values(), result.signature]]
-
-
-def pose_fit_blocks(result: Result) -> list[Block]:
-    """How far `--fit-poses` moved the cameras. The list is empty for a result without a fit."""
-    if not (fit := result.details.get("pose_fit")):
-        return []
-    views: Mapping[str, Mapping[str, Any]] = fit["views"]
-    formats = {"rotation_degrees": ".3f", "translation": ".4g", "pixels": ".2f"}
-    largest = sorted(views, key=lambda name: -views[name]["pixels"])[: 3 if len(views) > 1 else 0]
-    rows = [["Median", *(format(np.median([v[key] for v in views.values()]), f) for key, f in formats.items())]]
-    for rank, name in enumerate(largest):
-        label = f"{'Largest:' if rank == 0 else '        '} {name}"
-        rows.append([label, *(format(views[name][key], spec) for key, spec in formats.items())])
-    pixels = (
-        "the left half of each image. All scores are of the right half"
-        if result.protocol.get("fit_poses") == "left-half"
-        else "the scored pixels, so compare them only with other fitted scores"
-    )
-    return [
-        Table(["Camera moved by", "Rotation (°)", "Translation", "Pixels"], rows),
-        f"The scores marked (fit) use cameras that were fitted to {pixels}.",
-    ]

@@ -9,7 +9,7 @@ from splatscore.metrics.registry import format_score, known_metrics, label_of, m
 from splatscore.model.decision import Decision
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.feed_forward import feed_forward_blocks
-from splatscore.reporting.poses import pose_fit_blocks
+from splatscore.reporting.pose_fit import pose_fit_blocks
 from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import region_blocks
 from splatscore.reporting.wording import counted, decision_label

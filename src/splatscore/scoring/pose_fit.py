@@ -43,25 +43,13 @@ class CameraMove:
     world_to_camera: list[list[float]]
 
 
-def with_pose_fit(scene: Scene, *, whole: bool = False, left_half: bool = False) -> Scene:
-    """Turn the two flags into the protocol's axis. After a fit on the left half, only the right half is scored."""
-    protocol = scene.protocol
-    if left_half or (protocol.fit_poses == "left-half"):
-        if protocol.crop_half == "left":
-            raise InputError("--fit-left-half scores the right half, and the protocol has crop_half=left. Drop one.")
-        return replace(scene, protocol=replace(protocol, fit_poses="left-half", crop_half="right"))
-    return replace(scene, protocol=replace(protocol, fit_poses="whole")) if whole else scene
-
-
-def pose_fit_extensions(scene: Scene) -> list[Extension]:
-    if scene.protocol.fit_poses == "none":
-        return []
+def pose_fit_extension(scene: Scene) -> Extension:
     if scene.prediction.model is None:
         raise InputError(
             f"{scene.prediction.path or 'The prediction'}: --fit-poses renders each view again from a moved camera, so "
             "it needs a splat model. Give the checkpoint and its dataset. For a run, pass --use checkpoint."
         )
-    return [PoseFit(scene)]
+    return PoseFit(scene)
 
 
 def fit_target(scene: Scene, view: View, truth: Truth) -> Target:

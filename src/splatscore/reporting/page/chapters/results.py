@@ -15,7 +15,7 @@ from splatscore.reporting.page.chapters.comparison import comparison_chapter
 from splatscore.reporting.page.chapters.view_scores import leading_scores, view_parts
 from splatscore.reporting.page.charts import ChartRow, RowChart
 from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Passage, Section, Tile, chapter_of
-from splatscore.reporting.poses import pose_fit_blocks
+from splatscore.reporting.pose_fit import pose_fit_blocks
 from splatscore.reporting.recorded import recorded_blocks, size_blocks
 from splatscore.reporting.regions import breakdown_blocks, region_blocks
 from splatscore.reporting.wording import (
