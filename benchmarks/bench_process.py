@@ -68,4 +68,6 @@ def rows():
             )
         write_inria_ply(folder / "large.ply", lego_grid(8, degree=3))
         large = "eval", folder / "large.ply", LEGO, "--metrics", "psnr,ssim", "--protocol", "inria-2023"
-        yield from time_and_memory("6.6M splats with SH 3 (1.5 GB), 10 views, PSNR and SSIM", *large)
+        # The grid of copies resembles no image of lego, so its world frame cannot be measured.
+        work = "6.6M splats with SH 3 (1.5 GB), 10 views, PSNR and SSIM"
+        yield from time_and_memory(work, *large, "--transform", "none")

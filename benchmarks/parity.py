@@ -103,9 +103,13 @@ def recorded_runs():
     gaps = {"psnr": [], "ssim": [], "lpips": []}
     for listing in sorted(DATA.glob("runs/**/per_view.json")):
         recorded = json.loads(listing.read_text())["ours_30000"]
-        for view in splatscore.evaluate(listing.parent, protocol="inria-2024").views:
+        result = splatscore.evaluate(listing.parent, protocol="inria-2024")
+        saved = result.details.get("saved_names", {})
+        for view in result.views:
             for metric, found in gaps.items():
-                found.append(abs(view.scores[metric] - recorded[metric.upper()][f"{view.name}.png"]))
+                found.append(
+                    abs(view.scores[metric] - recorded[metric.upper()][f"{saved.get(view.name, view.name)}.png"])
+                )
     for metric, found in gaps.items():
         yield Check(f"{metric} that GPU runs recorded for {len(found)} views, error", max(found), TOLERANCES[metric])
 

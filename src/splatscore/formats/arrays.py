@@ -14,7 +14,7 @@ from splatscore.formats.alpha import check_alpha_range, could_be_grey_images
 from splatscore.formats.codecs.common import pillow_samples
 from splatscore.formats.files import reading
 from splatscore.formats.images import as_colour, is_byte_scaled, value_range
-from splatscore.model.arrays import Image, as_floats, contiguous, holds_bytes, is_tensor, namespace, to_numpy
+from splatscore.model.arrays import Image, as_floats, contiguous, holds_bytes, is_tensor, to_numpy
 from splatscore.model.dataset import Picture
 from splatscore.model.errors import InputError
 
@@ -75,9 +75,7 @@ def _picture(image: Any, source: str) -> Picture:
 
 def shape_of(picture: Picture) -> tuple[int, ...]:
     """Return the shape of the image, without copying a tensor from its device."""
-    if isinstance(picture, TensorPicture) and is_colour_tensor(picture.tensor):
-        return tuple(_channels_last(picture.tensor).shape)
-    return picture.read().shape
+    return (isinstance(picture, TensorPicture) and _colour_shape(picture.tensor)) or picture.read().shape
 
 
 def await_pending_work(images: Iterable[Any]) -> None:
@@ -90,10 +88,14 @@ def await_pending_work(images: Iterable[Any]) -> None:
 
 def is_colour_tensor(image: Any) -> bool:
     """Return whether the image is an RGB or RGBA tensor of floats or bytes."""
+    return bool(_colour_shape(image))
+
+
+def _colour_shape(image: Any) -> tuple[int, ...]:
     if not (is_tensor(image) and (image.is_floating_point() or holds_bytes(image))):
-        return False
-    shape = _channels_last(image).shape
-    return shape[2:] in {(3,), (4,)} and 0 not in shape
+        return ()
+    shape = tuple(_channels_last(image).shape)
+    return shape if shape[2:] in {(3,), (4,)} and 0 not in shape else ()
 
 
 def resident_image(tensor: Any, source: str) -> Image:
@@ -124,7 +126,8 @@ def _channels_last(samples: Image) -> Image:
     if samples.ndim == 4 and len(samples) == 1:
         samples = samples[0]
     if samples.ndim == 3 and samples.shape[0] <= 4 < samples.shape[2]:
-        samples = namespace(samples).moveaxis(samples, 0, -1)
+        # This is `moveaxis`, without the checks that are slow beside the scoring of a small image.
+        samples = samples.swapaxes(0, 1).swapaxes(1, 2)
     return samples
 
 
