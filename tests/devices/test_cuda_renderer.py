@@ -67,14 +67,23 @@ def card(monkeypatch):
     monkeypatch.setattr(dispatcher._Kernel, "bind", lambda self: None)
 
 
-@pytest.mark.slow
-def test_kernels_come_back_from_the_disk(card, monkeypatch, tmp_path):
-    import numba
+@pytest.fixture
+def empty_cache(tmp_path):
+    """Numba reads its settings again when one of its variables has changed, which would undo a patched setting."""
+    from numba.core import config
 
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+        config.reload_config()
+        yield
+    config.reload_config()
+
+
+@pytest.mark.slow
+def test_kernels_come_back_from_the_disk(card, empty_cache, monkeypatch):
     from splatscore.devices.cuda_kernels import _kernel
 
     found = launches(monkeypatch)
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     codes = set()
     for kernel, types in found:
         first, second = _kernel(kernel.py_func), _kernel(kernel.py_func)
