@@ -2,7 +2,6 @@
 
 import io
 from pathlib import Path
-from typing import Literal, TypeAlias
 
 import numpy as np
 import PIL.Image
@@ -15,8 +14,6 @@ from splatscore.formats.images import write_png
 from splatscore.formats.maps import grey_plane
 from splatscore.model.arrays import Array, Floats, as_floats
 from splatscore.model.errors import InputError
-
-MapFormat: TypeAlias = Literal["npy", "tiff", "exr", "pfm", "png"]
 
 MILLIMETRE = 0.001
 _SKY = 1e9

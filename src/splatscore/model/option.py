@@ -42,6 +42,11 @@ class Option:
         return "Option(...)"
 
 
+def flag(name: str) -> str:
+    """Give the command-line flag of a keyword, such as `--allow-missing` for `allow_missing`."""
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
 @dataclass(frozen=True)
 class Parameter:
     """A parameter of a command, with its `Option`."""
@@ -55,7 +60,7 @@ class Parameter:
 
     @property
     def flags(self) -> tuple[str, ...]:
-        return self.option.flags or ("--" + self.name.rstrip("_").replace("_", "-"),)
+        return self.option.flags or (flag(self.name),)
 
     @property
     def choices(self) -> tuple[Any, ...]:

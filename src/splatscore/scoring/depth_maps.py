@@ -17,10 +17,11 @@ from splatscore.model.camera import Camera
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 from splatscore.model.frame import Frame
+from splatscore.model.option import flag
 from splatscore.protocol.truth import Truth
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.scene import Scene
-from splatscore.scoring.extra_options import GeometryOptions, RenderedDepthOptions, flag
+from splatscore.scoring.extra_options import GeometryOptions, RenderedDepthOptions
 from splatscore.scoring.region_masks import onto_truth
 
 Side = Literal["truth", "predicted"]

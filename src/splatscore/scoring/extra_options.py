@@ -122,10 +122,6 @@ class ExtraOptions(RegionOptions, GeometryOptions, total=False):
 _SOURCES = ("labels", "truth_depth", "predicted_depth", "truth_normals", "predicted_normals")
 
 
-def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
-
-
 def split_options(options: Mapping[str, Any]) -> tuple[ExtraOptions, dict[str, Any]]:
     """The keyword options that are `ExtraOptions`, and the rest."""
     extra = {name: value for name, value in options.items() if name in ExtraOptions.__annotations__}
