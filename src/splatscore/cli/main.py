@@ -100,7 +100,6 @@ def _run(argv: list[str]) -> int:
 def _showing_progress(is_quiet: bool) -> Iterator[None]:
     import PIL.Image
 
-    from splatscore.cli.terminal import progress_bar
     from splatscore.compute.progress import watched_by
 
     # Pillow holds JPEG files to its own limit, which is lower than ours. The library leaves that to its host.
@@ -108,22 +107,31 @@ def _showing_progress(is_quiet: bool) -> Iterator[None]:
     log, handler = logging.getLogger("splatscore"), logging.StreamHandler()
     log.setLevel(logging.WARNING if is_quiet else logging.INFO)
     log.addHandler(handler)
+    watcher = None
+    if sys.stderr.isatty() and not is_quiet:
+        from splatscore.cli.terminal import progress_bar as watcher
     try:
-        with watched_by(progress_bar if sys.stderr.isatty() and not is_quiet else None):
+        with watched_by(watcher):
             yield
     finally:
         log.removeHandler(handler)
 
 
 def _show(answer: Any, printed: str, is_quiet: bool) -> None:
-    """Print the findings on standard error, and then the answer on standard output."""
-    from splatscore.cli.terminal import print_blocks, print_findings
+    """Print the findings on standard error, and then the answer on standard output.
+
+    rich is imported only if it has something to print, because that takes 3% of a short run.
+    """
     from splatscore.reporting.exports import exported
     from splatscore.reporting.kinds import blocks_of
 
-    findings = getattr(answer, "findings", ())
-    print_findings(finding for finding in findings if not is_quiet or finding.severity != "info")
+    if findings := [each for each in getattr(answer, "findings", ()) if not is_quiet or each.severity != "info"]:
+        from splatscore.cli.terminal import print_findings
+
+        print_findings(findings)
     if printed == "terminal":
+        from splatscore.cli.terminal import print_blocks
+
         print_blocks(blocks_of(answer))
     else:
         sys.stdout.write(exported(answer, printed))

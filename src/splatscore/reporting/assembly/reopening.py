@@ -16,7 +16,7 @@ from splatscore.protocol.pair import Pair, make_pair
 from splatscore.results.result import Result
 from splatscore.scene.opening import SceneOptions, open_scene
 from splatscore.scene.scene import Scene
-from splatscore.scoring.extras import RecordedMaps
+from splatscore.scoring.extra_scores import RecordedMaps
 
 
 class AbsentError(InputError):
