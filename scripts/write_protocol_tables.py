@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import splatscore
-from splatscore.reporting.protocols import axis_table, preset_table
+from splatscore.reporting.answers.catalogue import axis_table, preset_table
 
 
 def with_current_tables(page: str) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 import splatscore
 from splatscore.reporting.assembly.loading import load_answer
-from splatscore.reporting.kinds import KINDS
+from splatscore.reporting.kinds import all_kinds, function_for
 
 STORED = Path(__file__).parent / "stored"
 ANSWERS = sorted(STORED.glob("*/*.json"))
@@ -53,8 +53,7 @@ def test_an_old_result_does_not_claim_to_be_held_out():
     assert result.held_out is None and result.decisions == {}
 
 
-@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.answer)
+@pytest.mark.parametrize("kind", all_kinds(), ids=lambda kind: kind.__name__)
 def test_every_kind_of_answer_has_its_tables(kind):
-    assert issubclass(kind.type, splatscore.Answer) and kind.rows
-    named = [field for field in ("blocks", "rows", "chapter", "document") if getattr(kind, field)]
-    assert all(callable(kind.function(field)) for field in named)
+    assert issubclass(kind, splatscore.Answer)
+    assert callable(function_for(kind, "blocks")) and callable(function_for(kind, "rows"))

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from splatscore import InputError, breakdown, evaluate
-from splatscore.reporting.regions import breakdown_blocks, breakdown_rows
+from splatscore.reporting.answers.breakdown import breakdown_blocks, breakdown_rows
 from tests.support.geometry import rectangle, write_posed_pictures
 from tests.support.scenes import noisy, textured
 

@@ -6,7 +6,7 @@ from splatscore import compare, evaluate
 from splatscore.protocol.axes import AXES, axes_of
 from splatscore.protocol.presets import PRESETS
 from splatscore.protocol.values import choices_of
-from splatscore.reporting.methods import methods_paragraph
+from splatscore.reporting.answers.methods import methods_paragraph
 from splatscore.reporting.page.parts import Passage
 from splatscore.results.answer import plain
 from tests.support.reports import scored_methods

@@ -12,7 +12,7 @@ from splatscore.metrics.registry import learn_metrics
 from splatscore.model.decision import Decision
 from splatscore.model.errors import UnavailableError
 from splatscore.model.metric import MetricDescription
-from splatscore.reporting.page.chapters.results import results_chapter
+from splatscore.reporting.answers.result_chapter import results_chapter
 from splatscore.scene.opening import open_scene
 from tests.support.chunks import write_benchmark
 from tests.support.reports import layer_of, many_scenes, page_text, pixels, scored_methods, viewed

@@ -18,6 +18,7 @@ from splatscore.analysis.sources import ScoreReader
 from splatscore.formats.training_record import read_training_record
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.results.analysis import Ablation, Combination, Effect, Unit
 from splatscore.stats.columns import column_key, listed
 from splatscore.stats.contrasts import Contrast
@@ -79,7 +80,7 @@ def analyse_ablation(
     }
     if missing := [f"({labels[combination]})" for combination, runs in combinations.items() if not runs]:
         raise InputError(
-            f"The design lacks {len(missing)} of its {len(combinations)} combinations: {checks.some(missing)}. "
+            f"The design lacks {len(missing)} of its {len(combinations)} combinations: {some(missing)}. "
             "Add them, or hold a factor fixed with --where and leave it out of --factors."
         )
     _require_one_method(list(combinations.values()))
@@ -104,7 +105,7 @@ def analyse_ablation(
                 name for p in scenes for name, usable in zip(p.names or [p.scene], p.usable, strict=True) if not usable
             ]
             if perfect:
-                message = f"A run has an infinite {metric} on {checks.some(perfect)}. The effects leave these out."
+                message = f"A run has an infinite {metric} on {some(perfect)}. The effects leave these out."
                 findings.append(Finding("infinite-score", "warning", message, {"views": perfect}))
     if any(math.isnan(effect.p_value) for effect in effects):
         checks.note_no_interval(findings, "each reading goes by the sign alone and may be noise")
@@ -149,7 +150,7 @@ def _require_one_method(combinations: Sequence[Sequence[RunScores]]) -> None:
     )
     if len(crossing := sorted(first & second)) > 1:
         raise InputError(
-            f"The combinations mix the methods {checks.some(crossing)}. Choose one with --where, or make them a factor."
+            f"The combinations mix the methods {some(crossing)}. Choose one with --where, or make them a factor."
         )
 
 
@@ -164,7 +165,7 @@ def _levels(factor: str, texts: Sequence[str], findings: list[Finding]) -> dict[
         return {text: word in on for text, word in spellings.items()}
     if len(distinct) != 2 or "" in distinct:
         raise InputError(
-            f"The factor {factor} takes the values {checks.some(map(repr, distinct))}. "
+            f"The factor {factor} takes the values {some(map(repr, distinct))}. "
             "Give every row one of two levels, such as 0 and 1."
         )
     try:
@@ -204,7 +205,7 @@ def _unequal_training(methods: Mapping[str, ByScene], factors: Sequence[str]) ->
                     seen.setdefault(key, {}).setdefault(name, set()).add(value)
         for (fact, _), combinations in seen.items():
             if len(kinds := {" or ".join(sorted(values)): name for name, values in combinations.items()}) > 1:
-                listing = checks.some((f"{name} has {value}" for value, name in kinds.items()), 3)
+                listing = some((f"{name} has {value}" for value, name in kinds.items()), 3)
                 place = f" on {scene}" if scene else ""
                 message = f"The combinations differ in {fact}{place}, which the effects include: {listing}."
                 findings.setdefault(fact, Finding(f"unequal-{fact.replace(' ', '-')}", "warning", message))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from splatscore.analysis.paths import dataset_name, may_be_seeds
 from splatscore.metrics.means import scene_of
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some as some
 from splatscore.results.analysis import Method
 from splatscore.stats.columns import is_cost, is_training_score
 from splatscore.stats.run_scores import (
@@ -18,12 +19,6 @@ from splatscore.stats.run_scores import (
     runs_by_scene,
     runs_of,
 )
-
-
-def some(names: Iterable[str], most: int = 5) -> str:
-    """List the first few names, and say how many more there are."""
-    held = [name or "(unnamed)" for name in names]
-    return ", ".join(held[:most]) + (f" and {len(held) - most} more" if len(held) > most else "")
 
 
 def protocol_of(method: ByScene) -> str:

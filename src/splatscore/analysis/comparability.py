@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from splatscore.analysis.checks import protocol_of, some
+from splatscore.analysis.checks import protocol_of
 from splatscore.analysis.versions import older_version_warnings, version_of_run
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.protocol.signature import incomparable, scoring_differences
 from splatscore.protocol.surface_revisions import moved_surface_scores
 from splatscore.protocol.values import format_value

@@ -18,6 +18,7 @@ from splatscore.analysis.sources import ScoreReader, is_table, split_name
 from splatscore.analysis.summary import summary_sentence
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.results.analysis import Comparison, Comparisons
 from splatscore.stats.columns import PerMetric, column_label, is_cost, listed, per_metric
 from splatscore.stats.paired import compare_methods, compare_with_best
@@ -152,9 +153,7 @@ def _note_comparisons(comparisons: Sequence[Comparison]) -> list[Finding]:
         subject = f"{item.candidate}, {column_label(item.metric)}"
         lone = {f"{view.scene}/{view.name}".lstrip("/"): view.delta for view in item.views if math.isinf(view.delta)}
         if lone := lone or {scene.name: scene.mean for scene in item.scenes if math.isinf(scene.mean)}:
-            named = checks.some(
-                f"{name or 'the scene'} ({'win' if delta > 0 else 'loss'})" for name, delta in lone.items()
-            )
+            named = some(f"{name or 'the scene'} ({'win' if delta > 0 else 'loss'})" for name, delta in lone.items())
             message = f"{subject}: only one side is infinite on {named}. The mean leaves these out."
             findings.append(Finding("infinite-score", "warning", message, {"views": list(lone)}))
         if not item.comparable:
@@ -166,8 +165,8 @@ def _note_comparisons(comparisons: Sequence[Comparison]) -> list[Finding]:
         elif math.isnan(item.p_value) and item.mean != 0:
             checks.note_no_interval(findings, "no difference can be shown")
     if unpaired := [(item, name) for item in comparisons for scene in item.scenes for name in scene.unpaired]:
-        views = checks.some(dict.fromkeys(name for _, name in unpaired))
-        scores = checks.some(dict.fromkeys(column_label(item.metric) for item, _ in unpaired))
+        views = some(dict.fromkeys(name for _, name in unpaired))
+        scores = some(dict.fromkeys(column_label(item.metric) for item, _ in unpaired))
         message = f"Not every run has {scores} on {views}, so those views are left out of that comparison."
         findings.append(Finding("unpaired-views", "warning", message))
     for name, own in grouped(comparisons, lambda item: item.candidate).items():

@@ -16,6 +16,7 @@ from splatscore.analysis.sources import ScoreReader
 from splatscore.analysis.table_runs import with_protocol_column
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.results.analysis import Budget, Curve, Curves, CurveSummary, Flip
 from splatscore.stats.columns import Metrics, PerMetric, asked_directions, column_label, direction_of, per_metric
 from splatscore.stats.learning import History, find_flips, measure_curve, shared_budget, summarise_curves
@@ -108,7 +109,7 @@ def _choose_metrics(logs: Sequence[Log], metrics: Metrics, split: str | None) ->
             if (sign := direction_of(name)) and all(name in names for names in held):
                 return {name: sign}
     raise InputError(
-        f"The runs share no known metric{f' on {split} views' if split else ''} (they log {checks.some(anywhere)}). "
+        f"The runs share no known metric{f' on {split} views' if split else ''} (they log {some(anywhere)}). "
         "Try --source checkpoints, or another --split."
     )
 
@@ -120,7 +121,7 @@ def _history(log: Log, metric: str, split: str | None, findings: list[Finding]) 
     if chosen is None:
         raise InputError(f"{log.source}: it logs no {metric}{f' on {split} views' if split else ''}. Choose another.")
     if broken := [str(entry.step) for entry in entries if entry.split == chosen and not math.isfinite(entry.value)]:
-        message = f"{log.source}: {metric} is not finite at step {checks.some(broken)}. Those points are left out."
+        message = f"{log.source}: {metric} is not finite at step {some(broken)}. Those points are left out."
         findings.append(Finding("non-finite-score", "warning", message))
     steps, seconds, values = np.array([(entry.step, entry.seconds, entry.value) for entry in series[chosen]], float).T
     if (np.diff(seconds[~np.isnan(seconds)]) < 0).any():
@@ -147,7 +148,7 @@ def _note_curves(measured: Sequence[Curve], budgets: Sequence[Budget], tail: int
         fitted = [curve.source for curve in own if curve.split in {"train", "all"}]
         if fitted and len(fitted) < len(own):
             raise InputError(
-                f"{checks.some(fitted, 3)}: {metric} is logged only on training views, and cannot stand beside the "
+                f"{some(fitted, 3)}: {metric} is logged only on training views, and cannot stand beside the "
                 "others' held-out scores. Use --source checkpoints."
             )
         if fitted:
@@ -157,7 +158,7 @@ def _note_curves(measured: Sequence[Curve], budgets: Sequence[Budget], tail: int
             message = f"The runs call their held-out views {' and '.join(splits)}, which may not be the same views."
             findings.append(Finding("unlike-splits", "warning", message))
     if apart := [budget.scene or "this scene" for budget in budgets if math.isnan(budget.last_step)]:
-        message = f"The runs share no range of steps on {checks.some(dict.fromkeys(apart))}, so there is no AUC."
+        message = f"The runs share no range of steps on {some(dict.fromkeys(apart))}, so there is no AUC."
         findings.append(Finding("no-shared-range", "warning", message))
     if (fewest := min(len(curve.steps) for curve in measured)) == 1:
         fix = "Save or log more iterations, or try another --source."
@@ -180,6 +181,6 @@ def _note_flips(flips: Sequence[Flip], summaries: Sequence[CurveSummary], sign: 
     if by_steps != by_time:
         message = f"In {label}, {by_steps} is best at equal steps, but {by_time} is best at equal time."
         return [Finding("order-flips", "warning", message)]
-    pairs = checks.some(f"{flip.ahead_at_equal_steps} falls behind {flip.ahead_at_equal_time}" for flip in flips)
+    pairs = some(f"{flip.ahead_at_equal_steps} falls behind {flip.ahead_at_equal_time}" for flip in flips)
     message = f"In {label}, {by_steps} is best at equal steps and at equal time. At equal time, {pairs}."
     return [Finding("order-flips", "info", message)]

@@ -7,9 +7,9 @@ widens the interval, and the verdict is then "inconclusive".
 import math
 from collections.abc import Mapping, Sequence
 
-from splatscore.analysis.checks import some
 from splatscore.analysis.comparability import STATE_LPIPS_FORM
 from splatscore.model.errors import InputError
+from splatscore.model.wording import some
 from splatscore.results.analysis import Comparison, Gate
 from splatscore.stats.columns import base_metric, column_label, with_unit
 

@@ -25,6 +25,7 @@ from splatscore.analysis.sources import ScoreReader, is_table, split_name
 from splatscore.analysis.table_runs import with_setting
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.results.analysis import Front
 from splatscore.stats.columns import (
     Metrics,
@@ -80,7 +81,7 @@ def pareto(
         for point in rank_points(means, directions)
     ]
     if lacking := [f"{point.name} ({', '.join(point.missing)})" for point in points if point.missing]:
-        message = f"These methods are not ranked, because they lack a value: {checks.some(lacking)}."
+        message = f"These methods are not ranked, because they lack a value: {some(lacking)}."
         findings.append(Finding("missing-value", "warning", message, fix="Fill it in, or leave it out with --metrics."))
     findings += _unlike_timings(methods, directions)
     rate = rate_column(methods, directions)
@@ -180,7 +181,7 @@ def _objectives(methods: Methods, metrics: Metrics, findings: list[Finding]) -> 
     }
     if not directions:
         raise InputError(
-            f"None of {checks.some(columns, 8)} is a known score or cost that half of the methods have. "
+            f"None of {some(columns, 8)} is a known score or cost that half of the methods have. "
             "Name the objectives, as in --metrics psnr,energy:min."
         )
     if not any(map(is_cost, directions)):
@@ -189,7 +190,7 @@ def _objectives(methods: Methods, metrics: Metrics, findings: list[Finding]) -> 
             Finding("no-cost", "info", "No objective is a cost, so the front is of quality alone.", fix=fix)
         )
     if skipped := [column for column in columns if column not in directions]:
-        message = f"These columns are not objectives: {checks.some(skipped, 8)}."
+        message = f"These columns are not objectives: {some(skipped, 8)}."
         # A column of unknown meaning could change the front, whereas a region's score is left out on purpose.
         severity: Literal["info", "warning"] = "info" if all(map(direction_of, skipped)) else "warning"
         findings.append(

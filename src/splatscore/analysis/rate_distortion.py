@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from splatscore.analysis.checks import some
 from splatscore.analysis.compare import method_named
 from splatscore.analysis.paths import distinct_parts, without_seed, without_shared_words
 from splatscore.analysis.table_runs import with_setting
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.results.analysis import BjontegaardDelta, RateCurve
 from splatscore.stats.bjontegaard import bjontegaard_delta, efficient_settings
 from splatscore.stats.columns import column_label, is_cost, is_size

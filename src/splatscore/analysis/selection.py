@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from splatscore.analysis.checks import some
 from splatscore.analysis.paths import without_shared_words
 from splatscore.formats.runs.layout import position_name
 from splatscore.metrics.registry import DEFAULT_METRICS
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.stats.columns import (
     Metrics,
     asked_directions,

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.analysis.checks import some
 from splatscore.analysis.sources import ScoreReader
 from splatscore.analysis.split_views import SplitViews
 from splatscore.formats.datasets.detect import read_dataset
@@ -18,6 +17,7 @@ from splatscore.formats.runs.layout import position_name
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import NAMED_SPLITS, in_capture_order, qualified_name, view_sets
 from splatscore.protocol.values import Settings

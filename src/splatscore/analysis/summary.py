@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 
 from splatscore.metrics.registry import format_score
+from splatscore.model.wording import joined_few
 from splatscore.results.analysis import Comparison, Comparisons
 from splatscore.stats.columns import column_label, with_unit
 from splatscore.stats.run_scores import grouped
-
-_MOST_NAMES = 5
 
 
 def summary_sentence(answer: Comparisons) -> str:
@@ -18,7 +17,7 @@ def summary_sentence(answer: Comparisons) -> str:
     first = rows[0]
     clauses = _of_two_methods(answer, rows) if len(answer.methods) == 2 else _of_several_methods(answer, rows)
     if untested := [column_label(row.metric) for row in answer.comparisons if not row.comparable]:
-        clauses.append(f"{_joined(dict.fromkeys(untested))} is not compared, because its form is unknown on one side")
+        clauses.append(f"{_few(dict.fromkeys(untested))} is not compared, because its form is unknown on one side")
     codes = {finding.code for finding in answer.findings}
     if "unequal-iterations" in codes:
         clauses.append("the runs were trained for different numbers of iterations")
@@ -58,7 +57,7 @@ def _of_two_methods(answer: Comparisons, rows: Sequence[Comparison]) -> list[str
     verdicts = grouped((row for row in others if not math.isnan(row.p_value)), lambda row: row.verdict)
     words = {"better": "better", "worse": "worse", "inconclusive": "not significantly different"}
     parts = [
-        f"{word} in {_joined(column_label(row.metric) for row in verdicts[verdict])}"
+        f"{word} in {_few(column_label(row.metric) for row in verdicts[verdict])}"
         for verdict, word in words.items()
         if verdict in verdicts
     ]
@@ -75,14 +74,14 @@ def _of_several_methods(answer: Comparisons, rows: Sequence[Comparison]) -> list
         if all(math.isnan(row.p_value) for row in answer.against_best):
             lead = "but its lead cannot be tested"
         elif close:
-            lead = f"but is not significantly ahead of {_joined(close)}"
+            lead = f"but is not significantly ahead of {_few(close)}"
         else:
             lead = "and is significantly ahead of all other methods"
         clauses.append(f"{answer.best} has the best {label} ({value}), {lead}")
     tested = [row for row in rows if not math.isnan(row.p_value)]
     verdicts = grouped((row for row in tested if row.metric == metric), lambda row: row.verdict)
     parts = [
-        f"{_joined(row.candidate for row in own)} {'is' if len(own) == 1 else 'are'} {verdict}"
+        f"{_few(row.candidate for row in own)} {'is' if len(own) == 1 else 'are'} {verdict}"
         for verdict in ("better", "worse")
         if (own := verdicts.get(verdict))
     ]
@@ -96,8 +95,5 @@ def _of_several_methods(answer: Comparisons, rows: Sequence[Comparison]) -> list
     return clauses or [f"no difference in {label} can be tested"]
 
 
-def _joined(names: Iterable[str]) -> str:
-    *rest, last = held = list(names)
-    if len(held) > _MOST_NAMES:
-        rest, last = held[: _MOST_NAMES - 1], f"{len(held) - _MOST_NAMES + 1} others"
-    return f"{', '.join(rest)} and {last}" if rest else last
+def _few(names: Iterable[str]) -> str:
+    return joined_few(names, 4, "others")

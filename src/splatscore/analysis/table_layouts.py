@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from splatscore.analysis.checks import some
 from splatscore.formats.table_headers import LEVEL_SEPARATOR
 from splatscore.formats.tables import TidyTable
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.stats.columns import column_key, direction_of, is_cost
 
 ROLES = {

@@ -49,9 +49,9 @@ class Outputs:
 
     def save(self, answer: Answer, *, page: Iterable[Answer] | None = None, **page_options: Any) -> None:
         """Write the files. An HTML page shows the answers in `page`, if given, and takes the options of `save_page`."""
-        from splatscore.reporting.kinds import kind_of
+        from splatscore.reporting.kinds import function_for
 
-        if not page and not kind_of(answer).chapter and any(format == "html" for _, format in self._files):
+        if any(format == "html" for _, format in self._files) and not function_for(type(answer), "chapter"):
             raise InputError("This kind of answer has no HTML page. Save it as .json, .csv, .md or .tex.")
         self.protect()
         # A page that knows the saved JSON can print complete commands for it.

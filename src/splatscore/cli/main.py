@@ -109,7 +109,9 @@ def _showing_progress(is_quiet: bool) -> Iterator[None]:
     log.addHandler(handler)
     watcher = None
     if sys.stderr.isatty() and not is_quiet:
-        from splatscore.cli.terminal import progress_bar as watcher
+        from splatscore.cli.terminal import progress_bar
+
+        watcher = progress_bar
     try:
         with watched_by(watcher):
             yield

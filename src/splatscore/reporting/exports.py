@@ -7,7 +7,7 @@ from splatscore.formats.files import json_text
 from splatscore.formats.results import csv_text
 from splatscore.model.errors import import_extra
 from splatscore.reporting.documents import latex, markdown, warning_blocks
-from splatscore.reporting.kinds import blocks_of, kind_of, rows_of
+from splatscore.reporting.kinds import blocks_of, function_for, rows_of
 from splatscore.results.answer import Answer
 
 
@@ -17,8 +17,7 @@ def exported(answer: Answer, form: str) -> str:
         return json_text(answer.to_dict())
     if form == "csv":
         return csv_text(rows_of(answer))
-    kind = kind_of(answer)
-    blocks = kind.function("document")(answer) if kind.document else [*blocks_of(answer), *_warnings(answer)]
+    blocks = (function_for(type(answer), "document") or _blocks_and_warnings)(answer)
     return markdown(blocks) if form == "markdown" else latex(blocks)
 
 
@@ -28,7 +27,7 @@ def plain_text(answer: Answer) -> str:
     from splatscore.reporting.text import write_blocks
 
     text = io.StringIO()
-    write_blocks([*blocks_of(answer), *_warnings(answer)], Console(file=text, width=120, force_jupyter=False))
+    write_blocks(_blocks_and_warnings(answer), Console(file=text, width=120, force_jupyter=False))
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines() if line.strip())
 
 
@@ -49,5 +48,5 @@ def data_frame(answer: Answer) -> Any:
     return pandas.DataFrame(rows, columns=headings)
 
 
-def _warnings(answer: Answer) -> list[Any]:
-    return warning_blocks(getattr(answer, "findings", ()))
+def _blocks_and_warnings(answer: Answer) -> list[Any]:
+    return [*blocks_of(answer), *warning_blocks(getattr(answer, "findings", ()))]

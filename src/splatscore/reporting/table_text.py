@@ -1,13 +1,14 @@
-"""The headings, cells and notes that the tables of statistics share."""
+"""The headings, cells and notes that the tables of several answers share."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from splatscore.metrics.registry import format_score
-from splatscore.reporting.wording import heading as heading
-from splatscore.reporting.wording import joined_few
+from splatscore.model.decision import Decision
+from splatscore.model.wording import joined_few
+from splatscore.reporting.blocks import Table
 
-TRAINING_FIT = "Fit to training views, not test quality"
 _BOOTSTRAPS = {
     "percentile": "percentile bootstrap over views",
     "block": "block bootstrap over consecutive views",
@@ -49,7 +50,7 @@ def scenes_note(scenes: Sequence[str]) -> list[str]:
 
 def titled(title: str, held_out: bool | None) -> str:
     """Add a warning to a table's title if its scores are known to include training views."""
-    return f"{title} ({TRAINING_FIT.lower()})" if held_out is False else title
+    return f"{title} (fit to training views, not test quality)" if held_out is False else title
 
 
 def best_cells(
@@ -68,3 +69,24 @@ def best_cells(
 def blank_if_missing(rows: Sequence[Sequence[object]]) -> list[list[object]]:
     """Replace each NaN by None, which a CSV file holds as an empty cell."""
     return [[None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row] for row in rows]
+
+
+def decision_label(name: str) -> str:
+    return "Views" if name == "split" else name.replace("_", " ").capitalize()
+
+
+def decision_lines(decisions: Mapping[str, Decision]) -> list[str]:
+    """A line for each decision that has a text, such as "Background    white, assumed"."""
+    texts = {decision_label(name): decision.text for name, decision in decisions.items() if decision.text}
+    width = max(map(len, texts), default=0)
+    return [f"{label:<{width}}  {text}" for label, text in texts.items()]
+
+
+def score_cells(values: Mapping[str, Any], scores: Iterable[str], missing: str = "") -> list[str]:
+    """Format some scores. An infinite value may be the text "Infinity", as in a result's details."""
+    return [missing if values.get(score) is None else format_score(score, float(values[score])) for score in scores]
+
+
+def headline_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    """A table whose first row holds the answer's main scores, and is bold."""
+    return Table(columns, rows, strong=frozenset((0, column) for column in range(len(columns))))

@@ -1,9 +1,10 @@
-"""Small pieces of sentences, and scores as they are written in a sentence or on a page."""
+"""Scores and views as they are written in a sentence or on a page."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from splatscore.metrics.registry import format_score, metric_of
+from splatscore.model.wording import counted
 from splatscore.stats.columns import column_label, direction_of
 
 UNKNOWN_HELD_OUT = "Nothing shows whether the scored views were kept out of training."
@@ -11,28 +12,9 @@ UNKNOWN_HELD_OUT = "Nothing shows whether the scored views were kept out of trai
 label = column_label
 
 
-def joined(items: Iterable[str]) -> str:
-    """Join the items as in "a, b and c"."""
-    *rest, last = list(items) or [""]
-    return f"{', '.join(rest)} and {last}" if rest else last
-
-
-def joined_few(items: Sequence[str], most: int) -> str:
-    """Join the first few items, and count the others, as in "a, b and 7 more"."""
-    return joined(items if len(items) <= most + 1 else [*items[:most], f"{len(items) - most:,} more"])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def views_of(count: int, split: str) -> str:
     kinds = {"test": "test view", "val": "validation view", "train": "training view", "list": "listed view"}
     return counted(count, kinds.get(split, "view"))
-
-
-def decision_label(name: str) -> str:
-    return "Views" if name == "split" else name.replace("_", " ").capitalize()
 
 
 def unit_of(score: str) -> str:

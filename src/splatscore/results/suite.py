@@ -8,7 +8,6 @@ from splatscore.model.finding import Finding
 from splatscore.results.answer import Answer
 from splatscore.results.table import TableResult
 
-SUITE_FORMAT = "splatscore-suite/1"
 COSTS = ("train_seconds", "render_seconds", "fps", "bytes", "splats")
 
 
@@ -79,7 +78,7 @@ class DatasetSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteResult(Answer):
-    format: str = SUITE_FORMAT
+    format: str = "splatscore-suite/1"
     name: str
     protocol: str
     metrics: list[str] = field(default_factory=list)

@@ -7,7 +7,8 @@ from typing import Any, Literal
 from splatscore.model.finding import Finding
 from splatscore.results.answer import Answer
 
-TABLE_FORMAT = "splatscore-table/1"
+TABLE_COSTS = ("train_seconds", "fps", "bytes", "splats")
+"""The costs that a table shows. A render command's time is not one: it includes loading and writing files."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +78,7 @@ class TableStyle:
 
 @dataclass(frozen=True, kw_only=True)
 class TableResult(Answer):
-    format: str = TABLE_FORMAT
+    format: str = "splatscore-table/1"
     rows: list[TableRow]
     datasets: list[TableDataset]
     protocol: str = ""

@@ -53,7 +53,7 @@ _COST_LABELS = {
     **dict.fromkeys(["gaussians", "num_gaussians", "splats"], "Gaussians"),
 }
 _HELD_OUT_TAGS = {"test", "val", "valid", "validation", "eval", "metrics"}
-_MAIN_GEOMETRY_SCORES = {"depth_rmse", "depth_coverage", "normal_rmse"}
+MAIN_GEOMETRY_SCORES = ("depth_rmse", "depth_coverage", "normal_rmse")
 _DIRECTION_WORDS = {"max": 1, "higher": 1, "high": 1, "min": -1, "lower": -1, "low": -1}
 # A float32 mean of perfect scores can lie just above 1.
 _RANGE_SLACK = 1e-5
@@ -180,7 +180,7 @@ def main_scores(columns: Sequence[str], *, regions: bool) -> list[str]:
     main = [
         column
         for column in columns
-        if family_of(column) not in {"depth", "normal"} or base_metric(column) in _MAIN_GEOMETRY_SCORES
+        if family_of(column) not in {"depth", "normal"} or base_metric(column) in MAIN_GEOMETRY_SCORES
     ] or list(columns)
     regions_of = {column: region_in(column) for column in main}
     firsts = {regions_of[column]: column for column in reversed(main)}

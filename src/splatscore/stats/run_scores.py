@@ -1,7 +1,7 @@
 """The scores of one trained model, wherever they came from, and means over runs."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -14,6 +14,7 @@ from splatscore.protocol.axes import AXES, Protocol
 from splatscore.results.result import Result, ViewScores
 
 Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -68,8 +69,9 @@ Methods: TypeAlias = Mapping[str, ByScene]
 """Each method's runs, by the method's name. All methods have the same scenes."""
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
-    groups: dict[str, list[Item]] = {}
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Group items by a key. The groups and their items keep the order in which they came."""
+    groups: dict[Key, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups

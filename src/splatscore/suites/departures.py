@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from splatscore.analysis.checks import some
 from splatscore.model.benchmarks import PUBLISHED_IMAGES, Benchmark
+from splatscore.model.wording import counted, some
 from splatscore.protocol.values import format_value
-from splatscore.reporting.wording import counted
 from splatscore.results.result import Result
 from splatscore.stats.run_scores import RunScores
 from splatscore.suites.plan import benchmark_axes

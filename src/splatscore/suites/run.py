@@ -9,13 +9,13 @@ from typing import Any
 
 import filelock
 
-from splatscore.analysis.checks import some
 from splatscore.devices.choose import choose_device
 from splatscore.formats.files import PathLike, writing
 from splatscore.formats.suite_file import read_suite
 from splatscore.model.errors import unknown_name
 from splatscore.model.finding import Finding
 from splatscore.model.suite import STAGES, Suite
+from splatscore.model.wording import some
 from splatscore.results.suite import SuiteResult
 from splatscore.scoring.provenance import provenance
 from splatscore.stats.columns import listed

@@ -13,10 +13,10 @@ from splatscore.formats.files import read_json
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.suite import Suite
-from splatscore.reporting.wording import counted
+from splatscore.model.wording import counted
 from splatscore.results.analysis import Analysis
 from splatscore.results.suite import COSTS, CellOutcome, DatasetSummary, MethodSummary, SceneMean, SuiteResult
-from splatscore.results.table import TableResult, TableRow
+from splatscore.results.table import TABLE_COSTS, TableResult, TableRow
 from splatscore.stats.run_scores import ByScene, RunScores, grouped, mean_over_scenes
 from splatscore.suites.departures import departures
 from splatscore.suites.plan import benchmark_of
@@ -130,9 +130,8 @@ def _analyses(
         levels = {name: tuple("on" if on[factor] else "off" for factor in factors) for name, on in designed.items()}
         design = {levels[name]: runs for name, runs in whole.items() if name in levels}
         analyses["ablation"] = partial(ablate, design, factors=factors)
-    known = {cost: sum(not math.isnan(mean_over_scenes(runs, cost)) for runs in whole.values()) for cost in COSTS}
-    # A render command's time includes loading and writing files, and says little about the method.
-    costs = [cost for cost, count in known.items() if cost != "render_seconds" and count > len(whole) / 2]
+    known = {cost: sum(not math.isnan(mean_over_scenes(runs, cost)) for runs in whole.values()) for cost in TABLE_COSTS}
+    costs = [cost for cost, count in known.items() if count > len(whole) / 2]
     scores = [score for score in table.metrics if "/" not in score]
     analyses["pareto"] = partial(pareto, *whole.values(), names=list(whole), metrics=[*scores, *costs])
     return analyses

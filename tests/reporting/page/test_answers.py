@@ -7,7 +7,7 @@ import pytest
 from splatscore import Finding, InputError, curves, report
 from splatscore.formats.files import json_text
 from splatscore.reporting.exports import notebook_tables
-from splatscore.reporting.kinds import KINDS, chapter_of
+from splatscore.reporting.kinds import all_kinds, chapter_of, function_for
 from tests.support.reports import page_text, run_tool
 
 pytestmark = pytest.mark.slow
@@ -18,7 +18,7 @@ def charts_of(answer):
 
 
 def test_every_kind_gives_the_same_page_from_its_saved_json(answers, tmp_path):
-    assert set(map(type, answers.values())) == {kind.type for kind in KINDS if kind.chapter}
+    assert set(map(type, answers.values())) == {kind for kind in all_kinds() if function_for(kind, "chapter")}
     for name, answer in answers.items():
         if hasattr(answer, "format"):
             (tmp_path / "saved.json").write_text(json_text(answer.to_dict()))

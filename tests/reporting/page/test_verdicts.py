@@ -1,7 +1,7 @@
 import numpy as np
 
 from splatscore import compare
-from splatscore.reporting.page.chapters.comparison import comparison_chapter
+from splatscore.reporting.answers.comparison import comparison_chapter
 from tests.support.results import result_of
 
 

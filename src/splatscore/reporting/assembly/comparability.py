@@ -6,10 +6,10 @@ from pathlib import Path
 
 from splatscore.analysis.paths import distinct_parts
 from splatscore.model.finding import Finding
+from splatscore.model.wording import joined
 from splatscore.protocol.axes import axes_of
 from splatscore.protocol.signature import incomparable, scoring_differences
 from splatscore.reporting.assembly.grouping import Group
-from splatscore.reporting.wording import joined
 from splatscore.results.answer import Answer
 from splatscore.results.geometry import GeometryResult
 from splatscore.results.poses import TrajectoryResult

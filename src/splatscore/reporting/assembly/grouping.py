@@ -12,10 +12,10 @@ from splatscore.formats.files import PathLike
 from splatscore.metrics.registry import learn_metrics, region_of
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import joined
 from splatscore.protocol.signature import incomparable
+from splatscore.reporting.answers.view_scores import leading_scores
 from splatscore.reporting.assembly.loading import load_answer
-from splatscore.reporting.page.chapters.view_scores import leading_scores
-from splatscore.reporting.wording import joined
 from splatscore.results.analysis import Comparisons
 from splatscore.results.answer import Answer
 from splatscore.results.result import Result

@@ -15,13 +15,13 @@ import msgspec
 from splatscore.formats.files import PathLike, read_json, reading
 from splatscore.formats.results import result_from_dict
 from splatscore.model.errors import InputError
-from splatscore.reporting.kinds import KINDS, chapter_of, kind_of
+from splatscore.reporting.kinds import all_kinds, chapter_of, function_for
 from splatscore.results.answer import Answer
 from splatscore.results.result import Result
 
 
 def load_answer(item: Answer | PathLike) -> Answer:
-    if isinstance(item, Answer) and kind_of(item).chapter:
+    if isinstance(item, Answer) and function_for(type(item), "chapter"):
         return item
     if not isinstance(item, str | os.PathLike):
         raise InputError(f"A report cannot show a {type(item).__name__}. Give a command's answer, or its saved JSON.")
@@ -62,7 +62,7 @@ def _converted(stored: Any, source: PathLike) -> Answer:
 
 @functools.cache
 def _types_by_format() -> dict[str, type[Answer]]:
-    return {vars(kind.type)["format"]: kind.type for kind in KINDS if kind.chapter}
+    return {vars(kind)["format"]: kind for kind in all_kinds() if function_for(kind, "chapter")}
 
 
 _fields_of = functools.cache(typing.get_type_hints)

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from splatscore.compute.progress import track
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import joined
 from splatscore.protocol.signature import incomparable
 from splatscore.reporting.assembly.view_loader import ViewLoader
 from splatscore.reporting.page.images import ViewImages
 from splatscore.reporting.paper.image_grid import GridRow, grid_pdf
 from splatscore.reporting.paper.zoom_boxes import BOX_RULE, choose_boxes
-from splatscore.reporting.wording import joined, number
+from splatscore.reporting.wording import number
 from splatscore.results.report import Box
 from splatscore.results.result import Result
 

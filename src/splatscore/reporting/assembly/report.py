@@ -7,6 +7,8 @@ from pathlib import Path
 from splatscore.compute.progress import track
 from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError
+from splatscore.reporting.answers.methods import methods_paragraph
+from splatscore.reporting.answers.result_chapter import results_chapter
 from splatscore.reporting.assembly.comparability import group_titles, not_comparable
 from splatscore.reporting.assembly.grouping import Group, arrange
 from splatscore.reporting.assembly.loading import load_answer
@@ -15,8 +17,6 @@ from splatscore.reporting.assembly.view_choice import ViewChoice, choose_views
 from splatscore.reporting.assembly.view_command import view_command
 from splatscore.reporting.assembly.view_loader import ViewLoader
 from splatscore.reporting.kinds import chapter_of
-from splatscore.reporting.methods import methods_paragraph
-from splatscore.reporting.page.chapters.results import results_chapter
 from splatscore.reporting.page.html import page_html
 from splatscore.reporting.page.parts import Chapter, Section
 from splatscore.reporting.paper.zoom_boxes import parse_boxes

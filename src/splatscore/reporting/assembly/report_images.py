@@ -6,12 +6,12 @@ from pathlib import Path
 
 from splatscore.compute.progress import track
 from splatscore.model.finding import Finding
+from splatscore.model.wording import joined
 from splatscore.reporting.assembly.view_choice import ViewChoice
 from splatscore.reporting.assembly.view_loader import ViewLoader
 from splatscore.reporting.page.images import ViewImages, encode_view
 from splatscore.reporting.page.parts import Part, Viewer
 from splatscore.reporting.paper.zoom_boxes import BOX_RULE, choose_boxes
-from splatscore.reporting.wording import joined
 from splatscore.results.report import Box, MissingImage, PaperFigure
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from splatscore.model.errors import InputError
+from splatscore.model.wording import joined
+from splatscore.reporting.answers.view_scores import leading_scores, ranked_views
 from splatscore.reporting.assembly.grouping import Group
-from splatscore.reporting.page.chapters.view_scores import leading_scores, ranked_views
-from splatscore.reporting.wording import joined, label, number
+from splatscore.reporting.wording import label, number
 from splatscore.results.analysis import Comparison, ViewDelta
 from splatscore.results.result import Result
 

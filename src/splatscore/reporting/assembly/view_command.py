@@ -6,9 +6,9 @@ from pathlib import Path
 
 from splatscore.formats.files import PathLike
 from splatscore.metrics.registry import built_in_metrics
+from splatscore.model.wording import joined
 from splatscore.reporting.assembly.grouping import Group
 from splatscore.reporting.page.parts import ViewCommand
-from splatscore.reporting.wording import joined
 from splatscore.results.result import Result
 
 _HIDDEN = "…/"

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from splatscore.model.finding import Finding
+from splatscore.model.wording import joined
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.documents import latex
 from splatscore.reporting.page.charts import Chart
-from splatscore.reporting.wording import joined, label
+from splatscore.reporting.wording import label
 from splatscore.results.answer import Answer
 
 _MOST_WARNINGS_SHOWN = 5
@@ -157,14 +158,16 @@ def _charts_in(parts: Sequence[Part]) -> Iterator[Chart]:
             yield from _charts_in(part.parts)
 
 
-def chapter_of(answer: Answer, *, sections: Sequence[Section], **fields: Any) -> Chapter:
-    """Make a chapter with the answer's findings. Empty sections and lines that repeat a signature are dropped."""
+def make_chapter(answer: Answer, *, sections: Sequence[Section], **fields: Any) -> Chapter:
+    """Make a chapter with the answer's findings. Empty parts, and lines that repeat a signature, are dropped."""
     signatures = [signature for _, signature in fields.get("signatures", ())]
 
-    def is_new(part: Part) -> bool:
+    def is_shown(part: Part) -> bool:
+        if isinstance(part, Charts):
+            return bool(part.items)
         return not (isinstance(part, str) and part.endswith(tuple(signatures)))
 
-    kept = [Section(section.title, list(filter(is_new, section.parts))) for section in sections if section.parts]
+    kept = [Section(section.title, parts) for section in sections if (parts := list(filter(is_shown, section.parts)))]
     return Chapter(findings=[("", finding) for finding in getattr(answer, "findings", ())], sections=kept, **fields)
 
 

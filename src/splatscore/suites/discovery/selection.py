@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from splatscore.analysis.checks import some
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.protocol.splits import natural_key
 from splatscore.stats.columns import is_quality, listed
 from splatscore.stats.run_scores import grouped

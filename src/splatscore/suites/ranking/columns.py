@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from splatscore.metrics.registry import DEFAULT_METRICS, region_of
 from splatscore.model.benchmarks import Benchmark
+from splatscore.results.table import TABLE_COSTS
 from splatscore.stats.columns import direction_of, family_of, is_cost, is_quality, main_scores
 from splatscore.stats.run_scores import RunScores
-
-TABLE_COSTS = ("train_seconds", "fps", "bytes", "splats")
 
 _SECONDS = {"s|sec|seconds": 1, "min|mins|minutes": 60, "h|hr|hours": 3600}
 _BYTES = {"bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "mib": 2**20, "gib": 2**30}

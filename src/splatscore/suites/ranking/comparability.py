@@ -7,8 +7,8 @@ from typing import Any
 from splatscore.analysis.comparability import differences
 from splatscore.metrics.registry import metric_of
 from splatscore.model.benchmarks import BENCHMARKS, dataset_named, scene_key
+from splatscore.model.wording import counted
 from splatscore.protocol.signature import scoring_differences
-from splatscore.reporting.wording import counted
 from splatscore.stats.columns import is_cost
 from splatscore.stats.run_scores import ByScene, RunScores
 from splatscore.suites.departures import downscale_of, published_image_departures

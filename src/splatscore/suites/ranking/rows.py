@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from splatscore.analysis.checks import some
 from splatscore.analysis.selection import with_matching_view_names
 from splatscore.analysis.versions import older_version_warnings
 from splatscore.model.benchmarks import BENCHMARKS, Benchmark, scene_key
 from splatscore.model.finding import Finding
-from splatscore.reporting.wording import joined
+from splatscore.model.wording import joined, some
 from splatscore.results.table import TableDataset, TableRow
 from splatscore.stats.columns import direction_of, is_cost
 from splatscore.stats.intervals import half_width, of_independent

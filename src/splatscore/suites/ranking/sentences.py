@@ -4,14 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from splatscore.analysis.checks import some
 from splatscore.analysis.compare import compare
 from splatscore.metrics.registry import label_of
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import counted, joined, some
 from splatscore.protocol.axes import axes_of
-from splatscore.reporting.table import paper_number
-from splatscore.reporting.wording import counted, joined, unit_of
+from splatscore.reporting.answers.table import paper_number
+from splatscore.reporting.wording import unit_of
 from splatscore.results.analysis import Comparison, Comparisons
 from splatscore.stats.run_scores import ByScene, RunScores, grouped
 from splatscore.suites.ranking.comparability import lpips_form

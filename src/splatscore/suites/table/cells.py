@@ -9,12 +9,12 @@ from typing import Any
 
 import platformdirs
 
-from splatscore.analysis.checks import some
 from splatscore.analysis.sources import ScoreReader, score_file_in
 from splatscore.formats.files import PathLike, check_writable
 from splatscore.model.benchmarks import Benchmark
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.results.table import TableRun
 from splatscore.scene.resolve import flagged_axes
 from splatscore.stats.columns import is_cost, listed

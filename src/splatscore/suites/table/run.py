@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from splatscore.analysis.checks import distinct, some
+from splatscore.analysis.checks import distinct
 from splatscore.analysis.sources import ScoreReader
 from splatscore.formats.files import PathLike
 from splatscore.model.benchmarks import BENCHMARKS, DATASETS, Benchmark, dataset_named
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
+from splatscore.model.wording import counted, joined, some
 from splatscore.protocol.splits import natural_key
-from splatscore.reporting.wording import counted, joined
 from splatscore.results.table import TableDataset, TableResult, TableRun, TableStyle
 from splatscore.stats.columns import asked_names, family_of, is_quality, listed
 from splatscore.stats.run_scores import RunScores, grouped

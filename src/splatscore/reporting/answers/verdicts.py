@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 
 from splatscore.metrics.registry import region_of, user_descriptions
+from splatscore.model.wording import counted, joined, joined_few
 from splatscore.reporting.page.parts import Tile
 from splatscore.reporting.table_text import interval_heading
-from splatscore.reporting.wording import counted, heading, joined, joined_few, label, number, score_text, unit_of
+from splatscore.reporting.wording import heading, label, number, score_text, unit_of
 from splatscore.results.analysis import Comparison, Comparisons, Method
 from splatscore.stats.run_scores import grouped
 

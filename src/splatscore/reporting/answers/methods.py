@@ -5,10 +5,11 @@ from typing import Any
 
 from splatscore.metrics.lpips.networks import NETWORKS
 from splatscore.metrics.registry import known_metrics, label_of
+from splatscore.model.wording import joined
 from splatscore.protocol.axes import AXES, axes_moving, axes_of
 from splatscore.protocol.values import format_value
-from splatscore.reporting.regions import region_blocks
-from splatscore.reporting.wording import joined, views_of
+from splatscore.reporting.answers.regions import region_blocks
+from splatscore.reporting.wording import views_of
 from splatscore.results.analysis import Comparisons
 from splatscore.results.result import Result
 

@@ -1,10 +1,15 @@
-"""A run's recorded scores beside ours, and the sizes of two models that were scored against each other."""
+"""The tables that only some results have: fitted cameras, subsets of an index, model sizes and recorded scores."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from splatscore.metrics.registry import format_score, label_of
+import numpy as np
+
+from splatscore.metrics.registry import format_score, label_of, region_of
+from splatscore.reporting.answers.regions import region_blocks
 from splatscore.reporting.blocks import Block, Table
+from splatscore.reporting.table_text import score_cells
+from splatscore.results.details import SubsetMean
 from splatscore.results.result import Result
 
 _LPIPS_WORDS = {
@@ -13,6 +18,51 @@ _LPIPS_WORDS = {
     ("lpips_input", "unit"): "feeds the network [0, 1], not the [−1, 1] that it was fitted on",
     ("lpips_input", "signed"): "feeds the network [−1, 1], not [0, 1]",
 }
+
+
+def detail_blocks(result: Result) -> list[Block]:
+    parts = _pose_fit_blocks, _feed_forward_blocks, region_blocks, size_blocks, recorded_blocks
+    return [block for blocks_of in parts for block in blocks_of(result)]
+
+
+def _pose_fit_blocks(result: Result) -> list[Block]:
+    """How far `--fit-poses` moved the cameras. The list is empty for a result without a fit."""
+    if not (fit := result.details.get("pose_fit")):
+        return []
+    views: Mapping[str, Mapping[str, Any]] = fit["views"]
+    formats = {"rotation_degrees": ".3f", "translation": ".4g", "pixels": ".2f"}
+    largest = sorted(views, key=lambda name: -views[name]["pixels"])[: 3 if len(views) > 1 else 0]
+    rows = [["Median", *(format(np.median([v[key] for v in views.values()]), f) for key, f in formats.items())]]
+    for rank, name in enumerate(largest):
+        label = f"{'Largest:' if rank == 0 else '        '} {name}"
+        rows.append([label, *(format(views[name][key], spec) for key, spec in formats.items())])
+    pixels = (
+        "the left half of each image. All scores are of the right half"
+        if result.protocol.get("fit_poses") == "left-half"
+        else "the scored pixels, so compare them only with other fitted scores"
+    )
+    return [
+        Table(["Camera moved by", "Rotation (°)", "Translation", "Pixels"], rows),
+        f"The scores marked (fit) use cameras that were fitted to {pixels}.",
+    ]
+
+
+def _feed_forward_blocks(result: Result) -> list[Block]:
+    """Give no block for a result that was scored without an index."""
+    if not (index := result.details.get("index")):
+        return []
+    subsets = {"All targets": SubsetMean(scenes=index["scenes"], views=len(result.views), mean=result.mean)}
+    if index["input_views"] and index["without_inputs"]["views"]:
+        subsets["Without input frames"] = index["without_inputs"]
+    subsets |= {f"{name.capitalize()} overlap": subset for name, subset in index["by_overlap"].items()}
+    if len(subsets) == 1:
+        return []
+    scores = [score for score in result.mean if not region_of(score)]
+    rows = [
+        [name, f"{subset['scenes']:,}", f"{subset['views']:,}", *score_cells(subset["mean"], scores)]
+        for name, subset in subsets.items()
+    ]
+    return [Table(["Targets", "Scenes", "Views", *map(label_of, scores)], rows)]
 
 
 def recorded_blocks(result: Result) -> list[Block]:
@@ -25,7 +75,7 @@ def recorded_blocks(result: Result) -> list[Block]:
         return []
 
     def row(label: str, values: Mapping[str, Any]) -> list[str]:
-        return [label, *(format_score(s, float(values[s])) if values.get(s) is not None else "" for s in scores)]
+        return [label, *score_cells(values, scores)]
 
     count, rows = recorded["count"], []
     if recorded["mean"]:

@@ -6,9 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from splatscore.metrics.registry import format_score, metric_of
+from splatscore.model.wording import counted, joined
+from splatscore.reporting.answers.comparison import difference_charts
+from splatscore.reporting.answers.verdicts import comparison_headline
 from splatscore.reporting.blocks import NOTE_MARKS, Block, Table
 from splatscore.reporting.documents import warning_blocks
-from splatscore.reporting.wording import counted, heading, joined
+from splatscore.reporting.page.parts import Chapter, Passage, Section, make_chapter
+from splatscore.reporting.wording import heading
+from splatscore.results.analysis import Comparisons
 from splatscore.results.table import TableDataset, TableResult, TableRow, TableStyle
 from splatscore.stats.columns import direction_of, family_of, is_cost
 
@@ -52,7 +57,7 @@ def table_document(answer: TableResult) -> list[Block]:
 
 def paper_blocks(answer: TableResult, by_scene: Sequence[TableDataset]) -> list[Block]:
     """Return the main table, the sentence on significance, and the per-scene tables of the datasets in `by_scene`."""
-    main = [] if answer.style.only == "scenes" else main_tables(answer)
+    main = [] if answer.style.only == "scenes" else _main_tables(answer)
     sentence = [answer.significance] if answer.significance and not answer.style.only else []
     scenes = [] if answer.style.only == "main" else [table for each in by_scene for table in scene_tables(answer, each)]
     return [*main, *sentence, *scenes]
@@ -80,6 +85,22 @@ def table_rows(answer: TableResult) -> list[list[object]]:
     return rows
 
 
+def table_chapter(answer: TableResult) -> Chapter:
+    methods = dict.fromkeys(row.method for row in answer.rows)
+    comparisons = [each for each in answer.comparisons if isinstance(each, Comparisons)]
+    charts = [chart for each in comparisons for chart in difference_charts(each)]
+    sections = [
+        Section("Results", [*_main_tables(answer), *([Passage(answer.significance)] if answer.significance else [])]),
+        Section("Differences", charts),
+        *(Section(dataset.title or dataset.name, list(scene_tables(answer, dataset))) for dataset in answer.datasets),
+    ]
+    headline = f"{counted(len(methods), 'method')} on {counted(len(answer.datasets), 'dataset')}."
+    # A method that was not tested, such as a quoted one, may be the best in the table.
+    if len(comparisons) == 1 and len(comparisons[0].methods) == len(methods):
+        headline = comparison_headline(comparisons[0])
+    return make_chapter(answer, title="Results table", headline=headline, sections=sections)
+
+
 def paper_number(score: str, value: float) -> str:
     """Print two decimals for dB and degrees, three for other scores, and costs in their usual units."""
     if score in _COST_COLUMNS:
@@ -94,7 +115,7 @@ def paper_number(score: str, value: float) -> str:
     return format_score(score, value * (1 + 1e-12), digits=2 if metric and metric.unit == "dB" else 3)
 
 
-def main_tables(answer: TableResult) -> list[Table]:
+def _main_tables(answer: TableResult) -> list[Table]:
     """Put the datasets side by side. Those that do not fit across a page go into a further table."""
     parts: list[list[TableDataset]] = [[]]
     for dataset in answer.datasets:

@@ -1,17 +1,9 @@
-"""What `render` and `inria` print."""
+"""What `inria` prints."""
 
 from typing import Any
 
 from splatscore.reporting.blocks import Block
-from splatscore.results.files import InriaAnswer, Rendering
-
-
-def rendering_blocks(rendering: Rendering) -> list[Block]:
-    return [f"Wrote {len(rendering.files)} files to {rendering.folder}"]
-
-
-def rendering_rows(rendering: Rendering) -> list[list[Any]]:
-    return [["file"], *([str(file)] for file in rendering.files)]
+from splatscore.results.files import InriaAnswer
 
 
 def inria_blocks(answer: InriaAnswer) -> list[Block]:

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from splatscore.metrics.registry import metric_of
+from splatscore.model.wording import counted
 from splatscore.reporting.page.charts import MOST_POINTS, Plot, Point, Series, histogram
 from splatscore.reporting.page.parts import Charts, Part, ScoreCell, ViewTable
-from splatscore.reporting.wording import counted, heading, higher_is_better, label, number
+from splatscore.reporting.wording import heading, higher_is_better, label, number
 from splatscore.results.answer import plain
 from splatscore.results.result import Result
+from splatscore.stats.run_scores import grouped
 
 _MOST_LEADING = 6
 _LEADING_GEOMETRY = ("depth_rmse", "normal_rmse")
@@ -68,11 +70,8 @@ def _plot(results: Sequence[Result], score: str) -> Plot:
 
 
 def _points(score: str, values: Mapping[str, float], places: Mapping[str, float]) -> list[Point]:
-    names_at: dict[float, list[str]] = {}
-    for name in values:
-        names_at.setdefault(places[name], []).append(name)
     points = []
-    for place, names in sorted(names_at.items()):
+    for place, names in sorted(grouped(values, places.__getitem__).items()):
         mean = fmean(values[name] for name in names)
         subject = names[0] if len(names) == 1 else f"Mean of {len(names)} views"
         points.append(Point(place, mean, f"{subject}: {number(score, mean, unit=True)}"))

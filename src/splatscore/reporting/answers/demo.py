@@ -1,17 +1,16 @@
 """The demo as tables."""
 
-from splatscore.metrics.registry import format_score, label_of
+from splatscore.metrics.registry import label_of
 from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.kinds import blocks_of
+from splatscore.reporting.table_text import score_cells
 from splatscore.results.demo import Demo
 
 
 def demo_blocks(tour: Demo) -> list[Block]:
     full, pruned = tour.results["full"], tour.results["pruned"]
     scores = [score for score in ("psnr", "ssim", "lpips", "depth_rmse", "wire/psnr") if score in full.mean]
-    rows = [
-        [name, *(format_score(score, result.mean[score]) for score in scores)] for name, result in tour.results.items()
-    ]
+    rows = [[name, *score_cells(result.mean, scores)] for name, result in tour.results.items()]
     whole, part = (pruned.mean[score] - full.mean[score] for score in ("psnr", "wire/psnr"))
     return [
         "1. eval: five splat models of a ray-traced still life",

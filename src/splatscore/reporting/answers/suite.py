@@ -1,17 +1,22 @@
-"""Lay out a suite's answer: the results table, and then each dataset's scenes, verdicts, ablation and Pareto front."""
+"""A suite: the results table, and then each dataset's scenes, verdicts, ablation and Pareto front."""
 
 from collections import Counter
 from dataclasses import replace
 
+from splatscore.model.wording import counted, joined
+from splatscore.reporting.answers.ablation import ablation_blocks, effect_charts
+from splatscore.reporting.answers.comparison import difference_charts
+from splatscore.reporting.answers.pareto import ON_FRONT, front_charts
+from splatscore.reporting.answers.table import means_table, paper_blocks, scene_tables
+from splatscore.reporting.answers.verdicts import comparison_headline
 from splatscore.reporting.blocks import Block, Table
-from splatscore.reporting.comparisons import ablation_blocks
 from splatscore.reporting.documents import warning_blocks
-from splatscore.reporting.table import means_table, paper_blocks, scene_tables
+from splatscore.reporting.page.parts import Chapter, Part, Section, make_chapter
 from splatscore.reporting.table_text import interval_heading, interval_text, p_text, signed
-from splatscore.reporting.wording import counted, joined, label
+from splatscore.reporting.wording import label
 from splatscore.results.analysis import Ablation, Comparisons, Front
 from splatscore.results.suite import COSTS, DatasetSummary, SuiteResult
-from splatscore.results.table import TableDataset, TableResult, TableRow
+from splatscore.results.table import TABLE_COSTS, TableDataset, TableResult, TableRow
 
 
 def suite_blocks(answer: SuiteResult) -> list[Block]:
@@ -24,20 +29,20 @@ def suite_blocks(answer: SuiteResult) -> list[Block]:
     tally = f"{counted(len(answer.cells), 'cell')}, {len(answer.failed) or 'none'} failed"
     tally += f" ({'; '.join(stages) or 'nothing to do'})."
     names = [path.name for path in answer.files.values() if path.exists()]
-    return [*results_section(answer), tally, f"In {answer.output}: {joined(names) or 'the cells'}."]
+    return [*_results_section(answer), tally, f"In {answer.output}: {joined(names) or 'the cells'}."]
 
 
 def suite_document(answer: SuiteResult) -> list[Block]:
-    return [*results_section(answer), *warning_blocks(answer.findings)]
+    return [*_results_section(answer), *warning_blocks(answer.findings)]
 
 
-def results_section(answer: SuiteResult) -> list[Block]:
-    table = table_of(answer)
-    details = [block for dataset in answer.datasets for block in dataset_blocks(dataset, table)]
-    return [*paper_blocks(table, []), *details, *failure_blocks(answer)]
+def _results_section(answer: SuiteResult) -> list[Block]:
+    table = _table_of(answer)
+    details = [block for dataset in answer.datasets for block in _dataset_blocks(dataset, table)]
+    return [*paper_blocks(table, []), *details, *_failure_blocks(answer)]
 
 
-def table_of(answer: SuiteResult) -> TableResult:
+def _table_of(answer: SuiteResult) -> TableResult:
     """Return the suite's results table. A suite.json of version 0.1.0 has none, so it is made from the means."""
     if answer.table:
         return answer.table
@@ -54,7 +59,7 @@ def table_of(answer: SuiteResult) -> TableResult:
         for dataset in answer.datasets
         for method in dataset.methods
     ]
-    costs = [cost for cost in COSTS if cost != "render_seconds" and any(cost in row.mean for row in rows)]
+    costs = [cost for cost in TABLE_COSTS if any(cost in row.mean for row in rows)]
     datasets = [
         TableDataset(name=each.name, title=each.title, scenes=each.scenes, metrics=answer.metrics, costs=costs)
         for each in answer.datasets
@@ -62,7 +67,7 @@ def table_of(answer: SuiteResult) -> TableResult:
     return TableResult(rows=rows, datasets=datasets, protocol=f"Protocol: {answer.protocol}.")
 
 
-def failure_blocks(answer: SuiteResult) -> list[Block]:
+def _failure_blocks(answer: SuiteResult) -> list[Block]:
     rows = [
         [cell.method, f"{cell.dataset}/{cell.scene}", str(cell.seed), next(reversed(cell.stages))]
         for cell in answer.failed
@@ -71,7 +76,7 @@ def failure_blocks(answer: SuiteResult) -> list[Block]:
     return [Table(columns, rows, title="Failed cells", text_columns=(0, 1, 3))] if rows else []
 
 
-def dataset_blocks(dataset: DatasetSummary, table: TableResult) -> list[Block]:
+def _dataset_blocks(dataset: DatasetSummary, table: TableResult) -> list[Block]:
     shown = next(each for each in table.datasets if each.name == dataset.name)
     blocks: list[Block] = list(scene_tables(table, shown))
     further = dict.fromkeys(name for method in dataset.methods for name in method.mean if name not in shown.metrics)
@@ -90,7 +95,7 @@ def dataset_blocks(dataset: DatasetSummary, table: TableResult) -> list[Block]:
     return blocks
 
 
-def cell_rows(answer: SuiteResult) -> list[list[object]]:
+def suite_rows(answer: SuiteResult) -> list[list[object]]:
     """Return a row for each cell, with every digit. `compare`, `ablate`, `pareto` and `table` read it."""
     numbers = [*dict.fromkeys(name for cell in answer.cells for name in cell.mean)]
     numbers += [cost for cost in COSTS if any(cost in cell.costs for cell in answer.cells)]
@@ -128,7 +133,31 @@ def _verdicts_table(title: str, comparison: Comparisons) -> Table:
 
 
 def _front_table(title: str, front: Front) -> Table:
-    places = {True: "yes", False: "no", None: "unknown"}
-    rows = [[point.name, places[point.on_front], ", ".join(point.dominated_by)] for point in front.points]
+    rows = [[point.name, ON_FRONT[point.on_front], ", ".join(point.dominated_by)] for point in front.points]
     objectives = joined(map(label, front.directions))
     return Table(["Method", "On the front", "Dominated by"], rows, f"{title}: Pareto front of {objectives}", (0, 1, 2))
+
+
+def suite_chapter(answer: SuiteResult) -> Chapter:
+    methods, scenes = {cell.method for cell in answer.cells}, {(cell.dataset, cell.scene) for cell in answer.cells}
+    headline = f"{counted(len(methods), 'method')} on {counted(len(scenes), 'scene')}."
+    for dataset in answer.datasets[:1]:
+        if isinstance(dataset.comparison, Comparisons):
+            headline = f"{dataset.title}: {comparison_headline(dataset.comparison)}"
+    if answer.failed:
+        headline += f" {len(answer.failed)} of {counted(len(answer.cells), 'cell')} failed."
+    table = _table_of(answer)
+    sections = [
+        Section("Results", paper_blocks(table, [])),
+        *(Section(dataset.title, [*_dataset_blocks(dataset, table), *_charts(dataset)]) for dataset in answer.datasets),
+        Section("Cells", _failure_blocks(answer)),
+    ]
+    return make_chapter(answer, title="All scenes", headline=headline, sections=sections)
+
+
+def _charts(dataset: DatasetSummary) -> list[Part]:
+    return [
+        *(difference_charts(dataset.comparison) if isinstance(dataset.comparison, Comparisons) else []),
+        *(effect_charts(dataset.ablation) if isinstance(dataset.ablation, Ablation) else []),
+        *([front_charts(dataset.pareto)] if isinstance(dataset.pareto, Front) else []),
+    ]

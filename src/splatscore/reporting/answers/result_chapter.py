@@ -4,45 +4,30 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from splatscore.metrics.means import by_scene
 from splatscore.metrics.registry import VARIANTS, learn_metrics
 from splatscore.model.finding import Finding
+from splatscore.model.wording import counted, joined
 from splatscore.protocol.axes import AXES
 from splatscore.protocol.values import format_value
+from splatscore.reporting.answers.comparison import comparison_chapter
+from splatscore.reporting.answers.methods import methods_paragraph
+from splatscore.reporting.answers.result_details import detail_blocks
+from splatscore.reporting.answers.view_scores import leading_scores, view_parts
 from splatscore.reporting.blocks import Table
-from splatscore.reporting.feed_forward import feed_forward_blocks
-from splatscore.reporting.methods import methods_paragraph
-from splatscore.reporting.page.chapters.comparison import comparison_chapter
-from splatscore.reporting.page.chapters.view_scores import leading_scores, view_parts
 from splatscore.reporting.page.charts import ChartRow, RowChart
-from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Passage, Section, Tile, chapter_of
-from splatscore.reporting.pose_fit import pose_fit_blocks
-from splatscore.reporting.recorded import recorded_blocks, size_blocks
-from splatscore.reporting.regions import breakdown_blocks, region_blocks
-from splatscore.reporting.wording import (
-    UNKNOWN_HELD_OUT,
-    counted,
-    decision_label,
-    heading,
-    joined,
-    label,
-    number,
-    unit_of,
-    views_of,
-)
+from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Passage, Section, Tile
+from splatscore.reporting.table_text import decision_label
+from splatscore.reporting.wording import UNKNOWN_HELD_OUT, heading, label, number, unit_of, views_of
 from splatscore.results.analysis import Comparisons
-from splatscore.results.breakdown import Breakdown
 from splatscore.results.result import Result
+from splatscore.stats.run_scores import grouped
 
-_TABLES_OF_A_RESULT = (pose_fit_blocks, feed_forward_blocks, region_blocks, recorded_blocks, size_blocks)
 _HELD_OUT = {
     True: "Yes, these views were kept out of training",
     False: "No, the model was trained on some or all of these views",
     None: "Unknown, because nothing shows it",
 }
-
-
-def result_chapter(result: Result) -> Chapter:
-    return results_chapter([result], None)
 
 
 def results_chapter(
@@ -65,9 +50,7 @@ def results_chapter(
         Section("Decisions", [_decisions(results)]),
         Section("Methods", [Passage(methods_paragraph(*results, comparison=comparison)), _record(results)]),
     ]
-    names_by_signature: dict[str, list[str]] = {}
-    for result in results:
-        names_by_signature.setdefault(result.signature, []).append(result.name)
+    by_signature = grouped(results, lambda result: result.signature)
     return replace(
         chapter,
         title=joined(result.name for result in results),
@@ -75,19 +58,9 @@ def results_chapter(
         caveats=[*chapter.caveats, *_assumptions(results)],
         findings=[*_findings(results), *chapter.findings],
         signatures=[
-            (joined(names) if len(names_by_signature) > 1 else "", signature)
-            for signature, names in names_by_signature.items()
+            (joined(result.name for result in alike) if len(by_signature) > 1 else "", signature)
+            for signature, alike in by_signature.items()
         ],
-    )
-
-
-def breakdown_chapter(answer: Breakdown) -> Chapter:
-    methods, runs = {row.name for row in answer.rows}, sum(row.runs for row in answer.rows)
-    headline = (
-        f"{counted(runs, 'run')} of {counted(len(methods), 'method')}, by component and number of training views."
-    )
-    return chapter_of(
-        answer, title="Breakdown", headline=headline, sections=[Section("Tables", breakdown_blocks(answer))]
     )
 
 
@@ -96,7 +69,7 @@ def _scores_chapter(results: Sequence[Result]) -> Chapter:
     first, scores = results[0], leading_scores(results)
     views = views_of(len(first.views), first.split)
     if first.protocol.get("mean_over") == "scenes":
-        views += f" of {counted(len({view.name.rpartition('/')[0] for view in first.views}), 'scene')}"
+        views += f" of {counted(len(by_scene(first.views)), 'scene')}"
     held_out = {result.held_out for result in results}
     views += ", on which it was trained" if held_out == {False} and len(results) == 1 else ""
     caveats = [UNKNOWN_HELD_OUT] if None in held_out else []
@@ -124,11 +97,11 @@ def _tile(result: Result, score: str) -> Tile:
 
 def _findings(results: Sequence[Result]) -> list[tuple[str, Finding]]:
     """List each finding once, with the names of all the results that have it."""
-    grouped: dict[tuple[str, str], tuple[list[str], Finding]] = {}
+    found: dict[tuple[str, str], tuple[list[str], Finding]] = {}
     for result in results:
         for finding in result.findings:
-            grouped.setdefault((finding.code, finding.message), ([], finding))[0].append(result.name)
-    return [(joined(names) if len(results) > 1 else "", finding) for names, finding in grouped.values()]
+            found.setdefault((finding.code, finding.message), ([], finding))[0].append(result.name)
+    return [(joined(names) if len(results) > 1 else "", finding) for names, finding in found.values()]
 
 
 def _decision_text(result: Result, name: str) -> str:
@@ -181,7 +154,7 @@ def _further_tables(results: Sequence[Result]) -> list[Part]:
     if regions:
         parts.append(Charts([_region_chart(regions, results)]))
     for result in results:
-        blocks = [block for blocks_of in _TABLES_OF_A_RESULT for block in blocks_of(result)]
+        blocks = detail_blocks(result)
         parts += [Folded(f"Tables of {result.name}", blocks)] if blocks and len(results) > 1 else blocks
     return parts
 
@@ -204,12 +177,13 @@ def _record(results: Sequence[Result]) -> Folded:
         [axis, *(format_value(result.protocol.get(axis, "")) for result in results), field.metadata["meaning"]]
         for axis, field in AXES.items()
     ]
+    predictions = [result.inputs.get("prediction", {}) for result in results]
     facts: dict[str, Sequence[object]] = {
-        "Hash of the prediction": [result.inputs.get("prediction", {}).get("hash") for result in results],
+        "Hash of the prediction": [prediction.get("hash") for prediction in predictions],
         "Hash of the ground truth": [result.truth_hash for result in results],
-        "Trainer": [result.inputs.get("prediction", {}).get("trainer") for result in results],
-        "Iteration": [result.inputs.get("prediction", {}).get("iteration") for result in results],
-        "Splats": [result.inputs.get("prediction", {}).get("splats") for result in results],
+        "Trainer": [prediction.get("trainer") for prediction in predictions],
+        "Iteration": [prediction.get("iteration") for prediction in predictions],
+        "Splats": [prediction.get("splats") for prediction in predictions],
         "Device": [result.provenance.get("device") for result in results],
         "Version": [result.provenance.get("versions", {}).get("splatscore") for result in results],
     }

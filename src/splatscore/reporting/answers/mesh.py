@@ -1,7 +1,7 @@
 """The tables of a fused mesh."""
 
 from splatscore.reporting.blocks import Block, Table
-from splatscore.reporting.scores import decision_lines
+from splatscore.reporting.table_text import decision_lines
 from splatscore.results.mesh import MeshResult
 
 _COUNTS = "vertices", "faces", "components"
@@ -14,7 +14,7 @@ def mesh_blocks(result: MeshResult) -> list[Block]:
     ]
     table = Table(["Mesh", *(name.capitalize() for name in _COUNTS)], rows)
     saved = f"Saved as {result.file}. Its area is {result.area:.5g}."
-    return [table, saved, *decision_lines(result), f"Signature: {result.signature}"]
+    return [table, saved, *decision_lines(result.decisions), f"Signature: {result.signature}"]
 
 
 def mesh_rows(result: MeshResult) -> list[list[object]]:

@@ -1,14 +1,23 @@
-"""The chapter of a trajectory: both paths, and where along them the error lies."""
+"""A trajectory: the tables of its scores, both paths, and where along them the error lies."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from splatscore.metrics.registry import format_score, label_of
-from splatscore.reporting.blocks import Table
+from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.page.charts import Plot, Point, Series, principal_plane
-from splatscore.reporting.page.parts import Chapter, Charts, Section, Tile, chapter_of
-from splatscore.reporting.poses import comparison_tables, decision_lines
+from splatscore.reporting.page.parts import Chapter, Charts, Section, Tile, make_chapter
+from splatscore.reporting.table_text import decision_lines, headline_table, score_cells
 from splatscore.results.poses import PathSample, TrajectoryResult
+from splatscore.trajectories.presets import PRESETS
 
+_ERRORS = ("ate", "rpe_translation", "rpe_rotation")
+_AUC_FORMS = {
+    "trapezoid": "Trapezoids (NoPoSplat)",
+    "steps": "Steps of 1°",
+    "anysplat": "Steps of 1°, on w2c (AnySplat)",
+}
 _ALIGNMENTS = {
     "none": "without alignment",
     "rigid": "after a rigid alignment",
@@ -22,7 +31,49 @@ _ERROR_LABELS = {
 }
 
 
-def pose_chapter(result: TrajectoryResult) -> Chapter:
+def poses_blocks(result: TrajectoryResult) -> list[Block]:
+    """The chosen protocol's scores, the same poses under every preset, the AUC, and how the poses were paired."""
+    return [
+        _table(result.name, {f"{result.preset} protocol": result.mean}, _ERRORS),
+        *_other_definitions(result),
+        *decision_lines(result.decisions),
+        f"Signature: {result.signature}",
+    ]
+
+
+def _other_definitions(result: TrajectoryResult) -> list[Block]:
+    rows = [
+        [
+            name,
+            result.protocol["align"] if name == result.preset else preset.align,
+            *score_cells(result.by_preset.get(name, {}), _ERRORS, "n/a"),
+        ]
+        for name, preset in PRESETS.items()
+    ]
+    columns = ["Preset", "Alignment", *map(_heading, _ERRORS)]
+    by_form = {_AUC_FORMS.get(form, form): scores for form, scores in result.auc.items()}
+    return [
+        Table(columns, rows, "The same poses under every preset", text_columns=(0, 1)),
+        "splatam and instantsplat compare world-to-camera translations, and not camera positions. cf-3dgs and "
+        "instantsplat normalise the path, so their translations have no unit.",
+        _table("Relative poses", by_form, tuple(score for score in result.mean if score not in _ERRORS)),
+    ]
+
+
+def _heading(score: str) -> str:
+    return f"{label_of(score)} (°)" if score == "rpe_rotation" else label_of(score)
+
+
+def _table(corner: str, rows: Mapping[str, Mapping[str, float]], scores: tuple[str, ...]) -> Table:
+    cells = [[label, *score_cells(values, scores)] for label, values in rows.items()]
+    return headline_table([corner, *map(_heading, scores)], cells)
+
+
+def poses_rows(result: TrajectoryResult) -> list[list[object]]:
+    return [["method", *result.mean, "signature"], [result.name, *result.mean.values(), result.signature]]
+
+
+def poses_chapter(result: TrajectoryResult) -> Chapter:
     aligned = _ALIGNMENTS[result.protocol["align"]]
     tiles = [
         Tile(label_of(score), format_score(score, result.mean[score]), unit)
@@ -32,7 +83,7 @@ def pose_chapter(result: TrajectoryResult) -> Chapter:
         [_ERROR_LABELS[name], *(format_score("ate", value) for value in (each.rmse, each.mean, each.median, each.max))]
         for name, each in result.statistics.items()
     ]
-    return chapter_of(
+    return make_chapter(
         result,
         title=f"Camera poses of {result.name}",
         headline=(
@@ -44,8 +95,8 @@ def pose_chapter(result: TrajectoryResult) -> Chapter:
         sections=[
             Section("Paths", [Charts(_plots(result.path, aligned))] if result.path else []),
             Section("Errors", [Table(["Error", "RMSE", "Mean", "Median", "Largest"], statistics)]),
-            Section("Other definitions", comparison_tables(result)),
-            Section("How the poses were compared", decision_lines(result)),
+            Section("Other definitions", _other_definitions(result)),
+            Section("How the poses were compared", decision_lines(result.decisions)),
         ],
     )
 

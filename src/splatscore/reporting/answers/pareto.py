@@ -1,26 +1,84 @@
-"""The chapter of `pareto`: quality against each cost, and rate-distortion curves."""
+"""A Pareto front: its table, quality against each cost, and rate-distortion curves with their BD-rate."""
 
 import math
 
-from splatscore.reporting.front import front_blocks
+from splatscore.model.wording import joined, some
+from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.page.charts import Chart, ChartRow, Plot, Point, RowChart, Series
-from splatscore.reporting.page.parts import Chapter, Charts, Section, chapter_of
-from splatscore.reporting.wording import heading, joined, label, number
+from splatscore.reporting.page.parts import Chapter, Charts, Section, make_chapter
+from splatscore.reporting.table_text import best_cells, blank_if_missing, scenes_note, score_cells, titled
+from splatscore.reporting.wording import heading, label, number
 from splatscore.results.analysis import BjontegaardDelta, Front
-from splatscore.stats.columns import is_cost
+from splatscore.stats.columns import column_label, is_cost, with_unit
 
+ON_FRONT = {True: "yes", False: "no", None: "unknown"}
 _MOST_LABELS = 14
 
 
+def pareto_blocks(answer: Front) -> list[Block]:
+    count = len(answer.directions)
+    table = Table(
+        ["Method", *(heading(*item) for item in answer.directions.items()), "On the front", "Dominated by"],
+        [
+            [
+                point.name,
+                *score_cells(point.values, answer.directions, "n/a"),
+                ON_FRONT[point.on_front],
+                some(point.dominated_by),
+            ]
+            for point in answer.points
+        ],
+        title=titled("Quality against cost", answer.held_out),
+        text_columns=(0, count + 1, count + 2),
+        strong=best_cells([point.values for point in answer.points], answer.directions, 1),
+    )
+    return [table, *_bd_blocks(answer), *scenes_note(answer.scenes)]
+
+
+def _bd_blocks(answer: Front) -> list[Block]:
+    if not answer.bd:
+        return []
+    rows = [
+        [
+            delta.candidate,
+            column_label(delta.metric),
+            "n/a" if math.isnan(delta.rate_percent) else f"{delta.rate_percent:+.2f}%",
+            "n/a" if math.isnan(delta.gain) else with_unit(delta.metric, delta.gain, signed=True),
+            delta.note or f"{delta.quality_overlap:.0%} in quality, {delta.rate_overlap:.0%} in size",
+        ]
+        for delta in answer.bd
+    ]
+    gain = "BD-PSNR" if {delta.metric for delta in answer.bd} == {"psnr"} else "Gain (BD-PSNR for PSNR)"
+    title = f"Against {answer.baseline}: a negative BD-rate and a positive gain favour the method"
+    note = (
+        f"BD-rate is the mean change in size ({answer.rate}) at equal quality, and the gain is the mean change "
+        "in quality at equal size. Both are over the range that the curves share (PCHIP)."
+    )
+    return [Table(["Method", "Metric", "BD-rate", gain, "Overlap"], rows, title=title, text_columns=(0, 1, 4)), note]
+
+
+def pareto_rows(answer: Front) -> list[list[object]]:
+    """A row for each point. With a baseline, each also holds the BD figures of its method."""
+    deltas = {(delta.candidate, delta.metric): delta for delta in answer.bd}
+    metrics = list(dict.fromkeys(delta.metric for delta in answer.bd))
+    extra = [f"bd_{figure}_{metric}" for metric in metrics for figure in ("rate_percent", "gain")]
+    rows: list[list[object]] = [["method", *answer.directions, "on_front", "dominated_by", *extra]]
+    for point in answer.points:
+        values = map(point.values.get, answer.directions)
+        own = [deltas.get((point.method, metric)) for metric in metrics]
+        figures = [figure for delta in own for figure in ((delta.rate_percent, delta.gain) if delta else (None, None))]
+        rows.append([point.name, *values, ON_FRONT[point.on_front], "; ".join(point.dominated_by), *figures])
+    return blank_if_missing(rows)
+
+
 def pareto_chapter(answer: Front) -> Chapter:
-    curves = _rate_charts(answer)
-    return chapter_of(
+    return make_chapter(
         answer,
         title="Quality and cost",
         headline=_rate_sentence(answer) or _front_sentence(answer),
         sections=[
-            Section("Rate and distortion", [Charts(curves)] if curves else []),
-            Section("Pareto front", [front_charts(answer), *front_blocks(answer)]),
+            Section("Rate and distortion", [Charts(_rate_charts(answer))]),
+            Section("Pareto front", [front_charts(answer), *pareto_blocks(answer)]),
         ],
     )
 

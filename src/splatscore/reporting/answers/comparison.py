@@ -1,26 +1,168 @@
-"""The chapter of a comparison: its tables, the difference on each view, and a forest plot over scenes."""
+"""A comparison: its tables, the difference on each view, and a forest plot over scenes."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from splatscore.metrics.registry import region_of
-from splatscore.reporting.comparisons import comparison_blocks
-from splatscore.reporting.page.chapters.verdicts import (
-    comparison_headline,
-    comparison_tiles,
-    leading_rows,
-    regional_rows,
-)
+from splatscore.metrics.registry import format_score, region_of
+from splatscore.model.wording import counted, joined
+from splatscore.reporting.answers.verdicts import comparison_headline, comparison_tiles, leading_rows, regional_rows
+from splatscore.reporting.blocks import Block, Table
 from splatscore.reporting.page.charts import MOST_POINTS, Chart, ChartRow, Plot, Point, RowChart, Series, histogram
-from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, chapter_of
-from splatscore.reporting.table_text import interval_heading
-from splatscore.reporting.wording import UNKNOWN_HELD_OUT, better_or_worse, counted, estimate, joined, label
-from splatscore.results.analysis import Comparison, Comparisons
+from splatscore.reporting.page.parts import Chapter, Charts, Folded, Part, Section, make_chapter
+from splatscore.reporting.table_text import (
+    best_cells,
+    blank_if_missing,
+    interval_heading,
+    interval_note,
+    interval_text,
+    p_text,
+    scenes_note,
+    signed,
+    titled,
+)
+from splatscore.reporting.wording import UNKNOWN_HELD_OUT, better_or_worse, estimate, heading, label
+from splatscore.results.analysis import Comparison, Comparisons, Method, ViewDelta
+from splatscore.stats.columns import column_label
 from splatscore.stats.run_scores import grouped
 
+_MOST_COLUMNS = 8
+_COMPARISON_FIELDS = (
+    "candidate", "metric", "baseline_mean", "candidate_mean", "mean", "low", "high", "p_value", "p_corrected",
+    "verdict", "unit", "count", "wins", "losses", "ties", "top_share", "detectable",
+)  # fmt: skip
 _MOST_CANDIDATES_SHOWN = 2
 _MOST_FOREST_ROWS = 40
+
+
+def comparison_blocks(answer: Comparisons, details: bool = False) -> list[Block]:
+    """The sentence, one table and the gate's outcome. The other tables come with `details`."""
+    blocks: list[Block] = [*([answer.summary] if answer.summary else []), _verdicts_table(answer)]
+    if details or answer.show_details:
+        blocks += [_transposed_if_wide(_means_table(answer)), _evidence_table(answer), *_example_views(answer)]
+        blocks += scenes_note(answer.methods[0].scenes)
+    return [*blocks, *interval_note(answer.interval), *_gate_lines(answer)]
+
+
+def _verdicts_table(answer: Comparisons) -> Table:
+    several = len(answer.methods) > 2
+    labels = ["Candidate", "Metric"] if several else ["Metric"]
+    rows, strong = [], set()
+    for y, item in enumerate(answer.comparisons):
+        means = [format_score(item.metric, mean) for mean in (item.baseline_mean, item.candidate_mean)]
+        rows.append(
+            [
+                *([item.candidate] if several else []),
+                heading(item.metric, answer.directions[item.metric]),
+                *means,
+                signed(item.metric, item.mean),
+                interval_text(item.metric, item.low, item.high),
+                p_text(item.p_corrected),
+                item.verdict if item.comparable else "not comparable",
+            ]
+        )
+        if item.comparable and means[0] != means[1]:
+            strong.add((y, len(labels) + (item.mean > 0)))
+        if item.verdict != "inconclusive":
+            strong.add((y, len(rows[-1]) - 1))
+    candidate = "Its score" if several else answer.methods[1].name
+    tests = [interval_heading(answer.confidence), "p (Holm)" if several else "p", "Verdict"]
+    return Table(
+        [*labels, answer.baseline, candidate, "Δ", *tests],
+        rows,
+        title=titled(f"Against {answer.baseline}: a positive Δ favours the candidate", answer.held_out),
+        text_columns=(*range(len(labels)), len(labels) + 5),
+        strong=frozenset(strong),
+    )
+
+
+def _means_table(answer: Comparisons) -> Table:
+    methods = answer.methods
+    title = "Means ± standard deviation between seeds" if any(method.seed_std for method in methods) else "Means"
+    unranked = {item.metric for item in answer.comparisons if not item.comparable}
+    ranked = [{metric: mean for metric, mean in method.mean.items() if metric not in unranked} for method in methods]
+    return Table(
+        ["Method", *(heading(*item) for item in answer.directions.items()), "Runs", "Protocol"],
+        [[m.name, *(_mean_text(m, metric) for metric in answer.directions), str(m.runs), m.protocol] for m in methods],
+        title=titled(title, answer.held_out),
+        text_columns=(0, len(answer.directions) + 2),
+        strong=best_cells(ranked, answer.directions, 1),
+    )
+
+
+def _evidence_table(answer: Comparisons) -> Table:
+    rows = [
+        [
+            *_subject(item),
+            "one score" if item.unit == "none" else f"{item.count} {'run' if item.unit == 'seed' else item.unit}s",
+            *map(str, (item.wins, item.losses, item.ties)),
+            format_score(item.metric, item.detectable),
+            _share_text(item),
+        ]
+        for item in answer.comparisons
+        if item.comparable
+    ]
+    columns = ["Candidate", "Metric", "Over", "Wins", "Losses", "Ties", "Smallest detectable Δ", "Where Δ comes from"]
+    return Table(columns, rows, title="Evidence", text_columns=(0, 1, 2, 7))
+
+
+def _example_views(answer: Comparisons) -> list[Block]:
+    rows = [
+        [*_subject(item), *(_view_text(item, view) for view in (item.typical, item.gain, item.regression))]
+        for item in answer.comparisons
+        if item.typical and item.comparable
+    ]
+    columns = ["Candidate", "Metric", "Typical (median)", "Gain (90%)", "Regression (10%)"]
+    return [Table(columns, rows, title="Views to look at, by quantile of Δ", text_columns=range(5))] if rows else []
+
+
+def _gate_lines(answer: Comparisons) -> list[str]:
+    if not (gate := answer.gate):
+        return []
+    margins = ", ".join(f"{column_label(metric)} {value:g}" for metric, value in gate.margins.items())
+    return [f"Gate failed: {failure}" for failure in gate.failures] or [f"Gate passed (margins: {margins})."]
+
+
+def _transposed_if_wide(table: Table) -> Table:
+    """Swap a table's rows and columns, where regions or depth would make it too wide to read."""
+    if len(table.columns) <= max(_MOST_COLUMNS, len(table.rows) + 1):
+        return table
+    headings, *rows = zip(table.columns, *table.rows, strict=True)
+    strong = frozenset((x - 1, y + 1) for y, x in table.strong)
+    return Table(["", *headings[1:]], rows, title=table.title, strong=strong)
+
+
+def comparison_rows(answer: Comparisons) -> list[list[object]]:
+    rows = [
+        [answer.baseline, *(getattr(item, name) for name in _COMPARISON_FIELDS), answer.held_out]
+        for item in answer.comparisons
+    ]
+    return blank_if_missing([["baseline", *_COMPARISON_FIELDS, "held_out"], *rows])
+
+
+def _subject(item: Comparison) -> tuple[str, str]:
+    return item.candidate, column_label(item.metric)
+
+
+def _share_text(item: Comparison) -> str:
+    if math.isnan(item.top_share):
+        return "n/a"
+    unit = "view" if item.unit == "view" else "scene"
+    subject = f"One {unit} accounts" if len(item.top) == 1 else f"{len(item.top)} {unit}s account"
+    # A share above 1 means that the others move the other way. Its size only shows how small the net change is.
+    return f"{subject} for {'the whole difference' if item.top_share >= 1 else f'{item.top_share:.0%} of it'}"
+
+
+def _mean_text(method: Method, metric: str) -> str:
+    spread = f" ± {format_score(metric, method.seed_std[metric])}" if metric in method.seed_std else ""
+    return format_score(metric, method.mean[metric]) + spread
+
+
+def _view_text(item: Comparison, view: ViewDelta | None) -> str:
+    if not view:
+        return "none"
+    scene = f"{view.scene}/" if view.scene and len(item.scenes) > 1 else ""
+    return f"{scene}{view.name} ({signed(item.metric, view.delta)})"
 
 
 def comparison_chapter(answer: Comparisons, times: Mapping[str, float] | None = None) -> Chapter:
@@ -35,7 +177,7 @@ def comparison_chapter(answer: Comparisons, times: Mapping[str, float] | None = 
     # A comparison's notes limit its verdict, so they stand beside it and are not folded with other notes.
     notes = [finding for finding in answer.findings if finding.severity == "info"]
     caveats = [f"{note.message} {note.fix or ''}".strip() for note in notes]
-    return chapter_of(
+    return make_chapter(
         replace(answer, findings=[finding for finding in answer.findings if finding not in notes]),
         title=f"{subject} against {answer.baseline}",
         headline=comparison_headline(answer),
