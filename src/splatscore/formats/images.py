@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 import imagecodecs
 import numpy as np
 
+from splatscore.compute.reuse import reused
 from splatscore.formats.alpha import check_alpha_range
 from splatscore.formats.codecs import common, exr, netpbm, tiff
 from splatscore.formats.files import PathLike, reading, write_atomically
@@ -45,6 +46,10 @@ _CODECS = {
 
 def read_image(path: Path) -> Image:
     """Read (H, W, 3), or (H, W, 4) with straight alpha. Anything deeper than 8 bits becomes float32."""
+    return reused(path, lambda: _read_image(path))
+
+
+def _read_image(path: Path) -> Image:
     with reading(path, "an image"):
         samples = decode(path.read_bytes(), path)
     colour = as_colour(samples, path)
