@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 
 import numpy as np
@@ -164,3 +165,10 @@ def test_real_runs_score_as_they_did_on_their_gpus(data, vgg_file, run):
     for metric, tolerance in ("psnr", 1e-4), ("ssim", 5e-5), ("lpips", 2e-5):
         theirs = [recorded[metric.upper()][file] for file in files]
         assert [view.scores[metric] for view in result.views] == pytest.approx(theirs, abs=tolerance)
+
+
+@pytest.mark.slow
+def test_a_checkpoint_gets_no_advice_on_saving_renders(data):
+    folder = data / "trainer-runs/2dgs-lego-colmap"
+    result = splatscore.evaluate(folder / "run", folder / "dataset", use="checkpoint", protocol="2dgs", metrics="psnr")
+    assert not [finding for finding in result.findings if re.search("sav|encod", f"{finding.message} {finding.fix}")]

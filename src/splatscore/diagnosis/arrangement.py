@@ -18,7 +18,7 @@ def _clearly_better(other: Array, own: Array) -> Array:
     return np.asarray((other > 0.4) & (1 - other < 0.6 * (1 - own)) & (other - own > 0.01))
 
 
-def flip_findings(renders: Floats, truths: Floats) -> Iterator[Finding]:
+def flip_findings(renders: Floats, truths: Floats, *, is_model: bool) -> Iterator[Finding]:
     ours, theirs = unit_vectors(renders).reshape(renders.shape), unit_vectors(truths).reshape(truths.shape)
     own = np.vdot(ours, theirs) / len(ours)
     flipped = {name: np.vdot(np.flip(ours, axes), theirs) / len(ours) for name, axes in _FLIPS.items()}
@@ -31,11 +31,13 @@ def flip_findings(renders: Floats, truths: Floats) -> Iterator[Finding]:
             f"and at {flipped[name]:.2f} after a flip.",
             {"flip": name, "correlation": float(own), "correlation_flipped": float(flipped[name])},
             gain_db(mean_squared(renders, truths), mean_squared(np.flip(renders, _FLIPS[name]), truths)),
-            "Save the top row first, with the camera's x to the right and y down.",
+            "Check that the trainer gives the cameras the same axes as the dataset does."
+            if is_model
+            else "Save the top row first, with the camera's x to the right and y down.",
         )
 
 
-def mispairing_findings(samples: Sequence[Sample]) -> Iterator[Finding]:
+def mispairing_findings(samples: Sequence[Sample], *, is_model: bool) -> Iterator[Finding]:
     if len(samples) < 2:
         return
     checked = np.unique(np.linspace(0, len(samples) - 1, _MOST_RENDERS_MATCHED).astype(int))
@@ -59,7 +61,9 @@ def mispairing_findings(samples: Sequence[Sample]) -> Iterator[Finding]:
             f"{len(shows)} renders match another view's ground truth better than their own: {listing}.",
             {"shows": shows},
             gain_db(before, after),
-            "Name each render after its view, or choose the order of the views with the trainer's --protocol.",
+            "Check that each camera in the dataset belongs to its image."
+            if is_model
+            else "Name each render after its view, or choose the order of the views with the trainer's --protocol.",
         )
 
 

@@ -8,9 +8,21 @@ from splatscore.diagnosis.sample import gain_db, mean_squared
 from splatscore.model.arrays import Array, Floats
 from splatscore.model.finding import Finding
 
+_RETRAIN = "Train on images that are encoded like the ground truth."
+_WRONG_CURVES = {
+    ("renders", "dark"): ("too dark, as if saved in linear light", "Encode the renders to sRGB before saving."),
+    ("renders", "bright"): ("too bright, as if encoded to sRGB twice", "Save the renders without the last encoding."),
+    ("model", "dark"): ("too dark, as if the model was trained on images in linear light", _RETRAIN),
+    ("model", "bright"): ("too bright, as if the model was trained on images encoded to sRGB twice", _RETRAIN),
+}
+"""The cause and the fix, by what was scored and by how it looks."""
 
-def colour_findings(renders: Floats, truths: Floats, empty: Array) -> Iterator[Finding]:
-    """Report at most one problem, because each of them also looks like a mild form of the next."""
+
+def colour_findings(renders: Floats, truths: Floats, empty: Array, *, is_model: bool) -> Iterator[Finding]:
+    """Report at most one problem, because each of them also looks like a mild form of the next.
+
+    With `is_model`, splatscore rendered the images itself, so a problem lies in the model and not in any saving.
+    """
     if (~empty).sum() < 100:
         return
     ours, theirs = np.clip(renders[~empty], 0, 1).T.copy(), np.clip(truths[~empty], 0, 1).T.copy()
@@ -24,7 +36,7 @@ def colour_findings(renders: Floats, truths: Floats, empty: Array) -> Iterator[F
     varies_together = (red_blue - red_blue.mean()) @ (true_red_blue - true_red_blue.mean()) > 0
     if correlation < -0.5 and not varies_together and (gain := gain_of(renders[..., ::-1])) > 0:
         message = "Red and blue are swapped in the renders, as in OpenCV's BGR order."
-        fix = "Reverse the channels before saving: image[..., ::-1]"
+        fix = f"Reverse the channels {'of the training images' if is_model else 'before saving'}: image[..., ::-1]"
         yield Finding("channel-order", "warning", message, {"red_blue_correlation": correlation}, gain, fix)
         return
 
@@ -42,15 +54,11 @@ def colour_findings(renders: Floats, truths: Floats, empty: Array) -> Iterator[F
         (usable * (fit - true_levels) ** 2).sum() for fit in (levels**gamma, levels * gains[:, None])
     )
 
-    if abs(np.log(gamma)) > np.log(1.25) and curve_misfit < gain_misfit:
+    # A weak model has dull mid-tones. Only an exponent near that of sRGB shows that it was trained on other images.
+    if abs(np.log(gamma)) > np.log(1.7 if is_model else 1.25) and curve_misfit < gain_misfit:
         if (gain := gain_of(np.maximum(renders, 0) ** np.float32(gamma))) > 0.3:
-            cause = "too dark, as if saved in linear light" if gamma < 1 else "too bright, as if encoded to sRGB twice"
+            cause, fix = _WRONG_CURVES["model" if is_model else "renders", "dark" if gamma < 1 else "bright"]
             message = f"The renders are {cause}. They match the ground truth when raised to the power {gamma:.2f}."
-            fix = (
-                "Encode the renders to sRGB before saving."
-                if gamma < 1
-                else "Save the renders without the last encoding."
-            )
             yield Finding("gamma-mismatch", "warning", message, {"exponent": gamma}, gain, fix)
     elif (cast := abs(np.log(gains)).max()) > 0.025 and (gain := gain_of(renders * gains.astype(np.float32))) > 0.05:
         kind = "white balance" if np.ptp(np.log(gains)) > cast / 2 else "exposure"

@@ -84,8 +84,8 @@ class Diagnosis(Extension):
         shifts = [*detail.shift_findings(details, is_model=is_model)]
         misplaced = (
             [*(arrangement.frame_findings(samples, renders, truths, empty) if is_model else ())]
-            or [*arrangement.flip_findings(renders, truths)]
-            or [*arrangement.mispairing_findings([item.sample for item in seen])]
+            or [*arrangement.flip_findings(renders, truths, is_model=is_model)]
+            or [*arrangement.mispairing_findings([item.sample for item in seen], is_model=is_model)]
         )
         # A drift of some degrees looks like a wrong frame or wrong pairs. Only for a model can a fit tell them apart.
         drifted, drift = (
@@ -112,7 +112,7 @@ class Diagnosis(Extension):
         yield from downscale_findings(scene)
         # A large drift puts other content on each pixel, which would read as a colour cast.
         if not any((finding.recoverable_db or 0) > 3 for finding in drift):
-            yield from colour.colour_findings(renders, truths, empty)
+            yield from colour.colour_findings(renders, truths, empty, is_model=is_model)
         # Saved renders can be both shifted and drifted. A model's shift is part of the drift that the fit measured.
         if not (drifted and is_model):
             yield from shifts
