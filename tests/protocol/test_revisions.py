@@ -24,6 +24,10 @@ def as_released(result):
     return replace(result, signature=signature, protocol=protocol)
 
 
+def other_model(result):
+    return replace(result, mean={"psnr": result["psnr"] - 1}, inputs={"prediction": {"kind": "splats"}})
+
+
 def test_a_stored_affine_result_is_read_as_inverse_affine(tmp_path):
     inverse, affine = (scored(set={"colour_correction": name}) for name in ("inverse-affine", "affine"))
     splatscore.save(as_released(inverse), tmp_path / "old.json")
@@ -51,7 +55,8 @@ def test_an_old_signature_keeps_the_values_that_its_preset_had():
 
 def test_a_result_from_before_a_fix_that_may_affect_it_is_refused():
     new = scored()
-    old, misread = as_released(new), replace(new, findings=[Finding("plain-opacity", "info", "")])
+    old, misread = as_released(other_model(new)), replace(new, findings=[Finding("plain-opacity", "info", "")])
+    assert not incomparable(as_released(new), misread)
     assert not incomparable(old, new)
     assert not incomparable(new, misread)
     assert incomparable(old, misread) == incomparable(misread, old)
@@ -70,7 +75,7 @@ def test_a_result_from_before_a_fix_that_may_affect_it_is_refused():
 )
 def test_a_decision_that_0_1_could_not_make_bars_the_comparison(name, decision, is_refused):
     new = scored()
-    old = replace(as_released(new), inputs={"prediction": {"kind": "splats"}})
+    old = as_released(other_model(new))
     assert bool(incomparable(old, replace(new, decisions={name: decision}))) == is_refused
 
 

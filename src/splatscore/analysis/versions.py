@@ -1,15 +1,13 @@
 """Warning about scores that an older version of splatscore computed, where a fix since then may have moved them.
 
-A result that shows that it is affected is refused instead, by `protocol.revisions`. Most results cannot show it: a CSV
-records nothing about the model, and the old version did not record what it overlooked.
+A result is refused instead, by `protocol.revisions`, where one of the fixes concerns its kind of input.
 """
 
-import math
 from collections.abc import Sequence
 
-from splatscore.analysis.checks import some
 from splatscore.model.finding import Finding
-from splatscore.protocol.revisions import FIXES, Version, version_of
+from splatscore.model.wording import some
+from splatscore.protocol.revisions import FIXES, Version, have_same_scores, version_of
 from splatscore.stats.run_scores import RunScores
 
 
@@ -28,7 +26,7 @@ def older_version_warnings(runs: Sequence[RunScores]) -> list[Finding]:
         if any(version < fix.version <= newest for fix in FIXES)
         # No fix has moved the scores of a mesh or a point cloud, for which nothing is rendered.
         and (run.result or "from_rendered_depth" in run.facts)
-        and not any(_has_same_scores(run, other) for other in current)
+        and not any(have_same_scores(run.mean, other.mean) for other in current)
     ]
     if not doubtful:
         return []
@@ -40,9 +38,3 @@ def older_version_warnings(runs: Sequence[RunScores]) -> list[Finding]:
     )
     fix = "Score the older runs again. The changelog lists the scores that moved."
     return [Finding("mixed-versions", "warning", message, {"versions": names}, fix=fix)]
-
-
-def _has_same_scores(old: RunScores, new: RunScores) -> bool:
-    """Whether the new version has reproduced the old scores, which shows that no fix moved them."""
-    shared = (old.mean.keys() & new.mean.keys()) - {"splats", "bytes"}
-    return bool(shared) and all(math.isclose(old.mean[name], new.mean[name], rel_tol=1e-6) for name in shared)

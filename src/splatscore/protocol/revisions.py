@@ -2,13 +2,18 @@
 
 A fix that changes the views, the prepared ground truth or a scoring axis needs no entry here, because the signature
 shows it. `FIXES` lists the others, which change how a model is rendered or how renders are paired.
+
+The old version did not record what it overlooked. So the new result of the same scene shows which fixes matter for that
+kind of input. A CSV holds only the scores, the views' names and the signature, and shows much less.
 """
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from splatscore.protocol.axes import axes_of
+from splatscore.protocol.splits import natural_key
 from splatscore.results.result import Result
 
 Version = tuple[int, ...]
@@ -65,6 +70,38 @@ def _views_were_numbered(old: Result, new: Result) -> bool:
     return names[0] != names[1] and len(names[0]) == len(names[1]) and all(name.isdecimal() for name in names[0])
 
 
+def have_same_scores(a: Mapping[str, float], b: Mapping[str, float]) -> bool:
+    """Test whether two results have the same means, apart from float32 rounding. Then no fix has moved them."""
+    shared = (a.keys() & b.keys()) - {"splats", "bytes"}
+    return bool(shared) and all(math.isclose(a[name], b[name], rel_tol=1e-6, abs_tol=1e-6) for name in shared)
+
+
+def _is_from_csv(result: Result) -> bool:
+    return not result.inputs
+
+
+def _world_frame_may_be_wrong(old: Result, new: Result) -> bool:
+    """Test whether the trainer moved the world. An old result in JSON has a finding if its frame was in doubt."""
+    frame = new.decisions.get("world_frame")
+    return _is_from_csv(old) and bool(frame and frame.source != "flag" and "world_frame" in new.details)
+
+
+def _rendered_by_other_rules(old: Result, new: Result) -> bool:
+    """Test whether the signatures show two kinds of prediction, so that the new result says nothing of a CSV."""
+    axes = axes_of("rasteriser")
+    # A signature leaves out antialiasing that is off, and a CSV then has the preset's "auto".
+    rules = [[str(result.protocol.get(axis)).replace("auto", "off") for axis in axes] for result in (old, new)]
+    return _is_from_csv(old) and rules[0] != rules[1]
+
+
+def _input_is_unknown(old: Result, new: Result) -> bool:
+    """Test whether the new result is a CSV too, unless it is of a folder of images that pair in only one way."""
+    names = [view.name for view in old.views]
+    are_numbered_otherwise = all(map(str.isdecimal, names)) and sorted(map(int, names)) != list(range(len(names)))
+    has_two_orders = sorted(names) != sorted(names, key=natural_key) and not all(map(str.isdecimal, names))
+    return _is_from_csv(new) and (old.split != "all" or are_numbered_otherwise or has_two_orders)
+
+
 FIXES = (
     Fix((0, 2), "the choice of the world frame", _has_finding("world-frame-unknown", "world-frame-unchecked")),
     Fix((0, 2), "how plain opacities and scales are read", _has_finding("plain-opacity", "plain-scales")),
@@ -73,6 +110,13 @@ FIXES = (
     Fix((0, 2), "how renders are paired with views", _was_measured("pairing")),
     Fix((0, 2), "the names of the views in a run's saved renders", _views_were_numbered),
     Fix((0, 2), "the score of this prediction", _same_model_scores_differently),
+    Fix((0, 2), "the choice of the world frame, which a CSV does not show", _world_frame_may_be_wrong),
+    Fix((0, 2), "how a model's rendering rules are found", _rendered_by_other_rules),
+    Fix(
+        (0, 2),
+        "how some inputs are rendered or paired, and only a new result in JSON shows whether these are among them",
+        _input_is_unknown,
+    ),
 )
 
 
@@ -114,6 +158,8 @@ def upgraded_result(result: Result) -> Result:
 
 def moved_scores(a: Result, b: Result) -> list[str]:
     """Name the first fix that lies between the two results and may affect them. The list is empty if none does."""
+    if have_same_scores(a.mean, b.mean):
+        return []
     old, new = sorted((a, b), key=lambda result: version_of(result.signature) or (1 << 30,))
     return [
         f"the version ({_dotted(fix.version)} changed {fix.subject}; score {old.name} again)"
