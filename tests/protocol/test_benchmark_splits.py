@@ -66,7 +66,7 @@ def test_monogs_leaves_out_its_keyframes(sequence, tmp_path):
 
 
 def test_splatams_frames_are_not_held_out(sequence):
-    result = splatscore.evaluate(*sequence, protocol="splatam", metrics="psnr")
+    result = splatscore.evaluate(*sequence, protocol="splatam", metrics="psnr", set="mask=none")
     assert ([view.name for view in result.views], result.held_out) == (["000", "004", "009", "014"], False)
 
 

@@ -52,6 +52,7 @@ def test_a_preset_gives_the_benchmarks_own_values(golden, data, vgg_file, monkey
     pairs, case = recorded["pairs"], recorded["pictures"][key]
     folders = [golden.parent / pairs[side] for side in ("renders", "truth")]
     options = {"protocol": preset, "truth_mask": case["masks"] and golden.parent / case["masks"], "no_diagnosis": True}
+    options["set"] = ["mask=none"] if preset in {"dycheck", "scannetpp"} and not case["masks"] else []
     for position, (file, columns) in enumerate(case["views"].items()):
         expected = {COLUMNS.get(name.lower(), name.lower()): value for name, value in columns.items()}
         # LPIPS is slow, so only one view has it, along with the metrics that are computed from it.
@@ -122,12 +123,20 @@ def test_a_smaller_mask_raises_dychecks_ssim_and_the_result_says_so():
     assert incomparable(large, small)
 
 
-def test_a_mask_that_is_missing_or_unused_is_reported():
-    assert "mask-missing" in codes(scored(protocol="dngaussian-dtu"))
+def test_a_mask_that_is_unused_is_reported():
     assert "mask-unused" in codes(scored(truth_mask=dict.fromkeys(TRUTH, MASK)))
-    assert not {"mask-missing", "mask-unused"} & {
-        *codes(scored(protocol="scannetpp", truth_mask=dict.fromkeys(TRUTH, MASK)))
-    }
+    assert "mask-unused" not in codes(scored(protocol="scannetpp", truth_mask=dict.fromkeys(TRUTH, MASK)))
+
+
+@pytest.mark.parametrize("protocol", ["dngaussian-dtu", "dycheck", "scannetpp", "splatam"])
+def test_a_masked_benchmark_scores_whole_images_only_on_request(protocol):
+    with pytest.raises(InputError, match=r"has none.*--truth-mask.*--set mask=none"):
+        scored(protocol=protocol, metrics="psnr")
+    with pytest.raises(InputError, match="has none"):
+        splatscore.psnr(RENDERS["v0"], TRUTH["v0"], protocol=protocol)
+    whole = scored(protocol=protocol, metrics="mse", set="mask=none")
+    assert whole["mse"] == pytest.approx(np.mean([(RENDERS[name] / 255 - TRUTH[name] / 255) ** 2 for name in TRUTH]))
+    assert "mask=none" in whole.signature
 
 
 def test_truth_masks_come_in_the_forms_of_mask(cli, tmp_path):
@@ -157,7 +166,7 @@ def test_splatam_takes_depth_maps_as_masks():
 def test_scannetpp_resizes_a_render_of_another_size_and_says_so(tmp_path):
     small = {name: np.asarray(PIL.Image.fromarray(image).resize((32, 24))) for name, image in RENDERS.items()}
     large = {name: np.asarray(PIL.Image.fromarray(image).resize((64, 48))) for name, image in small.items()}
-    options = {"protocol": "scannetpp", "metrics": "psnr"}
+    options = {"protocol": "scannetpp", "metrics": "psnr", "set": "mask=none"}
     result = splatscore.evaluate(write_folder(tmp_path, small), TRUTH, **options)
     assert result.mean == splatscore.evaluate(large, TRUTH, **options).mean
     assert any("2 of the 2 renders have another size" in finding.message for finding in result.findings)

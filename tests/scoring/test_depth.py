@@ -8,7 +8,7 @@ from splatscore import InputError, Splats, evaluate, load_result
 from splatscore.formats.depth import write_depth, write_normals
 from splatscore.protocol.signature import incomparable
 from splatscore.scene.opening import open_scene
-from splatscore.scoring.extras import RecordedMaps
+from splatscore.scoring.extra_scores import RecordedMaps
 from tests.support.geometry import each_view, plane_depth, rays, rectangle, sphere, tilted, write_posed_pictures
 from tests.support.scenes import orbit_camera, write_folder
 

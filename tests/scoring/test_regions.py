@@ -6,7 +6,7 @@ import pytest
 from splatscore import InputError, evaluate, load_result
 from splatscore.protocol.signature import incomparable
 from splatscore.scene.opening import open_scene
-from splatscore.scoring.extras import RecordedMaps
+from splatscore.scoring.extra_scores import RecordedMaps
 from tests.support.geometry import rectangle
 from tests.support.scenes import noisy, textured, write_folder
 

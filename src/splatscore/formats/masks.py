@@ -15,6 +15,7 @@ from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.holdout import rule_named
+from splatscore.protocol.pair import requires_mask
 from splatscore.protocol.resolution import resize
 from splatscore.protocol.truth import Truth
 
@@ -96,8 +97,11 @@ def truth_mask(view: View, truth: Truth, protocol: Protocol) -> Floats | None:
 
     It is on the pixels of the ground truth, unless `mask_downscale` gives it a size of its own.
     """
+    if protocol.mask == "none":
+        return None
     source = view.mask or (view.depth if protocol.mask_from_depth else None)
-    if source is None or protocol.mask == "none":
+    if source is None:
+        _check_needs_no_mask(view, truth, protocol)
         return None
     stored = stored_mask(source)
     weights = (_plane_of(stored) > 0).astype(np.float32) if protocol.mask_from_depth else read_weights(stored)
@@ -110,6 +114,17 @@ def truth_mask(view: View, truth: Truth, protocol: Protocol) -> Floats | None:
         return weights
     _check_shape(stored, weights, view, truth.stored)
     return truth.conform(weights[..., None], "nearest")[..., 0]
+
+
+def _check_needs_no_mask(view: View, truth: Truth, protocol: Protocol) -> None:
+    uses_alpha = protocol.mask_from_alpha and truth.stored.shape[2] == 4
+    if requires_mask(protocol) and not (view.needs_no_mask or uses_alpha):
+        kind = "depth map" if protocol.mask_from_depth else "mask"
+        raise InputError(
+            f"{view.picture.path or f'View {view.name}'}: the protocol scores each image with its {kind}, and this one "
+            f"has none. Give the dataset with its {kind}s, or pass --truth-mask PATH. To score whole images, which is "
+            "not the benchmark's number, pass --set mask=none."
+        )
 
 
 def _check_shape(stored: StoredMap, weights: Floats, view: View, image: Image) -> None:

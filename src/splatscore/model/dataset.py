@@ -37,6 +37,8 @@ class View:
     number: int = 0
     """COLMAP's image id, or else the position in the dataset's file."""
     mask: Path | Picture | None = None
+    needs_no_mask: bool = False
+    """The dataset states that every pixel is valid, as ScanNet++ does with `has_mask: false`."""
     depth: Path | None = None
     time: float | None = None
     """When the image was taken, in the dataset's own unit, where the scene moves."""

@@ -103,6 +103,11 @@ def assemble_pair(
     return Pair(crop(images[0], protocol), crop(images[1], protocol), weights)
 
 
+def requires_mask(protocol: Protocol) -> bool:
+    """Test whether the protocol is a benchmark's whose scores are defined only on a mask. Plain zeroing is not."""
+    return protocol.mask in {"binary", "white"} or (protocol.mask == "zeroed" and protocol.mask_from_depth)
+
+
 def mask_in_use(truth: Truth, protocol: Protocol, mask: Floats | None) -> Floats | None:
     if protocol.mask == "none":
         return None

@@ -1,11 +1,10 @@
-"""Say in one line where a benchmark's own rule can mislead, and where a mask is missing or unused.
+"""Say in one line where a benchmark's own rule can mislead, and where a mask is unused.
 
 Each check reads the protocol's axes, so it also covers a protocol that a user puts together.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from splatscore.formats.images import image_size
 from splatscore.model.finding import Finding
@@ -29,7 +28,11 @@ def with_caveats(result: Result, scene: Scene, sizes: Sequence[ViewSizes]) -> Re
     rules = [*(_mask_rules(protocol, masked) if masked else ()), *_resized_renders(result, scene, sizes)]
     if protocol.psnr_values == "nonzero" and "psnr" in result.mean:
         rules.append("PSNR leaves out every value at which the ground truth is 0, so errors there cost nothing.")
-    findings = [*result.findings, *_mask_problems(scene, len(masked), len(sizes))]
+    findings = list(result.findings)
+    if protocol.mask == "none" and "truth_mask" in scene.details:
+        message = "The protocol uses no mask, so --truth-mask does not change the scores of whole images."
+        fix = "--set mask=weighted, or the benchmark's --protocol"
+        findings.append(Finding("mask-unused", "warning", message, fix=fix))
     held_out, rule = result.held_out, _applied_rule(scene)
     if rule and rule.trains_on_test_views:
         held_out = False
@@ -73,20 +76,6 @@ def _resized_renders(result: Result, scene: Scene, sizes: Sequence[ViewSizes]) -
     paths = [(render.path, size) for render, size in zip(renders, sizes, strict=True) if render and render.path]
     if count := sum(image_size(path)[::-1] != size.truth for path, size in paths if path.is_file()):
         yield f"{count} of the {len(sizes)} renders have another size than their ground truth, and were resized to it."
-
-
-def _mask_problems(scene: Scene, masked: int, count: int) -> Iterator[Finding]:
-    protocol = scene.protocol
-    if protocol.mask == "none" and "truth_mask" in scene.details:
-        message = "The protocol uses no mask, so --truth-mask does not change the scores of whole images."
-        yield Finding("mask-unused", "warning", message, fix="--set mask=weighted, or the benchmark's --protocol")
-    needs_masks = protocol.mask in {"binary", "white"} or (protocol.mask == "zeroed" and protocol.mask_from_depth)
-    if needs_masks and not protocol.mask_from_alpha and masked < count:
-        message = f"The protocol uses masks, but {count - masked} of the {count} views have none, and are scored whole."
-        # A camera file that lists no mask at all is normal: some ScanNet++ scenes have nothing to hide.
-        is_expected = scene.dataset.is_nerfstudio_format and not masked and protocol.mask == "binary"
-        severity: Literal["info", "warning"] = "info" if is_expected else "warning"
-        yield Finding("mask-missing", severity, message, {"views": count - masked}, fix="--truth-mask PATH")
 
 
 def _text(size: tuple[int, ...]) -> str:

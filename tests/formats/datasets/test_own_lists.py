@@ -86,6 +86,19 @@ def test_scannetpps_photos_and_masks_are_found_beside_its_camera_file(scannetpp,
     assert names_by_split(scannetpp / given) == {"train": ["a", "b"], "test": ["c"]}
 
 
+@pytest.mark.slow
+def test_scannetpp_scores_whole_images_only_if_the_scene_says_that_it_has_no_masks(scannetpp):
+    file, options = scannetpp / "nerfstudio/transforms.json", {"protocol": "scannetpp", "metrics": "psnr"}
+    document, render = json.loads(file.read_text()), [textured(5)]
+    file.write_text(json.dumps(document | {"has_mask": False}))
+    whole = splatscore.psnr(render[0], scannetpp / "resized_images/c.png")
+    assert splatscore.evaluate(render, scannetpp, **options)["psnr"] == whole
+    del document["has_mask"], document["test_frames"][0]["mask_path"]
+    file.write_text(json.dumps(document))
+    with pytest.raises(InputError, match=r"c\.png: .*--set mask=none"):
+        splatscore.evaluate(render, scannetpp, **options)
+
+
 def test_two_folders_that_both_fit_are_refused(scannetpp):
     write_photos(scannetpp / "images_edited", ["a.png", "b.png", "c.png"])
     with pytest.raises(InputError, match=r"--set images=\.\./images_edited"):

@@ -128,6 +128,7 @@ def _read_file(file: Path, split: str | None, protocol: Protocol) -> Dataset:
             listed_as=listed[number],
             number=number,
             mask=_map_file(finder, masks[number], "masks", folder),
+            needs_no_mask=not document.get("has_mask", True),
             time=None if frame.get("time") is None else float(frame["time"]),
             depth=_map_file(finder, frame.get("depth_file_path") or frame.get("depth_path"), "depths", folder),
         )
