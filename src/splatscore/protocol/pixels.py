@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from splatscore.compute.kernels import kernel
+from splatscore.compute.simd import item
 from splatscore.compute.threads import spans, spread
 from splatscore.model.arrays import (
     Array,
@@ -65,8 +66,8 @@ def flatten_truth(rgba: Image, rule: AlphaRule, background: Colour, quantiser: Q
     if is_tensor(rgba):
         wide = as_type(rgba, "int32")
         return look_up(table.ravel(), (wide[..., 3:] * 256 + wide[..., :3]) * 3 + beside(np.arange(3), rgba))
-    pixels, out = np.ascontiguousarray(rgba), np.empty((*rgba.shape[:2], 3), table.dtype)
-    _look_up(read_only(pixels.reshape(-1, 4)), table, out.reshape(-1, 3))
+    out = np.empty((*rgba.shape[:2], 3), table.dtype)
+    _look_up(read_only(np.ravel(rgba)), table.ravel(), out.ravel())
     return out
 
 
@@ -113,56 +114,46 @@ def _truncate(levels: Array) -> Image:
 
 @kernel
 def _look_up(rgba: Array, table: Array, out: Array) -> None:
-    for pixel in range(len(rgba)):
-        for channel in range(3):
-            out[pixel, channel] = table[rgba[pixel, 3], rgba[pixel, channel], channel]
+    for pixel in range(len(rgba) // 4):
+        # All three are read before any is written, because the compiler cannot know that `out` is not the table.
+        row = 3 * 256 * np.int64(rgba[4 * pixel + 3])
+        red = item(table, row + 3 * np.int64(rgba[4 * pixel]))
+        green = item(table, row + 3 * np.int64(rgba[4 * pixel + 1]) + 1)
+        blue = item(table, row + 3 * np.int64(rgba[4 * pixel + 2]) + 2)
+        out[3 * pixel], out[3 * pixel + 1], out[3 * pixel + 2] = red, green, blue
 
 
 def flatten_render(colour: Floats, alpha: Floats, background: Colour, quantiser: Quantiser, *, clamp: bool) -> Image:
-    """Composite premultiplied colour on a background and quantise it. Working in strips keeps the data in cache."""
+    """Composite premultiplied colour on a background, and quantise it."""
     behind = np.array(background, F)
     if is_tensor(colour):
         # One multiply-add, as in the kernel, so that a value near a tie is quantised alike.
         flat = namespace(colour).addcmul(colour, (1 - alpha)[..., None], beside(behind, colour))
         return quantise(flat, quantiser, clamp=clamp)
-    if quantiser == "round" and clamp:
-        out = np.empty(colour.shape, np.uint8)
-        colours, alphas, levels = np.ascontiguousarray(colour).ravel(), np.ascontiguousarray(alpha).ravel(), out.ravel()
+    gives_bytes = quantiser in {"half-up", "floor"} or (quantiser == "round" and clamp)
+    out = np.empty(colour.shape, np.uint8 if gives_bytes else F)
+    colours, alphas = (read_only(np.ravel(values)) for values in (colour, alpha))
+    rule = clamp, quantiser == "round", F(0.5 if quantiser == "half-up" else 0)
 
-        def flatten_span(span: tuple[int, int]) -> None:
-            values = slice(3 * span[0], 3 * span[1])
-            _flatten_to_bytes(read_only(colours[values]), read_only(alphas[slice(*span)]), behind, levels[values])
+    def flatten_span(span: tuple[int, int]) -> None:
+        values = slice(3 * span[0], 3 * span[1])
+        _flatten(colours[values], alphas[slice(*span)], behind, *rule, out.ravel()[values])
 
-        spread(flatten_span, spans(len(alphas), 1 << 17))
-        return out
-
-    def strip(span: tuple[int, int]) -> Image:
-        part = np.ascontiguousarray(colour[span[0] : span[1]])
-        if behind.any():
-            part = part.copy()
-            _add_background(part.reshape(-1, 3), np.ascontiguousarray(alpha[span[0] : span[1]]).ravel(), behind)
-        return quantise(part, quantiser, clamp=clamp)
-
-    strips = spread(strip, spans(len(colour), max(1, (1 << 15) // colour.shape[1])))
-    return np.concatenate(strips if len({part.dtype for part in strips}) == 1 else [as_floats(part) for part in strips])
+    spread(flatten_span, spans(len(alphas), 1 << 17))
+    return out if quantiser == "none" else quantise(out, quantiser, clamp=clamp)
 
 
 @kernel
-def _add_background(colour: Floats, alpha: Floats, background: Floats) -> None:
-    red, green, blue = background[0], background[1], background[2]
-    for pixel in range(len(alpha)):
-        clear = F(1) - alpha[pixel]
-        colour[pixel, 0] += clear * red
-        colour[pixel, 1] += clear * green
-        colour[pixel, 2] += clear * blue
-
-
-@kernel
-def _flatten_to_bytes(colour: Floats, alpha: Floats, background: Floats, out: Array) -> None:
-    """Do `_add_background` and `quantise` in one pass, for the usual rule: round and clamp."""
+def _flatten(colour: Floats, alpha: Floats, background: Floats, clamp: bool, rounds: bool, bias: F, out: Array) -> None:
+    """Composite in one pass. If `out` holds bytes, round to them, or else add `bias` and truncate."""
     behind = background[0], background[1], background[2]
     for pixel in range(len(alpha)):
         clear = F(1) - alpha[pixel]
         for channel in range(3):
-            level = np.rint((colour[3 * pixel + channel] + clear * behind[channel]) * F(255))
-            out[3 * pixel + channel] = np.int32(min(max(level, F(0)), F(255)))
+            value = colour[3 * pixel + channel] + clear * behind[channel]
+            if out.itemsize == 1:
+                # Clamping first keeps the product and the bias from being fused, which would move values near a tie.
+                level = min(max(value * F(255), F(0)), F(255))
+                out[3 * pixel + channel] = np.int32(np.rint(level) if rounds else level + bias)
+            else:
+                out[3 * pixel + channel] = min(max(value, F(0)), F(1)) if clamp else value
