@@ -15,10 +15,12 @@ from splatscore.auditing import gap, shapley, sides
 from splatscore.auditing.candidates import open_presets, vary_presets
 from splatscore.auditing.match import _needed, _Search
 from splatscore.auditing.workbench import score_or_explain
+from splatscore.formats import images
 from splatscore.formats.images import read_image
 from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.metrics.operations import Operations
 from splatscore.model.errors import InputError
+from splatscore.protocol.axes import axes_of
 from splatscore.protocol.presets import PRESETS
 from splatscore.scene.predictions import SplatModel
 from tests.support.runs import codes, write_capture, write_cfg_args, write_gsplat_run, write_inria_run
@@ -401,3 +403,20 @@ def test_presets_that_keep_lens_distortion_borrow_another_rule_for_a_model(data)
     assert [finding.message.partition(" ")[0] for finding in found.findings] == ["3dgrut"]
     gap = splatscore.audit(*given, from_="gsplat", to="2dgs", metrics="psnr")
     assert "undistort" in [each.axis for each in gap.not_applicable]
+
+
+@pytest.mark.slow
+def test_a_match_decodes_each_image_once_and_seldom_repeats_a_render(scene, monkeypatch):
+    def counted_render(model, view, camera, protocol, **options):
+        if view.split == "test":
+            renders.append((view.name, camera.width, *(getattr(protocol, axis) for axis in axes_of("rasteriser"))))
+        return render(model, view, camera, protocol, **options)
+
+    target, renders, decoded = f"psnr={mean(scene, 'inria-2023'):.2f}", [], []
+    render, decode = SplatModel.frame, images.decode
+    monkeypatch.setattr(SplatModel, "frame", counted_render)
+    monkeypatch.setattr(images, "decode", lambda data, path: decoded.append(path) or decode(data, path))
+    found = splatscore.audit(*scene, match=target).matches
+    assert len(decoded) == len(set(decoded)) >= 6
+    assert len(renders) < 1.5 * len(set(renders))
+    assert "standard|truth_background=black|render_background=black" not in [match.protocol for match in found]

@@ -155,6 +155,9 @@ def _variants(
             sets_an_axis_twice = len(values) < sum(len(options[change]) for change in changes)
             if sets_an_axis_twice or bool(of_images & _RARE_AXES) != rare or (rare and len(of_images) > 1):
                 continue
+            # `background` makes these two changes in one.
+            if len(changes) == 2 and values.keys() == BACKGROUNDS and len({*values.values()}) == 1:
+                continue
             # One change can make another matter, as compositing the ground truth does for its background.
             if values.keys() & irrelevant and not all_matter(changes, values):
                 continue

@@ -12,7 +12,8 @@ from typing import Any
 from splatscore.auditing.candidates import Candidate, open_presets, vary_presets
 from splatscore.auditing.screening import Screening
 from splatscore.auditing.sides import Subject
-from splatscore.auditing.workbench import facts_for, inputs_key, keeping_decoded
+from splatscore.auditing.workbench import facts_for, inputs_key
+from splatscore.compute.reuse import reusing
 from splatscore.formats.files import PathLike
 from splatscore.metrics.registry import format_score, label_of, parse_metrics
 from splatscore.model.errors import InputError
@@ -32,6 +33,7 @@ _FLOAT32_ERROR = {"psnr": 1e-4, "ssim": 5e-5, "lpips": 2e-5}
 _BETWEEN_SEEDS = {"psnr": 0.5, "ssim": 0.005, "lpips": 0.005}
 """How far apart two training runs of one method usually score at most."""
 _NEAREST_PRESETS = 3
+_REUSED_BYTES = 256 << 20
 
 
 def parse_targets(match: str | Iterable[str] | Mapping[str, object]) -> Targets:
@@ -53,6 +55,7 @@ def parse_targets(match: str | Iterable[str] | Mapping[str, object]) -> Targets:
     return dict(sorted(targets.items(), key=lambda item: cost.get(item[0], 3)))
 
 
+@reusing(_REUSED_BYTES)
 def audit_match(subject: Subject, targets: Targets, changes: int | None, weights: PathLike | None) -> MatchAudit:
     """Search presets with up to `changes` changes. With None, try two, but the rare ones only if they are needed."""
     if subject.truth_is_model:
@@ -110,21 +113,22 @@ class _Search:
         """Search more candidates. Gives all so far that fit and have no needless change, fewest changes first."""
         for scene in dict.fromkeys(candidate.scene for candidate in candidates):
             if (key := inputs_key(scene)) not in self._screenings_by_inputs:
-                kept = keeping_decoded(scene)
                 self._screenings_by_inputs[key] = {
-                    metric: Screening(kept, metric, *target, self.weights) for metric, target in self.targets.items()
+                    metric: Screening(scene, metric, *target, self.weights) for metric, target in self.targets.items()
                 }
             self.screenings[scene] = self._screenings_by_inputs[key]
         self.families |= self._families(candidates)
+        order = {candidate: index for index, candidate in enumerate(self.families)}
         near = []
         for screening, group in self._by_screening(candidates, self.leading).items():
             usual = {self.families[candidate] for candidate in group if candidate.values.keys() <= BACKGROUNDS}
             families = screening.near_families(dict.fromkeys(self.families[candidate] for candidate in group), usual)
             near += [candidate for candidate in group if self.families[candidate] in families]
-        # The simpler candidates are scored first, because a match makes most of those with more changes needless.
-        self._fits += self._fitting(_needed([each for each in near if len(each.changes) < 2], self._fits))
-        self._fits += self._fitting(_needed([each for each in near if len(each.changes) >= 2], self._fits))
-        order = {candidate: index for index, candidate in enumerate(self.families)}
+        # A match makes the candidates with more changes needless, so those wait if the first view predicts one.
+        likely = self._likely_fits([each for each in near if len(each.changes) < 2])
+        first = _needed(near, self._fits + likely)
+        self._fits += self._fitting(first)
+        self._fits += self._fitting(_needed(sorted({*near} - {*first}, key=order.__getitem__), self._fits))
         return sorted(_needed(self._fits, self._fits), key=lambda each: (len(each.changes), order[each]))
 
     def nearest(self) -> list[Candidate]:
@@ -168,6 +172,13 @@ class _Search:
             return changed(candidate.scene, frozenset(values.items() - vars(of_scene(candidate.scene)).items()))
 
         return {candidate: family(candidate) for candidate in candidates}
+
+    def _likely_fits(self, candidates: list[Candidate]) -> list[Candidate]:
+        likely = []
+        for screening, group in self._by_screening(candidates, self.leading).items():
+            kept = screening.likely_members({candidate.protocol: self.families[candidate] for candidate in group})
+            likely += [candidate for candidate in group if candidate.protocol in kept]
+        return likely
 
     def _fitting(self, candidates: list[Candidate]) -> list[Candidate]:
         near = []

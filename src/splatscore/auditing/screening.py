@@ -58,6 +58,10 @@ class Screening:
         cameras = [view.camera for view in scene.views if view.camera]
         if all((2 * camera.cx, 2 * camera.cy) == (camera.width, camera.height) for camera in cameras):
             ignored.append("principal_point")
+        if not any(camera.lens for camera in cameras):
+            ignored.append("undistort")
+        if scene.prediction.model:
+            ignored.append("resize_render")
         self._defaults = {axis: AXES[axis].default for axis in ignored}
 
     def simplified(self, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -91,6 +95,12 @@ class Screening:
         means = self.means(usable)
         return {family for family, mean in means.items() if not abs(mean - self.target) > self.tolerance + spread}
 
+    def likely_members(self, families: Mapping[Protocol, Protocol]) -> set[Protocol]:
+        """Give the members that fit, if the first view is typical. `families` gives each one's family."""
+        return {
+            each for each in self._near(families, [0], 0) if abs(self.estimates[each] - self.target) <= self.tolerance
+        }
+
     def near_members(self, families: Mapping[Protocol, Protocol]) -> list[Protocol]:
         """Drop the members that the sample views show to be far from the target. `families` gives each one's family."""
         return self._near(families, self._sample, 0)
@@ -112,7 +122,7 @@ class Screening:
             shifts = self._shifts(protocol, relatives[protocol], views).tolist()
             shift = sum(shifts) / len(shifts)
             estimate = self.estimates[relatives[protocol]] + shift
-            if len(self._scores[protocol]) < len(self.scene.views):
+            if protocol not in self.estimates or len(self._scores[protocol]) < len(self.scene.views):
                 self.estimates[protocol] = estimate
             doubt = slack + abs(shift) / (2 * len(shifts)) + 2 * (max(shifts) - min(shifts))
             # An infinite score makes this comparison false, so the protocol is kept.

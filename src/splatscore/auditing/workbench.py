@@ -1,12 +1,15 @@
 """Score one prediction under many protocols. Each step is done once for all the protocols that share it."""
 
+import contextvars
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
+from typing import NamedTuple
 
 from splatscore.auditing.sides import views_key
+from splatscore.compute.reuse import reused
 from splatscore.formats.files import PathLike
 from splatscore.metrics.means import summarise
 from splatscore.metrics.scorer import Scorer
@@ -14,6 +17,7 @@ from splatscore.metrics.sharing import SharingOperations
 from splatscore.model.arrays import Floats, Image
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
+from splatscore.model.frame import Frame
 from splatscore.protocol.axes import Protocol, axes_moving, axes_of
 from splatscore.protocol.pair import Pair, assemble_pair, finish_render
 from splatscore.protocol.signature import hash_array
@@ -24,13 +28,11 @@ from splatscore.scene.predictions import SavedRenders
 from splatscore.scene.scene import Scene
 from splatscore.scoring.loop import over_views, truth_digest
 
-_FRAME_AXES = (*axes_of("rasteriser"), "intrinsics", "undistort", "crop_to", "resize_render")
+_FRAME_AXES = (*axes_of("rasteriser"), "intrinsics", "undistort", "crop_to")
 _RENDER_AXES = ("render_background", "clamp", "quantiser")
 _TRUTH_AXES = ("crop_to", *(axis for axis in axes_of("truth") if axis not in {*SIZE_AXES, "camera_file"}))
-_PAIR_AXES = tuple(axis for axis in axes_of("pair") if axis not in _RENDER_AXES)
-_CHEAP_METRICS = {"psnr", "mse", "mae"}
+_PAIR_AXES = tuple(axis for axis in axes_of("pair") if axis not in {*_RENDER_AXES, "resize_render"})
 _TRUTH_CACHE_BYTES = 256 << 20
-_DECODED_CACHE_BYTES = 64 << 20
 
 Task = tuple[int, str]
 """The index of a protocol, and a metric."""
@@ -51,22 +53,6 @@ class ProtocolScores:
 def facts_for(scene: Scene) -> ViewFacts:
     """Read the facts of the scene's first view."""
     return _decoded(scene, scene.views[0])[1]
-
-
-def keeping_decoded(scene: Scene) -> Scene:
-    """Give a scene that decodes each file only once, if all its images fit in a small amount of memory."""
-    if len(scene.views) * scene.views[0].picture.read().nbytes > _DECODED_CACHE_BYTES:
-        return scene
-
-    def kept(picture: Picture) -> Picture:
-        return replace(picture, read=functools.cache(picture.read))
-
-    saved = {name: kept(picture) for name, picture in scene.prediction.saved.items()}
-    return replace(
-        scene,
-        views=[replace(view, picture=kept(view.picture)) for view in scene.views],
-        prediction=SavedRenders(saved, scene.prediction.path) if saved else scene.prediction,
-    )
 
 
 def inputs_key(scene: Scene) -> Hashable:
@@ -109,7 +95,9 @@ def score_or_explain(
         work.run(decoded, stored, plan_for(facts))
         return work
 
-    views = list(over_views(scene, score_view, "Auditing", heavy=True))
+    # The threads take over the caller's context, which may keep images for reuse.
+    context = contextvars.copy_context()
+    views = list(over_views(scene, lambda view: context.copy().run(score_view, view), "Auditing", heavy=True))
     errors = {index: error for work in views for index, error in work.errors.items()}
 
     def collect(index: int) -> ProtocolScores:
@@ -138,8 +126,9 @@ def _decoded(scene: Scene, view: View) -> tuple[Scene, ViewFacts, Image]:
 def _plan(scene: Scene, protocols: Sequence[Protocol], facts: ViewFacts, metrics: Sequence[str]) -> Plan:
     plan: Plan = defaultdict(lambda: defaultdict(lambda: defaultdict(lambda: defaultdict(list))))
     # A learned exposure acts on the background too, so its frame fits only the background that it was rendered for.
-    has_exposures = scene.prediction.model and scene.prediction.model.exposures
-    frame_key = itemgetter(*_FRAME_AXES, *(["render_background"] if has_exposures else []))
+    model = scene.prediction.model
+    of_model = ["render_background"] if model and model.exposures else []
+    frame_key = itemgetter(*_FRAME_AXES, *(of_model if model else ["resize_render"]))
     render_key, truth_key, pair_key = (itemgetter(*axes) for axes in (_RENDER_AXES, _TRUTH_AXES, _PAIR_AXES))
     metric_axes = {metric: axes_moving(metric) for metric in metrics}
     for index, protocol in enumerate(protocols):
@@ -151,6 +140,12 @@ def _plan(scene: Scene, protocols: Sequence[Protocol], facts: ViewFacts, metrics
         for metric in metrics:
             scorings[metric, tuple(values[axis] for axis in metric_axes[metric])].append((index, metric))
     return plan
+
+
+class _PreparedTruth(NamedTuple):
+    truth: Truth
+    mask: Floats | None
+    digest: bytes
 
 
 class _ViewWork:
@@ -169,52 +164,60 @@ class _ViewWork:
         self.scores: dict[Task, ViewScores] = {}
         self.digests: dict[int, bytes] = {}
         self.errors: dict[int, InputError] = {}
-        self._truths: dict[Hashable, tuple[Truth, Floats | None]] = {}
-        self._scores_by_pixels: dict[Hashable, dict[Hashable, ViewScores]] = {}
+        self._truths: dict[Hashable, _PreparedTruth] = {}
+        self._scores_by_pixels: dict[Hashable, dict[Hashable, ViewScores]] = reused((view, "scores"), dict)
 
     def run(self, scene: Scene, stored: Image, plan: Plan) -> None:
-        for renders in plan.values():
+        for frame_key, renders in plan.items():
             frame = None
-            for pairs in renders.values():
+            for render_key, pairs in renders.items():
                 render = None
-                for (truth_key, _), scorings in pairs.items():
+                for (truth_key, pair_key), scorings in pairs.items():
                     indices = [index for tasks in scorings.values() for index, _ in tasks]
                     protocol = self.protocols[indices[0]]
                     try:
-                        truth, mask = self._truth(scene, stored, truth_key, protocol)
-                        frame = frame or scene.frame(self.view, truth, protocol)
-                        render = finish_render(frame, protocol) if render is None else render
-                        self._score(scene, assemble_pair(render, frame.alpha, truth, protocol, mask), scorings)
+                        truth, mask, digest = self._truth(scene, stored, truth_key, protocol)
+                        frame = frame or self._frame(scene, truth, frame_key, protocol)
+                        if render is None:
+                            render = finish_render(frame, protocol)
+                            render_digest = hash_array(render)
+                        alpha_key = (frame_key, render_key) if protocol.alpha_channel else None
+                        valid_digest = None if truth.valid is None else hash_array(truth.valid)
+                        pair = functools.partial(assemble_pair, render, frame.alpha, truth, protocol, mask)
+                        self._score(scene, (render_digest, alpha_key, digest, valid_digest, pair_key), pair, scorings)
                     except InputError as error:
                         if not self.keep_going:
                             raise
                         # A traceback would keep this view's images alive.
                         self.errors |= dict.fromkeys(indices, InputError(str(error)))
                         continue
-                    self.digests |= {index: truth_digest(truth, mask) for index in {*indices} & {*self.signed}}
+                    self.digests |= dict.fromkeys({*indices} & {*self.signed}, digest)
         self._truths.clear()
 
-    def _score(self, scene: Scene, pair: Pair, scorings: dict[Hashable, list[Task]]) -> None:
-        costly = [metric for (_, metric), *_ in scorings.values() if metric not in _CHEAP_METRICS]
-        known: dict[Hashable, ViewScores] = {}
-        if costly:
-            # Different axes often give the same pixels, and a hash costs far less than SSIM or LPIPS.
-            pixels = tuple(hash_array(part) for part in (pair.render, pair.truth, pair.weights) if part is not None)
-            known = self._scores_by_pixels.setdefault(pixels, known)
-        operations = SharingOperations(scene.device.operations, share_interior=costly.count("ssim") > 1)
-        for key, tasks in scorings.items():
-            if key not in known:
-                index, metric = tasks[0]
+    def _score(
+        self, scene: Scene, pixels: Hashable, make_pair: Callable[[], Pair], scorings: dict[Hashable, list[Task]]
+    ) -> None:
+        """Score a pair, unless other axes have already given the same `pixels`, as they often do."""
+        known = self._scores_by_pixels.setdefault(pixels, {})
+        if lacking := {key: tasks[0] for key, tasks in scorings.items() if key not in known}:
+            pair, forms_of_ssim = make_pair(), sum(metric == "ssim" for _, metric in lacking.values())
+            operations = SharingOperations(scene.device.operations, share_interior=forms_of_ssim > 1)
+            for key, (index, metric) in lacking.items():
                 scorer = Scorer(self.protocols[index], [metric], weights=self.weights, operations=operations)
                 scored = scorer.score(pair)
                 known[key] = ViewScores(self.view.name, scored.scores, scored.pools)
-            self.scores |= dict.fromkeys(tasks, known[key])
+        self.scores |= {task: known[key] for key, tasks in scorings.items() for task in tasks}
 
-    def _truth(self, scene: Scene, stored: Image, key: Hashable, protocol: Protocol) -> tuple[Truth, Floats | None]:
+    def _frame(self, scene: Scene, truth: Truth, key: Hashable, protocol: Protocol) -> Frame:
+        render = functools.partial(scene.frame, self.view, truth, protocol)
+        return reused((scene.prediction, self.view, key), render) if scene.prediction.model else render()
+
+    def _truth(self, scene: Scene, stored: Image, key: Hashable, protocol: Protocol) -> _PreparedTruth:
         key = key, protocol.mask != "none"
         if key not in self._truths:
-            if sum(truth.image.nbytes for truth, _ in self._truths.values()) > _TRUTH_CACHE_BYTES:
+            if sum(each.truth.image.nbytes for each in self._truths.values()) > _TRUTH_CACHE_BYTES:
                 self._truths.popitem()
             truth = scene.truth(self.view, protocol, stored)
-            self._truths[key] = truth, scene.mask(self.view, truth, protocol)
+            mask = scene.mask(self.view, truth, protocol)
+            self._truths[key] = _PreparedTruth(truth, mask, truth_digest(truth, mask))
         return self._truths[key]
