@@ -230,11 +230,11 @@ def test_every_preset_scores_in_an_audit_as_it_does_in_eval(scene):
     for name in PRESETS:
         with contextlib.suppress(InputError):
             expected[name] = splatscore.evaluate(*scene, protocol=name, metrics=metrics, no_diagnosis=True).mean
-    assert {"fsgs", "monogs", "nerfw", "dycheck", "gsplat"} <= expected.keys()
+    assert {"fsgs", "monogs", "nerfw", "gsplat"} <= expected.keys()
     (row,) = splatscore.audit(*scene, across=list(expected), metrics=metrics).scores.values()
     for name, side in row.items():
         assert side.mean == pytest.approx({metric: expected[name][metric] for metric in side.mean}, abs=1e-6), name
-    for name in "fsgs", "monogs", "nerfw", "dycheck":
+    for name in "fsgs", "monogs", "nerfw":
         assert "unexplained-gap" not in codes(splatscore.audit(*scene, to=name)), name
 
 

@@ -14,6 +14,7 @@ from splatscore.metrics.scorer import Scorer
 from splatscore.model.errors import InputError, UnavailableError
 from splatscore.protocol.axes import BLACK, WHITE, Protocol, axes_moving, differing_axes
 from splatscore.protocol.benchmark_presets import BENCHMARK_PRESETS
+from splatscore.protocol.pair import requires_mask
 from splatscore.protocol.presets import BACKGROUNDS, all_presets
 from splatscore.protocol.values import choices_of, format_value
 from splatscore.scene.irrelevant import ViewFacts, irrelevant_axes
@@ -94,6 +95,11 @@ def open_presets(
             skipped[name] = side
             continue
         scene, held = side
+        if requires_mask(scene.protocol) and not any(
+            view.mask or view.depth or view.needs_no_mask for view in scene.views
+        ):
+            # A benchmark of masked scores cannot be the source of a score on data without masks.
+            continue
         if (net := scene.protocol.lpips_net) not in missing_networks:
             try:
                 file = weights_for(scene.protocol, weights)

@@ -19,7 +19,7 @@ from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.model.frame import Frame
 from splatscore.protocol.axes import Protocol, axes_moving, axes_of
-from splatscore.protocol.pair import Pair, assemble_pair, finish_render
+from splatscore.protocol.pair import Pair, assemble_pair, finish_render, requires_mask
 from splatscore.protocol.signature import hash_array
 from splatscore.protocol.truth import Truth
 from splatscore.results.result import ViewScores
@@ -213,7 +213,7 @@ class _ViewWork:
         return reused((scene.prediction, self.view, key), render) if scene.prediction.model else render()
 
     def _truth(self, scene: Scene, stored: Image, key: Hashable, protocol: Protocol) -> _PreparedTruth:
-        key = key, protocol.mask != "none"
+        key = key, protocol.mask != "none", requires_mask(protocol)
         if key not in self._truths:
             if sum(each.truth.image.nbytes for each in self._truths.values()) > _TRUTH_CACHE_BYTES:
                 self._truths.popitem()
