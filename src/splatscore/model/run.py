@@ -22,6 +22,14 @@ class WorldFrame(NamedTuple):
 DATASET_FRAME = WorldFrame("dataset")
 
 
+class LostConfiguration(NamedTuple):
+    """The file in which a run should have recorded its settings."""
+
+    name: str
+    needs_size: bool = False
+    """The run is refused if nothing shows its size. This is false for an export, which is scored as a bare model."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RunModel:
     """A run's checkpoints, and what is needed to render them."""
@@ -112,6 +120,8 @@ class Run:
     iteration: int | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
     """The protocol axes that the run's configuration records."""
+    lost_configuration: LostConfiguration | None = None
+    """It is set where that configuration is absent, until the settings have been inferred."""
     undistort: str | None = None
     """The rule by which the trainer undistorted photos, where its preset leaves that open."""
     dataset: Path | None = None
@@ -127,6 +137,10 @@ class Run:
     @property
     def checkpoint(self) -> Path | None:
         return self.model.path
+
+    def is_own_checkpoint(self, path: Path | None) -> bool:
+        """Say whether the trainer wrote this model. A converted copy may lie in the run too."""
+        return bool(path and path.resolve() in {own.resolve() for own in self.model.checkpoints.values()})
 
     @property
     def held_out(self) -> bool | None:

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from splatscore.model.arrays import Doubles, as_floats
+from splatscore.model.arrays import Doubles, Image, as_floats
+from splatscore.model.camera import Camera
 from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.decision import Decision
 from splatscore.model.errors import InputError
@@ -19,6 +20,7 @@ from splatscore.scene.predictions import SplatModel
 from splatscore.scene.trial_views import MOST_VIEWS, TrialViews
 
 Mode = Literal["on", "off"]
+_MODES: tuple[Mode, ...] = ("off", "on")
 
 
 class Filter(NamedTuple):
@@ -43,7 +45,7 @@ _DECISIVE_DB = 0.5
 _BEYOND_DRIFT_DB = 2
 _POOR_FIT_DB = 8
 """A model that beats a flat image by less than this may have drifted, which would hide its filter."""
-_SAME_MODEL_DB, _RENDERS_MARGIN_DB = 40, 3
+SAME_MODEL_DB, _RENDERS_MARGIN_DB = 40, 3
 _WIDEST_RENDER = 1600
 
 
@@ -61,18 +63,22 @@ def match_saved_render(
     if "auto" in (own.truth_background, own.render_background):
         return None
     with contextlib.suppress(InputError):
-        camera, target = prepare_truth(view.picture.read(), view.camera, dataset, own).camera, as_floats(saved.read())
-        psnr: dict[Mode, float] = {}
-        for mode in "off", "on":
-            protocol = replace(own, antialiasing=mode)
-            render = crop(finish_render(model.frame(view, camera, protocol), protocol), protocol)
-            if render.shape != target.shape:
-                return None
-            psnr[mode] = psnr_from_mse(float(np.square(as_floats(render) - target).mean()))
+        camera, target = prepare_truth(view.picture.read(), view.camera, dataset, own).camera, saved.read()
+        renders = {mode: render_as_saved(model, view, camera, replace(own, antialiasing=mode)) for mode in _MODES}
+        psnr = {mode: psnr_between(render, target) for mode, render in renders.items()}
         best = max(psnr, key=psnr.__getitem__)
-        if psnr[best] > max(_SAME_MODEL_DB, min(psnr.values()) + _RENDERS_MARGIN_DB):
+        if psnr[best] > max(SAME_MODEL_DB, min(psnr.values()) + _RENDERS_MARGIN_DB):
             return InferredFilter(Decision(best, "measured", f"{best}, measured against the run's own render"))
     return None
+
+
+def render_as_saved(model: SplatModel, view: View, camera: Camera | None, own: Protocol) -> Image:
+    return crop(finish_render(model.frame(view, camera, own), own), own)
+
+
+def psnr_between(a: Image, b: Image) -> float:
+    """Give 0 for images of different shapes."""
+    return psnr_from_mse(float(np.square(as_floats(a) - as_floats(b)).mean())) if a.shape == b.shape else 0
 
 
 def infer_filter(

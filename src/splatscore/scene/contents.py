@@ -1,15 +1,13 @@
 """Choose between a run's saved renders and its checkpoint, and between its saved ground truth and the dataset."""
 
 import contextlib
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
+from functools import cache, cached_property
 from typing import Any
 
+from splatscore.devices.base import Device
 from splatscore.formats.arrays import shape_of
-from splatscore.formats.datasets.detect import read_dataset
 from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.layout import is_there
 from splatscore.formats.splats.detect import is_checkpoint
@@ -21,12 +19,13 @@ from splatscore.model.splats import Splats
 from splatscore.protocol.axes import HOLDOUT_RULE, Protocol, axes_of
 from splatscore.protocol.truth import scored_size
 from splatscore.protocol.values import format_value
-from splatscore.scene.identify import Inputs, dataset_folder
+from splatscore.scene.identify import Inputs, as_path, dataset_folder
 from splatscore.scene.irrelevant import PREPARED_AXES
+from splatscore.scene.predictions import SplatModel
 from splatscore.scene.resolve import DraftProtocol, RequestedSettings, recorded_protocol, resolve_run
 from splatscore.scene.run_split import photos_of_test_views, with_trainers_split
 from splatscore.scene.saved_names import named_after_photos
-from splatscore.scene.source import ReadModel, Source, open_truth
+from splatscore.scene.source import ReadModel, Source, open_run_dataset, open_truth
 from splatscore.scene.views import no_held_out_views
 
 _BACKGROUNDS = ("truth_background", "render_background")
@@ -34,13 +33,26 @@ _FIXED_IN_SAVED_TRUTH = {"truth_background", "downscale", "size_cap", "images", 
 _RENDERING_AXES = {*axes_of("rasteriser"), "render_background"}
 
 
-def open_source(inputs: Inputs, request: RequestedSettings, read_model: ReadModel) -> Source:
+def open_source(inputs: Inputs, request: RequestedSettings, read_model: ReadModel, device: Device) -> Source:
     if inputs.run:
-        return _choose(RunContents(inputs.run, inputs, request, read_model))
+        return _open_run(RunContents(inputs.run, inputs, request, cache(read_model)), device)
     path, draft = inputs.path, resolve_run(request, None)
     given = inputs.prediction if isinstance(inputs.prediction, Splats) else None
     splats = read_model(path) if path and is_checkpoint(path) else given
     return Source(dataset=open_truth(inputs.truth, draft.current), draft=draft, path=path, splats=splats)
+
+
+def _open_run(contents: "RunContents", device: Device) -> Source:
+    source = _choose(contents)
+    if not ((run := source.run) and run.lost_configuration):
+        return source
+    from splatscore.scene.lost_configuration import with_inferred_settings
+
+    model = None if source.splats is None else SplatModel(source.splats, device, source.path, None, run.model.exposures)
+    is_size_given = bool(contents.request.axes.keys() & {"downscale", "size_cap", "images"})
+    run = with_inferred_settings(run, source.dataset, model, contents.inputs.transform, is_size_given=is_size_given)
+    findings = [finding for finding in source.findings if finding.code == "earlier-iteration"]
+    return _choose(replace(contents, run=run, findings=findings))
 
 
 def _choose(contents: "RunContents") -> Source:
@@ -147,14 +159,9 @@ class RunContents:
         if truth is None and not (run.dataset and is_there(run.dataset)):
             return None
         truth = run.dataset if truth is None else truth
-        if not isinstance(truth, str | os.PathLike):
-            return open_truth(truth, self.draft.current)
-        if saved and saved.path and Path(truth).resolve() == saved.path.resolve():
+        if saved and saved.path and (path := as_path(truth)) and path.resolve() == saved.path.resolve():
             return saved
-        if run.camera_file and run.camera_file.is_relative_to(truth):
-            # The folder may hold several camera files, which differ in their order and their world frame.
-            return replace(read_dataset(run.camera_file, self.draft.current), path=Path(truth))
-        return read_dataset(truth, self.draft.current)
+        return open_run_dataset(run, truth, self.draft.current)
 
     def _with_trainers_split(self, dataset: Dataset) -> "RunContents":
         is_given = bool(self.request.axes.keys() & {"split", "holdout"})

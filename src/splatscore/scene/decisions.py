@@ -122,7 +122,7 @@ def _of_images(
     # The size of prepared ground truth is known only if the run's configuration records it.
     if not dataset.prepared or (run and run.settings.keys() & {"downscale", "size_cap"}):
         sized_by = resolve_run(RequestedSettings(PRESETS["standard"]), run) if dataset.prepared else draft
-        yield "resolution", _resolution(dataset, selection, sized_by)
+        yield "resolution", _resolution(dataset, selection, sized_by, is_assumed=bool(run and run.lost_configuration))
     if camera and camera.lens and not dataset.prepared:
         keeps = protocol.undistort in {"none", "ignore"}
         words = "none" if keeps else f"the {protocol.undistort} rule"
@@ -138,7 +138,7 @@ def _of_images(
             yield "dilation", _by_axes(draft, protocol.dilation, f"{protocol.dilation:g} square pixels", "dilation")
 
 
-def _resolution(dataset: Dataset, selection: Selection, draft: DraftProtocol) -> Decision:
+def _resolution(dataset: Dataset, selection: Selection, draft: DraftProtocol, *, is_assumed: bool) -> Decision:
     protocol, camera = draft.current, selection.views[0].camera
     factor = max(protocol.downscale, dataset.stored_downscale)
     if protocol.crop_to:
@@ -150,7 +150,7 @@ def _resolution(dataset: Dataset, selection: Selection, draft: DraftProtocol) ->
     if protocol.size_cap and (not size or dataset.prepared or scored_size(*size, dataset, protocol) != size):
         return _by_axes(draft, factor, _CAP_WORDS[protocol.cap_rule].format(protocol.size_cap), "size_cap")
     source = draft.source("downscale", "size_cap")
-    source = "dataset" if source == "preset" else source
+    source = "assumed" if is_assumed and source != "flag" else "dataset" if source == "preset" else source
     return Decision(factor, source, f"the full size, {_origin(draft, source)}")
 
 

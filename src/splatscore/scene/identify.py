@@ -1,9 +1,8 @@
 """Find out what the user pointed at: images, a model, a function, a run, or a part of a run."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from splatscore.formats.runs.detect import find_run, is_run, model_in_folder, run_of_checkpoint, run_of_renders
 from splatscore.formats.runs.layout import holds_dataset
@@ -16,8 +15,7 @@ from splatscore.scene.options import SceneOptions
 _USES = ("renders", "checkpoint")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Inputs:
+class Inputs(NamedTuple):
     prediction: Any
     truth: Any
     path: Path | None
@@ -27,6 +25,7 @@ class Inputs:
     """The part of the run that the user asked for or pointed at."""
     is_iteration_fixed: bool = False
     """The user chose the iteration, so no other may be scored in its place."""
+    transform: Any = None
 
 
 def as_path(given: Any) -> Path | None:
@@ -48,7 +47,7 @@ def dataset_folder(truth: Any) -> Path | None:
 
 
 def identify(prediction: Any, truth: Any, options: SceneOptions) -> Inputs:
-    iteration, use = options.get("iteration"), options.get("use")
+    iteration, use, transform = options.get("iteration"), options.get("use"), options.get("transform")
     if use not in {None, *_USES}:
         raise unknown_name("part of a run", str(use), _USES)
     path, folder = as_path(prediction), dataset_folder(truth)
@@ -62,14 +61,14 @@ def identify(prediction: Any, truth: Any, options: SceneOptions) -> Inputs:
             raise InputError(f"{path}: this file is not iteration {iteration}. Give the run's folder, {run.path}.")
     elif path and (run := find_run(path, iteration, folder)):
         is_fixed = iteration is not None
-        use = use or (None if options.get("transform") is None else "checkpoint")
+        use = use or (None if transform is None else "checkpoint")
     elif path and (run := run_of_renders(path, folder)):
         use = use or "renders"
     if run is None and truth is None:
         raise _no_truth(path)
     if run is None and iteration is not None and path:
         raise InputError(f"{path}: this is not a run, so it has no iteration {iteration}. Leave out --iteration.")
-    return Inputs(prediction=prediction, truth=truth, path=path, run=run, use=use, is_iteration_fixed=is_fixed)
+    return Inputs(prediction, truth, path, run, use, is_fixed, transform)
 
 
 def find_model(given: Any, iteration: int | None) -> tuple[Splats | Path, Run | None] | None:

@@ -9,16 +9,15 @@ from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.decision import Decision
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.model.run import Run
 from splatscore.model.splats import Splats
 from splatscore.protocol.axes import Protocol, axes_of
 from splatscore.results.details import Details
 from splatscore.scene.antialiasing import infer_filter, match_saved_render
 from splatscore.scene.background import infer_background
-from splatscore.scene.pairing import match_recorded
 from splatscore.scene.predictions import Prediction, SavedRenders, SplatModel
 from splatscore.scene.renders import exceed_size_cap, infer_undistortion
 from splatscore.scene.resolve import DraftProtocol
+from splatscore.scene.saved_names import saved_for_views
 from splatscore.scene.source import Source
 from splatscore.scene.trial_views import TrialViews
 from splatscore.scene.views import Selection
@@ -49,7 +48,9 @@ def measure_model(
         )
     trials = TrialViews(dataset, selection.training, draft.current)
     model = SplatModel(splats, device, source.path, exposures=run.model.exposures if run else {})
-    saved = _saved_test_renders(run, selection.test)
+    saved = {}
+    if run and run.images.test and not run.images.are_shuffled:
+        saved = saved_for_views(run.images.test.renders, selection.test)
     scored = TrialViews(dataset, selection.views, draft.current, "scored view")
     references = trials
     if not any(view.has_image for view in selection.training):
@@ -74,14 +75,6 @@ def measure_model(
     draft, background = _measure_background(draft, selection.views, placed.model, trials)
     findings = [*model_findings(splats, source.path), *placed.findings]
     return Measured(placed.model, draft, decisions | background, findings, placed.details)
-
-
-def _saved_test_renders(run: Run | None, test: Sequence[View]) -> dict[View, Picture]:
-    if not (run and run.images.test) or run.images.are_shuffled:
-        return {}
-    renders = run.images.test.renders
-    names = match_recorded(renders, test)
-    return {view: renders[names[view.name]] for view in test if view.name in names}
 
 
 def _as_trials(renders: Mapping[View, Picture], draft: DraftProtocol) -> TrialViews:

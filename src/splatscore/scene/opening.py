@@ -11,7 +11,6 @@ from typing_extensions import Unpack
 from splatscore.devices.base import Device
 from splatscore.devices.choose import choose_device
 from splatscore.formats.files import PathLike
-from splatscore.formats.masks import with_truth_masks
 from splatscore.formats.splats.detect import read_splats
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError, unknown_name
@@ -21,13 +20,11 @@ from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import in_capture_order
 from splatscore.scene.contents import open_source
 from splatscore.scene.decisions import describe
-from splatscore.scene.feed_forward import open_index
 from splatscore.scene.identify import as_path, identify, is_model
 from splatscore.scene.measure import measure_images, measure_model
 from splatscore.scene.options import SceneOptions as SceneOptions
 from splatscore.scene.predictions import RenderFunction
 from splatscore.scene.recorded import with_recorded_scores
-from splatscore.scene.reference_model import open_against_model
 from splatscore.scene.renders import find_renders, rendered_views
 from splatscore.scene.resolve import RequestedSettings, recorded_protocol, resolve_inputs
 from splatscore.scene.scene import Scene
@@ -48,24 +45,27 @@ def open_scene(
     request, path = RequestedSettings.of(protocol, options), as_path(prediction)
     device = choose_device(options.get("device", "auto"))
     if is_model(truth):
+        from splatscore.scene.reference_model import open_against_model
+
         scene = open_against_model(prediction, truth, request, options, device, read_model)
     elif options.get("cameras") is not None:
         raise InputError("--cameras is for scoring one model against another. Give the dataset as the ground truth.")
     elif (index := options.get("index")) is not None:
+        from splatscore.scene.feed_forward import open_index
+
         indexed = open_index(prediction, truth, index, request.axes, options.get("allow_missing", False))
         inputs = identify(prediction, indexed.dataset, options)
-        source = open_source(inputs, request, read_model)
+        source = open_source(inputs, request, read_model, device)
         saved = None if indexed.renders is None else SavedImages(indexed.renders)
         source = replace(source, draft=source.draft.decide("dataset", **indexed.axes), saved=saved)
         scene = _open(prediction, source, options, device)
         scene = replace(scene, details={**scene.details, "index": indexed.details["index"]})
     else:
         inputs = identify(prediction, truth, options)
-        scene = _open(prediction, open_source(inputs, request, read_model), options, device)
-    if (masks := options.get("truth_mask")) is not None:
+        scene = _open(prediction, open_source(inputs, request, read_model, device), options, device)
+    masks = options.get("truth_mask")
+    if masks is not None or (scene.run and scene.run.images.masks and scene.split == "test"):
         scene = _with_masks(scene, masks)
-    elif scene.run and scene.run.images.masks and scene.split == "test":
-        scene = replace(scene, views=with_truth_masks(scene.views, scene.run.images.masks, _render_paths(scene)))
     return replace(scene, name=options.get("name") or (path.resolve().name if path else scene.name))
 
 
@@ -139,11 +139,13 @@ def _with_images(views: Sequence[View], dataset: Dataset) -> Sequence[View]:
     return [view for view in views if view.has_image] or views
 
 
-def _render_paths(scene: Scene) -> dict[str, Path]:
-    return {name: render.path for name, render in scene.prediction.saved.items() if render.path}
-
-
 def _with_masks(scene: Scene, masks: Any) -> Scene:
+    """Give the views the user's masks, or else those that the run scored with."""
+    from splatscore.formats.masks import with_truth_masks
+
+    renders = {name: render.path for name, render in scene.prediction.saved.items() if render.path}
+    if masks is None and scene.run:
+        return replace(scene, views=with_truth_masks(scene.views, scene.run.images.masks, renders))
     place = str(Path(masks).absolute()) if isinstance(masks, str | os.PathLike) else None
-    views = with_truth_masks(scene.views, masks, _render_paths(scene), scene.protocol)
+    views = with_truth_masks(scene.views, masks, renders, scene.protocol)
     return replace(scene, views=views, details={**scene.details, "truth_mask": place})

@@ -1,11 +1,21 @@
 """Name a run's saved images after the photos, so that its renders and its checkpoint give the same view names."""
 
 import posixpath
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from splatscore.formats.runs.layout import position_name
+from splatscore.model.dataset import Picture, View
 from splatscore.model.run import Run, SavedImages
+from splatscore.scene.pairing import match_recorded
+
+
+def saved_for_views(images: Mapping[str, Picture], test: Sequence[View]) -> dict[View, Picture]:
+    """Find the image that a run saved for each of its test views. Some may have been deleted."""
+    names = match_recorded(images, test)
+    if not names and all(name.isdecimal() and int(name) < len(test) for name in images):
+        return {test[int(name)]: image for name, image in images.items()}
+    return {view: images[names[view.name]] for view in test if view.name in names}
 
 
 def named_after_photos(run: Run, photos: Sequence[str] | None) -> Run:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,13 @@ class Source:
     saved: SavedImages | None = None
     """The renders, if a run or a benchmark's index has already listed them."""
     findings: Sequence[Finding] = ()
+
+
+def open_run_dataset(run: Run, truth: Any, protocol: Protocol) -> Dataset:
+    """Read the cameras that the run's trainer reads. A folder may hold several camera files, in different frames."""
+    if isinstance(truth, str | os.PathLike) and run.camera_file and run.camera_file.is_relative_to(truth):
+        return replace(read_dataset(run.camera_file, protocol), path=Path(truth))
+    return open_truth(truth, protocol)
 
 
 def open_truth(truth: Any, protocol: Protocol) -> Dataset:

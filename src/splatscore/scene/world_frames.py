@@ -69,14 +69,14 @@ def _find_frame(model: SplatModel, dataset: Dataset, run: Run | None, trials: Tr
     if run and run.model.frames:
         frames = _finite(run.model.frames, dataset) or _refuse(model, dataset)
         # A converted copy that lies in the run may have been moved back.
-        if len(frames) > 1 or not _is_own_checkpoint(model, run):
+        if len(frames) > 1 or not run.is_own_checkpoint(model.path):
             return _best_of([*frames, DATASET_FRAME], model, dataset, trials, "run")
         placed = _placed(model, frames[0], "run")
         is_unchecked = not _are_own_cameras(dataset, run) and trials.views(1)
         if is_unchecked and not _match([placed.model], dataset, trials):
             raise _no_frame_fits(model, dataset)
         return placed
-    if run and _is_own_checkpoint(model, run) and _are_own_cameras(dataset, run):
+    if run and run.is_own_checkpoint(model.path) and _are_own_cameras(dataset, run):
         return _placed(model, DATASET_FRAME, "run")
     if not trials.views(1) and trainer_of_model(model.splats.trainer) not in _MOVERS.values():
         return _placed(model, DATASET_FRAME, "assumed")
@@ -86,10 +86,6 @@ def _find_frame(model: SplatModel, dataset: Dataset, run: Run | None, trials: Tr
     if model.splats.may_be_upside_down:
         frames += [WorldFrame(f"{frame.name}, in SPZ's axes", HALF_TURNS[1] @ _matrix(frame)) for frame in frames]
     return _best_of(frames, model, dataset, trials, "assumed")
-
-
-def _is_own_checkpoint(model: SplatModel, run: Run) -> bool:
-    return bool(model.path and model.path.resolve() in {path.resolve() for path in run.model.checkpoints.values()})
 
 
 def _are_own_cameras(dataset: Dataset, run: Run) -> bool:

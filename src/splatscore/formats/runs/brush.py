@@ -17,7 +17,7 @@ from splatscore.formats.runs.layout import (
 )
 from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.dataset import View
-from splatscore.model.run import Run, RunImages, RunModel, RunSplit, SavedImages
+from splatscore.model.run import LostConfiguration, Run, RunImages, RunModel, RunSplit, SavedImages
 
 
 def _recognises(folder: Path) -> bool:
@@ -50,6 +50,7 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
         trainer="brush",
         iteration=iteration,
         settings=settings,
+        lost_configuration=None if "max-resolution" in options else LostConfiguration("args.txt"),
         dataset=beside,
         camera_file=cameras,
         split=RunSplit(

@@ -25,7 +25,7 @@ from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.arrays import Doubles
 from splatscore.model.dataset import Dataset
 from splatscore.model.finding import Finding
-from splatscore.model.run import RecordedScores, Run, RunImages, RunModel, RunSplit, WorldFrame
+from splatscore.model.run import LostConfiguration, RecordedScores, Run, RunImages, RunModel, RunSplit, WorldFrame
 
 _CONFIGURATIONS = ("cfg.yml", "cfg.json")
 """The 2DGS trainer writes JSON, and so does the main trainer up to version 1.2."""
@@ -72,9 +72,11 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
         is_unknown_fork=not config,
         iteration=iteration,
         settings=settings,
+        # gsplat can only make the images smaller by a factor N for which the dataset has an images_N folder.
+        lost_configuration=None if config else LostConfiguration("cfg.yml", holds_any(dataset or folder, "images_*")),
         dataset=recorded_dataset,
         camera_file=cameras,
-        split=RunSplit(held_out=True, ignores_dataset_lists=is_single_pool(cameras)),
+        split=RunSplit(held_out=bool(config or rendered) or None, ignores_dataset_lists=is_single_pool(cameras)),
         model=RunModel(
             path=checkpoints.get(at),
             checkpoints=checkpoints,

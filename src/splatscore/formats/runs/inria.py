@@ -32,7 +32,7 @@ from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.arrays import Doubles
 from splatscore.model.camera import Camera
 from splatscore.model.finding import Finding
-from splatscore.model.run import RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
+from splatscore.model.run import LostConfiguration, RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
 
 _OPTIONS_FIX = "It should be one line, Namespace(name=value, ...), as train.py wrote it."
 _KNOWN_OPTIONS = {
@@ -47,6 +47,8 @@ _DYNAMIC_FILES = re.compile(r"deform|motion|dynamic|temporal|\bntc", re.IGNORECA
 _NETWORK_SUFFIXES = {".pth", ".pt", ".ckpt", ".safetensors"}
 _HARMLESS_WEIGHTS = re.compile(r"chkpnt|optimi[sz]er|classifier|^app\.", re.IGNORECASE)
 """Files that do not change a test render: training state, a segmentation head, and PGSR's training exposures."""
+_TRAINING_FILES = ("input.ply", "events.out.*")
+"""They tell the trainer's own folder from a model that was published with its cameras."""
 _TEST_EVERY = 8
 
 
@@ -108,6 +110,10 @@ def read_inria_run(
     recorded_dataset = locate_dataset(options.get("source_path"), folder)
     cameras = find_cameras(dataset or recorded_dataset, "sparse/0", BLENDER_CAMERAS)
     listed = _listed_views(folder / "cameras.json") if fork.test_folder == "test" else []
+    exposures = _read_exposures(folder / "exposure.json") if options.get("train_test_exp", not stored) else {}
+    # Exposures are learned only with --train_test_exp.
+    if any((exposure != np.eye(3, 4)).any() for exposure in exposures.values()):
+        options = {"train_test_exp": True, **options}
     split = _split(listed, options, saved.renders if saved else (), was_tested=bool(tests or scored))
     if saved and (stale := _stale_names(saved.renders, split.test_names, listed)):
         saved, recorded = _without(stale, saved, recorded)
@@ -126,6 +132,7 @@ def read_inria_run(
         is_unknown_fork=not stored or not stored.keys() <= _KNOWN_OPTIONS,
         iteration=iteration,
         settings=settings,
+        lost_configuration=None if stored else LostConfiguration("cfg_args", holds_any(folder, *_TRAINING_FILES)),
         dataset=recorded_dataset,
         camera_file=cameras,
         split=replace(split, ignores_dataset_lists=is_single_pool(cameras)),
@@ -133,7 +140,7 @@ def read_inria_run(
             path=checkpoints.get(at),
             checkpoints=checkpoints,
             unsupported=fork.unsupported or _unsupported(folder, options),
-            exposures=_read_exposures(folder / "exposure.json") if by_halves else {},
+            exposures=exposures if by_halves else {},
         ),
         images=RunImages(
             test=saved,
@@ -174,7 +181,7 @@ def _unsupported(folder: Path, options: Mapping[str, Any]) -> str | None:
 
 def _settings(options: Mapping[str, Any]) -> dict[str, object]:
     # Without cfg_args, nothing tells this run from one of the version that has antialiasing.
-    settings: dict[str, object] = {} if options else {"antialiasing": "auto"}
+    settings: dict[str, object] = {} if options.keys() - {"train_test_exp"} else {"antialiasing": "auto"}
     if "white_background" in options:
         settings["background"] = "white" if options["white_background"] else "black"
     if (images := options.get("images")) and images != "images":

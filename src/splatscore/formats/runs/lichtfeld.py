@@ -18,10 +18,18 @@ from splatscore.formats.runs.layout import (
     start_of,
 )
 from splatscore.formats.runs.trainer import Trainer
-from splatscore.formats.tables import read_table
 from splatscore.model.dataset import Dataset
 from splatscore.model.finding import Finding
-from splatscore.model.run import DATASET_FRAME, RecordedScores, Run, RunImages, RunModel, RunSplit, WorldFrame
+from splatscore.model.run import (
+    DATASET_FRAME,
+    LostConfiguration,
+    RecordedScores,
+    Run,
+    RunImages,
+    RunModel,
+    RunSplit,
+    WorldFrame,
+)
 
 _CONFIGURATION = "training_config.json"
 _SEPARATOR = 4
@@ -52,6 +60,7 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
         trainer="lichtfeld",
         iteration=iteration,
         settings=settings,
+        lost_configuration=None if config else LostConfiguration(_CONFIGURATION),
         dataset=recorded_dataset,
         camera_file=find_cameras(dataset or recorded_dataset, "sparse/0", "sparse", BLENDER_CAMERAS, "transforms.json"),
         split=RunSplit(
@@ -81,6 +90,8 @@ def _settings(data: dict[str, Any]) -> dict[str, object]:
 
 def _read_scores(path: Path) -> dict[str, dict[str, float]]:
     """Read the means by iteration. Each run appends to the file, so the last row of an iteration counts."""
+    from splatscore.formats.tables import read_table
+
     if len(read_text(path).strip().splitlines()) < 2:
         return {}
     with reading(path, "LichtFeld's scores"):

@@ -21,7 +21,7 @@ from splatscore.formats.runs.layout import (
 )
 from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.finding import Finding
-from splatscore.model.run import RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
+from splatscore.model.run import LostConfiguration, RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
 
 _CONFIGURATION = "config.gin"
 _RENDERS = "test_preds"
@@ -56,6 +56,7 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
         trainer="multinerf",
         iteration=last,
         settings=settings,
+        lost_configuration=None if options else LostConfiguration(_CONFIGURATION),
         dataset=recorded_dataset,
         camera_file=cameras,
         split=RunSplit(

@@ -34,11 +34,22 @@ from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.arrays import Doubles
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
-from splatscore.model.run import DATASET_FRAME, RecordedScores, Run, RunImages, RunModel, RunSplit, WorldFrame
+from splatscore.model.run import (
+    DATASET_FRAME,
+    LostConfiguration,
+    RecordedScores,
+    Run,
+    RunImages,
+    RunModel,
+    RunSplit,
+    WorldFrame,
+)
 from splatscore.protocol.presets import SLATE_BLUE
 
 _EVAL_IMAGES = "eval_img_*.png"
 _SAVED_TRANSFORM = "dataparser_transforms.json"
+_TRAINING_FILES = ("nerfstudio_models", "events.out.*")
+"""They tell the trainer's own folder from an export that was copied together with its transform."""
 _CAMERA_FILES = {"nerfstudio": "transforms.json", "instantngp": "transforms.json", "blender": BLENDER_CAMERAS}
 """By dataparser. The `colmap` parser records the place of its model instead."""
 _COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1)}
@@ -48,7 +59,8 @@ _FROM_COLMAP = np.diag([1.0, 1, -1, 1]) @ np.eye(4)[[[0, 2, 1, 3], [1, 0, 2, 3]]
 
 
 def _recognises(folder: Path) -> bool:
-    return holds_any(folder, _SAVED_TRANSFORM, _EVAL_IMAGES) or b"object:nerfstudio" in start_of(folder / "config.yml")
+    files = _SAVED_TRANSFORM, _EVAL_IMAGES, f"renders/{_EVAL_IMAGES}", "nerfstudio_models/*.ckpt"
+    return holds_any(folder, *files) or b"object:nerfstudio" in start_of(folder / "config.yml")
 
 
 def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
@@ -85,6 +97,7 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
         is_unknown_fork=not config or model.get(CLASS, _SPLAT_MODEL) not in {_SPLAT_MODEL, _NERF_MODEL},
         iteration=iteration,
         settings=settings if config else {},
+        lost_configuration=None if config else LostConfiguration(file.name, holds_any(folder, *_TRAINING_FILES)),
         dataset=recorded_dataset,
         camera_file=cameras,
         split=split,

@@ -20,7 +20,7 @@ from splatscore.formats.runs.layout import (
 from splatscore.formats.runs.tagged_yaml import read_tagged_yaml
 from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.finding import Finding
-from splatscore.model.run import RecordedScores, Run, RunImages, RunModel, RunSplit
+from splatscore.model.run import LostConfiguration, RecordedScores, Run, RunImages, RunModel, RunSplit
 
 _CONFIGURATION = "parsed.yaml"
 
@@ -53,6 +53,7 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
         trainer="3dgrut",
         iteration=iteration,
         settings=settings,
+        lost_configuration=None if config else LostConfiguration(_CONFIGURATION),
         dataset=recorded_dataset,
         camera_file=cameras,
         split=RunSplit(
