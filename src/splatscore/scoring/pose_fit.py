@@ -10,7 +10,6 @@ import numpy as np
 from splatscore.alignment.optimiser import fit_cameras
 from splatscore.alignment.pyramids import truth_pyramid
 from splatscore.alignment.target import Target, move_camera
-from splatscore.diagnosis.sample import first_names
 from splatscore.metrics.scorer import Scorer
 from splatscore.model.arrays import Floats
 from splatscore.model.camera import Camera
@@ -18,6 +17,7 @@ from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.similarity import rotation_angles
+from splatscore.model.wording import some
 from splatscore.protocol.axes import BLACK
 from splatscore.protocol.pair import Pair, crop, make_pair, mask_in_use
 from splatscore.protocol.resolution import resize
@@ -116,19 +116,19 @@ class PoseFit(Extension):
         if failed := [name for name, move in moves.items() if move.failure]:
             message = (
                 f"The pose fit failed for {len(failed)} of {len(moves)} views, which keep their camera and their raw "
-                f"scores: {first_names(failed)}. For {failed[0]}, {moves[failed[0]].failure}."
+                f"scores: {some(failed)}. For {failed[0]}, {moves[failed[0]].failure}."
             )
             fix = "Check the background and the world frame. For more than a few degrees, pass --transform CAMERAS."
             findings.append(Finding("pose-fit-failed", "warning", message, {"views": failed}, fix=fix))
         if unfinished := [name for name, (_, converged) in by_name.items() if not converged]:
             message = (
                 f"The pose fit did not converge for {len(unfinished)} of {len(moves)} views, so their fitted scores "
-                f"may be too low: {first_names(unfinished)}. Floaters or a very blurry model can cause this."
+                f"may be too low: {some(unfinished)}. Floaters or a very blurry model can cause this."
             )
             findings.append(Finding("pose-fit-not-converged", "warning", message, {"views": unfinished}))
         if far := [name for name, move in moves.items() if move.rotation_degrees > _FAR_DEGREES]:
             message = (
-                f"The fit rotated {len(far)} of {len(moves)} cameras by over {_FAR_DEGREES}°: {first_names(far)}. "
+                f"The fit rotated {len(far)} of {len(moves)} cameras by over {_FAR_DEGREES}°: {some(far)}. "
                 "It may have found a view that hides the model's errors, and not the true camera."
             )
             findings.append(Finding("pose-fit-far", "warning", message, {"views": far}))
