@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter
 import splatscore
 from splatscore import InputError
 from splatscore.formats.arrays import pictures_in_memory
+from splatscore.scene.opening import open_scene
 
 Y, X = np.mgrid[-1:1:48j, -1:1:64j]
 RADIUS = np.hypot(X, Y)
@@ -57,21 +58,59 @@ def test_rgba_is_one_image_with_its_channels_first_too(rgba):
 
 @pytest.mark.parametrize("depth", [DEPTH / 5, DEPTH / 100, (DEPTH - DEPTH.min()) / np.ptp(DEPTH)], ids=range(3))
 def test_a_render_with_depth_below_1_is_refused(depth):
-    with pytest.raises(InputError, match=r"far better without its fourth channel.*depth"):
+    with pytest.raises(InputError, match=r"better without its fourth channel.*depth"):
         psnr(np.dstack([PHOTO + 0.02, depth]), PHOTO)
 
 
-@pytest.mark.parametrize("depth", [DEPTH / 5, DEPTH / 100, DEPTH * (RADIUS < 0.8) / 5], ids=range(3))
-def test_ground_truth_with_depth_below_1_is_refused(depth):
-    with pytest.raises(InputError, match="more like depth than alpha"):
-        psnr(np.dstack([PHOTO + 0.02, depth]), np.dstack([PHOTO, depth]))
+def stretched(values):
+    return (values - values.min()) / np.ptp(values)
+
+
+def in_bytes(image):
+    return np.rint(np.clip(image, 0, 1) * 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, in_bytes])
+@pytest.mark.parametrize(
+    "depth",
+    [DEPTH / 5, DEPTH * (RADIUS < 0.8) / 5, stretched(DEPTH), stretched(np.where(RADIUS < 0.8, DEPTH, 6))],
+    ids=["below-1", "empty-background", "stretched", "far-background"],
+)
+def test_ground_truth_with_depth_below_1_is_refused(depth, convert):
+    truth = convert(np.dstack([PHOTO, depth]))
+    for render in np.dstack([PHOTO + 0.02, depth]), PHOTO + 0.02:
+        with pytest.raises(InputError, match="more like depth than alpha"):
+            psnr(convert(render), truth)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("convert", [np.asarray, in_bytes])
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [("lego-gsplat/lego.ply", {"resolution": 4}), ("re10k-globalsplat/322261824c4a3003/model.ply", {"split": "all"})],
+)
+def test_a_real_models_depth_is_refused_and_its_alpha_is_scored(data, model, options, convert):
+    path = data / "checkpoints" / model
+    scene = open_scene(path, path.parent, "standard", set="antialiasing=off", **options)
+    truth = scene.truth(scene.views[0])
+    frame = scene.frame(scene.views[0], truth, geometry=True)
+
+    def score(fourth):
+        return psnr(*(convert(np.dstack([colour.clip(0, 1), fourth])) for colour in (frame.colour, truth.image / 255)))
+
+    for depth in frame.depth_sum, frame.median_depth, frame.inverse_depth:
+        with pytest.raises(InputError, match="more like depth than alpha"):
+            score(stretched(depth))
+    for alpha in frame.alpha, gaussian_filter(frame.alpha, 3), gaussian_filter(frame.alpha, 12):
+        errors = (frame.colour.clip(0, 1) - truth.image / 255) * alpha[..., None]
+        assert score(alpha) == pytest.approx(-10 * np.log10(np.mean(errors**2)), abs=0.05)
 
 
 @pytest.mark.slow
 def test_tensors_are_checked_in_the_same_way():
     torch = pytest.importorskip("torch")
     rgbd, rgba = (torch.tensor(np.dstack([PHOTO, last])).permute(2, 0, 1) for last in (DEPTH / 5, ALPHAS["disc"]))
-    with pytest.raises(InputError, match="far better without its fourth channel"):
+    with pytest.raises(InputError, match="better without its fourth channel"):
         splatscore.psnr(rgbd[None].requires_grad_(), rgbd[None, :3])
     with pytest.raises(InputError, match="four grey images"):
         splatscore.psnr(*[torch.tensor(np.stack([grey(seed) for seed in range(4)])).half()] * 2)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from splatscore.model.arrays import Floats, Image, as_floats, holds_bytes, to_numpy
+from splatscore.model.arrays import Array, Floats, Image, as_floats, to_numpy
 from splatscore.model.errors import InputError
 from splatscore.model.frame import Frame
 
@@ -63,42 +63,75 @@ def check_alpha_range(colour: Image, source: object) -> None:
 
 
 def check_truth_alpha(stored: Image, view: str) -> None:
-    """Refuse float ground truth whose fourth channel looks like depth."""
-    if stored.shape[2] < 4 or holds_bytes(stored):
-        return
-    fourth = _sampled(stored[..., 3])
-    visible = fourth[fourth > _FAINTEST]
-    if not _varies_smoothly(fourth, visible) or np.median(visible) > 0.95:
-        return
-    # Alpha that is mostly translucent, as of smoke, fades all the way to 0. Depth stops at the nearest surface.
-    if visible.min() > 0.1 or visible.max() < 0.5:
+    """Refuse ground truth in memory whose fourth channel looks like depth."""
+    if stored.shape[2] == 4 and not _looks_like_alpha(_sampled(stored[..., 3])):
         raise InputError(
-            f"The ground truth of view {view}: its fourth channel lies between {visible.min():.2g} and "
-            f"{visible.max():.2g}, and looks more like depth than alpha. {_NOT_ALPHA} "
-            "If it is alpha, put the image on its background first, or give uint8."
+            f"The ground truth of view {view}: its fourth channel looks more like depth than alpha. {_NOT_ALPHA} "
+            "If it is alpha, put the images on their background first, or give them as PNG files."
         )
 
 
+def _looks_like_alpha(plane: Floats) -> bool:
+    """Test whether a plane has the shape of alpha, which gathers at its two ends and passes gradually between them.
+
+    Depth is spread between its ends, at any scale. If its background is at one end, it jumps there at the outline.
+    """
+    plane = np.minimum(plane, 1) / np.clip(plane.max(), _FAINTEST, 1)
+    transparent, opaque = plane <= 0.04, plane >= 0.98
+    translucent = ~(transparent | opaque)
+    is_often_transparent, is_often_opaque = (end.sum() > translucent.sum() / 5 for end in (transparent, opaque))
+    if (is_often_transparent and is_often_opaque) or not _varies_smoothly(plane, plane[translucent], 6):
+        return True
+    # A model that fills the whole view is nearly opaque everywhere.
+    if (is_often_opaque and _fades_into(opaque, plane, translucent)) or (
+        np.quantile(plane, 0.02) > 0.5 and np.mean(plane > 0.9) > 0.4
+    ):
+        return True
+    # Smoke and very soft masks never become opaque. They are mostly faint, and leave part of the image empty.
+    border = np.concatenate([transparent[[0, -1]].ravel(), transparent[:, [0, -1]].ravel()])
+    if (border.mean() > 0.5 or np.mean(plane == 0) > 0.15) and np.median(plane[translucent]) < 0.55:
+        return _fades_into(transparent, plane, translucent)
+    # An even gradient that starts at 0 is drawn by hand. No scene has such a depth.
+    return bool(plane.min() < 0.04 and max(np.ptp(np.diff(plane, axis=axis)) for axis in (0, 1)) < 1.5 / 255)
+
+
+def _fades_into(region: Array, plane: Floats, translucent: Array) -> bool:
+    """Test whether the plane changes about as slowly at the region's outline as among the translucent pixels."""
+    at_outline, inside = [], []
+    for values, in_region, is_translucent in (plane, region, translucent), (plane.T, region.T, translucent.T):
+        steps = abs(np.diff(values))
+        at_outline.append(steps[np.diff(in_region)])
+        inside.append(steps[is_translucent[:, 1:] & is_translucent[:, :-1]])
+    outline_steps, inner_steps = np.concatenate(at_outline), np.concatenate(inside)
+    return bool(len(outline_steps) and len(inner_steps) and outline_steps.mean() < 2 * inner_steps.mean())
+
+
 def check_render_alpha(frame: Frame, truth: Image, background: Sequence[float] | str, view: str) -> None:
-    """Refuse a render that matches the ground truth far better when its fourth channel is ignored."""
+    """Refuse a render that matches the ground truth better when its fourth channel is ignored.
+
+    If that channel looks like alpha, the squared error must fall by half.
+    """
     if frame.alpha is None or frame.colour.shape != truth.shape:
         return
     alpha = _sampled(frame.alpha)
     is_translucent = (alpha > _FAINTEST) & (alpha < 0.9)
-    if is_translucent.sum() <= np.sum(alpha > _FAINTEST) / 10 or not _varies_smoothly(alpha, alpha[is_translucent]):
+    if is_translucent.sum() <= np.sum(alpha > _FAINTEST) / 10 or not _varies_smoothly(alpha, alpha[is_translucent], 3):
         return
     colour, true_colour = (_sampled(image)[is_translucent] for image in (frame.colour, truth))
     opacity = alpha[is_translucent, None]
     # The background may still change to black or white, so alpha gets the one that suits it best.
     backgrounds = np.array([(0, 0, 0), (1, 1, 1), *([] if isinstance(background, str) else [background])])
     error_as_alpha = min(np.square(colour + (1 - opacity) * each - true_colour).mean() for each in backgrounds)
-    if 2 * np.square(colour / opacity - true_colour).mean() + 1e-5 < error_as_alpha:
+    margin = 2 if _looks_like_alpha(alpha) else 1
+    if margin * np.square(colour / opacity - true_colour).mean() + 1e-5 < error_as_alpha:
         raise InputError(
-            f"The render of view {view}: it matches the ground truth far better without its fourth channel, so that "
+            f"The render of view {view}: it matches the ground truth better without its fourth channel, so that "
             f"is not straight alpha. {_NOT_ALPHA} If the colours are premultiplied, add the background to them."
         )
 
 
-def _varies_smoothly(plane: Floats, values: Floats) -> bool:
-    """Return whether some values of a plane differ among themselves far more than neighbouring pixels do."""
-    return len(values) > 1 and plane.shape[1] > 1 and bool(values.std() > 1e-4 + 3 * np.median(abs(np.diff(plane))))
+def _varies_smoothly(plane: Floats, values: Floats, factor: float) -> bool:
+    """Test whether some values of a plane differ among themselves `factor` times more than neighbouring pixels do."""
+    if len(values) < 2 or min(plane.shape) < 2:
+        return False
+    return bool(values.std() > 1e-4 + factor * np.median(abs(np.diff(plane))))
