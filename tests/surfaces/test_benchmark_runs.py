@@ -35,7 +35,7 @@ def test_a_run_gets_dtus_chamfer_distance_in_millimetres(cli, tmp_path):
     for prediction in files.run, tmp_path / "mesh.ply":
         same = score_benchmark_run(prediction, files.truth, protocol="dtu", scene="dtu_scan24", dataset=files.dataset)
         assert same.mean == pytest.approx(result["mean"])
-    assert [file.name for file in benchmark_files(files.truth, "dtu", 24)] == [
+    assert [file.name for file in benchmark_files(files.truth, "dtu", "24")] == [
         "stl024_total.ply",
         "ObsMask24_10.mat",
         "Plane24.mat",

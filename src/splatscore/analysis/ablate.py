@@ -8,11 +8,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from typing_extensions import Unpack
-
 from splatscore.analysis import checks
 from splatscore.analysis.comparability import check_comparable, without_mixed_lpips
-from splatscore.analysis.options import ReadingOptions
+from splatscore.analysis.options import PairedTestOptions
 from splatscore.analysis.selection import at_shared_step, choose_metrics, on_same_scenes, with_matching_view_names
 from splatscore.analysis.sources import ScoreReader
 from splatscore.formats.training_record import read_training_record
@@ -24,7 +22,7 @@ from splatscore.stats.columns import column_key, listed
 from splatscore.stats.contrasts import Contrast
 from splatscore.stats.factorial import Levels, effect_weights, find_effects
 from splatscore.stats.pairing import pair_by_scene
-from splatscore.stats.resampling import DEFAULT_RULE, IntervalRule
+from splatscore.stats.resampling import IntervalRule
 from splatscore.stats.run_scores import ByScene, RunScores
 
 MAX_FACTORS = 8
@@ -43,21 +41,9 @@ _RECORDED_IN = {
 }
 
 
-def ablate(table: Any, *, factors: str | Sequence[str], **options: Unpack[ReadingOptions]) -> Ablation:
-    """Analyse an ablation with the default interval, for other commands."""
-    return analyse_ablation(table, factors, ScoreReader(**options))
-
-
-def analyse_ablation(
-    table: Any,
-    factors: str | Sequence[str],
-    reader: ScoreReader,
-    rule: IntervalRule = DEFAULT_RULE,
-    *,
-    last_step: bool = False,
-) -> Ablation:
+def ablate(table: Any, factors: str | Sequence[str], options: PairedTestOptions) -> Ablation:
     """Find each factor's effect, and how factors interact, from runs with every combination of off and on."""
-    names = listed(factors)
+    rule, reader, names = IntervalRule.of(options), ScoreReader(options), listed(factors)
     keys = [column_key(name) for name in names]
     if not 1 <= len(set(keys)) == len(keys) <= MAX_FACTORS:
         raise InputError(f"Give 1 to {MAX_FACTORS} different factors, as in --factors a,b.")
@@ -85,7 +71,7 @@ def analyse_ablation(
         )
     _require_one_method(list(combinations.values()))
     methods = on_same_scenes({f"({labels[combination]})": runs for combination, runs in combinations.items()})
-    if not last_step:
+    if not options.get("last_step"):
         methods = at_shared_step(methods, findings, required=False)
     methods = with_matching_view_names(methods)
     directions = choose_metrics(methods, reader.metrics, findings)

@@ -17,6 +17,7 @@ from splatscore.protocol.revisions import moved_scores
 from splatscore.protocol.signature import scoring_differences
 from splatscore.results.breakdown import Breakdown, BreakdownRow
 from splatscore.results.result import Result
+from splatscore.stats.run_scores import grouped
 
 _Groups = Mapping[tuple[str, int | None], Sequence[Result]]
 
@@ -29,9 +30,9 @@ def breakdown(*results: PathLike | Result, force: bool = False) -> Breakdown:
     loaded = [*(given for given in results if isinstance(given, Result)), *map(load_result, files)]
     for result in loaded:
         learn_metrics(result.metrics)
-    groups: dict[tuple[str, int | None], list[Result]] = {}
-    for result in sorted(loaded, key=lambda result: (result.name, _training_views(result) or 0)):
-        groups.setdefault((result.name, _training_views(result)), []).append(result)
+    in_order = sorted(loaded, key=lambda result: (result.name, _training_views(result) or 0))
+    groups = grouped(in_order, lambda result: (result.name, _training_views(result)))
+
     findings = older_version_warnings(list(map(scores_of_result, loaded)))
     if reasons := _differences(loaded, groups):
         message = f"These results are not comparable: {'; '.join(reasons)}."

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from splatscore.analysis.paths import dataset_name, may_be_seeds
-from splatscore.metrics.means import scene_of
+from splatscore.metrics.means import by_scene
 from splatscore.model.finding import Finding
-from splatscore.model.wording import some as some
+from splatscore.model.wording import some
 from splatscore.results.analysis import Method
 from splatscore.stats.columns import is_cost, is_training_score
 from splatscore.stats.run_scores import (
@@ -35,7 +35,7 @@ def scenes_in(method: ByScene) -> list[str]:
     """The scenes that a method's mean is over. One feed-forward result holds many."""
     first = runs_of(method)[0]
     if len(method) == 1 and first.holds_many_scenes:
-        return list(dict.fromkeys(scene_of(view.name) for view in first.views))
+        return list(by_scene(first.views))
     return list(method)
 
 

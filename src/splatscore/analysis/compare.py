@@ -6,12 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from typing_extensions import Unpack
-
 from splatscore.analysis import checks
 from splatscore.analysis.comparability import STATE_LPIPS_FORM, check_comparable, mixes_lpips_forms
 from splatscore.analysis.gate import apply_gate
-from splatscore.analysis.options import ReadingOptions
 from splatscore.analysis.paths import distinct_names
 from splatscore.analysis.selection import at_shared_step, choose_metrics, on_same_scenes, with_matching_view_names
 from splatscore.analysis.sources import ScoreReader, is_table, split_name
@@ -22,28 +19,23 @@ from splatscore.model.wording import some
 from splatscore.results.analysis import Comparison, Comparisons
 from splatscore.stats.columns import PerMetric, column_label, is_cost, listed, per_metric
 from splatscore.stats.paired import compare_methods, compare_with_best
-from splatscore.stats.resampling import DEFAULT_RULE, IntervalRule
+from splatscore.stats.resampling import IntervalRule
 from splatscore.stats.run_scores import RunScores, grouped
 
 Sides = Mapping[str, Sequence[RunScores]]
 """Each side's runs by its name, with the baseline first."""
 
 
-def compare(
-    *sides: Any,
-    names: str | Sequence[str] | None = None,
-    baseline: str | None = None,
-    **options: Unpack[ReadingOptions],
-) -> Comparisons:
-    """Read and compare the sides with the default interval and no gate, for other commands."""
-    reader = ScoreReader(**options)
-    return compare_sides(read_sides(reader, sides, names, baseline), reader)
+def compare(sources: Mapping[str, Any], metrics: Sequence[str] | None = None) -> Comparisons:
+    """Compare methods, given by name with the baseline first. Other commands use it, with the default interval."""
+    reader = ScoreReader({"metrics": metrics})
+    return compare_sides({name: reader.read(source) for name, source in sources.items()}, reader, IntervalRule())
 
 
 def compare_sides(
     sides: Sides,
     reader: ScoreReader,
-    rule: IntervalRule = DEFAULT_RULE,
+    rule: IntervalRule,
     *,
     gate: bool = False,
     margin: PerMetric = None,

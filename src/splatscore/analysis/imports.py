@@ -15,9 +15,9 @@ from splatscore.protocol.revisions import former_settings, upgraded_signature
 from splatscore.protocol.surface_revisions import revision_facts
 from splatscore.protocol.values import with_settings
 from splatscore.results.answer import plain
-from splatscore.results.geometry import GEOMETRY_FORMAT
+from splatscore.results.geometry import GeometryResult
 from splatscore.results.poses import TrajectoryResult
-from splatscore.results.profile import PROFILE_FORMAT
+from splatscore.results.profile import Profile
 from splatscore.results.result import Result
 from splatscore.stats.run_scores import RunScores
 
@@ -71,7 +71,7 @@ def scores_of_answer(stored: Any, source: str) -> RunScores:
     """Read the dict of `eval`, `profile`, `geometry` or `poses`."""
     kind = stored.get("format")
     with reading(source, "an answer of splatscore"):
-        if kind == PROFILE_FORMAT:
+        if kind == Profile.format:
             scores = {"fps": stored["fps"], "bytes": stored.get("bytes_on_disk"), "splats": stored.get("splats")}
             machine = stored.get("provenance", {})
             facts = {
@@ -81,7 +81,7 @@ def scores_of_answer(stored: Any, source: str) -> RunScores:
                 "resolution": f"{stored['width']}×{stored['height']}",
                 "model": stored.get("inputs", {}).get("prediction", {}).get("path"),
             }
-        elif kind == GEOMETRY_FORMAT:
+        elif kind == GeometryResult.format:
             scores = dict(stored["mean"])
             for region in stored["regions"]:
                 # A region's first score stands for it, and a part that is wholly missing still has an F-score.
@@ -108,7 +108,7 @@ def scores_of_answer(stored: Any, source: str) -> RunScores:
             method=str(stored["name"]),
             source=source,
             mean=_without_nan({name: float(value) for name, value in scores.items() if value is not None}),
-            preset=stored.get("preset") or stored["protocol"].get("name", "") if kind != PROFILE_FORMAT else "",
+            preset=stored.get("preset") or stored["protocol"].get("name", "") if kind != Profile.format else "",
             facts=known_facts(facts),
         )
 

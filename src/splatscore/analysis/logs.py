@@ -101,12 +101,10 @@ def _of_table(reader: ScoreReader, table: Any) -> list[Log]:
     logs = []
     runs = grouped(
         reader.rows(table, numeric=_NUMERIC),
-        lambda row: repr([row.labels.get(role) for role in ("method", "setting", "scene", "seed")]),
+        lambda row: tuple(row.labels.get(role, "") for role in ("method", "scene", "seed", "setting")),
     )
-    repeats = Counter(
-        tuple(rows[0].labels.get(role, "") for role in ("method", "scene", "seed")) for rows in runs.values()
-    )
-    for rows in runs.values():
+    settings_count = Counter(key[:3] for key in runs)
+    for (method, scene, seed, setting), rows in runs.items():
         if unplaced := [
             row for row in rows if not math.isfinite(row.numbers.get("step", math.nan)) or "view" in row.labels
         ]:
@@ -123,12 +121,10 @@ def _of_table(reader: ScoreReader, table: Any) -> list[Log]:
             for column, (split, metric) in meanings.items()
             if (value := row.numbers.get(column)) is not None
         ]
-        method, scene, seed = (rows[0].labels.get(role, "") for role in ("method", "scene", "seed"))
-        if repeats[method, scene, seed] > 1:
-            method = with_setting(method, rows[0].labels.get("setting", ""))
+        name = with_setting(method, setting) if settings_count[method, scene, seed] > 1 else method
         entries = _joined(reader, rows[0].place, [entries] if entries else [])
         logs.append(
-            Log(method=method, scene=scene, seed=seed, source=rows[0].place, entries=entries, facts=rows[0].labels)
+            Log(method=name, scene=scene, seed=seed, source=rows[0].place, entries=entries, facts=rows[0].labels)
         )
     return logs
 

@@ -20,36 +20,14 @@ ScoresOption: TypeAlias = Annotated[
 WhereOption: TypeAlias = Annotated[
     Where, Option("Keep a table's rows that have this value, or one of the values A,B.", "COLUMN=VALUE", repeat=True)
 ]
-IntervalOption: TypeAlias = Annotated[
-    str,
-    Option(
-        "The kind of interval: calibrated, or one of the bootstraps percentile, block, scenes and nested. The test is "
-        "the same for all.",
-        "KIND",
-        group=_INTERVALS,
-    ),
-]
-ConfidenceOption: TypeAlias = Annotated[
-    float, Option("The confidence of the interval. The test's level is 1 minus this.", "C", group=_INTERVALS)
-]
-ResamplesOption: TypeAlias = Annotated[int, Option("The number of resamples in a bootstrap.", "N", group=_INTERVALS)]
-SeedOption: TypeAlias = Annotated[int, Option("The random seed of a bootstrap.", "N", group=_INTERVALS)]
-BlockOption: TypeAlias = Annotated[
-    int | None,
-    Option("The views in a block of the block bootstrap. Default: the cube root of all.", "N", group=_INTERVALS),
-]
 LastStepOption: TypeAlias = Annotated[
     bool, Option("Use each run's own last step. By default, runs are compared at the last step that they share.")
 ]
 
 
-class SourceOptions(TypedDict, total=False):
-    """How inputs that are not results of splatscore are read or scored."""
+class ScoringOptions(TypedDict, total=False):
+    """How the inputs that have no scores yet are scored."""
 
-    imported_protocol: Annotated[
-        PathLike | Protocol | None,
-        Option("The preset or TOML file of imported scores whose run does not show their protocol.", "P"),
-    ]
     truth: Annotated[
         Any, Option("The ground truth, for runs that name none: a dataset, images or a model.", "PATH", group=_SCORING)
     ]
@@ -63,6 +41,40 @@ class SourceOptions(TypedDict, total=False):
     device: DeviceOption
 
 
+class SourceOptions(ScoringOptions, total=False):
+    imported_protocol: Annotated[
+        PathLike | Protocol | None,
+        Option("The preset or TOML file of imported scores whose run does not show their protocol.", "P"),
+    ]
+
+
 class ReadingOptions(SourceOptions, total=False):
     metrics: ScoresOption
     where: WhereOption
+
+
+class PairedTestOptions(ReadingOptions, total=False):
+    """The options that `compare` and `ablate` share."""
+
+    last_step: LastStepOption
+    interval: Annotated[
+        str,
+        Option(
+            "The kind of interval: calibrated (the default), or one of the bootstraps percentile, block, scenes and "
+            "nested. The test is the same for all.",
+            "KIND",
+            group=_INTERVALS,
+        ),
+    ]
+    confidence: Annotated[
+        float,
+        Option(
+            "The confidence of the interval. The test's level is 1 minus this. Default: 0.95.", "C", group=_INTERVALS
+        ),
+    ]
+    resamples: Annotated[int, Option("The number of resamples in a bootstrap. Default: 10000.", "N", group=_INTERVALS)]
+    seed: Annotated[int, Option("The random seed of a bootstrap. Default: 0.", "N", group=_INTERVALS)]
+    block: Annotated[
+        int | None,
+        Option("The views in a block of the block bootstrap. Default: the cube root of all.", "N", group=_INTERVALS),
+    ]

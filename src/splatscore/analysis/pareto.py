@@ -58,7 +58,7 @@ def pareto(
     **options: Unpack[ReadingOptions],
 ) -> Front:
     """Find the methods that no other beats on every objective, and each method's rate-distortion curves."""
-    reader = ScoreReader(uses_costs=True, repeats_are_settings=bool(baseline), **options)
+    reader = ScoreReader(options, uses_costs=True, repeats_are_settings=bool(baseline))
     findings = reader.findings
     if len(sources) == 1 and isinstance(sources[0], list | tuple) and not is_table(sources[0]) and not names:
         sources = tuple(sources[0])

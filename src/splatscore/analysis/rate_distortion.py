@@ -48,7 +48,7 @@ def group_compressed_files(runs: Sequence[RunScores], findings: list[Finding]) -
     """Join unnamed files that were scored against one original into curves, by folder, format and start of name."""
     files = {run: Path(run.facts["model"]) for run in runs if {"truth_is_model", "model"} <= run.facts.keys()}
     curves: list[tuple[list[str], list[RunScores]]] = []
-    for alike in grouped(files, lambda run: f"{files[run].parent}/*{files[run].suffix}").values():
+    for alike in grouped(files, lambda run: (files[run].parent, files[run].suffix)).values():
         starts = grouped(alike, lambda run: re.sub(r"[_\-.]?[^_\-.]*$", "", files[run].stem))
         for start, own in (starts if 1 < len(starts) < len(alike) else {"": alike}).items():
             file = files[own[0]]

@@ -133,8 +133,8 @@ def _of_nerfbaselines(path: Path, stored: Mapping[str, Any]) -> RunScores:
     )
 
 
-def _run_in(folder: Path) -> Run | None:
-    # The scores can be read without their run, so a damaged configuration only leaves their protocol unknown.
+def readable_run(folder: Path) -> Run | None:
+    """The run in a folder, or None if there is none or it is damaged. Its scores can be read without it."""
     with contextlib.suppress(InputError):
         return find_run(folder) if folder.is_dir() else None
     return None
@@ -142,12 +142,12 @@ def _run_in(folder: Path) -> Run | None:
 
 def dataset_of(folder: Path) -> str:
     """The path of the dataset that a run records, or ""."""
-    return str(run.dataset or "") if (run := _run_in(folder)) else ""
+    return str(run.dataset or "") if (run := readable_run(folder)) else ""
 
 
 def _with_run(scores: RunScores, folder: Path, *, by_trainer: bool) -> RunScores:
     """Add what the run in `folder` records. Its trainer's formulas apply only to a file that the trainer wrote."""
-    if not (run := _run_in(folder)):
+    if not (run := readable_run(folder)):
         return replace(scores, facts={**scores.facts, "run": str(folder)})
     if run.held_out is False:
         raise InputError(

@@ -8,10 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from typing_extensions import Unpack
-
 from splatscore.analysis.imports import scores_of_answer, scores_of_result, scoring_axes
-from splatscore.analysis.options import ReadingOptions
+from splatscore.analysis.options import ScoringOptions
 from splatscore.analysis.paths import distinct_parts, scenes_of
 from splatscore.analysis.rows import Row, is_rows, read_rows
 from splatscore.analysis.score_files import read_score_file
@@ -25,25 +23,28 @@ from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.protocol.splits import natural_key
 from splatscore.results.answer import Answer
-from splatscore.results.result import RESULT_FORMAT, Result
+from splatscore.results.result import Result
 from splatscore.stats.columns import asked_names, check_range, direction_of, is_cost
 from splatscore.stats.run_scores import RunScores
 
 _SCORE_FILES = ("per_view.json", "results.json", "stats/val_step*.json", "results-*.json")
 """Where trainers keep a run's scores, with the most detailed first."""
-_OWN_ANSWER = re.compile(rb'"splatscore-(result|geometry|profile|poses)/')
+SCORED_ANSWERS = {"result", "geometry", "poses", "profile"}
+"""The kinds of saved answer that hold one run's scores."""
 
 
 class ScoreReader:
     """Reads any number of sources, and collects their paths and the findings about them."""
 
     def __init__(
-        self, *, uses_costs: bool = False, repeats_are_settings: bool = False, **options: Unpack[ReadingOptions]
+        self, options: Mapping[str, Any] | None = None, *, uses_costs: bool = False, repeats_are_settings: bool = False
     ) -> None:
-        self.metrics, self.where = options.pop("metrics", None), options.pop("where", None)
-        imported = options.pop("imported_protocol", None)
+        """Of a command's `options`, it reads those that `ReadingOptions` declares."""
+        options = options or {}
+        self.metrics, self.where = options.get("metrics"), options.get("where")
+        imported = options.get("imported_protocol")
         self.imported_protocol = find_protocol(imported) if imported else None
-        self.scoring: dict[str, Any] = dict(options)
+        self.scoring = {name: value for name, value in options.items() if name in ScoringOptions.__annotations__}
         """The options for inputs that are not scored yet."""
         self.uses_costs, self.repeats_are_settings = uses_costs, repeats_are_settings
         self.findings: list[Finding] = []
@@ -228,10 +229,16 @@ def _start_of(file: Path) -> bytes:
         return opened.read(200)
 
 
+def answer_kind(file: Path) -> str | None:
+    """The kind of answer that splatscore saved in a file, such as "result" or "suite". None for any other file."""
+    match = file.suffix.lower() == ".json" and re.search(rb'"format":\s*"splatscore-([\w-]+)/', _start_of(file))
+    return match[1].decode() if match else None
+
+
 def score_file_in(folder: Path) -> Path | None:
     """The file in which a trainer recorded the scores of a run's last step."""
     for pattern in _SCORE_FILES:
-        if files := [file for file in folder.glob(pattern) if not _OWN_ANSWER.search(_start_of(file))]:
+        if files := [file for file in folder.glob(pattern) if answer_kind(file) not in SCORED_ANSWERS]:
             return max(files, key=lambda file: natural_key(file.name))
     return None
 
@@ -239,7 +246,7 @@ def score_file_in(folder: Path) -> Path | None:
 def saved_results_in(folder: Path) -> list[Path]:
     """The results that `eval` saved in a folder, or up to three levels below it."""
     files = (file for depth in range(4) for file in sorted(folder.glob("/".join([*["*"] * depth, "*.json"]))))
-    return [file for file in files if file.is_file() and RESULT_FORMAT.encode() in _start_of(file)]
+    return [file for file in files if file.is_file() and answer_kind(file) == "result"]
 
 
 def _scores_below(folder: Path, depth: int = 3) -> list[Path]:
@@ -252,6 +259,6 @@ def _scores_below(folder: Path, depth: int = 3) -> list[Path]:
             is_one_run = is_run(path) or (path / "per_view.json").is_file()
             below = _scores_below(path, depth - 1) if depth and not is_one_run else []
             found += below or ([path] if is_one_run or score_file_in(path) else [])
-        elif path.suffix.lower() == ".json" and _OWN_ANSWER.search(_start_of(path)):
+        elif answer_kind(path) in SCORED_ANSWERS:
             found.append(path)
     return found

@@ -25,6 +25,7 @@ from splatscore.results.analysis import Gap, HarderSplit, Overlap, PlacedView, S
 from splatscore.scene.resolve import RequestedSettings, resolve_run
 from splatscore.scene.views import select_without_run
 from splatscore.stats.columns import resolve_column
+from splatscore.stats.run_scores import grouped
 from splatscore.stats.viewpoints import gap_trend, harder_test_set
 
 
@@ -119,8 +120,7 @@ def _median(gaps: Sequence[Gap], figure: str) -> float:
 
 def _note_overlaps(overlaps: Sequence[Overlap], all_views: SplitViews) -> list[Finding]:
     findings = []
-    for pair in dict.fromkeys(overlap.splits for overlap in overlaps):
-        own = [overlap for overlap in overlaps if overlap.splits == pair]
+    for pair, own in grouped(overlaps, lambda overlap: overlap.splits).items():
         names = list(dict.fromkeys(overlap.views[1] for overlap in own))
         kinds = " or ".join(dict.fromkeys(overlap.kind for overlap in own))
         message = f"{len(names)} of the {pair[1]} views have the {kinds} of a {pair[0]} view: {some(names)}."

@@ -33,7 +33,7 @@ def rows_by_run(
         for own in grouped(rows, lambda row: row.labels.get("method", "")).values():
             _name_settings(own, repeats_are_settings or any("setting" in row.labels for row in rows))
     keys = [*_IDENTITY, *(factors or ["setting"])]
-    return list(grouped(rows, lambda row: repr([*map(row.labels.get, keys), id(row) if row.result else 0])).values())
+    return list(grouped(rows, lambda row: (*map(row.labels.get, keys), id(row) if row.result else 0)).values())
 
 
 def _of_one_split(rows: Sequence[Row], findings: list[Finding]) -> Sequence[Row]:
@@ -55,7 +55,7 @@ def _of_one_split(rows: Sequence[Row], findings: list[Finding]) -> Sequence[Row]
 
 def _name_settings(rows: Sequence[Row], may_number: bool) -> None:
     """Keep the `setting` labels of one method only if it has several. Number the settings that have no name."""
-    repeats = grouped(rows, lambda row: repr([*map(row.labels.get, (*_IDENTITY, *_WITHIN_RUN))])).values()
+    repeats = grouped(rows, lambda row: tuple(map(row.labels.get, (*_IDENTITY, *_WITHIN_RUN)))).values()
     if all(len(alike) == 1 for alike in repeats):
         for row in rows:
             row.labels.pop("setting", None)
@@ -74,7 +74,7 @@ def scores_of_rows(rows: Sequence[Row], findings: list[Finding]) -> RunScores:
         return _at_one_step(rows)
     if unplaced := [row for row in rows if not math.isfinite(row.numbers.get("step", math.nan))]:
         raise InputError(f"{unplaced[0].place}: this row has no step, but others of its run do. Fill it in.")
-    steps = {int(float(step)): own for step, own in grouped(rows, lambda row: str(row.numbers["step"])).items()}
+    steps = {int(step): own for step, own in grouped(rows, lambda row: row.numbers["step"]).items()}
     # A log also has rows between evaluations, whose cells for the scores are empty.
     scored = [step for step, own in steps.items() if any(_was_scored(row) for row in own)]
     by_step = {step: _at_one_step(steps[step]) for step in sorted(scored or steps)}

@@ -5,17 +5,7 @@ from typing import Annotated, Any
 
 from typing_extensions import Unpack
 
-from splatscore.analysis.options import (
-    BlockOption,
-    ConfidenceOption,
-    IntervalOption,
-    LastStepOption,
-    ResamplesOption,
-    ScoresOption,
-    SeedOption,
-    SourceOptions,
-    WhereOption,
-)
+from splatscore.analysis.options import PairedTestOptions
 from splatscore.api.command import command
 from splatscore.api.options import FormatOption, OutputOption, ReportOption
 from splatscore.api.saving import Outputs
@@ -34,28 +24,16 @@ def ablate(
     ],
     *,
     factors: Annotated[str | Sequence[str], Option("The columns that switch modules off and on.", "LIST")],
-    metrics: ScoresOption = None,
-    where: WhereOption = None,
-    last_step: LastStepOption = False,
-    interval: IntervalOption = "calibrated",
-    confidence: ConfidenceOption = 0.95,
-    resamples: ResamplesOption = 10_000,
-    seed: SeedOption = 0,
-    block: BlockOption = None,
     output: OutputOption = None,
     format: FormatOption = None,
     report: ReportOption = None,
-    **scoring: Unpack[SourceOptions],
+    **options: Unpack[PairedTestOptions],
 ) -> Ablation:
     """Find what each module adds, and whether modules overlap, from every combination of off and on."""
-    from splatscore.analysis.ablate import analyse_ablation
-    from splatscore.analysis.sources import ScoreReader
-    from splatscore.stats.resampling import IntervalRule
+    from splatscore.analysis.ablate import ablate as find_effects
 
     outputs = Outputs(output, format, report)
-    rule = IntervalRule(kind=interval, confidence=confidence, resamples=resamples, seed=seed, block=block)
-    reader = ScoreReader(metrics=metrics, where=where, **scoring)
-    answer = analyse_ablation(table, factors, reader, rule, last_step=last_step)
-    outputs.protect(*answer.inputs, *scoring.values())
+    answer = find_effects(table, factors, options)
+    outputs.protect(*answer.inputs, *options.values())
     outputs.save(answer)
     return answer

@@ -6,17 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typing_extensions import Unpack
 
-from splatscore.analysis.options import (
-    BlockOption,
-    ConfidenceOption,
-    IntervalOption,
-    LastStepOption,
-    ResamplesOption,
-    ScoresOption,
-    SeedOption,
-    SourceOptions,
-    WhereOption,
-)
+from splatscore.analysis.options import PairedTestOptions
 from splatscore.api.command import command
 from splatscore.api.options import FormatOption, OutputOption, ReportOption
 from splatscore.api.saving import Outputs
@@ -40,14 +30,6 @@ def compare(
     ],
     baseline: Annotated[str | None, Option("The name of the baseline. Default: the first side.", "NAME")] = None,
     names: Annotated[str | Sequence[str] | None, Option("A name for each side.", "LIST")] = None,
-    metrics: ScoresOption = None,
-    where: WhereOption = None,
-    last_step: LastStepOption = False,
-    interval: IntervalOption = "calibrated",
-    confidence: ConfidenceOption = 0.95,
-    resamples: ResamplesOption = 10_000,
-    seed: SeedOption = 0,
-    block: BlockOption = None,
     fail_if: Annotated[
         Literal["worse"] | None, Option("Add a gate, which exits with 1 if a candidate is worse.", group="gate")
     ] = None,
@@ -66,24 +48,25 @@ def compare(
     output: OutputOption = None,
     format: FormatOption = None,
     report: ReportOption = None,
-    **scoring: Unpack[SourceOptions],
+    **options: Unpack[PairedTestOptions],
 ) -> Comparisons:
     """Say whether each candidate is really better or worse than the baseline, by pairing their views or scenes."""
     from splatscore.analysis.compare import compare_sides, read_sides
     from splatscore.analysis.sources import ScoreReader
     from splatscore.stats.resampling import IntervalRule
 
-    outputs = Outputs(output, format, report)
-    rule = IntervalRule(kind=interval, confidence=confidence, resamples=resamples, seed=seed, block=block)
+    outputs, rule = Outputs(output, format, report), IntervalRule.of(options)
     if margin is not None and not fail_if:
         raise InputError("A margin belongs to a gate. Add --fail-if worse.")
-    reader = ScoreReader(metrics=metrics, where=where, **scoring)
+    reader = ScoreReader(options)
     runs = read_sides(reader, sides, names, baseline)
-    outputs.protect(*reader.inputs, *scoring.values())
-    answer = compare_sides(runs, reader, rule, gate=bool(fail_if), margin=margin, last_step=last_step)
+    outputs.protect(*reader.inputs, *options.values())
+    answer = compare_sides(
+        runs, reader, rule, gate=bool(fail_if), margin=margin, last_step=options.get("last_step", False)
+    )
     answer = replace(answer, show_details=details)
     # With one result a side, the page can show the views that the comparison names.
     results = [own[0].result for own in runs.values() if len(own) == 1 and own[0].result]
     page = [answer, *(results if len(results) == len(runs) else ())]
-    outputs.save(answer, page=page, weights=scoring.get("weights"), device=scoring.get("device", "auto"))
+    outputs.save(answer, page=page, weights=options.get("weights"), device=options.get("device", "auto"))
     return answer

@@ -48,7 +48,7 @@ def curves(
     from splatscore.analysis.sources import ScoreReader
 
     outputs = Outputs(output, format, report)
-    reader = ScoreReader(metrics=metrics, where=where, **scoring)
+    reader = ScoreReader({"metrics": metrics, "where": where, **scoring})
     answer = measure_curves(runs, reader, split=split, tail=tail, target=target, source=source)
     outputs.protect(*answer.inputs, *scoring.values())
     outputs.save(answer)

@@ -1,6 +1,5 @@
 """`eval`: how good is a prediction?"""
 
-from collections.abc import Iterable
 from typing import Annotated, Any
 
 from typing_extensions import Unpack
@@ -8,6 +7,7 @@ from typing_extensions import Unpack
 from splatscore.api.command import command
 from splatscore.api.options import (
     FormatOption,
+    MetricsOption,
     OutputOption,
     ProtocolOption,
     ReportOption,
@@ -33,14 +33,7 @@ def evaluate(
     ] = None,
     *,
     protocol: ProtocolOption = "standard",
-    metrics: Annotated[
-        str | Iterable[Any] | None,
-        Option(
-            "The metrics, such as psnr, ssim, lpips, mse, mae, ms_ssim and flip. In Python, a `Metric` of your own may "
-            "be among them. Default: psnr,ssim,lpips, or those that the protocol's benchmark reports.",
-            "LIST",
-        ),
-    ] = None,
+    metrics: MetricsOption = None,
     weights: WeightsOption = None,
     output: OutputOption = None,
     format: FormatOption = None,

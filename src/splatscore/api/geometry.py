@@ -42,27 +42,23 @@ def geometry(
     **options: Unpack[GeometryOptions],
 ) -> GeometryResult:
     """Measure a point cloud, a mesh or a model's depth against the true surface."""
-    from splatscore.formats.protection import Protection
     from splatscore.formats.surfaces.shapes import error_cloud_ply, mesh_ply
     from splatscore.surfaces.geometry import measure_geometry
 
-    inputs = [prediction, truth, *options.values()]
-    outputs, protection = Outputs(output, format, report), Protection(inputs)
-    outputs.protect(*inputs)
-    cloud_files = [Path(clouds, f"{score}.ply") for score in ("accuracy", "completeness")] if clouds else []
-    for file in cloud_files:
-        protection.check(file)
+    outputs = Outputs(output, format, report)
+    outputs.protect(prediction, truth, *options.values())
     if save_mesh:
         if not options.get("fuse"):
             raise InputError("--save-mesh saves the mesh that --fuse makes. Pass --fuse too.")
         check_mesh_name(save_mesh)
-        protection.check(save_mesh)
+    cloud_files = [Path(clouds, f"{score}.ply") for score in ("accuracy", "completeness")] if clouds else []
+    outputs.check(*cloud_files, save_mesh)
 
     measured = measure_geometry(prediction, truth, protocol, options, coloured=bool(save_mesh))
     for file, errors in zip(cloud_files, measured.errors, strict=False):
         threshold = measured.result.thresholds[0].threshold
-        protection.write(file, error_cloud_ply(errors.points, errors.distances, threshold))
+        outputs.write({file: error_cloud_ply(errors.points, errors.distances, threshold)})
     if save_mesh:
-        protection.write(save_mesh, mesh_ply(measured.prediction))
+        outputs.write({save_mesh: mesh_ply(measured.prediction)})
     outputs.save(measured.result)
     return measured.result

@@ -7,6 +7,10 @@ from splatscore.formats.files import PathLike
 from splatscore.model.option import Option
 from splatscore.protocol.axes import Protocol
 
+ModelArgument: TypeAlias = Annotated[Any, Option("A checkpoint or a run folder. In Python also `Splats`.")]
+CamerasArgument: TypeAlias = Annotated[
+    Any, Option("The dataset that supplies the cameras. Default: the run's dataset, or else an orbit.")
+]
 ProtocolOption: TypeAlias = Annotated[
     PathLike | Protocol,
     Option("A preset (see `splatscore protocols`), a signature or a TOML file.", "P", flags=("--protocol", "-p")),
@@ -15,7 +19,8 @@ MetricsOption: TypeAlias = Annotated[
     str | Iterable[Any] | None,
     Option(
         "The metrics, such as psnr, ssim, lpips, mse, mae, ms_ssim and flip. In Python, a `Metric` of your own may "
-        "be among them.",
+        "be among them. Default: psnr,ssim,lpips, or those that the protocol's benchmark reports. For audit it is "
+        "psnr,ssim.",
         "LIST",
     ),
 ]

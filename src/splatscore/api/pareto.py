@@ -5,11 +5,7 @@ from typing import Annotated, Any
 
 from typing_extensions import Unpack
 
-from splatscore.analysis.options import (
-    LastStepOption,
-    SourceOptions,
-    WhereOption,
-)
+from splatscore.analysis.options import LastStepOption, SourceOptions, WhereOption
 from splatscore.api.command import command
 from splatscore.api.options import FormatOption, OutputOption, ReportOption
 from splatscore.api.saving import Outputs

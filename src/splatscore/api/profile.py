@@ -1,12 +1,19 @@
 """`profile`: what does a model cost to render?"""
 
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 from typing_extensions import Unpack
 
 from splatscore.api.command import command
-from splatscore.api.options import FormatOption, OutputOption, ProtocolOption, ReportOption
+from splatscore.api.options import (
+    CamerasArgument,
+    FormatOption,
+    ModelArgument,
+    OutputOption,
+    ProtocolOption,
+    ReportOption,
+)
 from splatscore.api.saving import Outputs
 from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError
@@ -24,10 +31,8 @@ class ProfileOptions(ModelOptions, total=False):
 
 @command
 def profile(
-    model: Annotated[Any, Option("A checkpoint or a run folder. In Python also `Splats`.")],
-    dataset: Annotated[
-        Any, Option("The dataset that supplies the cameras. Default: the run's dataset, or else an orbit.")
-    ] = None,
+    model: ModelArgument,
+    dataset: CamerasArgument = None,
     *,
     size: Annotated[
         str | tuple[int, int] | None,
@@ -53,7 +58,6 @@ def profile(
     **options: Unpack[ProfileOptions],
 ) -> Profile:
     """Time a splat model's frames, and count the work that rendering them takes."""
-    from splatscore.formats.protection import Protection
     from splatscore.profiling.profile import ProfileJob
 
     outputs = Outputs(output, format, report)
@@ -61,14 +65,12 @@ def profile(
         raise InputError(f"{heat_map}: a heat map is saved as {' or '.join(_HEAT_MAP_SUFFIXES)}. End its name so.")
     job = ProfileJob(model, dataset, protocol, cast(SceneOptions, options), size=size, views=views, orbit=orbit)
     outputs.protect(*job.inputs)
-    protection = Protection(job.inputs)
-    if heat_map:
-        protection.check(heat_map)
+    outputs.check(heat_map)
     answer, overdraw = job.run(repeats, warm_up)
     if heat_map:
         from splatscore.reporting.overdraw import heat_map_file
 
         title = f"{answer.name}, view {answer.overdraw_view}"
-        protection.write(heat_map, heat_map_file(overdraw, title, Path(heat_map).suffix[1:].lower()))
+        outputs.write({heat_map: heat_map_file(overdraw, title, Path(heat_map).suffix[1:].lower())})
     outputs.save(answer)
     return answer

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typing_extensions import Unpack
 
 from splatscore.api.command import command
-from splatscore.api.options import ProtocolOption
+from splatscore.api.options import CamerasArgument, ModelArgument, ProtocolOption
 from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError
 from splatscore.model.option import Option
@@ -23,10 +23,8 @@ class RenderOptions(ModelOptions, RenderedDepthOptions, total=False):
 
 @command
 def render(
-    model: Annotated[Any, Option("A checkpoint or a run folder. In Python also `Splats`.")],
-    dataset: Annotated[
-        Any, Option("The dataset that supplies the cameras. Default: the run's dataset, or else an orbit.")
-    ] = None,
+    model: ModelArgument,
+    dataset: CamerasArgument = None,
     *,
     output: Annotated[PathLike, Option("The folder to write into.", "DIR", flags=("--output", "-o"))],
     protocol: ProtocolOption = "standard",

@@ -62,7 +62,7 @@ def report(
     Comparable results stand side by side, and are compared with the first of them.
     """
     listed = [each for item in items for each in (item if isinstance(item, list | tuple) else [item])]
-    Outputs(None, report=output).protect(*listed)
+    Outputs(report=output).protect(*listed)
     if figures:
         check_writable(Path(figures, "figure.pdf"))
     return save_page(

@@ -1,11 +1,12 @@
 """The one way in which a command saves its answer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from splatscore.formats.files import PathLike, check_writable
 from splatscore.model.errors import InputError
+from splatscore.reporting.kinds import function_for
 from splatscore.results.answer import Answer
 
 if TYPE_CHECKING:
@@ -25,10 +26,13 @@ _FORMATS = {
 class Outputs:
     """The files that the options `output`, `format` and `report` ask for.
 
-    Make it before the work, so that a name that cannot be written is refused at once.
+    Make it before the work, so that a name that cannot be written is refused at once. A command's further files, such
+    as a mesh or a figure, go through `check` and `write`.
     """
 
-    def __init__(self, output: PathLike | None, format: str | None = None, report: PathLike | None = None) -> None:
+    def __init__(
+        self, output: PathLike | None = None, format: str | None = None, report: PathLike | None = None
+    ) -> None:
         format = None if format == "terminal" else format
         if format and not output:
             raise InputError("A format belongs to a file. Name one with output=.")
@@ -44,13 +48,23 @@ class Outputs:
     def protect(self, *inputs: object) -> None:
         """Name paths that the command reads, and refuse now if an output would replace a protected file."""
         self._inputs += inputs
-        for path, _ in self._files:
-            self._protection().check(path)
+        self.check(*(path for path, _ in self._files))
+
+    def check(self, *paths: PathLike | None) -> None:
+        """Refuse now if one of these files could not be written later."""
+        if wanted := list(filter(None, paths)):
+            protection = self._protection()
+            for path in wanted:
+                protection.check(path)
+
+    def write(self, files: Mapping[Any, bytes | str]) -> None:
+        """Write the content of each file. If one of them is protected, none is written."""
+        self.check(*files)
+        for path, content in files.items():
+            self._protection().write(path, content)
 
     def save(self, answer: Answer, *, page: Iterable[Answer] | None = None, **page_options: Any) -> None:
         """Write the files. An HTML page shows the answers in `page`, if given, and takes the options of `save_page`."""
-        from splatscore.reporting.kinds import function_for
-
         if any(format == "html" for _, format in self._files) and not function_for(type(answer), "chapter"):
             raise InputError("This kind of answer has no HTML page. Save it as .json, .csv, .md or .tex.")
         self.protect()
@@ -62,10 +76,11 @@ class Outputs:
             else:
                 from splatscore.reporting.exports import exported
 
-                self._protection().write(path, exported(answer, format))
+                self.write({path: exported(answer, format)})
                 shown = path if format == "json" and Path(path).is_file() else shown
 
     def _protection(self) -> Any:
+        # It imports every trainer's reader, which a command that writes no file need not wait for.
         from splatscore.formats.protection import Protection
 
         return Protection(self._inputs)
@@ -83,15 +98,12 @@ def save(answer: Answer, output: PathLike, format: str | None = None) -> None:
 
 def save_page(items: Sequence[Answer | PathLike], output: PathLike, **options: Any) -> "Report":
     """Write the HTML page of some answers, and any figures. The options are those of `build_report`."""
-    from splatscore.formats.protection import Protection
     from splatscore.reporting.assembly.report import build_report
 
     answer, files = build_report(items, page=Path(output), **options)
-    protection = Protection(items)
-    for path in files:
-        protection.check(path)
-    for path, content in files.items():
-        protection.write(path, content)
+    outputs = Outputs()
+    outputs.protect(*items)
+    outputs.write(files)
     return answer
 
 

@@ -40,7 +40,6 @@ def split(
 ) -> SplitCheck:
     """Check whether a dataset's test views leak into training or lie too near it, and write a harder split."""
     from splatscore.analysis.split import check_split
-    from splatscore.formats.protection import Protection
 
     outputs = Outputs(output, format, report)
     if (test_views is not None and not harder) or (metric and result is None):
@@ -50,10 +49,7 @@ def split(
     )
     outputs.protect(*answer.inputs, protocol)
     if new := answer.harder:
-        protection, lists = Protection([*answer.inputs, protocol]), {new.test_file: new.test, new.train_file: new.train}
-        for file in lists:
-            protection.check(file)
-        for file, views in lists.items():
-            protection.write(file, "".join(f"{view}\n" for view in views))
+        lists = {new.test_file: new.test, new.train_file: new.train}
+        outputs.write({file: "".join(f"{view}\n" for view in views) for file, views in lists.items()})
     outputs.save(answer)
     return answer

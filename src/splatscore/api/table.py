@@ -39,21 +39,18 @@ def table(
 
     A rerun scores only what has changed. A run that fails raises no error: it is listed in the answer's `failed`.
     """
-    from splatscore.formats.protection import Protection
     from splatscore.suites.table.figure import FIGURE_FILES, draw_figure
     from splatscore.suites.table.run import TableJob
 
     outputs = Outputs(output, format, report)
     job = TableJob(sources, weights, options)
     outputs.protect(*job.inputs)
-    protection, files = Protection(job.inputs), [Path(figures, name) for name in FIGURE_FILES] if figures else []
-    for file in files:
-        protection.check(file)
+    files = [Path(figures, name) for name in FIGURE_FILES] if figures else []
+    outputs.check(*files)
     answer = job.run()
     outputs.save(answer)
     if files:
         contents, findings = draw_figure(answer, options.get("device") or "auto")
-        for file, content in zip(files, contents, strict=True):
-            protection.write(file, content)
+        outputs.write(dict(zip(files, contents, strict=True)))
         answer = replace(answer, figures=files, findings=[*answer.findings, *findings])
     return answer

@@ -13,6 +13,7 @@ from typing import Any
 from splatscore.cli.parsers import COMMANDS, call, command_parser, overview_parser
 from splatscore.compute.ahead import compiling_ahead
 from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.option import parameters_of
 
 _BROKEN_PIPE = 141
 """The status that a shell reports for a program whose reader has gone, as with `| head`."""
@@ -81,8 +82,6 @@ def _run(argv: list[str]) -> int:
     # With no output file, --format is the format of standard output.
     printed = "terminal" if "output" in options else options.pop("format", "terminal")
     if printed != "terminal":
-        from splatscore.model.option import parameters_of
-
         parameters_of(function)["format"].check(printed)
     if options.pop("json", False):
         printed = "json"

@@ -1,8 +1,9 @@
 """The errors that users can act on. The command line prints them and exits with status 2."""
 
+import contextlib
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 
 
@@ -25,6 +26,15 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     nearest = [choice for choice, ratio in similarity.items() if ratio >= max(similarity.values()) - 0.15]
     hint = f"Did you mean {' or '.join(nearest)}? " if nearest else ""
     return InputError(f"Unknown {kind} {name!r}. {hint}Choose from: {', '.join(choices)}.")
+
+
+@contextlib.contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Put the name of an input, or of a key in a file, in front of any `InputError` that is raised within."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{subject}: {error}") from error
 
 
 def import_extra(module: str, *, extra: str, purpose: str) -> ModuleType:

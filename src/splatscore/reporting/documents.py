@@ -36,7 +36,7 @@ def latex(blocks: Iterable[Block]) -> str:
     needs = r"% Needs \usepackage{booktabs}"
     if any(isinstance(block, Table) and block.coloured for block in blocks):
         needs += r" and \usepackage[table]{xcolor}"
-    parts = [_latex_table(block) if isinstance(block, Table) else _latex_text(block) for block in blocks]
+    parts = [_latex_table(block) if isinstance(block, Table) else latex_text(block) for block in blocks]
     return "\n\n".join([needs, *filter(None, parts)]) + "\n"
 
 
@@ -96,7 +96,7 @@ def _latex_encoder() -> Callable[[str], str]:
     return functools.lru_cache(4096)(encoder.unicode_to_latex)
 
 
-def _latex_text(text: str) -> str:
+def latex_text(text: str) -> str:
     escaped = _latex_encoder()(_LATEX_MINUS.sub("−", _SPACE.sub(" ", text).strip()))
     return re.sub("-(?=-)", "-{}", escaped)
 
@@ -108,7 +108,7 @@ def _latex_row(cells: Iterable[str]) -> str:
 
 
 def _latex_cell(table: Table, y: int, x: int) -> str:
-    value, marks = map(_latex_text, _split_marks(table.rows[y][x]))
+    value, marks = map(latex_text, _split_marks(table.rows[y][x]))
     value, _, spread = value.partition(r" $\pm$ ") if table.label and x not in table.text_columns else (value, "", "")
     rank = table.rank_of(y, x)
     if table.coloured and rank:
@@ -123,11 +123,11 @@ def _latex_cell(table: Table, y: int, x: int) -> str:
 def _latex_header(table: Table) -> list[str]:
     headings, rules, first = [], [], 1
     for heading, span in table.groups:
-        headings.append(rf"\multicolumn{{{span}}}{{c}}{{{_latex_text(heading)}}}")
+        headings.append(rf"\multicolumn{{{span}}}{{c}}{{{latex_text(heading)}}}")
         rules += [rf"\cmidrule(lr){{{first}-{first + span - 1}}}"] if heading else []
         first += span
     above = [_latex_row(headings), " ".join(rules)] if headings else []
-    return [*above, _latex_row(map(_latex_text, table.columns))]
+    return [*above, _latex_row(map(latex_text, table.columns))]
 
 
 def _latex_table(table: Table) -> str:
@@ -135,7 +135,7 @@ def _latex_table(table: Table) -> str:
     environment, placement = ("table*", "t") if width > _COLUMN_CHARACTERS else ("table", "ht")
     alignment = "".join("l" if index in table.text_columns else "r" for index in range(len(table.columns)))
     lines = [rf"\begin{{{environment}}}[{placement}]", r"\centering"]
-    lines += [rf"\caption{{{_latex_text(_caption(table))}}}"] if _caption(table) else []
+    lines += [rf"\caption{{{latex_text(_caption(table))}}}"] if _caption(table) else []
     lines += [rf"\label{{{table.label}}}"] if table.label else []
     lines += [r"\smallskip\setlength{\tabcolsep}{4pt}"] if table.label else []
     lines += [
@@ -151,6 +151,6 @@ def _latex_table(table: Table) -> str:
     lines += [r"\bottomrule", r"\end{tabular}%", "}"]
     if table.notes:
         # A line must not end between a footnote's mark and its text.
-        notes = [_latex_text(note).replace(" ", "~", 1) for note in table.notes]
+        notes = [latex_text(note).replace(" ", "~", 1) for note in table.notes]
         lines += [r"\par\smallskip{\footnotesize\raggedright", *notes, r"\par}"]
     return "\n".join([*lines, rf"\end{{{environment}}}"])

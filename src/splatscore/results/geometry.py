@@ -7,8 +7,6 @@ from splatscore.model.decision import Decision
 from splatscore.model.finding import Finding
 from splatscore.results.answer import Answer
 
-GEOMETRY_FORMAT = "splatscore-geometry/1"
-
 
 @dataclass(frozen=True)
 class AtThreshold:
@@ -83,7 +81,7 @@ class GeometryDetails(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class GeometryResult(Answer):
-    format: str = GEOMETRY_FORMAT
+    format: str = "splatscore-geometry/1"
     name: str
     signature: str
     protocol: dict[str, Any]

@@ -6,8 +6,6 @@ from typing import Any
 from splatscore.model.finding import Finding
 from splatscore.results.answer import Answer
 
-PROFILE_FORMAT = "splatscore-profile/1"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Distribution:
@@ -40,7 +38,7 @@ class ViewCost:
 
 @dataclass(frozen=True, kw_only=True)
 class Profile(Answer):
-    format: str = PROFILE_FORMAT
+    format: str = "splatscore-profile/1"
     name: str
     cameras: str
     """Where the cameras came from, in words."""

@@ -1,8 +1,9 @@
 """The kinds of interval: the calibrated one, and four seeded bootstraps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,12 @@ class IntervalRule:
     block: int | None = None
     """Frames in a block. By default, the cube root of their number."""
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "IntervalRule":
+        """Take the rule from a command's options, in which `kind` is called `interval`."""
+        given = {name: options[name] for name in ("confidence", "resamples", "seed", "block") if name in options}
+        return cls(kind=options.get("interval", cls.kind), **given)
+
     def __post_init__(self) -> None:
         if self.kind not in INTERVALS:
             raise unknown_name("interval", self.kind, INTERVALS)
@@ -38,9 +45,6 @@ class IntervalRule:
             raise InputError(f"The seed is {self.seed}. Give a whole number from 0 up.")
         if self.block is not None and (self.block < 1 or self.kind != "block"):
             raise InputError("A block length is 1 or more, and goes with --interval block.")
-
-
-DEFAULT_RULE = IntervalRule()
 
 
 def find_intervals(contrasts: Sequence[Contrast], rule: IntervalRule) -> list[tuple[float, float]]:

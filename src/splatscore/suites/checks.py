@@ -1,10 +1,9 @@
 """Find the mistakes in a suite before any work starts. Each error names the key that is wrong."""
 
-import contextlib
 import os
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import msgspec
 
 from splatscore.formats.files import check_writable
 from splatscore.formats.protocol_file import find_protocol
-from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.errors import InputError, naming, unknown_name
 from splatscore.model.option import parameters_of
 from splatscore.model.suite import Suite
 from splatscore.scoring.extra_options import ExtraOptions
@@ -22,18 +21,10 @@ from splatscore.suites.patterns import matches
 _EXTRA_TYPES: dict[str, Any] = {"regions": list[str] | str, "masks": dict[str, str], "label_names": dict | str}
 
 
-@contextlib.contextmanager
-def at_key(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from error
-
-
 def check_methods(suite: Suite) -> None:
-    with at_key("methods"):
+    with naming("methods"):
         check_names(list(suite.methods), "Add a table [methods.NAME] with a prediction.")
-    with at_key("seeds"):
+    with naming("seeds"):
         check_names([str(seed) for seed in suite.seeds], "List one or more.")
     if suite.baseline is not None and suite.baseline not in suite.methods:
         raise InputError(f"baseline: {unknown_name('method', suite.baseline, suite.methods)}")
@@ -41,7 +32,7 @@ def check_methods(suite: Suite) -> None:
     designed: dict[tuple[bool, ...], str] = {}
     for name, method in suite.methods.items():
         if method.seeds is not None:
-            with at_key(f"methods.{name}.seeds"):
+            with naming(f"methods.{name}.seeds"):
                 check_names([str(seed) for seed in method.seeds], "List one or more.")
         if not method.factors:
             continue
@@ -98,7 +89,7 @@ def check_distinct(cells: Sequence[Cell]) -> None:
 
 def check_files(cells: Sequence[Cell], shared: SharedSettings, *, local: bool) -> None:
     """Refuse a pattern that finds no scene at all. One missing scene fails only its own cells, later."""
-    with at_key("output"):
+    with naming("output"):
         check_writable(shared.output / "suite.json")
     truths: dict[str, dict[Path, None]] = {}
     for cell in cells:

@@ -89,7 +89,7 @@ class CommandInputs:
 
 
 def _is_image(name: str) -> bool:
-    return name.lower().endswith(tuple(IMAGE_SUFFIXES))
+    return name.lower().endswith(IMAGE_SUFFIXES)
 
 
 def _image_lists(files: Iterable[str]) -> dict[str, str]:

@@ -218,7 +218,7 @@ class _Rendering(_Command):
         """Return a stamp for each image in the prediction, leaving out ground truth that lies in it."""
         excluded = [os.path.normpath(path) for path in (self.cell.truth, self.shared.output) if path]
         files = files_below(self.cell.prediction, excluded)
-        return {name: stamp_of(s) for name, s in files.items() if name.lower().endswith(tuple(IMAGE_SUFFIXES))}
+        return {name: stamp_of(s) for name, s in files.items() if name.lower().endswith(IMAGE_SUFFIXES)}
 
     def _move_aside(self, names: Iterable[str]) -> None:
         prediction, model = self.cell.prediction, self.cell.model

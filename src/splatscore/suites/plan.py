@@ -9,14 +9,14 @@ from urllib.parse import quote
 from splatscore.formats.protocol_file import find_protocol
 from splatscore.metrics.registry import metric_spelled, parse_metrics
 from splatscore.model.benchmarks import BENCHMARKS, Benchmark, Size
-from splatscore.model.errors import InputError, unknown_name
+from splatscore.model.errors import InputError, naming, unknown_name
 from splatscore.model.suite import Method, ScenePaths, SceneSet, Suite
 from splatscore.protocol.splits import HOLDOUT_RULE, NAMED_SPLITS
 from splatscore.protocol.values import parse_settings
 from splatscore.scoring.extra_options import ExtraOptions, anchored
 from splatscore.stats.columns import listed
 from splatscore.suites.cell import Cell, SharedSettings, SurfaceTask
-from splatscore.suites.checks import at_key, check_distinct, check_extras, check_methods, check_names
+from splatscore.suites.checks import check_distinct, check_extras, check_methods, check_names
 from splatscore.suites.patterns import fill, fill_maps, fill_path, scenes_matching
 
 MAX_CELLS = 100_000
@@ -24,10 +24,10 @@ MAX_CELLS = 100_000
 
 def plan_shared_settings(suite: Suite, stages: tuple[str, ...], device: str) -> SharedSettings:
     folder = suite.folder.resolve()
-    with at_key("output"):
+    with naming("output"):
         default = folder / f"{_as_folder(suite.name or Suite.name)}-results"
         output = fill_path(suite.output, {}, folder) if suite.output else default
-    with at_key("weights"):
+    with naming("weights"):
         weights = fill_path(suite.weights, {}, folder) if suite.weights else None
     return SharedSettings(
         folder=folder, output=output.resolve(), stages=stages, weights=weights, profile=suite.profile, device=device
@@ -37,7 +37,7 @@ def plan_shared_settings(suite: Suite, stages: tuple[str, ...], device: str) -> 
 def plan_cells(suite: Suite, shared: SharedSettings, quoted_protocol: str | None = None) -> list[Cell]:
     """List the cells scene by scene, so that those with the same ground truth are next to each other."""
     check_methods(suite)
-    with at_key("datasets"):
+    with naming("datasets"):
         check_names(list(suite.datasets), "Add a table [datasets.NAME] with a truth.")
     scenes = {name: _scenes_of(name, suite, shared.folder) for name in suite.datasets}
     seeds = {name: method.seeds or suite.seeds for name, method in suite.methods.items()}
@@ -47,9 +47,9 @@ def plan_cells(suite: Suite, shared: SharedSettings, quoted_protocol: str | None
     for dataset, scene_set in suite.datasets.items():
         benchmark = benchmark_of(scene_set)
         chosen = suite.protocol or (benchmark and benchmark.protocol)
-        with at_key("protocol"):
+        with naming("protocol"):
             protocol = checked_protocol(chosen or quoted_protocol or "standard", shared.folder)
-        with at_key("metrics"):
+        with naming("metrics"):
             metrics = image_metrics(suite.metrics, protocol, has_surface=scene_set.surface is not None)
         own = [
             _cell(
@@ -114,19 +114,19 @@ def surface_task(truth: Path, benchmark: Benchmark | None, fuse: str) -> Surface
 
 def _scenes_of(name: str, suite: Suite, folder: Path) -> list[str]:
     scene_set = suite.datasets[name]
-    with at_key(f"datasets.{name}.benchmark"):
+    with naming(f"datasets.{name}.benchmark"):
         benchmark = benchmark_of(scene_set)
     scenes, truth = scene_set.scenes, scene_set.truth
     if scenes is None and benchmark and benchmark.scenes:
         scenes = list(benchmark.scenes)
     if scenes is None and isinstance(truth, str):
-        with at_key(f"datasets.{name}.truth"):
+        with naming(f"datasets.{name}.truth"):
             if not (scenes := scenes_matching(truth, {"dataset": name, "images": Size().images}, folder)):
                 raise InputError(f"no folder matches {folder / truth}. Check the pattern.")
     if scenes is None:
         tables = [truth] if truth else [method.prediction for method in suite.methods.values()]
         scenes = list({scene: None for table in tables if isinstance(table, dict) for scene in table if scene != "*"})
-    with at_key(f"datasets.{name}.scenes"):
+    with naming(f"datasets.{name}.scenes"):
         check_names(scenes, "List them, name a benchmark, or give a truth with {scene} in it.")
         for scene in scenes:
             if benchmark and benchmark.scenes and not benchmark.scene_named(scene):
@@ -149,23 +149,23 @@ def _cell(suite: Suite, shared: SharedSettings, protocol: str, metrics: tuple[st
     benchmark = benchmark_of(scene_set)
     axes = benchmark_axes(benchmark, names["scene"]) if benchmark else {}
     for key, stated in ("set", suite.set), (f"{dataset_key}.set", scene_set.set), (f"{method_key}.set", method.set):
-        with at_key(key):
+        with naming(key):
             axes |= _axes(stated, names["scene"], shared.folder)
     values = {**names, "images": axes.get("images") or Size().images}
 
     of_scene, paths = {name: values[name] for name in ("dataset", "scene", "images")}, {}
     for key in "truth", "surface", "index", "truth_mask":
         if (pattern := getattr(scene_set, key)) is not None:
-            with at_key(f"{dataset_key}.{key}"):
+            with naming(f"{dataset_key}.{key}"):
                 is_map = key == "truth_mask"
                 paths[key] = (
                     shared.folder / fill_maps(pattern, of_scene) if is_map else _path(pattern, of_scene, shared.folder)
                 )
-    with at_key(f"{dataset_key}.surface"):
+    with naming(f"{dataset_key}.surface"):
         surface = surface_task(paths["surface"], benchmark, method.fuse) if "surface" in paths else None
-    with at_key(f"{method_key}.prediction"):
+    with naming(f"{method_key}.prediction"):
         model = prediction = _path(method.prediction, values, shared.folder)
-    with at_key(f"{method_key}.model"):
+    with naming(f"{method_key}.model"):
         model = _path(method.model, values, shared.folder) if method.model else model
         if (method.train or method.render) and "*" in str(model):
             raise InputError("a command needs a path without *. Give the folder that training writes into.")
@@ -213,7 +213,7 @@ def _extras(suite: Suite, names: Mapping[str, Any], folder: Path) -> ExtraOption
     }
     extras: ExtraOptions = {}
     for key, options in stated.items():
-        with at_key(key):
+        with naming(key):
             check_extras(options)
             extras |= anchored(fill_maps(options, names), folder)
             for region in extras.get("regions") or ():
@@ -230,7 +230,7 @@ def _commands(method: Method, key: str, values: Mapping[str, object]) -> dict[st
     for stage, command in ("train", method.train), ("render", method.render):
         if command is None:
             continue
-        with at_key(f"{key}.{stage}"):
+        with naming(f"{key}.{stage}"):
             if not command or any("\0" in argument for argument in command):
                 raise InputError("this is not a command. List the program and then each argument.")
             commands[stage] = [fill(argument, values) for argument in command]

@@ -12,14 +12,14 @@ import filelock
 from splatscore.devices.choose import choose_device
 from splatscore.formats.files import PathLike, writing
 from splatscore.formats.suite_file import read_suite
-from splatscore.model.errors import unknown_name
+from splatscore.model.errors import naming, unknown_name
 from splatscore.model.finding import Finding
 from splatscore.model.suite import STAGES, Suite
 from splatscore.model.wording import some
 from splatscore.results.suite import SuiteResult
 from splatscore.scoring.provenance import provenance
 from splatscore.stats.columns import listed
-from splatscore.suites.checks import at_key, check_files
+from splatscore.suites.checks import check_files
 from splatscore.suites.patterns import fill_path
 from splatscore.suites.plan import plan_cells, plan_shared_settings
 from splatscore.suites.publishing import PageWriter, publish
@@ -43,10 +43,10 @@ def suite(
     own_device = device if scheduler is None else "cpu"
     made_by = provenance(choose_device(own_device))
     stated = definition if isinstance(definition, Suite) else read_suite(definition)
-    with contextlib.nullcontext() if isinstance(definition, Suite) else at_key(str(definition)):
+    with contextlib.nullcontext() if isinstance(definition, Suite) else naming(str(definition)):
         shared = plan_shared_settings(stated, stages, device)
         shared = replace(shared, output=Path(output).resolve()) if output else shared
-        with at_key("published or quoted"):
+        with naming("published or quoted"):
             files = [stated.quoted] if isinstance(stated.quoted, str) else stated.quoted
             paths = [fill_path(file, {}, shared.folder) for file in files if file]
             quotes = read_quotes(listed(stated.published), paths, findings)

@@ -11,7 +11,8 @@ from splatscore.model.errors import InputError, import_extra
 from splatscore.results.suite import CellOutcome
 from splatscore.suites.cell import Cell, SharedSettings, failed, outcome_of
 from splatscore.suites.commands import run_commands
-from splatscore.suites.scoring import score_cells
+from splatscore.suites.contents import Contents
+from splatscore.suites.progress import CellProgress
 
 CELLS_AT_ONCE = 6
 """Cells that share one decoded ground truth each hold a render and its LPIPS features for every thread."""
@@ -24,6 +25,18 @@ def run_cells(cells: Sequence[Cell], shared: SharedSettings, scheduler: Any) -> 
     finished = _here(cells, shared) if scheduler is None else _on_cluster(cells, shared, scheduler)
     outcomes = dict(finished)
     return [outcomes[index] for index in range(len(cells))]
+
+
+def score_cells(cells: Sequence[Cell], outcomes: Sequence[CellOutcome], shared: SharedSettings) -> list[CellOutcome]:
+    """Run the remaining steps of some cells of one scene. `outcomes` are those of their commands."""
+    contents = Contents(shared.output, cells[0].neighbours)
+    progress = [CellProgress(cell, outcome, shared, contents) for cell, outcome in zip(cells, outcomes, strict=True)]
+    if due := [each for each in progress if each.due]:
+        # A rerun with nothing to do loads no renderer and no metric.
+        from splatscore.suites.steps import run_due_steps
+
+        run_due_steps(due)
+    return [each.outcome for each in progress]
 
 
 def _batches(cells: Sequence[Cell]) -> Iterator[list[int]]:

@@ -123,13 +123,13 @@ def _analyses(
     if len(whole) < 2:
         return analyses
     if answer.baseline in whole:
-        analyses["comparison"] = partial(compare, *whole.values(), names=list(whole))
+        analyses["comparison"] = partial(compare, whole)
     designed = {name: method.factors for name, method in suite.methods.items() if method.factors}
     if designed:
         factors = list(next(iter(designed.values())))
         levels = {name: tuple("on" if on[factor] else "off" for factor in factors) for name, on in designed.items()}
         design = {levels[name]: runs for name, runs in whole.items() if name in levels}
-        analyses["ablation"] = partial(ablate, design, factors=factors)
+        analyses["ablation"] = partial(ablate, design, factors, {})
     known = {cost: sum(not math.isnan(mean_over_scenes(runs, cost)) for runs in whole.values()) for cost in TABLE_COSTS}
     costs = [cost for cost, count in known.items() if count > len(whole) / 2]
     scores = [score for score in table.metrics if "/" not in score]

@@ -24,7 +24,7 @@ from splatscore.formats.surfaces.tanks import read_camera_centres, read_crop, re
 from splatscore.metrics.surface import dtu, tanks
 from splatscore.model.arrays import Array, Doubles
 from splatscore.model.decision import Decision, DecisionSource
-from splatscore.model.errors import InputError
+from splatscore.model.errors import InputError, naming
 from splatscore.model.finding import Finding
 from splatscore.model.similarity import scale_of
 from splatscore.model.surface import Surface
@@ -32,7 +32,7 @@ from splatscore.protocol.signature import hash_array, hash_named
 from splatscore.protocol.surfaces import DTU, TANKS, TANKS_THRESHOLDS, SurfaceProtocol
 from splatscore.surfaces.checks import check_units
 from splatscore.surfaces.options import GeometryOptions
-from splatscore.surfaces.sources import Record, Source, as_points, is_path, naming, open_surface
+from splatscore.surfaces.sources import Record, Source, as_points, is_path, open_surface
 
 _MAX_IMAGES = 1600
 """A longer Tanks and Temples trajectory is of the whole video."""

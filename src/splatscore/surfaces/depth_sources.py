@@ -19,6 +19,7 @@ from splatscore.model.decision import Decision
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.frame import Frame
+from splatscore.model.option import flag
 from splatscore.model.similarity import scale_of
 from splatscore.protocol.meshing import MeshRecipe
 from splatscore.protocol.truth import Truth
@@ -114,9 +115,8 @@ def _is_saved_depth(given: Any) -> bool:
 
 
 def _open_scene(given: Any, dataset: Any, split: str, options: FusionOptions, **more: Any) -> Scene:
-    passed: dict[str, Any] = {name: options.get(name) for name in ("set", "resolution", "iteration", "device")}
-    passed["allow_missing"] = options.get("allow_missing")
-    passed = {name: value for name, value in passed.items() if value is not None}
+    names = "set", "resolution", "iteration", "device", "allow_missing"
+    passed: dict[str, Any] = {name: value for name in names if (value := options.get(name)) is not None}
     try:
         return open_scene(given, dataset, split=split, transform=options.get("world_frame"), **passed, **more)
     except InputError as error:
@@ -138,7 +138,7 @@ def _decisions(scene: Scene, options: FusionOptions) -> dict[str, Decision]:
 def _refuse_model_options(options: FusionOptions) -> None:
     for name in "depth", "opacity_threshold":
         if options.get(name) is not None:
-            raise InputError(f"--{name.replace('_', '-')} is for the depth of a splat model. Leave it out.")
+            raise InputError(f"{flag(name)} is for the depth of a splat model. Leave it out.")
 
 
 def _model_depth(scene: Scene, model: SplatModel, recipe: MeshRecipe, coloured: bool) -> ReadDepth:

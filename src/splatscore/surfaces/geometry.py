@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from typing_extensions import Unpack
 
 from splatscore.devices.base import Device
 from splatscore.formats.runs.frames import as_transform, read_transform
@@ -28,13 +27,7 @@ from splatscore.scoring.provenance import provenance
 from splatscore.surfaces.benchmarks import Benchmark, Clouds, open_benchmark
 from splatscore.surfaces.checks import surface_findings
 from splatscore.surfaces.error_views import render_error_views
-from splatscore.surfaces.options import (
-    DepthOptions,
-    GeometryOptions,
-    RecipeOptions,
-    SavedDepthOptions,
-    given_among,
-)
+from splatscore.surfaces.options import DepthOptions, GeometryOptions, RecipeOptions, SavedDepthOptions, given_among
 from splatscore.surfaces.regions import Regions, parse_regions, score_regions
 from splatscore.surfaces.sources import Record, Source, is_path, open_surface, without_invalid_points
 
@@ -50,12 +43,6 @@ class Measurement:
     """Of the predicted points, and of the true points."""
     prediction: Surface
     """As it was read or fused, in its own frame."""
-
-
-def geometry(
-    prediction: Any, truth: Any, *, protocol: str = "standard", **options: Unpack[GeometryOptions]
-) -> GeometryResult:
-    return measure_geometry(prediction, truth, protocol, options).result
 
 
 def measure_geometry(
@@ -175,11 +162,7 @@ def _refine_alignment(
 
 
 def _result(
-    source: Source,
-    errors: tuple[Errors, Errors],
-    regions: Regions,
-    benchmark: Benchmark,
-    record: Record,
+    source: Source, errors: tuple[Errors, Errors], regions: Regions, benchmark: Benchmark, record: Record
 ) -> GeometryResult:
     rules = benchmark.protocol
     forward, backward = errors

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypedDict
 
 from splatscore.formats.files import PathLike
-from splatscore.model.option import Option
+from splatscore.model.option import Option, flag
 from splatscore.protocol.meshing import DepthForm, MaskRule
 from splatscore.scene.options import DeviceOption, IterationOption, NameOption, ResolutionOption, SetOption
 
@@ -190,4 +190,4 @@ def given_among(options: Mapping[str, Any], *groups: type) -> list[str]:
     """Return the flags of the options that were given, among those of some groups."""
     names = (name for group in groups for name in group.__annotations__)
     given = (name for name in names if options.get(name) is not None and options[name] is not False)
-    return ["--" + name.replace("_", "-") for name in given if name != "device"]
+    return [flag(name) for name in given if name != "device"]

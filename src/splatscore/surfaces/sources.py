@@ -1,8 +1,6 @@
 """Open an input as a surface, and turn a surface into points."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,7 @@ from splatscore.metrics.surface import dtu
 from splatscore.metrics.surface.sampling import sample_by_area, sample_on_grid, vertices_and_centroids
 from splatscore.model.arrays import Doubles
 from splatscore.model.decision import Decision
-from splatscore.model.errors import InputError
+from splatscore.model.errors import InputError, naming
 from splatscore.model.finding import Finding
 from splatscore.model.surface import Surface
 from splatscore.protocol.surfaces import SurfaceProtocol
@@ -49,15 +47,6 @@ class Record:
 
 def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
-
-
-@contextmanager
-def naming(label: object) -> Iterator[None]:
-    """Put an input's name in front of any error that is raised within."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{label}: {error}") from error
 
 
 def open_surface(value: Any, role: str, record: Record, labels: Any = None) -> Source:

@@ -10,6 +10,7 @@ from splatscore.reporting.page.parts import Chapter, Charts, Section, Tile, by_m
 from splatscore.reporting.table_text import score_cells
 from splatscore.reporting.wording import heading, higher_is_better, label, number, unit_of
 from splatscore.results.audit import Audit, AxisEffect, CrossAudit, GapAudit, MatchAudit
+from splatscore.stats.run_scores import grouped
 
 _MATCHES_SHOWN = 8
 
@@ -80,11 +81,8 @@ def _gap_blocks(audit: GapAudit) -> list[Block]:
             f"{audit.orders_sampled} orders (seed {audit.seed}), ± one standard error."
         )
     if audit.not_applicable:
-        reasons = dict.fromkeys(each.reason for each in audit.not_applicable)
-        listed = (
-            f"{', '.join(each.axis for each in audit.not_applicable if each.reason == reason)} ({reason})"
-            for reason in reasons
-        )
+        by_reason = grouped(audit.not_applicable, lambda each: each.reason)
+        listed = (f"{', '.join(each.axis for each in alike)} ({reason})" for reason, alike in by_reason.items())
         blocks.append(f"These axes differ but have no effect here: {'; '.join(listed)}.")
     if claim := audit.claimed:
         gap, explained, remaining = (_signed(claim.metric, x) for x in (claim.gap, claim.explained, claim.remaining))
@@ -124,7 +122,10 @@ def _setting(item: tuple[str, str]) -> str:
 
 def _match_blocks(audit: MatchAudit) -> list[Block]:
     listed = audit.matches[:_MATCHES_SHOWN] or audit.nearest
-    rows = [[match.protocol, *(f"{match.mean[metric]:.5f}" for metric in audit.targets)] for match in listed]
+    rows = [
+        [match.protocol, *(format_score(metric, match.mean[metric], digits=5) for metric in audit.targets)]
+        for match in listed
+    ]
     table = Table(["Protocol", *map(label_of, audit.targets)], rows)
     next_step = [audit.next_step] if audit.next_step else []
     if not audit.matches:

@@ -133,7 +133,7 @@ def _mean_curves(curves: list[Curve], scene_count: int) -> list[Curve]:
     There are no such curves unless each method has every scene, and logs the same steps in all of its runs.
     """
     means = []
-    for own in grouped(curves, lambda curve: f"{curve.method} ({curve.split})").values():
+    for own in grouped(curves, lambda curve: (curve.method, curve.split)).values():
         scenes = grouped(own, lambda curve: curve.scene).values()
         if len(scenes) < scene_count or any(curve.steps != own[0].steps for curve in own):
             return []

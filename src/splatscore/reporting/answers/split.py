@@ -1,7 +1,6 @@
 """A check of a dataset's split: its tables, and where the cameras of each split stand."""
 
 import math
-from collections import Counter
 from pathlib import PurePath
 
 import numpy as np
@@ -15,16 +14,16 @@ from splatscore.reporting.table_text import blank_if_missing
 from splatscore.reporting.wording import heading, number
 from splatscore.results.analysis import SplitCheck
 from splatscore.stats.columns import column_label
+from splatscore.stats.run_scores import grouped
 
 _SHOWN = 5
 
 
 def split_blocks(answer: SplitCheck) -> list[Block]:
     blocks: list[Block] = ["Views: " + ", ".join(f"{count} {name}" for name, count in answer.counts.items()) + "."]
-    counts = Counter((overlap.splits, overlap.kind) for overlap in answer.overlaps)
-    examples = {(overlap.splits, overlap.kind): overlap.views for overlap in reversed(answer.overlaps)}
     overlaps = [
-        [" and ".join(key[0]), key[1], str(count), " and ".join(examples[key])] for key, count in counts.items()
+        [" and ".join(splits), kind, str(len(alike)), " and ".join(alike[0].views)]
+        for (splits, kind), alike in grouped(answer.overlaps, lambda overlap: (overlap.splits, overlap.kind)).items()
     ]
     blocks.append(
         Table(["Splits", "Same", "Views", "Such as"], overlaps, title="Overlap", text_columns=(0, 1, 3))

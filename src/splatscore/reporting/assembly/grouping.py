@@ -173,7 +173,7 @@ def _compare(group: Group) -> None:
     regional = [score for score in group.results[0].mean if score == f"{region_of(score)}/{leading[0]}"]
     shared = [score for score in [*leading, *regional] if all(score in result.mean for result in group.results)]
     try:
-        group.comparison = compare(*group.results, metrics=shared)
+        group.comparison = compare({result.name: result for result in group.results}, shared)
     except InputError as error:
         group.findings.append(
             Finding("not-compared", "warning", f"These results were not tested against each other. {error}")

@@ -13,6 +13,7 @@ from splatscore.reporting.page.images import ViewImages, encode_view
 from splatscore.reporting.page.parts import Part, Viewer
 from splatscore.reporting.paper.zoom_boxes import BOX_RULE, choose_boxes
 from splatscore.results.report import Box, MissingImage, PaperFigure
+from splatscore.stats.run_scores import grouped
 
 
 @dataclass(kw_only=True)
@@ -53,9 +54,7 @@ class ReportImages:
 
     def _explain_missing(self, loader: ViewLoader) -> list[str]:
         """Return notes for the page, which hold no paths, and add findings, which do."""
-        by_cause: dict[tuple[str, str], list[MissingImage]] = {}
-        for image in loader.missing:
-            by_cause.setdefault((image.result, image.reason), []).append(image)
+        by_cause = grouped(loader.missing, lambda image: (image.result, image.reason))
         notes = []
         for (result, reason), images in by_cause.items():
             names = [image.view for image in images]

@@ -7,10 +7,11 @@ from typing import Any
 from splatscore.model.finding import Finding
 from splatscore.model.wording import joined
 from splatscore.reporting.blocks import Block, Table
-from splatscore.reporting.documents import latex
+from splatscore.reporting.documents import latex_text
 from splatscore.reporting.page.charts import Chart
 from splatscore.reporting.wording import label
 from splatscore.results.answer import Answer
+from splatscore.stats.run_scores import grouped
 
 _MOST_WARNINGS_SHOWN = 5
 
@@ -71,7 +72,7 @@ class Passage:
     @property
     def latex(self) -> str:
         """The text as LaTeX. A signature has no spaces, so a line may also break after each of its bars."""
-        pieces = (latex([piece]).splitlines()[-1] if piece.strip() else "" for piece in self.text.split("|"))
+        pieces = map(latex_text, self.text.split("|"))
         return r"\begin{sloppypar}" + r"\textbar\allowbreak{}".join(pieces) + r"\end{sloppypar}"
 
 
@@ -137,9 +138,7 @@ class Chapter:
         One warning of each kind is shown. Notes are shown only while there are fewer than two findings and caveats.
         """
         ranked = sorted(self.findings, key=lambda item: item[1].severity != "warning")
-        by_code: dict[str, list[tuple[str, Finding]]] = {}
-        for item in ranked:
-            by_code.setdefault(item[1].code, []).append(item)
+        by_code = grouped(ranked, lambda item: item[1].code)
         warnings = sum(first.severity == "warning" for (_, first), *_ in by_code.values())
         count = min(max(warnings, 0 if self.folded else 2 - len(self.caveats)), _MOST_WARNINGS_SHOWN)
         shown = []

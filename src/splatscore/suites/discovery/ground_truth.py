@@ -23,7 +23,7 @@ class GroundTruth:
         """Each of `given` is a pattern with {scene}, one scene's dataset, or a folder that holds the scenes."""
         self._given = [pair for each in given for pair in _scenes_given(os.fspath(each))]
         beside = {path: None for path in in_tree if GROUND_TRUTH.fullmatch(path.name) and _holds_images(path)}
-        self._by_parent = grouped(beside, lambda path: str(path.parent))
+        self._by_parent = grouped(beside, lambda path: path.parent)
         self._in_tree = [pair for path in in_tree if path not in beside for pair in _scenes_in(path)]
         self.is_given = bool(given)
         self.only_scene = self._given[0][0] if len(self._given) == 1 else None
@@ -63,7 +63,7 @@ class GroundTruth:
 
     def _truth_beside(self, found: Found) -> Path | None:
         """Return the nearest folder such as `gt` that lies beside the renders, or beside a folder above them."""
-        beside = [path for parent in found.path.parents for path in self._by_parent.get(str(parent), ())]
+        beside = [path for parent in found.path.parents for path in self._by_parent.get(parent, ())]
         # Mip-Splatting pairs test_preds_2 with gt_2.
         ending = found.path.name.rpartition("_")[2]
         return max(beside, key=lambda path: (len(path.parts), path.name.endswith(ending)), default=None)
@@ -142,7 +142,7 @@ def _nearest(scenes: Sequence[tuple[str, Path]], found: Found, dataset: str, sce
 
 
 def _images_in(folder: Path) -> Iterator[Path]:
-    return (Path(entry.path) for entry in os.scandir(folder) if entry.name.lower().endswith(tuple(IMAGE_SUFFIXES)))
+    return (Path(entry.path) for entry in os.scandir(folder) if entry.name.lower().endswith(IMAGE_SUFFIXES))
 
 
 def _holds_chunks(folder: Path) -> bool:

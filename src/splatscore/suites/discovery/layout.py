@@ -126,7 +126,7 @@ def _find_datasets(runs: Sequence[NamedRun]) -> None:
             found += [(level, text) for text in longest_first if len(text) > 2 and dataset_named(text)]
         if found and "dataset" not in run.names:
             run.take("dataset", *found[0])
-    for alike in grouped(runs, lambda run: f"{len(run.parts)} {run.scene_level}").values():
+    for alike in grouped(runs, lambda run: (len(run.parts), run.scene_level)).values():
         for level in range(1, alike[0].scene_level or 0):
             if _holds_datasets(alike, level):
                 for run in alike:

@@ -5,11 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from splatscore.suites.discovery.search import Found
-from splatscore.suites.discovery.words import (
-    SEED,
-    SEPARATORS,
-    TIMESTAMP,
-)
+from splatscore.suites.discovery.words import SEED, SEPARATORS, TIMESTAMP
 
 _KIND_OF_FILE = re.compile(r"[_\-.](?:geometry|poses|profile|results?|scores|metrics|eval)$")
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from splatscore.analysis.sources import ScoreReader, split_name
+from splatscore.analysis.score_files import readable_run
+from splatscore.analysis.sources import SCORED_ANSWERS, ScoreReader, answer_kind, split_name
 from splatscore.formats.images import IMAGE_SUFFIXES
-from splatscore.formats.runs.detect import find_run, is_run
+from splatscore.formats.runs.detect import is_run
 from splatscore.formats.splats.detect import is_checkpoint
 from splatscore.formats.tables import TABLE_SUFFIXES
 from splatscore.model.benchmarks import scene_key
@@ -37,8 +38,6 @@ MAX_FOLDERS = 100_000
 _SKIPPED = re.compile(
     r"\..*|__\w+|.*\.(?:previous-\d+|bak|old)|wandb|tensorboard|venv|node_modules|figures?|figs|plots?|videos?"
 )
-_SAVED_ANSWER = re.compile(rb'"format": ?"splatscore-([\w-]+)/')
-_SCORED_ANSWERS = {"result", "geometry", "poses", "profile"}
 _PLACEHOLDER = re.compile(r"\{(\w*)\}")
 
 
@@ -153,14 +152,15 @@ class Search:
         if (real := folder.resolve()) in (*above, self._cache) or not os.access(folder, os.R_OK | os.X_OK):
             return []
         folders, files = _folders_and_files(folder)
-        has_images = any(name.lower().endswith(tuple(IMAGE_SUFFIXES)) for name in files)
-        others = [folder / name for name in files if not name.lower().endswith(tuple(IMAGE_SUFFIXES))]
+        others = [folder / name for name in files if not name.lower().endswith(IMAGE_SUFFIXES)]
+        has_images = len(others) < len(files)
         if "suite.json" in files and "cells" in folders:
             # A suite's output repeats the runs beside it, so it counts only if the user gave it.
             return [] if above else list(self._read(folder / "suite.json", parts))
         if (others or folders) and is_run(folder):
             saved = (each for file in others if _answer_kind(file) for each in self._read_if_scores(file, parts))
-            return [Found(path=folder, kind="run", parts=parts, run=_run_at(folder)), *saved]
+            # A damaged run still gets its cell, which then fails with the reason.
+            return [Found(path=folder, kind="run", parts=parts, run=readable_run(folder)), *saved]
         if is_checkpoint(folder):
             return [Found(path=folder, kind="checkpoint", parts=parts)]
         if self.feed_forward and folders and (folder / folders[0] / "color").is_dir():
@@ -199,7 +199,7 @@ class Search:
 
     def _read_if_scores(self, file: Path, parts: tuple[str, ...]) -> list[Found]:
         if kind := _answer_kind(file):
-            return list(self._read(file, parts)) if kind in _SCORED_ANSWERS else []
+            return list(self._read(file, parts)) if kind in SCORED_ANSWERS else []
         with contextlib.suppress(InputError):
             found = list(self._read(file, parts))
             # The column `quoted` marks a CSV file that `table` itself wrote.
@@ -243,19 +243,9 @@ def _folders_and_files(folder: Path) -> tuple[list[str], list[str]]:
     return folders, files
 
 
-def _run_at(folder: Path) -> Run | None:
-    """Read a run. A damaged one gives None and still gets its cell, which then fails with the reason."""
-    with contextlib.suppress(InputError):
-        return find_run(folder)
-    return None
-
-
 def _answer_kind(file: Path) -> str | None:
-    if file.suffix.lower() != ".json" or not os.access(file, os.R_OK):
-        return None
-    with file.open("rb") as opened:
-        match = _SAVED_ANSWER.search(opened.read(200))
-    return match[1].decode() if match else None
+    """A file that cannot be read is passed over, since the user did not name it."""
+    return answer_kind(file) if os.access(file, os.R_OK) else None
 
 
 def _other_images(found: list[Found], folder: Path, *, has_images: bool) -> list[Found]:

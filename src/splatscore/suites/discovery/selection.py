@@ -57,7 +57,7 @@ def one_source_each(runs: Sequence[NamedRun], can_be_scored: set[NamedRun], find
     with_seeds = {cell(run) for run in runs if run["seed"]}
     runs = [run for run in runs if run["seed"] or run.found.kind != "imported" or cell(run) not in with_seeds]
     kept, older, unfinished = [], [], []
-    for alike in grouped(runs, lambda run: repr([*cell(run), run["seed"]])).values():
+    for alike in grouped(runs, lambda run: (*cell(run), run["seed"])).values():
         best = min(map(preference, alike))
         *others, last = sorted((run for run in alike if preference(run) == best), key=_version_order)
         unfinished += [

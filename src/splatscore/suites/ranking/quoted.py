@@ -4,7 +4,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +120,7 @@ def _read_file(file: Path, findings: list[Finding]) -> list[Quote]:
     findings += [finding for finding in reader.findings if finding.severity == "warning"]
     if any("method" not in names for names, _ in rows):
         raise InputError(f"{file}: a quoted row needs a name. Add a column `method`.")
-    groups = grouped(rows, lambda row: repr((row[0]["method"], row[0].get("dataset"))))
+    groups = grouped(rows, lambda row: (row[0]["method"], row[0].get("dataset")))
     return [_quote_of_rows(file, group) for group in groups.values()]
 
 
@@ -141,20 +141,16 @@ def _quote_of_rows(file: Path, rows: Sequence[tuple[Mapping[str, str], RunScores
         if all(scores.mean.keys() == seeds[0][1].mean.keys() for _, scores in seeds)
     }
     resolution = re.fullmatch(r"(?:images_|1/|-r ?)?(\d\d?)x?", facts.get("resolution", ""))
-    quote = Quote(
+    scene_count = int(float(count)) if re.fullmatch(r"\d+(\.0)?", count) else len(listed) or None
+    return Quote(
         method=names["method"],
         dataset=names.get("dataset") or (file.stem if dataset_named(file.stem) else ""),
         source=next((facts[column] for column in _SOURCE_COLUMNS if column in facts), file.name),
         by_scene={} if is_mean else by_scene,
         mean=by_scene.get(scene, {}) if is_mean else {},
         scenes=listed if is_mean else list(by_scene),
-        scene_count=int(float(count))
-        if re.fullmatch(r"\d+(\.0)?", count)
-        else len(listed)
-        if is_mean and listed
-        else None,
+        scene_count=scene_count if is_mean else len(by_scene),
         downscale=float(resolution[1]) if resolution else None,
         protocol=first.preset or None,
         axes=first.protocol,
     )
-    return quote if is_mean else replace(quote, scene_count=len(by_scene))

@@ -15,7 +15,7 @@ from splatscore.model.wording import joined, some
 from splatscore.results.table import TableDataset, TableRow
 from splatscore.stats.columns import direction_of, is_cost
 from splatscore.stats.intervals import half_width, of_independent
-from splatscore.stats.run_scores import ByScene, RunScores, average, grouped
+from splatscore.stats.run_scores import ByScene, RunScores, average, grouped, runs_of
 from splatscore.suites.ranking.columns import shown_costs, shown_scores
 from splatscore.suites.ranking.comparability import (
     Note,
@@ -45,7 +45,7 @@ class DatasetRuns:
 
     @property
     def all_runs(self) -> list[RunScores]:
-        return [run for by_scene in self.runs.values() for seeds in by_scene.values() for run in seeds]
+        return runs_of(*self.runs.values())
 
     @property
     def is_mean_over_views(self) -> bool:
@@ -111,7 +111,7 @@ class DatasetRows:
         if short := [f"{row.method} (lacks {some(row.missing, 3)})" for row in self.rows if row.missing]:
             found.append(Finding("incomplete", "warning", f"There is no mean for {some(short)}."))
         for method, runs in self.dataset.runs.items():
-            if len(steps := _iterations(run for seeds in runs.values() for run in seeds)) > 1:
+            if len(steps := _iterations(runs_of(runs))) > 1:
                 message = f"The runs of {method} are of different iterations, from {steps[0]} to {steps[-1]}."
                 fix = "Finish the short runs, or choose one iteration with --iteration."
                 found.append(Finding("unequal-iterations", "warning", message, fix=fix))
@@ -167,16 +167,15 @@ class DatasetRows:
         runs = {
             method: by_scene
             for method, by_scene in sorted(self.dataset.runs.items(), key=lambda item: item[0] != self.dataset.baseline)
-            if any(score in run.mean for seeds in by_scene.values() for run in seeds)
+            if any(score in run.mean for run in runs_of(by_scene))
         }
         comparable, apart = (list(runs), {}) if is_cost(score) else split_by_comparability(runs, score)
-        reference = [run for method in comparable for seeds in runs[method].values() for run in seeds]
-        reference = reference or self.dataset.all_runs
+        reference = runs_of(*(runs[method] for method in comparable)) or self.dataset.all_runs
         protocols = [*(run.protocol for run in reference), *(quote.axes for quote in self.quotes)]
         axes = next((known for known in protocols if is_form_known(known, score)), next(filter(None, protocols), {}))
         notes: dict[tuple[int, str], list[Note]] = {}
         for index, row in enumerate(own):
-            its = [run for seeds in runs.get(row.method, {}).values() for run in seeds]
+            its = runs_of(runs.get(row.method, {}))
             found = notes.setdefault((index, score), [])
             if reasons := apart.get(row.method):
                 self.apart[row.method] = reasons | self.apart.get(row.method, {})
@@ -228,7 +227,7 @@ def ranked(rows: Sequence[TableRow]) -> list[TableRow]:
 
 def _notes_on_runs(by_scene: ByScene) -> Iterator[Note]:
     """Yield the footnotes that one method's runs need, whatever the other methods are."""
-    runs = [run for seeds in by_scene.values() for run in seeds]
+    runs = runs_of(by_scene)
     if len(steps := _iterations(runs)) > 1:
         yield Note(f"Its runs are of different iterations, from {steps[0]} to {steps[-1]}.")
     if len(counts := set(map(len, by_scene.values()))) > 1:

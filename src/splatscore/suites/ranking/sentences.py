@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from splatscore.analysis.compare import compare
+from splatscore.metrics.means import by_scene
 from splatscore.metrics.registry import label_of
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
@@ -13,7 +14,7 @@ from splatscore.protocol.axes import axes_of
 from splatscore.reporting.answers.table import paper_number
 from splatscore.reporting.wording import unit_of
 from splatscore.results.analysis import Comparison, Comparisons
-from splatscore.stats.run_scores import ByScene, RunScores, grouped
+from splatscore.stats.run_scores import ByScene, RunScores, grouped, runs_of
 from splatscore.suites.ranking.comparability import lpips_form
 from splatscore.suites.ranking.quoted import Quote
 from splatscore.suites.ranking.rows import DatasetRows
@@ -71,10 +72,10 @@ def significance(
         if len(runs) < 2:
             sentences.append(f"No difference was tested, as no method is comparable with {reference} on all scenes.")
             continue
-        every = [run for by_scene in runs.values() for seeds in by_scene.values() for run in seeds]
+        every = runs_of(*runs.values())
         metrics = [score for score in alike[0].metrics if all(score in run.mean for run in every)]
         try:
-            comparison = compare(*runs.values(), names=list(runs), metrics=metrics)
+            comparison = compare(runs, metrics)
         except InputError as error:
             sentences.append("No difference was tested.")
             findings.append(Finding("no-comparison", "warning", f"No difference was tested. {error}"))
@@ -109,7 +110,7 @@ def _runs_on_all(tables: Sequence[DatasetRows], methods: Sequence[str]) -> dict[
 def _sentence(comparison: Comparisons, runs: Mapping[str, ByScene], where: str, untested: Sequence[str]) -> str:
     items, baseline = comparison.comparisons, runs[comparison.baseline]
     scenes = sum(_scene_count(seeds[0]) for seeds in baseline.values())
-    has_one_seed = all(len(seeds) == 1 for by_scene in runs.values() for seeds in by_scene.values())
+    has_one_seed = all(len(seeds) == 1 for method in runs.values() for seeds in method.values())
     if all(math.isnan(item.p_value) for item in items):
         return "No difference could be tested: that needs scores for several views, scenes or seeds."
     claims = []
@@ -137,7 +138,7 @@ def _sentence(comparison: Comparisons, runs: Mapping[str, ByScene], where: str, 
 
 def _scene_count(run: RunScores) -> int:
     """One run of a feed-forward benchmark holds all the scenes of its index."""
-    return len({view.name.rpartition("/")[0] for view in run.views}) if run.holds_many_scenes else 1
+    return len(by_scene(run.views)) if run.holds_many_scenes else 1
 
 
 def _difference(item: Comparison) -> str:

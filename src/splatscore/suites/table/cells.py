@@ -66,7 +66,7 @@ class ScoringPlan:
         )
         self.truths: dict[NamedRun, Path] = {}
         self.can_be_scored: set[NamedRun] = set()
-        by_scene = grouped(runs, lambda run: f"{run['dataset']}/{run['scene']}")
+        by_scene = grouped(runs, lambda run: (run["dataset"], run["scene"]))
         for of_scene in by_scene.values():
             # A checkpoint by itself names no dataset, but another method's run on its scene may.
             borrowed = next(filter(None, (recorded_dataset(run.found) for run in of_scene)), None)
@@ -88,7 +88,7 @@ class ScoringPlan:
             # All that can be had of this run is the scores that its trainer recorded.
             with contextlib.suppress(InputError):
                 if file := score_file_in(found.path):
-                    (scores,) = ScoreReader(iteration=self.options.get("iteration")).read(file)
+                    (scores,) = ScoreReader({"iteration": self.options.get("iteration")}).read(file)
                     run.found = replace(found, kind="imported", scores=scores)
 
     def without_strays(

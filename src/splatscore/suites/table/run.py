@@ -49,8 +49,8 @@ class TableJob:
         stated = map(benchmark_named, listed(options.get("benchmark") or ()))
         self.benchmarks = {benchmark.dataset: benchmark for benchmark in stated}
 
-        reading: dict[str, Any] = {key: options.get(key) for key in ("iteration", "where", "imported_protocol")}
-        reader = ScoreReader(uses_costs=True, **reading)
+        reading = {key: options.get(key) for key in ("iteration", "where", "imported_protocol")}
+        reader = ScoreReader(reading, uses_costs=True)
         search = Search(
             reader, cache_folder(options), meshes=bool(options.get("surface")), feed_forward=bool(options.get("index"))
         )
