@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from splatscore.diagnosis.sample import GRID, Sample, first_names, gain_db, mean_squared, unit_vectors
+from splatscore.diagnosis.sample import GRID, Sample, dot_products, gain_db, mean_squared, unit_vectors
 from splatscore.model.arrays import Array, Floats
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 
 _FLIPS = {"upside down": (1,), "mirrored left to right": (2,), "turned by 180°": (1, 2)}
 _MOST_RENDERS_MATCHED = 256
@@ -44,7 +45,7 @@ def mispairing_findings(samples: Sequence[Sample], *, is_model: bool) -> Iterato
     renders = np.array([samples[index].render for index in checked])
     ours, batches = unit_vectors(renders), range(0, len(samples), _MOST_RENDERS_MATCHED)
     correlations = np.hstack(
-        [ours @ unit_vectors(_truths(samples[first:][:_MOST_RENDERS_MATCHED])).T for first in batches]
+        [dot_products(ours, unit_vectors(_truths(samples[first:][:_MOST_RENDERS_MATCHED]))) for first in batches]
     )
     best = correlations.argmax(axis=1)
     wrong = _clearly_better(correlations.max(axis=1), correlations[np.arange(len(checked)), checked])
@@ -54,7 +55,7 @@ def mispairing_findings(samples: Sequence[Sample], *, is_model: bool) -> Iterato
             mean_squared(renders, _truths([samples[index] for index in partners]))
             for partners in (checked, np.where(wrong, best, checked))
         )
-        listing = first_names([f"{name} shows {other}" for name, other in shows.items()])
+        listing = some([f"{name} shows {other}" for name, other in shows.items()])
         yield Finding(
             "mispaired",
             "warning",

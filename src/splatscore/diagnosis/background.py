@@ -55,7 +55,7 @@ def mismatch_findings(
     """`render_background` is the colour that the protocol puts behind the renders."""
     if empty.mean() < 0.03:
         return
-    wrong = (abs(renders[empty] - truths[empty]) @ np.ones(3, np.float32)) > 0.1
+    wrong = np.einsum("ij->i", abs(renders[empty] - truths[empty])) > 0.1
     if wrong.mean() < 0.4:
         return
     our_colour, true_colour = np.median(renders[empty][wrong], axis=0), np.median(truths[empty], axis=0)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from splatscore.diagnosis.sample import Sample, grid_of
+from splatscore.diagnosis.sample import GRID, Sample
 from splatscore.model.arrays import Array, Image, holds_bytes, to_numpy
 from splatscore.model.finding import Finding
 
@@ -16,9 +16,9 @@ def masked_share(render: Image, truth: Image, sample: Sample) -> tuple[float, st
     for level, colour in (0, "black"), (1, "white"):
         if (_has_level(sample.stored_render, level) & _has_level(sample.stored_truth, level)).mean() < _LEAST_SHARE:
             continue
-        rows = grid_of(len(truth))[::2], grid_of(truth.shape[1])[::2]
+        rows, columns = (slice(side // GRID, None, max(1, 2 * side // GRID)) for side in truth.shape[:2])
         lines = [
-            [to_numpy(_has_level(image[rows[0]], level)), to_numpy(_has_level(image[:, rows[1]], level)).T]
+            [to_numpy(_has_level(image[rows], level)), to_numpy(_has_level(image[:, columns], level)).T]
             for image in (render, truth)
         ]
         # A mask ends at the same pixel in both images. A rendered background or a shadow does not.

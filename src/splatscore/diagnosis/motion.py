@@ -1,15 +1,18 @@
 """Smooth motion between a render and its ground truth, as a wrong camera pose causes. It needs no depth."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from splatscore.diagnosis.sample import gain_db
+from splatscore.diagnosis.sample import dot_products, gain_db
 from splatscore.model.arrays import Array, Doubles, Floats, Image, as_floats, to_numpy
+from splatscore.protocol.sampling import sample_bilinear
 
 _THUMBNAIL_SIDE = 128
 _SMALLEST_SIDE = 12
-_SAMPLED_PIXELS = 16_000
+_SAMPLED_PIXELS = 8000
 _DEGREE = 3
 """Of the polynomial that describes the motion. Degree 2 covers a rotation, and degree 3 also some parallax."""
 
@@ -52,8 +55,10 @@ def suggests_motion(images: Floats) -> bool:
         basis = _polynomials(rows, columns, render.shape, 1)
         error = _without_exposure(truth.ravel(), render.ravel())
         total = error @ error + 1e-6 * error.size
-        by_affine = _solve(np.vstack([basis * right, basis * down]), error)[1] / total
-        by_shift = _solve(np.vstack([right, down]), error)[1] / total
+        jacobian = np.vstack([basis * right, basis * down])
+        hessian, gradient = dot_products(jacobian, jacobian), dot_products(jacobian, error)
+        by_affine = _solve(hessian, gradient)[1] / total
+        by_shift = _solve(hessian[::3, ::3], gradient[::3])[1] / total
         # A small image has few pixels, so more of it is explained by chance. A zoom without a shift needs more
         # evidence, because it also explains a model that is slightly swollen.
         chance = 0.12 * (level + 1)
@@ -62,34 +67,47 @@ def suggests_motion(images: Floats) -> bool:
     return False
 
 
-def measure_motion(render: Floats, truth: Floats) -> Motion:
+def measure_motion(render: Image, truth: Image) -> Motion:
     """Fit a polynomial motion from a small size up, by Lucas and Kanade's method, and undo it."""
-    from scipy.ndimage import map_coordinates
-
     weights = np.zeros((2, (_DEGREE + 1) * (_DEGREE + 2) // 2))
-    for small_render, small_truth in reversed(_pyramid(np.array([render[..., 1], truth[..., 1]]))):
+    greens = np.array([as_floats(render[..., 1]), as_floats(truth[..., 1])])
+    for small_render, small_truth in reversed(_pyramid(greens)):
         size, weights = small_truth.shape, 2 * weights
-        stride = max(1, round((small_truth.size / _SAMPLED_PIXELS) ** 0.5))
-        rows, columns = (part.ravel() for part in np.mgrid[: size[0] : stride, : size[1] : stride])
+        stride = math.ceil((small_truth.size / _SAMPLED_PIXELS) ** 0.5)
+        grid = rows, columns = np.mgrid[1 : size[0] - 1 : stride, 1 : size[1] - 1 : stride].reshape(2, -1)
         basis = _polynomials(rows, columns, size, _DEGREE)
         # The smallest images determine only the affine part.
         used = len(basis) if min(size) >= 3 * _SMALLEST_SIDE else 3
-        down, right = (values[rows, columns] for values in np.gradient(small_truth))
+        down = (small_truth[rows + 1, columns] - small_truth[rows - 1, columns]) / 2
+        right = (small_truth[rows, columns + 1] - small_truth[rows, columns - 1]) / 2
+        jacobian, target = np.vstack([basis[:used] * right, basis[:used] * down]), small_truth[rows, columns]
+        hessian = dot_products(jacobian, jacobian)
         for _ in range(5):
-            places = np.array([rows, columns]) + (weights @ basis)[::-1]
-            inside = ((places >= 0) & (places <= np.subtract(size, 1)[:, None])).all(axis=0)
-            moved = map_coordinates(small_render, places, order=1, mode="nearest")
-            error = _without_exposure(small_truth[rows, columns], moved) * inside
-            update = _solve(np.vstack([basis[:used] * right, basis[:used] * down]) * inside, error)[0]
+            places = grid + dot_products(weights[::-1].astype(np.float32), basis.T)
+            ys, xs = inner = places.clip(0, np.subtract(size, 1)[:, None]).astype(np.float32)
+            inside = (abs(inner - places) < 0.01).all(axis=0)
+            error = _without_exposure(target, sample_bilinear(small_render[..., None], xs[None], ys[None]).ravel())
+            outside = jacobian[:, ~inside]
+            update = _solve(hessian - dot_products(outside, outside), dot_products(jacobian, error * inside))[0]
             weights[:, :used] += 0.8 * update.reshape(2, used)
 
-    flow = weights @ basis
-    places = np.array([rows, columns]) + flow[::-1]
-    moved = np.stack([map_coordinates(render[..., channel], places, mode="nearest") for channel in range(3)], axis=1)
-    before, after = (np.square(each - truth[rows, columns]).mean() for each in (render[rows, columns], moved))
+    flow = dot_products(weights, basis.T)
+    unmoved, moved = as_floats(render[rows, columns]), _lanczos(render, grid + flow[::-1])
+    before, after = (np.square(each - as_floats(truth[rows, columns])).mean() for each in (unmoved, moved))
     # Motion can be seen only where the image has edges.
     edges = (right**2 + down**2) / max(float(right @ right + down @ down), 1e-12)
     return Motion(flow @ edges, float(np.sqrt((flow**2).sum(axis=0) @ edges)), gain_db(before, after))
+
+
+def _lanczos(image: Image, places: Doubles) -> Floats:
+    """Sample an image at (2, n) rows and columns. Bilinear sampling would blur it, which also lowers its error."""
+    places = places.clip(0, np.subtract(image.shape[:2], 1)[:, None])
+    distances = ((places % 1)[..., None] - np.arange(-2, 4)).astype(np.float32)
+    taps = np.sinc(distances) * np.sinc(distances / 3)
+    down, across = taps / taps.sum(axis=2, keepdims=True)
+    windows = sliding_window_view(np.pad(image, [(2, 3), (2, 3), (0, 0)], "edge"), (6, 6, 3))
+    around = as_floats(windows[(*places.astype(int), 0)]).reshape(-1, 6, 18)
+    return np.asarray((across[:, None] @ (down[:, None] @ around).reshape(-1, 6, 3))[:, 0])
 
 
 def _pyramid(images: Floats) -> list[Floats]:
@@ -102,9 +120,12 @@ def _pyramid(images: Floats) -> list[Floats]:
     return levels
 
 
-def _polynomials(rows: Array, columns: Array, size: tuple[int, ...], degree: int) -> Doubles:
-    y, x = 2 * (rows + 0.5) / size[0] - 1, 2 * (columns + 0.5) / size[1] - 1
-    return np.array([x ** (total - power) * y**power for total in range(degree + 1) for power in range(total + 1)])
+def _polynomials(rows: Array, columns: Array, size: tuple[int, ...], degree: int) -> Floats:
+    y, x = ((2 * (each.astype(np.float32) + 0.5) / side - 1) for each, side in zip((rows, columns), size, strict=True))
+    terms = [np.ones_like(x)]
+    for total in range(1, degree + 1):
+        terms += [*(term * x for term in terms[-total:]), terms[-1] * y]
+    return np.array(terms)
 
 
 def _without_exposure(truth: Floats, render: Floats) -> Floats:
@@ -113,10 +134,8 @@ def _without_exposure(truth: Floats, render: Floats) -> Floats:
     return np.asarray(truth - truth.mean() - gain * (render - render.mean()))
 
 
-def _solve(jacobian: Doubles, error: Floats) -> tuple[Doubles, float]:
-    """Return the least-squares weights of the Jacobian's rows, and the squared error that they explain."""
-    hessian, gradient = jacobian @ jacobian.T, jacobian @ error
-    weights = np.linalg.solve(
-        hessian + (1e-4 * np.trace(hessian) / len(hessian) + 1e-12) * np.eye(len(hessian)), gradient
-    )
+def _solve(hessian: Floats, gradient: Floats) -> tuple[Doubles, float]:
+    """Solve the normal equations of least squares. Return the weights, and the squared error that they explain."""
+    damping = 1e-4 * abs(np.trace(hessian)) / len(hessian) + 1e-12
+    weights = np.linalg.solve(hessian + damping * np.eye(len(hessian)), gradient)
     return weights, float(weights @ gradient)

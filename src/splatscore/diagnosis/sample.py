@@ -49,6 +49,11 @@ def mean_squared(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", difference, difference) / difference.shape[1])
 
 
+def dot_products(a: Floats, b: Floats) -> Floats:
+    """Return `a @ b.T`. BLAS would wake its own threads for this, which then compete with ours for the cores."""
+    return np.asarray(np.einsum("ik,...k->i...", a, b))
+
+
 def gain_db(before: Floats, after: Floats) -> float:
     """Return the rise in mean PSNR, given each view's MSE. An MSE counts as at least the noise of 8-bit rounding."""
     rounding = 1 / (12 * 255**2)
@@ -64,7 +69,3 @@ def unit_vectors(views: Floats) -> Floats:
 
 def evenly_spaced(items: Sequence[Item], most: int) -> list[Item]:
     return [items[index * len(items) // most] for index in range(most)] if len(items) > most else list(items)
-
-
-def first_names(names: list[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

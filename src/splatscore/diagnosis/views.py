@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from splatscore.diagnosis.sample import first_names
 from splatscore.model.dataset import View
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 
 
 def outlier_findings(names: Sequence[str], psnrs: Sequence[float]) -> Iterator[Finding]:
@@ -22,7 +22,7 @@ def outlier_findings(names: Sequence[str], psnrs: Sequence[float]) -> Iterator[F
     low = values < median - np.clip(3.5 * spread, 4, 6)
     if low.any():
         worst = sorted((name for name, is_low in zip(finite, low, strict=True) if is_low), key=finite.__getitem__)
-        listing = first_names([f"{name} ({finite[name]:.1f} dB)" for name in worst])
+        listing = some([f"{name} ({finite[name]:.1f} dB)" for name in worst])
         yield Finding(
             "outlier-view",
             "warning" if values.min() < median - max(7, 4 * spread) else "info",
@@ -37,9 +37,7 @@ def identical_findings(names: list[str], psnrs: Sequence[float]) -> Iterator[Fin
     if names:
         # Some protocols give identical images a finite PSNR.
         scoring = ", with infinite PSNR" if math.inf in psnrs else ""
-        message = (
-            f"{len(names)} of {len(psnrs)} renders are identical to their ground truth{scoring}: {first_names(names)}."
-        )
+        message = f"{len(names)} of {len(psnrs)} renders are identical to their ground truth{scoring}: {some(names)}."
         yield Finding(
             "identical", "warning", message, {"views": names}, fix="Check that the ground truth was not copied there."
         )
@@ -53,7 +51,7 @@ def leakage_findings(tested: Sequence[View], trained: Sequence[View]) -> Iterato
             "leakage",
             "warning",
             f"{len(duplicates)} of {len(tested)} scored views have the image or the pose of a training view, "
-            f"which makes every score too good: {first_names(list(duplicates))}.",
+            f"which makes every score too good: {some(list(duplicates))}.",
             {"training_twins": duplicates},
             fix="`splatscore split` lists the overlap and writes a clean split to train on.",
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from splatscore.diagnosis import arrangement, background, colour, detail, masks, motion, views
 from splatscore.diagnosis.sample import Sample, evenly_spaced, mean_squared, on_grid
-from splatscore.model.arrays import as_floats
+from splatscore.model.arrays import as_floats, is_tensor
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
@@ -23,6 +23,7 @@ from splatscore.scoring.downscaled_truth import downscale_findings
 from splatscore.scoring.loop import Addition, Extension, ScoredView
 
 _MOST_VIEWS_POOLED = 8
+_MOST_BYTES_KEPT = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class _Observation:
     has_motion: bool
     mask: tuple[float, str]
     is_weighted: bool
+    pair: Pair | None
+    """It is kept for a few saved renders, because decoding them again would take longer than measuring their drift."""
 
 
 class Diagnosis(Extension):
@@ -46,6 +49,7 @@ class Diagnosis(Extension):
         names = [view.name for view in scene.views]
         self.examined = set(evenly_spaced(names, min(8, max(3, len(names) // 8))))
         self.pooled = set(evenly_spaced(names, _MOST_VIEWS_POOLED))
+        self.measured_for_drift = set(evenly_spaced(names, 3))
 
     def observe(self, item: ScoredView) -> Addition:
         fine, has_motion, mask = None, False, (0.0, "")
@@ -63,7 +67,9 @@ class Diagnosis(Extension):
                 mask = masks.masked_share(render, truth, sample)
         if item.view.name not in self.pooled:
             sample = replace(sample, render_alpha=None, truth_alpha=None)
-        return Addition(note=_Observation(sample, fine, identical, has_motion, mask, pair.weights is not None))
+        is_wanted = item.view.name in self.measured_for_drift and item.view.name in item.scene.prediction.saved
+        kept = pair if is_wanted and not is_tensor(truth) and render.nbytes + truth.nbytes <= _MOST_BYTES_KEPT else None
+        return Addition(note=_Observation(sample, fine, identical, has_motion, mask, pair.weights is not None, kept))
 
     def finish(self, result: Result, notes: Sequence[Any]) -> Result:
         if "psnr" in result.mean:
@@ -136,9 +142,15 @@ class Diagnosis(Extension):
         # Saved renders that are all shifted the same way have a finding of their own, which costs less to measure.
         if self.scene.prediction.model is None and any(shift.evidence["is_uniform"] for shift in shifts):
             return False, []
-        from splatscore.scoring.pose_drift import drift_findings
+        from splatscore.scoring.pose_drift import drift_of_model, drift_of_renders
 
-        found = [*drift_findings(self.scene, suspects or self.scene.views, shifts[0] if shifts else None)]
+        shift = shifts[0] if shifts else None
+        if self.scene.prediction.model:
+            found = [*drift_of_model(self.scene, (suspects or self.scene.views)[0], shift)]
+        else:
+            views = zip(self.scene.views, seen, strict=True)
+            pairs = {view: item.pair for view, item in views if view.name in self.measured_for_drift}
+            found = [*drift_of_renders(self.scene, pairs, shift)]
         # A model in a wrong frame can gain a little by chance.
         found = [finding for finding in found if not is_misplaced or (finding.recoverable_db or 0) > 3]
         return bool(found), found

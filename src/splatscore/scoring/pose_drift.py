@@ -1,7 +1,7 @@
 """Measuring pose drift, once the diagnosis has seen motion between some renders and their ground truth."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +10,9 @@ from splatscore.alignment.optimiser import fit_cameras, gain_of
 from splatscore.alignment.target import Target, move_camera
 from splatscore.diagnosis.motion import Motion, is_drift, measure_motion
 from splatscore.diagnosis.sample import evenly_spaced
-from splatscore.model.arrays import as_floats
 from splatscore.model.dataset import View
 from splatscore.model.finding import Finding
-from splatscore.protocol.pair import make_pair
+from splatscore.protocol.pair import Pair, make_pair
 from splatscore.scene.scene import Scene
 from splatscore.scoring.loop import over_views
 from splatscore.scoring.pose_fit import camera_distance, fit_target
@@ -24,13 +23,10 @@ _RENDER_MARGIN_DB = 1
 _WARNING_DB = 1
 
 
-def drift_findings(scene: Scene, suspects: Sequence[View], shift: Finding | None) -> Iterator[Finding]:
-    """`suspects` are the views that showed motion. `shift` is the finding of a shift common to all views, if any."""
-    if scene.prediction.model is None:
-        return _drift_of_renders(scene, suspects[0], shift)
-    if shift and _is_principal_point_offset(scene, suspects[0], shift):
-        return iter(())
-    return _drift_of_model(scene, suspects[0])
+def drift_of_model(scene: Scene, suspect: View, shift: Finding | None) -> Iterator[Finding]:
+    """`suspect` is a view that showed motion. `shift` is the finding of a shift common to all views, if any."""
+    if not (shift and _is_principal_point_offset(scene, suspect, shift)):
+        yield from _fitted_drift(scene, suspect)
 
 
 def _is_principal_point_offset(scene: Scene, view: View, shift: Finding) -> bool:
@@ -43,7 +39,7 @@ def _is_principal_point_offset(scene: Scene, view: View, shift: Finding) -> bool
     )
 
 
-def _drift_of_model(scene: Scene, suspect: View) -> Iterator[Finding]:
+def _fitted_drift(scene: Scene, suspect: View) -> Iterator[Finding]:
     def target_of(view: View) -> Target:
         return fit_target(scene, view, scene.truth(view))
 
@@ -81,16 +77,16 @@ def _drift_of_model(scene: Scene, suspect: View) -> Iterator[Finding]:
     )
 
 
-def _drift_of_renders(scene: Scene, suspect: View, shift: Finding | None) -> Iterator[Finding]:
-    @functools.cache
-    def motion_of(view: View) -> Motion:
-        truth = scene.truth(view)
-        pair = make_pair(scene.frame(view, truth), truth, scene.protocol, scene.mask(view, truth))
-        return measure_motion(as_floats(pair.render[..., :3]), as_floats(pair.truth[..., :3]))
+def drift_of_renders(scene: Scene, pairs: Mapping[View, Pair | None], shift: Finding | None) -> Iterator[Finding]:
+    """Measure the motion in some views. A view whose pair is no longer in memory is read again."""
 
-    if motion_of(suspect).gain_db < _RENDER_MARGIN_DB:
-        return
-    motions = [motion_of(view) for view in evenly_spaced(scene.views, _MOST_VIEWS // 2)]
+    def motion_of(view: View) -> Motion:
+        if (pair := pairs[view]) is None:
+            truth = scene.truth(view)
+            pair = make_pair(scene.frame(view, truth), truth, scene.protocol, scene.mask(view, truth))
+        return measure_motion(pair.render[..., :3], pair.truth[..., :3])
+
+    motions = list(over_views(replace(scene, views=list(pairs)), motion_of, "Measuring pose drift"))
     measured = [(m.gain_db, np.hypot(*m.shift), m.pixels) if m.gain_db > 0 else (0, 0, 0) for m in motions]
     gain, mean_shift, pixels = np.mean(measured, axis=0).tolist()
     if not is_drift(gain - _RENDER_MARGIN_DB, mean_shift, pixels):
