@@ -172,3 +172,21 @@ def test_a_checkpoint_gets_no_advice_on_saving_renders(data):
     folder = data / "trainer-runs/2dgs-lego-colmap"
     result = splatscore.evaluate(folder / "run", folder / "dataset", use="checkpoint", protocol="2dgs", metrics="psnr")
     assert not [finding for finding in result.findings if re.search("sav|encod", f"{finding.message} {finding.fix}")]
+
+
+@pytest.mark.slow
+def test_a_preset_is_said_to_match_a_runs_lpips_only_if_it_does(data, vgg_file, cli, tmp_path):
+    run = shutil.copytree(data / "trainer-runs/2dgs-lego-colmap/run", tmp_path / "run")
+    assert "--protocol 2dgs matches the run" in " ".join(cli("eval", run, "--no-diagnosis").out.split())
+    # A fork that takes LPIPS on another network writes the same files, with other numbers.
+    for file in run / "per_view.json", run / "results.json":
+        file.write_text(file.read_text().replace("0.2102219", "0.1502219"))
+    printed = " ".join(cli("eval", run, "--no-diagnosis").out.split())
+    assert "The 2dgs preset does not reproduce it" in printed
+    assert "matches the run" not in printed
+
+
+@pytest.mark.slow
+def test_a_network_that_was_not_tried_is_not_said_to_match(data, vgg_file, cli):
+    printed = " ".join(cli("eval", data / "trainer-runs/nerfbaselines-can/run", "--no-diagnosis").out.split())
+    assert "uses AlexNet, not VGG. Pass --protocol nerfbaselines to see whether" in printed

@@ -55,6 +55,8 @@ class RecordedDetails(TypedDict, total=False):
     """Our scores under the trainer's protocol."""
     lpips_axes: dict[str, Any]
     """The trainer's value for each LPIPS axis on which it differs from the result."""
+    lpips_matches: bool
+    """Whether our LPIPS under the trainer's protocol agrees with the run's. It is absent if that was not tried."""
 
 
 class RegionDetails(TypedDict):

@@ -1,7 +1,8 @@
 """Compare a run's own scores with ours under its trainer's preset."""
 
+import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +22,11 @@ from splatscore.scoring.saved_truth import saved_truth_extensions
 _EXACT_DB, _CLOSE_DB = 1e-3, 0.1
 """How far our PSNR may be from the run's: for the very pixels that it scored, and for any others."""
 _CLOSE_SSIM = 0.003
+_CLOSE_LPIPS_SHARE = 0.02
+"""Two forms of LPIPS differ by about a tenth of their value, or by more."""
 _CHEAP_METRICS = {"psnr", "ssim", "mse", "mae"}
+_ScorePairs = Sequence[tuple[Mapping[str, float], Mapping[str, float]]]
+"""Our scores and the run's, for each view or for the means."""
 
 
 def recorded_extensions(scene: Scene, scorer: Scorer) -> list[Extension]:
@@ -34,13 +39,17 @@ def recorded_extensions(scene: Scene, scorer: Scorer) -> list[Extension]:
 
 
 class _Reproduction(Extension):
-    """Scores each view again as its trainer would. A second LPIPS would double the time, so it is left out."""
+    """Scores each view again as its trainer would. A second LPIPS would double the time, so only one view gets it."""
 
     def __init__(self, scene: Scene, protocol: Protocol, scorer: Scorer) -> None:
         self.scene, self.protocol = scene, protocol
         self.differing = {*differing_axes(protocol, scene.protocol)}
-        metrics = [metric for metric in scorer.metrics if metric in _CHEAP_METRICS]
-        self.scorer = Scorer(protocol, metrics, operations=scorer.operations)
+        self.scorer = _for_protocol(scorer, protocol, _CHEAP_METRICS)
+        self.lpips_scorer = _for_protocol(scorer, protocol, {*_CHEAP_METRICS, "lpips"})
+        recorded = scene.details["recorded"]["views"]
+        # The weights of another network may not be on this machine, and this check is not worth a download.
+        names = [] if "lpips_net" in self.differing else [name for name in recorded if "lpips" in recorded[name]]
+        self.lpips_view = next(iter(names), None)
 
     def observe(self, item: ScoredView) -> Addition:
         if not self.differing:
@@ -52,7 +61,8 @@ class _Reproduction(Extension):
             if self.differing & {*axes_of("rasteriser")} or _optics(truth) != _optics(item.truth):
                 frame = scene.frame(view, truth, protocol)
             pair = make_pair(frame, truth, protocol, scene.mask(view, truth, protocol))
-            return Addition(note=self.scorer.score(pair).scores)
+            scorer = self.lpips_scorer if view.name == self.lpips_view else self.scorer
+            return Addition(note=scorer.score(pair).scores)
         except InputError:
             # The scores that were asked for still hold if the trainer's protocol cannot take these files.
             return Addition(note={})
@@ -62,30 +72,31 @@ class _Reproduction(Extension):
         if "lpips" in result.mean and self.differing:
             axes = [axis for axis in axes_moving("lpips") if axis in self.differing]
             recorded["lpips_axes"] = plain({axis: getattr(self.protocol, axis) for axis in axes})
-        if all(notes):
-            ours = {view.name: scores for view, scores in zip(result.views, notes, strict=True)}
-            mean = {metric: math.fsum(scores[metric] for scores in notes) / len(notes) for metric in notes[0]}
+        ours = {view.name: scores for view, scores in zip(result.views, notes, strict=True)}
+        shared = [metric for metric in notes[0] if all(metric in scores for scores in notes)]
+        mean = {metric: math.fsum(scores[metric] for scores in notes) / len(notes) for metric in shared}
+        pairs = [(ours[name], scores) for name, scores in recorded["views"].items()]
+        if not pairs and not self.scene.missing:
+            pairs = [(mean, recorded["mean"])]
+        if mean:
             recorded["ours"] = plain({"mean": mean, "views": ours})
-            result = self._with_verdict(result, ours, mean)
+            result = self._with_verdict(result, pairs)
+        if values := _values_of(pairs, "lpips"):
+            recorded["lpips_matches"] = all(
+                math.isclose(*pair, rel_tol=_CLOSE_LPIPS_SHARE, abs_tol=1e-4) for pair in values
+            )
         return replace(result, details={**result.details, "recorded": recorded})
 
-    def _with_verdict(
-        self, result: Result, ours: Mapping[str, Mapping[str, float]], mean: Mapping[str, float]
-    ) -> Result:
+    def _with_verdict(self, result: Result, pairs: _ScorePairs) -> Result:
         """Say that the preset reproduces the trainer only if the numbers agree."""
-        scene, recorded = self.scene, self.scene.details["recorded"]
+        scene = self.scene
         assert scene.run
-        pairs = [(ours[name], scores) for name, scores in recorded["views"].items()]
-        if not pairs and not scene.missing:
-            pairs = [(mean, recorded["mean"])]
         trainer, gap = scene.run.trainer, _largest_gap(pairs, "psnr")
         if gap is None:
             return result
         is_exact = scene.run.images.are_exact and scene.dataset.prepared and not scene.prediction.model
-        findings, decision = (
-            result.findings,
-            Decision(trainer, "assumed", f"unknown; its files resemble those of {trainer}"),
-        )
+        findings = result.findings
+        decision = Decision(trainer, "assumed", f"unknown; its files resemble those of {trainer}")
         if gap > (_EXACT_DB if is_exact else _CLOSE_DB):
             message = (
                 f"Under {trainer}, PSNR is up to {gap:.3f} dB from what the run recorded. Its scores may be of other "
@@ -98,8 +109,19 @@ class _Reproduction(Extension):
         return replace(result, findings=findings, decisions={**result.decisions, "trainer": decision})
 
 
-def _largest_gap(pairs: Sequence[tuple[Mapping[str, float], Mapping[str, float]]], metric: str) -> float | None:
-    values = [(ours[metric], theirs[metric]) for ours, theirs in pairs if metric in ours and metric in theirs]
+def _for_protocol(scorer: Scorer, protocol: Protocol, metrics: Collection[str]) -> Scorer:
+    """Give a scorer for some of the same metrics under another protocol. It shares the loaded network."""
+    other = copy.copy(scorer)
+    other.protocol, other.definitions = protocol, tuple(each for each in scorer.definitions if each.name in metrics)
+    return other
+
+
+def _values_of(pairs: _ScorePairs, metric: str) -> list[tuple[float, float]]:
+    return [(ours[metric], theirs[metric]) for ours, theirs in pairs if metric in ours and metric in theirs]
+
+
+def _largest_gap(pairs: _ScorePairs, metric: str) -> float | None:
+    values = _values_of(pairs, metric)
     # Two infinite scores agree, although their difference is not a number.
     return max((0 if ours == theirs else abs(ours - theirs) for ours, theirs in values), default=None)
 

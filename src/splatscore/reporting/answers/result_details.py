@@ -94,20 +94,25 @@ def recorded_blocks(result: Result) -> list[Block]:
 
 
 def _why_lpips_differs(result: Result, recorded: Mapping[str, Any]) -> list[str]:
+    """Name the cause and the preset that matches. Both are stated as facts only if they were checked."""
     views = list(recorded["views"].values())
     theirs = (_mean(views) if views else recorded["mean"]).get("lpips")
-    axes = recorded.get("lpips_axes", {})
-    causes = [words for axis, value in axes.items() if (words := _LPIPS_WORDS.get((axis, value)))]
-    if theirs is None or not causes:
+    if theirs is None or "lpips" not in result.mean:
         return []
-    ours, theirs, preset = (
-        *(format_score("lpips", float(value)) for value in (result.mean["lpips"], theirs)),
-        recorded["preset"],
-    )
-    return [
-        f"LPIPS is {ours} here and {theirs} in the run, because {preset} {' and '.join(causes)}. "
-        f"--protocol {preset} computes it in that way."
-    ]
+    preset, matches = recorded["preset"], recorded.get("lpips_matches")
+    ours, theirs = (format_score("lpips", float(value)) for value in (result.mean["lpips"], theirs))
+    opening = f"LPIPS is {ours} here and {theirs} in the run"
+    if matches is False:
+        return [
+            f"{opening}. The {preset} preset does not reproduce it, so the run may compute it in another way. "
+            f"To search for that way, run splatscore audit --match lpips={theirs}."
+        ]
+    axes = recorded.get("lpips_axes", {})
+    if not (cause := " and ".join(filter(None, map(_LPIPS_WORDS.get, axes.items())))):
+        return []
+    if matches:
+        return [f"{opening}, because {preset} {cause}. --protocol {preset} matches the run, as checked on one view."]
+    return [f"{opening}. The {preset} preset {cause}. Pass --protocol {preset} to see whether that form matches."]
 
 
 def _mean(views: list[Mapping[str, Any]]) -> dict[str, float]:
