@@ -455,3 +455,18 @@ def test_a_feed_forward_result_is_compared_over_its_scenes(tmp_path, suffix):
     resampled = only(a, b, interval="scenes")
     assert found.low < resampled.low < resampled.high < found.high and resampled.high - resampled.low > 0.8
     assert only(a, b, interval="nested").low == resampled.low
+
+
+def test_two_datasets_may_each_have_a_scene_of_one_name():
+    scores = {("indoor", "room"): 30, ("outdoor", "room"): 20, ("outdoor", "tree"): 22}
+    rows = [
+        {"method": method, "dataset": dataset, "scene": scene, "psnr": psnr + gain}
+        for method, gain in (("base", 0), ("ours", 1))
+        for (dataset, scene), psnr in scores.items()
+    ]
+    base, ours = compare(rows).methods
+    assert (base.scenes, base.mean, ours.mean) == (
+        ["indoor/room", "outdoor/room", "outdoor/tree"],
+        {"psnr": 24},
+        {"psnr": 25},
+    )

@@ -8,7 +8,7 @@ from splatscore.analysis.paths import dataset_name, may_be_seeds
 from splatscore.metrics.means import by_scene
 from splatscore.model.finding import Finding
 from splatscore.model.wording import some
-from splatscore.results.analysis import Method
+from splatscore.results.analysis import ComparedMethod
 from splatscore.stats.columns import is_cost, is_training_score
 from splatscore.stats.run_scores import (
     ByScene,
@@ -109,13 +109,13 @@ def note_no_interval(findings: list[Finding], consequence: str) -> None:
     findings.append(Finding("no-interval", "warning", message))
 
 
-def describe_method(name: str, method: ByScene, metrics: Iterable[str]) -> Method:
+def describe_method(name: str, method: ByScene, metrics: Iterable[str]) -> ComparedMethod:
     runs = runs_of(method)
     spreads = {
         metric: pooled_variance([run.mean[metric] for run in seeds if metric in run.mean] for seeds in method.values())
         for metric in metrics
     }
-    return Method(
+    return ComparedMethod(
         name=name,
         scenes=scenes_in(method),
         runs=len(runs),

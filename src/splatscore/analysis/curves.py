@@ -17,7 +17,7 @@ from splatscore.analysis.table_runs import with_protocol_column
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.wording import some
-from splatscore.results.analysis import Budget, Curve, Curves, CurveSummary, Flip
+from splatscore.results.analysis import Budget, Curve, Curves, CurveSummary, OrderFlip
 from splatscore.stats.columns import Metrics, PerMetric, asked_directions, column_label, direction_of, per_metric
 from splatscore.stats.learning import History, find_flips, measure_curve, shared_budget, summarise_curves
 from splatscore.stats.run_scores import RunScores, grouped
@@ -41,7 +41,7 @@ def measure_curves(
     budgets: list[Budget] = []
     measured: list[Curve] = []
     summaries: list[CurveSummary] = []
-    flips: list[Flip] = []
+    flips: list[OrderFlip] = []
     scenes = grouped(logs, lambda log: log.scene)
     for metric, sign in directions.items():
         own: list[Curve] = []
@@ -171,7 +171,7 @@ def _note_curves(measured: Sequence[Curve], budgets: Sequence[Budget], tail: int
     return findings
 
 
-def _note_flips(flips: Sequence[Flip], summaries: Sequence[CurveSummary], sign: int) -> list[Finding]:
+def _note_flips(flips: Sequence[OrderFlip], summaries: Sequence[CurveSummary], sign: int) -> list[Finding]:
     """Warn if the best method depends on the budget. A change of order among the others is only a note."""
     if not flips:
         return []

@@ -18,7 +18,7 @@ from splatscore.api.saving import Outputs
 from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError
 from splatscore.model.option import Option
-from splatscore.results.profile import Profile
+from splatscore.results.profile import WARM_UP, Profile
 from splatscore.scene.options import ModelOptions, NameOption, SceneOptions
 
 _COUNT = (1, 100_000)
@@ -46,7 +46,7 @@ def profile(
         int | None,
         Option("How often each camera is timed. Default: until 100 frames or 10 seconds.", "N", within=_COUNT),
     ] = None,
-    warm_up: Annotated[int, Option("How many frames to render before the timed ones.", "N", within=_COUNT)] = 5,
+    warm_up: Annotated[int, Option("How many frames to render before the timed ones.", "N", within=_COUNT)] = WARM_UP,
     orbit: Annotated[bool, Option("Circle the model even though its run names a dataset.")] = False,
     protocol: ProtocolOption = "standard",
     output: OutputOption = None,

@@ -27,7 +27,7 @@ from splatscore.profiling.costs import (
 )
 from splatscore.protocol.axes import Protocol, axes_of
 from splatscore.results.answer import plain
-from splatscore.results.profile import Histogram, Profile, ViewCost
+from splatscore.results.profile import WARM_UP, Histogram, Profile, ViewCost
 from splatscore.scene.identify import as_path, find_model
 from splatscore.scene.opening import open_scene
 from splatscore.scene.options import SceneOptions
@@ -36,8 +36,6 @@ from splatscore.scene.orbit import orbit as orbit_cameras
 from splatscore.scene.scene import Scene
 from splatscore.scoring.loop import over_views
 from splatscore.scoring.provenance import provenance
-
-WARM_UP = 5
 
 
 class ProfileJob:

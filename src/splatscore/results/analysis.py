@@ -20,7 +20,7 @@ class Analysis(Answer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method:
+class ComparedMethod:
     name: str
     scenes: list[str]
     """The scenes that the mean is over. A lone scene may be called ""."""
@@ -114,7 +114,7 @@ class Gate:
 class Comparisons(Analysis):
     format: str = "splatscore-comparison/1"
     baseline: str
-    methods: list[Method]
+    methods: list[ComparedMethod]
     """The baseline first."""
     directions: dict[str, int]
     """Each metric's direction: +1 where higher is better, and −1 where lower is."""
@@ -247,7 +247,7 @@ class Budget:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flip:
+class OrderFlip:
     metric: str
     scene: str | None
     """None for the mean over several scenes."""
@@ -263,12 +263,12 @@ class Curves(Analysis):
     tail: int
     summaries: list[CurveSummary]
     budgets: list[Budget]
-    flips: list[Flip]
+    flips: list[OrderFlip]
     curves: list[Curve]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Point:
+class ParetoPoint:
     name: str
     values: dict[str, float]
     """The value of each objective that is not missing."""
@@ -289,7 +289,7 @@ class RateCurve:
     method: str
     metric: str
     points: list[str]
-    """The name of each setting's `Point`."""
+    """The name of each setting's `ParetoPoint`."""
     rates: list[float]
     values: list[float]
 
@@ -319,7 +319,7 @@ class Front(Analysis):
     held_out: bool | None
     scenes: list[str]
     front: list[str]
-    points: list[Point]
+    points: list[ParetoPoint]
     rate: str = ""
     """The column that holds the size, where there are rate-distortion curves."""
     curves: list[RateCurve] = field(default_factory=list)

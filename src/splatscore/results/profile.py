@@ -6,6 +6,9 @@ from typing import Any
 from splatscore.model.finding import Finding
 from splatscore.results.answer import Answer
 
+WARM_UP = 5
+"""How many frames are rendered before the timed ones, by default."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Distribution:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from splatscore.results.analysis import Point
+from splatscore.results.analysis import ParetoPoint
 
 
-def rank_points(values: Mapping[str, Mapping[str, float]], directions: Mapping[str, int]) -> list[Point]:
+def rank_points(values: Mapping[str, Mapping[str, float]], directions: Mapping[str, int]) -> list[ParetoPoint]:
     """A point that lacks an objective neither dominates nor is dominated, since the value could be anything."""
     names = np.array(list(values), dtype=object)
     goodness = np.array(
@@ -19,7 +19,7 @@ def rank_points(values: Mapping[str, Mapping[str, float]], directions: Mapping[s
         above = names[(goodness >= own).all(axis=1) & (goodness > own).any(axis=1)].tolist()
         below = names[(goodness <= own).all(axis=1) & (goodness < own).any(axis=1)].tolist()
         points.append(
-            Point(
+            ParetoPoint(
                 name=name,
                 values={column: values[name][column] for column in directions if column not in missing},
                 missing=missing,

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from splatscore.model.arrays import Doubles
-from splatscore.results.analysis import Budget, Curve, CurveFigures, CurveSummary, Flip
+from splatscore.results.analysis import Budget, Curve, CurveFigures, CurveSummary, OrderFlip
 from splatscore.stats.run_scores import average, grouped, pooled_variance
 
 
@@ -120,7 +120,7 @@ def summarise_curves(curves: Sequence[Curve]) -> list[CurveSummary]:
     return summaries
 
 
-def find_flips(summaries: Sequence[CurveSummary], sign: int, scene: str | None) -> list[Flip]:
+def find_flips(summaries: Sequence[CurveSummary], sign: int, scene: str | None) -> list[OrderFlip]:
     """The pairs of methods whose order at equal steps is not their order at equal time."""
     flips = []
     for one, other in combinations(summaries, 2):
@@ -128,7 +128,7 @@ def find_flips(summaries: Sequence[CurveSummary], sign: int, scene: str | None) 
         if by_steps * sign * (one.at_equal_time - other.at_equal_time) < 0:
             ahead, behind = (one, other) if by_steps > 0 else (other, one)
             flips.append(
-                Flip(
+                OrderFlip(
                     metric=one.metric, scene=scene, ahead_at_equal_steps=ahead.method, ahead_at_equal_time=behind.method
                 )
             )

@@ -16,10 +16,10 @@ from splatscore.results.answer import plain
 from splatscore.scoring.loop import over_views
 from splatscore.surfaces.depth_sources import open_depth_source
 from splatscore.surfaces.options import GeometryOptions
-from splatscore.surfaces.sources import Record, Source
+from splatscore.surfaces.sources import OpenSurface, StepReports
 
 
-def back_projected(model: Any, protocol: SurfaceProtocol, options: GeometryOptions, record: Record) -> Source:
+def back_projected(model: Any, protocol: SurfaceProtocol, options: GeometryOptions, record: StepReports) -> OpenSurface:
     """Each view gives at most an equal share of the protocol's samples, so memory does not grow with the views."""
     recipe = MeshRecipe(name="back-projection", depth=options.get("depth") or "median")
     source = open_depth_source(model, options.get("dataset"), recipe, options, splits=("all", "all"), coloured=False)
@@ -53,7 +53,7 @@ def back_projected(model: Any, protocol: SurfaceProtocol, options: GeometryOptio
         "is_off_centre": any(_is_off_centre(view.camera) for view in scene.views if view.camera),
     }
     points, normals = (np.concatenate([getattr(part, name) for part in parts]) for name in ("points", "normals"))
-    return Source(Surface(points, normals=normals), source.label, source.camera_centres, scene.dataset.path)
+    return OpenSurface(Surface(points, normals=normals), source.label, source.camera_centres, scene.dataset.path)
 
 
 def _is_off_centre(camera: Camera) -> bool:

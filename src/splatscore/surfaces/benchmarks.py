@@ -32,7 +32,7 @@ from splatscore.protocol.signature import hash_array, hash_named
 from splatscore.protocol.surfaces import DTU, TANKS, TANKS_THRESHOLDS, SurfaceProtocol
 from splatscore.surfaces.checks import check_units
 from splatscore.surfaces.options import GeometryOptions
-from splatscore.surfaces.sources import Record, Source, as_points, is_path, open_surface
+from splatscore.surfaces.sources import OpenSurface, StepReports, as_points, is_path, open_surface
 
 _MAX_IMAGES = 1600
 """A longer Tanks and Temples trajectory is of the whole video."""
@@ -53,7 +53,7 @@ def _hash(truth: Surface, *more: Any) -> str:
     return hash_named((str(number), hash_array(np.asarray(part))) for number, part in enumerate(parts))
 
 
-class Benchmark:
+class StandardBenchmark:
     """The standard protocol, which measures both surfaces whole. Named benchmarks override its steps."""
 
     own_options: ClassVar[tuple[str, ...]] = ()
@@ -61,7 +61,7 @@ class Benchmark:
     """The views that a model was trained on, if no run says."""
     scene: str | None = None
 
-    def __init__(self, truth: Any, protocol: SurfaceProtocol, options: GeometryOptions, record: Record) -> None:
+    def __init__(self, truth: Any, protocol: SurfaceProtocol, options: GeometryOptions, record: StepReports) -> None:
         self.protocol, self.options, self.record = protocol, options, record
         self.truth_hash = self._read_truth(truth)
 
@@ -73,11 +73,11 @@ class Benchmark:
             self.protocol = replace(self.protocol, thresholds=(float(f"{diagonal / 100:.2g}") or 1.0,))
         return _hash(self.truth.surface)
 
-    def place(self, prediction: Source) -> Source:
+    def place(self, prediction: OpenSurface) -> OpenSurface:
         """Bring the prediction into the ground truth's frame, in the way that the protocol prescribes."""
         return prediction
 
-    def clouds(self, prediction: Source) -> Clouds:
+    def clouds(self, prediction: OpenSurface) -> Clouds:
         (cloud, floor), (true_cloud, true_floor) = as_points(prediction, self.protocol), self._true_points
         if self.options.get("transform") is None and self.options.get("icp") != "similarity":
             check_units(prediction.label, cloud, true_cloud)
@@ -88,7 +88,7 @@ class Benchmark:
         return as_points(self.truth, self.protocol)
 
 
-class Dtu(Benchmark):
+class Dtu(StandardBenchmark):
     own_options = "scan", "cull"
     training_split = "all"
 
@@ -103,7 +103,7 @@ class Dtu(Benchmark):
             raise InputError(f"{plane_file}: no point of {points_file} lies above this plane. Copy both again.")
         return _hash(self.true_cloud, volume.observed, volume.box, volume.cell, volume.plane)
 
-    def place(self, prediction: Source) -> Source:
+    def place(self, prediction: OpenSurface) -> OpenSurface:
         if cull := self.options.get("cull"):
             return self._cull(prediction, Path(cull), "flag")
         if not self.options.get("fuse") or self.options.get("transform") is not None:
@@ -119,7 +119,7 @@ class Dtu(Benchmark):
             )
         return self._cull(prediction, folder, "dataset")
 
-    def _cull(self, prediction: Source, folder: Path, given_by: DecisionSource) -> Source:
+    def _cull(self, prediction: OpenSurface, folder: Path, given_by: DecisionSource) -> OpenSurface:
         """Keep what every mask accepts of a prediction in the unit sphere's frame, and scale it to millimetres."""
         if (number := scan_number(folder.resolve().name)) not in (None, self.scan):
             raise InputError(
@@ -148,7 +148,7 @@ class Dtu(Benchmark):
         self.record.decisions["culling"] = Decision("masks", given_by, text)
         return replace(prediction, surface=surface.without(removed).moved(read_scale(folder / "cameras.npz")))
 
-    def clouds(self, prediction: Source) -> Clouds:
+    def clouds(self, prediction: OpenSurface) -> Clouds:
         sampled, _ = as_points(prediction, self.protocol)
         thinned = dtu.thinned(sampled, self.protocol.seed)
         boxed = thinned.select(dtu.in_box(thinned.points, self.volume))
@@ -169,7 +169,7 @@ class Dtu(Benchmark):
         return Clouds(boxed, self.true_cloud, (observed, self.above_table))
 
 
-class TanksAndTemples(Benchmark):
+class TanksAndTemples(StandardBenchmark):
     own_options = ("trajectory",)
     training_split = "all"
 
@@ -189,7 +189,7 @@ class TanksAndTemples(Benchmark):
             self.true_cloud, crop.bounding_polygon, [crop.axis_min, crop.axis_max, ord(crop.orthogonal_axis.upper())]
         )
 
-    def place(self, prediction: Source) -> Source:
+    def place(self, prediction: OpenSurface) -> OpenSurface:
         start = self._first_alignment(prediction) if self.options.get("transform") is None else np.eye(4)
         cloud, _ = as_points(prediction, self.protocol)
         is_read_as_vertices = prediction.surface.faces is not None and self.protocol.mesh_points == "vertices"
@@ -203,7 +203,7 @@ class TanksAndTemples(Benchmark):
         self.record.details["alignment"] = {"matrix": matrix.tolist(), "scale": scale_of(matrix)}
         return replace(prediction, surface=prediction.surface.moved(matrix))
 
-    def clouds(self, prediction: Source) -> Clouds:
+    def clouds(self, prediction: OpenSurface) -> Clouds:
         cloud, _ = as_points(prediction, self.protocol)
         with naming(f"{prediction.label} against {self.folder}"):
             return Clouds(tanks.crop_and_merge(cloud, self.crop, self.tau / 2, "prediction"), self._merged_truth)
@@ -212,7 +212,7 @@ class TanksAndTemples(Benchmark):
     def _merged_truth(self) -> Surface:
         return tanks.crop_and_merge(self.true_cloud, self.crop, self.tau / 2, "truth")
 
-    def _first_alignment(self, prediction: Source) -> Doubles:
+    def _first_alignment(self, prediction: OpenSurface) -> Doubles:
         files, trajectory = self.files, self.options.get("trajectory")
         to_truth = read_transform(files.transform)
         centres = read_camera_centres(Path(trajectory)) if trajectory else prediction.camera_centres
@@ -238,7 +238,9 @@ class TanksAndTemples(Benchmark):
 _BENCHMARKS = {DTU: Dtu, TANKS: TanksAndTemples}
 
 
-def open_benchmark(truth: Any, protocol: SurfaceProtocol, options: GeometryOptions, record: Record) -> Benchmark:
+def open_benchmark(
+    truth: Any, protocol: SurfaceProtocol, options: GeometryOptions, record: StepReports
+) -> StandardBenchmark:
     for name, benchmark in _BENCHMARKS.items():
         for option in (option for option in benchmark.own_options if options.get(option) is not None):
             if name != protocol.name:
@@ -252,4 +254,4 @@ def open_benchmark(truth: Any, protocol: SurfaceProtocol, options: GeometryOptio
             f"{truth if is_path(truth) else 'The ground truth'}: it is not a folder. The {protocol.name} protocol "
             "takes the benchmark's folder as the ground truth."
         )
-    return _BENCHMARKS.get(protocol.name, Benchmark)(truth, protocol, options, record)
+    return _BENCHMARKS.get(protocol.name, StandardBenchmark)(truth, protocol, options, record)

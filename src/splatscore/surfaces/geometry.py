@@ -24,12 +24,12 @@ from splatscore.protocol.surfaces import surface_protocol, surface_signature
 from splatscore.results.answer import plain
 from splatscore.results.geometry import GeometryResult
 from splatscore.scoring.provenance import provenance
-from splatscore.surfaces.benchmarks import Benchmark, Clouds, open_benchmark
+from splatscore.surfaces.benchmarks import Clouds, StandardBenchmark, open_benchmark
 from splatscore.surfaces.checks import surface_findings
 from splatscore.surfaces.error_views import render_error_views
 from splatscore.surfaces.options import DepthOptions, GeometryOptions, RecipeOptions, SavedDepthOptions, given_among
-from splatscore.surfaces.regions import Regions, parse_regions, score_regions
-from splatscore.surfaces.sources import Record, Source, is_path, open_surface, without_invalid_points
+from splatscore.surfaces.regions import SurfaceRegions, parse_regions, score_regions
+from splatscore.surfaces.sources import OpenSurface, StepReports, is_path, open_surface, without_invalid_points
 
 _CURVE = np.arange(1, 101) / 20
 """In multiples of the first threshold."""
@@ -53,7 +53,7 @@ def measure_geometry(
         raise InputError(f"{protocol} is a recipe for making a mesh, not a way to score one. Pass --fuse {protocol}.")
     choices = {name: options.get(name) for name in ("chamfer", "mesh_points", "samples", "seed")}
     rules = surface_protocol(protocol, options.get("threshold"), **choices)
-    regions, record = parse_regions(options.get("box"), options.get("label_names")), Record()
+    regions, record = parse_regions(options.get("box"), options.get("label_names")), StepReports()
     if regions.label_names and options.get("labels") is None:
         raise InputError("There are label names, but no labels to name. Give --labels too.")
     icp = "rigid" if options.get("icp") is True else options.get("icp")
@@ -98,12 +98,12 @@ def _read_transform(given: Any) -> Any:
 
 def _open_prediction(
     given: Any,
-    benchmark: Benchmark,
+    benchmark: StandardBenchmark,
     recipe: MeshRecipe | None,
     options: GeometryOptions,
-    record: Record,
+    record: StepReports,
     coloured: bool,
-) -> Source:
+) -> OpenSurface:
     is_model = holds_splats(Path(given)) if is_path(given) and "{" not in str(given) else isinstance(given, Splats)
     if recipe:
         if options.get("centres") or (is_path(given) and Path(given).is_file() and not is_model):
@@ -126,8 +126,13 @@ def _open_prediction(
 
 
 def _fused(
-    given: Any, benchmark: Benchmark, recipe: MeshRecipe, options: GeometryOptions, record: Record, coloured: bool
-) -> Source:
+    given: Any,
+    benchmark: StandardBenchmark,
+    recipe: MeshRecipe,
+    options: GeometryOptions,
+    record: StepReports,
+    coloured: bool,
+) -> OpenSurface:
     from splatscore.surfaces.fusion import fuse
 
     dataset, split = options.get("dataset"), benchmark.training_split
@@ -138,12 +143,17 @@ def _fused(
     record.decisions |= result.decisions
     kept = "recipe", "views", "vertices", "faces", "area", "components", "before_filtering"
     record.details["fusion"] = {name: getattr(result, name) for name in kept}
-    return Source(fusion.mesh, fusion.source.label, fusion.source.camera_centres, fusion.source.scene.dataset.path)
+    return OpenSurface(fusion.mesh, fusion.source.label, fusion.source.camera_centres, fusion.source.scene.dataset.path)
 
 
 def _refine_alignment(
-    source: Source, clouds: Clouds, true_tree: PointTree, benchmark: Benchmark, kind: str, record: Record
-) -> tuple[Source, Clouds]:
+    source: OpenSurface,
+    clouds: Clouds,
+    true_tree: PointTree,
+    benchmark: StandardBenchmark,
+    kind: str,
+    record: StepReports,
+) -> tuple[OpenSurface, Clouds]:
     before = measure(clouds.prediction, clouds.truth, clouds.counted, true_tree)
     points = before[0].points
     matrix = Icp(points, clouds.truth.points, benchmark.protocol.seed).align(with_scale=kind == "similarity")
@@ -162,7 +172,11 @@ def _refine_alignment(
 
 
 def _result(
-    source: Source, errors: tuple[Errors, Errors], regions: Regions, benchmark: Benchmark, record: Record
+    source: OpenSurface,
+    errors: tuple[Errors, Errors],
+    regions: SurfaceRegions,
+    benchmark: StandardBenchmark,
+    record: StepReports,
 ) -> GeometryResult:
     rules = benchmark.protocol
     forward, backward = errors

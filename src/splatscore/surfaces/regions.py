@@ -16,13 +16,13 @@ _MAX_LABELS = 1000
 
 
 @dataclass(frozen=True)
-class Regions:
+class SurfaceRegions:
     boxes: dict[str, Doubles]
     """(2, 3) least and greatest corners."""
     label_names: dict[int, str]
 
 
-def parse_regions(boxes: Any, label_names: Any) -> Regions:
+def parse_regions(boxes: Any, label_names: Any) -> SurfaceRegions:
     """Parse boxes and label names. Each is a mapping, or text as the command line takes it."""
     corners: dict[str, Doubles] = {}
     for name, given in _assignments(boxes):
@@ -38,7 +38,7 @@ def parse_regions(boxes: Any, label_names: Any) -> Regions:
     pairs = _assignments(label_names.split(",") if isinstance(label_names, str) else label_names)
     if wrong := [f"{label}={name}" for label, name in pairs if not (label.removeprefix("-").isdecimal() and name)]:
         raise InputError(f"The label name {wrong[0]} is not NUMBER=NAME. Give them as in 1=wheel,2=door.")
-    return Regions(corners, {int(label): str(name) for label, name in pairs})
+    return SurfaceRegions(corners, {int(label): str(name) for label, name in pairs})
 
 
 def _assignments(given: Mapping[Any, Any] | Iterable[str] | str | None) -> list[tuple[str, Any]]:
@@ -49,7 +49,7 @@ def _assignments(given: Mapping[Any, Any] | Iterable[str] | str | None) -> list[
 
 
 def score_regions(
-    forward: Errors, backward: Errors, regions: Regions, protocol: SurfaceProtocol
+    forward: Errors, backward: Errors, regions: SurfaceRegions, protocol: SurfaceProtocol
 ) -> list[SurfaceRegion]:
     scored = []
     for name, chosen in _members(forward, backward, regions):
@@ -59,7 +59,7 @@ def score_regions(
     return scored
 
 
-def _members(forward: Errors, backward: Errors, regions: Regions) -> Iterator[tuple[str, list[Array]]]:
+def _members(forward: Errors, backward: Errors, regions: SurfaceRegions) -> Iterator[tuple[str, list[Array]]]:
     """Yield each region's name, and its masks of the predicted and true points. Labels may share a region."""
     labels: dict[str, list[int]] = {}
     if forward.labels is not None and backward.labels is not None:

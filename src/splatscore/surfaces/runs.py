@@ -7,6 +7,7 @@ from splatscore.formats.surfaces.dtu import scan_files, scan_folder, scan_number
 from splatscore.formats.surfaces.shapes import holds_splats
 from splatscore.formats.surfaces.tanks import scene_files
 from splatscore.model.errors import InputError
+from splatscore.model.suite import Method
 from splatscore.protocol.meshing import mesh_recipe
 from splatscore.protocol.surfaces import DTU
 from splatscore.results.geometry import GeometryResult
@@ -20,7 +21,7 @@ def score_benchmark_run(
     protocol: str,
     scene: str,
     dataset: Path | None = None,
-    fuse: str = "2dgs",
+    fuse: str = Method.fuse,
     **options: Any,
 ) -> GeometryResult:
     """Go from a run, a checkpoint or a finished mesh to DTU's Chamfer distance or the Tanks and Temples F-score.

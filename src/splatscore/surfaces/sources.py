@@ -24,7 +24,7 @@ _MAX_COORDINATE = 1e38
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class OpenSurface:
     surface: Surface
     label: str
     """The name of the input in messages."""
@@ -35,7 +35,7 @@ class Source:
 
 
 @dataclass
-class Record:
+class StepReports:
     """What the steps have found and decided so far, for the result."""
 
     findings: list[Finding] = field(default_factory=list)
@@ -49,7 +49,7 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def open_surface(value: Any, role: str, record: Record, labels: Any = None) -> Source:
+def open_surface(value: Any, role: str, record: StepReports, labels: Any = None) -> OpenSurface:
     """`labels` is an array, a file of numbers, or else the name of a property of a PLY's vertices."""
     name = str(value) if is_path(value) else f"The {role}"
     is_property = is_path(value) and isinstance(labels, str) and not Path(labels).is_file()
@@ -61,10 +61,10 @@ def open_surface(value: Any, role: str, record: Record, labels: Any = None) -> S
         surface = with_labels(surface, read_numbers(Path(labels)), labels)
     elif labels is not None and not is_property:
         surface = with_labels(surface, labels, "The labels")
-    return without_invalid_points(Source(surface, name), record)
+    return without_invalid_points(OpenSurface(surface, name), record)
 
 
-def without_invalid_points(source: Source, record: Record) -> Source:
+def without_invalid_points(source: OpenSurface, record: StepReports) -> OpenSurface:
     """Remove the points that are not finite. Scanners write such points where they saw nothing."""
     surface = source.surface
     if len(surface) and not -_MAX_COORDINATE < surface.points.min() <= surface.points.max() < _MAX_COORDINATE:
@@ -78,7 +78,7 @@ def without_invalid_points(source: Source, record: Record) -> Source:
     return replace(source, surface=surface)
 
 
-def as_points(source: Source, protocol: SurfaceProtocol) -> tuple[Surface, float]:
+def as_points(source: OpenSurface, protocol: SurfaceProtocol) -> tuple[Surface, float]:
     """Return a cloud as it is, or sample a mesh by the protocol's rule.
 
     Also returns the mean distance that sampling by area alone leaves between the surface and its nearest sample.

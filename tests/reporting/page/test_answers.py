@@ -39,7 +39,7 @@ def test_each_page_leads_with_its_answer(answers, tmp_path):
         "pareto": "Of 3 methods, base and good are on the Pareto front of PSNR and FPS.",
         "geometry": "an F-score of 0.750 within 0.01.",
         "split": "The splits share no view.",
-        "match": "under standard",
+        "match": "with a white background",
         "cross": "2 protocols rank renders0 and renders1 alike.",
     }
     for name, words in expected.items():

@@ -10,7 +10,7 @@ import pytest
 from splatscore import InputError
 from splatscore.reporting.assembly.qualitative import qualitative_figure, typical_view
 from splatscore.reporting.page.charts import Panel
-from splatscore.reporting.page.images import ViewImages
+from splatscore.reporting.page.images import ShownImages
 from splatscore.reporting.paper.image_grid import GridRow, grid_pdf, grid_png
 from splatscore.results.report import Box
 from tests.support.reports import run_tool, scored_methods
@@ -27,7 +27,7 @@ def test_a_figure_enlarges_the_same_box_of_every_panel_and_keeps_names_as_text()
 
     colours, methods = [(255, 0, 0), (0, 255, 0), (0, 0, 255)], [r"$\broken{$", "方法"]
     truth, *renders = map(marked, colours)
-    row = GridRow(ViewImages(name="view", truth=truth, renders=list(map(Panel, methods, renders))), [Box(30, 10, 8)])
+    row = GridRow(ShownImages(name="view", truth=truth, renders=list(map(Panel, methods, renders))), [Box(30, 10, 8)])
     drawn = np.asarray(PIL.Image.open(io.BytesIO(grid_png(row, methods))).convert("RGB"))
     areas = [(drawn == colour).all(axis=2).sum() for colour in colours]
     assert min(areas) > 0.98 * max(areas)

@@ -302,3 +302,41 @@ def test_no_file_among_the_runs_is_replaced(tmp_path):
     with pytest.raises(InputError, match="never overwritten"):
         table(tmp_path, metrics="psnr", output=file)
     assert file.read_text() == '{"psnr": 1}'
+
+
+@pytest.mark.parametrize(
+    ("renders", "pattern"),
+    [
+        ("{method}/job_{seed}x/{scene}", "{method}/*/{scene}"),
+        ("{scene}/{method}_{scene}", "{scene}/{method}_{scene}"),
+        ("{scene}/{method}", "{scene}/{method}"),
+    ],
+    ids=["a star", "a repeated placeholder", "ground truth among the matches"],
+)
+def test_a_pattern_names_the_runs(tmp_path, renders, pattern):
+    write_tree(tmp_path, renders, "{scene}/gt")
+    truth = {} if pattern == "{scene}/{method}" else {"truth": str(tmp_path / "{scene}/gt")}
+    assert scores(table(str(tmp_path / pattern), metrics="psnr", **truth)) == expected()
+
+
+def test_of_several_iterations_the_last_is_used(tmp_path):
+    write_tree(tmp_path, "{method}/{scene}/iteration_30000", "gt/{scene}")
+    write_tree(tmp_path, "{method}/{scene}/iteration_7000", "gt/{scene}", seeds=[1])
+    answer = table(tmp_path, metrics="psnr")
+    assert scores(answer) == expected()
+    assert "older-runs" in [finding.code for finding in answer.findings]
+
+
+def test_a_folder_above_all_scenes_is_their_dataset(tmp_path):
+    answer = table(write_tree(tmp_path, "{method}/town/{scene}", "gt/{scene}"), metrics="psnr")
+    assert (scores(answer), [dataset.name for dataset in answer.datasets]) == (expected(), ["town"])
+
+
+def test_numbered_results_keep_the_names_that_they_were_saved_with(tmp_path):
+    write_tree(tmp_path, "renders/{method}/{scene}", "gt/{scene}")
+    for number, (method, scene) in enumerate(itertools.product(ERRORS, SCENES), 11):
+        file = tmp_path / f"results/job{number}.json"
+        evaluate(
+            tmp_path / "renders" / method / scene, tmp_path / "gt" / scene, name=method, metrics="psnr", output=file
+        )
+    assert scores(table(tmp_path / "results")) == expected()

@@ -180,7 +180,8 @@ def test_checkpoints_get_the_image_size_of_their_benchmark(tmp_path):
 def test_scannetpp_is_averaged_over_images(tmp_path, option):
     write_project(tmp_path, scenes=["a"], views=1)
     write_project(tmp_path, scenes=["b"], views=3)
-    answer = table(tmp_path / "renders/base", truth=tmp_path / "truth", metrics="psnr", **{option: "scannetpp"})
+    options = {option: "scannetpp", "set": "mask=none"}
+    answer = table(tmp_path / "renders/base", truth=tmp_path / "truth", metrics="psnr", **options)
     views = [view.scores["psnr"] for run in answer.runs for view in load_result(run.result).views]
     assert (len(views), answer.rows[0].mean["psnr"]) == (4, pytest.approx(statistics.mean(views)))
 
@@ -416,3 +417,9 @@ def test_a_dict_of_results_is_keyed_by_method_and_then_by_scene():
     assert table(source).datasets[0].scenes == ["hall"]
     with pytest.raises(InputError, match="Give a dict"):
         table([base, ours])
+
+
+def test_the_output_of_a_suite_gives_its_table_again(project):
+    answer = suite(suite_of(project))
+    again = table(answer.output).rows
+    assert [(row.method, row.mean) for row in again] == [(row.method, row.mean) for row in answer.table.rows]

@@ -22,7 +22,7 @@ from splatscore.reporting.table_text import (
     titled,
 )
 from splatscore.reporting.wording import UNKNOWN_HELD_OUT, better_or_worse, estimate, heading, label
-from splatscore.results.analysis import Comparison, Comparisons, Method, ViewDelta
+from splatscore.results.analysis import ComparedMethod, Comparison, Comparisons, ViewDelta
 from splatscore.stats.columns import column_label
 from splatscore.stats.run_scores import grouped
 
@@ -35,10 +35,10 @@ _MOST_CANDIDATES_SHOWN = 2
 _MOST_FOREST_ROWS = 40
 
 
-def comparison_blocks(answer: Comparisons, details: bool = False) -> list[Block]:
-    """The sentence, one table and the gate's outcome. The other tables come with `details`."""
+def comparison_blocks(answer: Comparisons) -> list[Block]:
+    """The sentence, one table and the gate's outcome. The other tables come with `show_details`."""
     blocks: list[Block] = [*([answer.summary] if answer.summary else []), _verdicts_table(answer)]
-    if details or answer.show_details:
+    if answer.show_details:
         blocks += [_transposed_if_wide(_means_table(answer)), _evidence_table(answer), *_example_views(answer)]
         blocks += scenes_note(answer.methods[0].scenes)
     return [*blocks, *interval_note(answer.interval), *_gate_lines(answer)]
@@ -153,7 +153,7 @@ def _share_text(item: Comparison) -> str:
     return f"{subject} for {'the whole difference' if item.top_share >= 1 else f'{item.top_share:.0%} of it'}"
 
 
-def _mean_text(method: Method, metric: str) -> str:
+def _mean_text(method: ComparedMethod, metric: str) -> str:
     spread = f" ± {format_score(metric, method.seed_std[metric])}" if metric in method.seed_std else ""
     return format_score(metric, method.mean[metric]) + spread
 
@@ -171,9 +171,8 @@ def comparison_chapter(answer: Comparisons, times: Mapping[str, float] | None = 
     subject = joined(candidates) if len(candidates) < 4 else counted(len(candidates), "method")
     directions = {row.metric: answer.directions[row.metric] for row in rows}
     shown = comparison_blocks(replace(answer, directions=directions, comparisons=rows, show_details=False))
-    folded = [
-        block for block in comparison_blocks(_naming_views_with_images(answer), details=True) if block not in shown
-    ]
+    detailed = replace(_naming_views_with_images(answer), show_details=True)
+    folded = [block for block in comparison_blocks(detailed) if block not in shown]
     # A comparison's notes limit its verdict, so they stand beside it and are not folded with other notes.
     notes = [finding for finding in answer.findings if finding.severity == "info"]
     caveats = [f"{note.message} {note.fix or ''}".strip() for note in notes]

@@ -8,7 +8,7 @@ from splatscore.model.wording import counted, joined, joined_few
 from splatscore.reporting.page.parts import Tile
 from splatscore.reporting.table_text import interval_heading
 from splatscore.reporting.wording import heading, label, number, score_text, unit_of
-from splatscore.results.analysis import Comparison, Comparisons, Method
+from splatscore.results.analysis import ComparedMethod, Comparison, Comparisons
 from splatscore.stats.run_scores import grouped
 
 _MOST_METRICS = 3
@@ -81,12 +81,12 @@ def comparison_tiles(answer: Comparisons) -> list[Tile]:
     return tiles
 
 
-def _ranked(answer: Comparisons, metric: str) -> list[Method]:
+def _ranked(answer: Comparisons, metric: str) -> list[ComparedMethod]:
     scored = [method for method in answer.methods if not math.isnan(method.mean.get(metric, math.nan))]
     return sorted(scored, key=lambda method: -answer.directions[metric] * method.mean[metric])
 
 
-def _against_best(answer: Comparisons, metric: str, best: Method) -> dict[str, Comparison]:
+def _against_best(answer: Comparisons, metric: str, best: ComparedMethod) -> dict[str, Comparison]:
     """Return each other method's test against the best. A file of version 0.1 has only tests against the baseline."""
     rows = answer.against_best if answer.best == best.name else []
     rows = rows or (answer.comparisons if answer.baseline == best.name else [])

@@ -10,7 +10,7 @@ from splatscore.model.finding import Finding
 from splatscore.model.wording import joined
 from splatscore.protocol.signature import incomparable
 from splatscore.reporting.assembly.view_loader import ViewLoader
-from splatscore.reporting.page.images import ViewImages
+from splatscore.reporting.page.images import ShownImages
 from splatscore.reporting.paper.image_grid import GridRow, grid_pdf
 from splatscore.reporting.paper.zoom_boxes import BOX_RULE, choose_boxes
 from splatscore.reporting.wording import number
@@ -104,7 +104,7 @@ def typical_view(results: Sequence[Result]) -> str:
     return min(distances, key=distances.__getitem__)
 
 
-def _with_psnr_only(view: ViewImages, results: Sequence[Result]) -> ViewImages:
+def _with_psnr_only(view: ShownImages, results: Sequence[Result]) -> ShownImages:
     """Put the PSNR under each render, with the two decimals that papers use."""
     psnrs = {
         result.name: each.scores.get("psnr") for result in results for each in result.views if each.name == view.name

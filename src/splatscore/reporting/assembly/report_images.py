@@ -9,7 +9,7 @@ from splatscore.model.finding import Finding
 from splatscore.model.wording import joined
 from splatscore.reporting.assembly.view_choice import ViewChoice
 from splatscore.reporting.assembly.view_loader import ViewLoader
-from splatscore.reporting.page.images import ViewImages, encode_view
+from splatscore.reporting.page.images import ShownImages, encode_view
 from splatscore.reporting.page.parts import Part, Viewer
 from splatscore.reporting.paper.zoom_boxes import BOX_RULE, choose_boxes
 from splatscore.results.report import Box, MissingImage, PaperFigure
@@ -67,7 +67,7 @@ class ReportImages:
             self.findings.append(Finding("maps-missing", "info", f"{note} {detail}"))
         return notes
 
-    def _add_figure(self, view: ViewImages, folder: Path, caption: str) -> None:
+    def _add_figure(self, view: ShownImages, folder: Path, caption: str) -> None:
         # Matplotlib's figures take long to import, and a page alone does not need them.
         from splatscore.reporting.paper.drawing import file_stem
         from splatscore.reporting.paper.image_grid import GridRow, grid_pdf, grid_png

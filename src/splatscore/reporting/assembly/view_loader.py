@@ -14,7 +14,7 @@ from splatscore.protocol.pair import Pair
 from splatscore.protocol.signature import hash_array
 from splatscore.reporting.assembly.reopening import AbsentError, matching_maps, pair_again, reopen
 from splatscore.reporting.page.charts import Panel
-from splatscore.reporting.page.images import ViewImages
+from splatscore.reporting.page.images import ShownImages
 from splatscore.reporting.page.maps import ScoredRender, view_maps
 from splatscore.reporting.wording import label, score_text
 from splatscore.results.report import MissingImage
@@ -50,7 +50,7 @@ class ViewLoader:
     _opened: dict[int, Scene | AbsentError] = field(default_factory=dict)
     _scorers: dict[bool, Scorer] = field(default_factory=dict)
 
-    def load(self, name: str, *, with_maps: bool) -> ViewImages | None:
+    def load(self, name: str, *, with_maps: bool) -> ShownImages | None:
         """Return the view with every render that can still be shown, or None if there is no such render."""
         loaded = self._verified(name, with_maps)
         if not loaded:
@@ -66,7 +66,7 @@ class ViewLoader:
                 masks |= own_masks
                 scored.append(ScoredRender(method, render, item.scores, item.maps, errors))
         maps = view_maps(truth, scored, masks, self.results[0].name) if with_maps else []
-        return ViewImages(name=name, truth=truth, renders=renders, maps=maps)
+        return ShownImages(name=name, truth=truth, renders=renders, maps=maps)
 
     def _masks_and_depth_errors(self, item: _LoadedRender) -> tuple[dict[str, Floats], dict[str, Floats]]:
         result = item.result

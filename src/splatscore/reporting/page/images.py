@@ -23,7 +23,7 @@ _CHART_BYTES = 300_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ViewImages:
+class ShownImages:
     """The ground truth of one view, each method's render, and their maps. All have the same size."""
 
     name: str
@@ -32,7 +32,7 @@ class ViewImages:
     maps: Sequence[HeatMap] = ()
 
 
-def encode_view(view: ViewImages, budget: int) -> dict[str, Any]:
+def encode_view(view: ShownImages, budget: int) -> dict[str, Any]:
     """Return the view as the page's script reads it. Its images take at most `budget` bytes before base64."""
     height, width = view.truth.shape[:2]
     panels = [Panel("Ground truth", view.truth), *view.renders]

@@ -16,7 +16,7 @@ from splatscore.model.arrays import as_bytes
 from splatscore.model.errors import InputError
 from splatscore.reporting.page.charts import Panel
 from splatscore.reporting.page.colours import SERIES_COLOURS
-from splatscore.reporting.page.images import ViewImages
+from splatscore.reporting.page.images import ShownImages
 from splatscore.reporting.paper.drawing import PDF_METADATA, TEXT_WIDTH, paper_style
 from splatscore.results.report import Box
 
@@ -29,7 +29,7 @@ _LETTERS_PER_INCH = 15
 
 @dataclass(frozen=True)
 class GridRow:
-    view: ViewImages
+    view: ShownImages
     boxes: Sequence[Box]
     label: str = ""
     """The text at the left of the row, such as the scene's name."""

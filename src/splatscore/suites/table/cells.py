@@ -14,6 +14,7 @@ from splatscore.formats.files import PathLike, check_writable
 from splatscore.model.benchmarks import Benchmark
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.suite import Method
 from splatscore.model.wording import some
 from splatscore.results.table import TableRun
 from splatscore.scene.resolve import flagged_axes
@@ -126,7 +127,9 @@ class ScoringPlan:
         protocol = checked_protocol(protocol, Path.cwd())
         asked = [name for name in listed(options.get("metrics") or ()) if not is_cost(name)]
         metrics = image_metrics(asked or None, protocol, has_surface=bool(surface))
-        task = surface_task(Path(surface).absolute(), benchmark, options.get("fuse") or "2dgs") if surface else None
+        task = (
+            surface_task(Path(surface).absolute(), benchmark, options.get("fuse") or Method.fuse) if surface else None
+        )
         flagged = flagged_axes(options)  # type: ignore[arg-type]
         cells = {}
         for run in runs:
