@@ -47,6 +47,32 @@ def test_help_imports_nothing_heavy():
     assert all(f"usage: splatscore {command}" in out for command in COMMANDS)
 
 
+@pytest.mark.parametrize(("flags", "unwanted"), [([], []), (["--json", "--quiet"], ["rich"])], ids=["table", "json"])
+def test_a_plain_eval_imports_only_what_it_uses(tmp_path, flags, unwanted):
+    model = write_blender_scene(tmp_path, test_views=1, train_views=1)
+    program = (
+        "import sys; from splatscore.cli.main import main; assert main(sys.argv[1:]) == 0\n"
+        "print(*sys.modules, file=sys.stderr)"
+    )
+    command = [sys.executable, "-c", program, "eval", model, tmp_path, "--metrics", "psnr,ssim", *flags]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    ours = "alignment analysis stats formats.protection reporting.page scoring.extra_scores scene.feed_forward"
+    libraries = {"jinja2", "matplotlib", "torch", "pandas", "scipy.spatial", "scipy.ndimage", *unwanted}
+    assert "splatscore.scoring.loop" in loaded
+    assert {*libraries, *(f"splatscore.{name}" for name in ours.split())}.isdisjoint(loaded)
+
+
+def test_temporary_files_are_removed_although_the_process_ends_early(tmp_path):
+    program = (
+        "import sys, tempfile; from splatscore.cli import main as cli\n"
+        "def main(): cli.kept = tempfile.TemporaryDirectory(dir=sys.argv[1]); print(cli.kept.name); return 1\n"
+        "cli.main = main; sys.exit(cli.run_program())"
+    )
+    environment = os.environ | {"PYTHONUNBUFFERED": ""}
+    done = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True, env=environment)
+    assert (done.returncode, Path(done.stdout.strip()).parent, list(tmp_path.iterdir())) == (1, tmp_path, [])
+
+
 def test_every_command_is_a_function():
     assert all(callable(getattr(splatscore, {"eval": "evaluate"}.get(command, command))) for command in COMMANDS)
 
