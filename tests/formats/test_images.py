@@ -299,3 +299,11 @@ def test_png_with_any_byte_of_its_pixels_changed_is_refused():
     for at in range(data.index(b"IDAT") + 4, data.index(b"IEND") - 4, 7):
         with pytest.raises(InputError):
             decode(data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :], "a.png")
+
+
+def test_pgm_and_ppm_as_text(read):
+    assert read(b"P2\n# GIMP\n3 1\n255\n0 10\n255\n")[0, :, 0].tolist() == [0, 10, 255]
+    np.testing.assert_allclose(read(b"P3 1 1 1000 0 250 1000"), [[[0, 0.25, 1]]])
+    for damaged in b"P2 3 1 255 0 10", b"P2 2 1 255 0 300":
+        with pytest.raises(InputError):
+            read(damaged)

@@ -40,7 +40,7 @@ _CODECS = {
     "BMP": _Codec(rb"BM", common.bmp_size, common.bmp_samples),
     "TIFF": _Codec(rb"II[*+]\0|MM\0\*", tiff.tiff_size, tiff.tiff_samples),
     "EXR": _Codec(rb"v/1\x01", exr.exr_size, exr.exr_samples),
-    "PPM, PGM or PFM": _Codec(rb"P[56fF]\s", netpbm.netpbm_size, netpbm.netpbm_samples),
+    "PPM, PGM or PFM": _Codec(rb"P[2356fF]\s", netpbm.netpbm_size, netpbm.netpbm_samples),
 }
 
 
