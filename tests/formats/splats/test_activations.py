@@ -112,3 +112,15 @@ def test_a_linear_opacity_above_one_is_clamped_with_a_warning(read):
     model = read("a.ply", ply_of(opacity_linear=SPLATS.opacities * 1.5))
     np.testing.assert_allclose(model.opacities, np.minimum(SPLATS.opacities * 1.5, 1), rtol=1e-6)
     assert codes(model) == ["opacity-above-one"]
+
+
+def test_plain_opacities_may_lie_slightly_outside_their_range(read):
+    model = read("a.ply", ply_of(opacity=np.r_[-0.001, 1.01, SPLATS.opacities[2:]]))
+    np.testing.assert_allclose(model.opacities, np.r_[0, 1, SPLATS.opacities[2:]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["t", "scale_t", "t_scale", "motion_0", "velocity_x", "trbf_center", "rot_r_0"])
+def test_splats_with_a_parameter_of_time_are_refused(read, name):
+    assert len(read("a.ply", ply_of(semantic_0=np.ones(200), type=np.ones(200)))) == 200
+    with pytest.raises(splatscore.InputError, match=rf"move with time \({name}\)"):
+        read("a.ply", ply_of(**{name: np.ones(200)}))

@@ -116,6 +116,8 @@ def test_a_pickled_call_is_never_made(load, tmp_path):
 @pytest.mark.parametrize(
     ("state", "cause"),
     [
+        (lambda: {"splats": {"means": torch.zeros(1, 3), "velocities": torch.zeros(1, 3)}}, "move with time"),
+        (lambda: {"splats": {"means": torch.zeros(1, 3)}, "post_processing": {"crf_params": torch.zeros(1)}}, "ppisp"),
         (lambda: {"splats": {"means": torch.zeros(1, 3), "features": torch.zeros(1, 32)}}, "appearance network"),
         (lambda: {"pipeline": {"_model.field.weight": torch.zeros(3)}}, "such as a NeRF"),
         (lambda: inria_state(extra=[torch.zeros(30, 8)]), "fork"),

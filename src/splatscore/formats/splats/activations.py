@@ -17,8 +17,8 @@ from splatscore.model.finding import Finding
 
 _MIN_SPLATS = 32
 """In a smaller model, ordinary logits or log-scales may all fall into the plain range by chance."""
-_ROUNDING = 1e-5
-"""A plain opacity may exceed 1 by this much."""
+_OVERSHOOT = 0.02
+"""A plain opacity may lie this far outside [0, 1], after lossy compression or a last step without a clamp."""
 
 
 class StoredValues(NamedTuple):
@@ -50,7 +50,7 @@ class Activations:
     def opacities(self, stored: Array) -> Array:
         if not self.plain_opacities:
             return sigmoid(stored)
-        return np.where(np.isfinite(stored), np.minimum(stored, 1), stored)
+        return np.where(np.isfinite(stored), np.clip(stored, 0, 1), stored)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -75,7 +75,7 @@ def infer_activations(count: int, read: Callable[[slice], StoredValues]) -> Acti
         stored = read(slice(start, stop))
         # A broken splat is dropped later, and must not decide how the others are read.
         maybe_plain_scales &= not ((stored.scales < 0) & np.isfinite(stored.scales)).any()
-        is_outside = (stored.opacities < 0) | (stored.opacities > 1 + _ROUNDING)
+        is_outside = (stored.opacities < -_OVERSHOOT) | (stored.opacities > 1 + _OVERSHOOT)
         maybe_plain_opacities &= not (is_outside & np.isfinite(stored.opacities)).any()
         flat_axes = flat_axes & np.isneginf(stored.scales).all(axis=0)
         if not (maybe_plain_scales or maybe_plain_opacities or flat_axes.any()):

@@ -10,16 +10,12 @@ from splatscore.formats.files import write_atomically
 from splatscore.formats.ply import StoredRows, encode_ply
 from splatscore.formats.splats.activations import StoredValues, infer_activations
 from splatscore.formats.splats.assembly import Chunk, assemble, sh_of_colour, with_opacities_clamped
+from splatscore.formats.splats.own_renderer import check_can_be_rendered
 from splatscore.model.arrays import Array
 from splatscore.model.errors import InputError
 from splatscore.model.splats import SH_COEFFICIENTS, Splats
 
 _COLOURS = ["red", "green", "blue"]
-_NEEDS_OWN_RENDERER = {
-    "f_anchor_feat_0": "the anchors of Scaffold-GS or a relative, which need their networks",
-    "trbf_center": "Spacetime Gaussians, which move with time",
-    "scale_t": "4D Gaussians, which move with time",
-}
 
 
 def rest_names(names: tuple[str, ...], path: Path) -> list[str]:
@@ -85,14 +81,12 @@ def decode_inria_ply(vertices: Array | StoredRows, path: Path) -> Splats:
 
 
 def _check_properties(names: tuple[str, ...], needed: list[str], path: Path) -> None:
-    for marker, kind in _NEEDS_OWN_RENDERER.items():
-        if marker in names:
-            raise InputError(f"{path}: it holds {kind}. Render the views with its own code, and score that folder.")
     if not {"opacity", "scale_0", "rot_0", "f_dc_0"} & {*names}:
         raise InputError(
             f"{path}: it is a plain point cloud or mesh, with no scales, rotations or opacities. Give the trained "
             "splats (such as point_cloud/iteration_N/point_cloud.ply), or score its shape with the geometry command."
         )
+    check_can_be_rendered(names, path)
     if missing := [name for name in needed if name not in names]:
         raise InputError(f"{path}: its splats lack {', '.join(missing)}. Export the model as standard splats.")
 

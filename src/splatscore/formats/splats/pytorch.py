@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from splatscore.formats.splats.assembly import joined, sh_of_colour
+from splatscore.formats.splats.own_renderer import SCORE_RENDERS, check_can_be_rendered
 from splatscore.formats.splats.parameters import activate
 from splatscore.formats.splats.sog import check_zip
 from splatscore.model.errors import InputError, import_extra
@@ -20,7 +21,6 @@ from splatscore.model.splats import Splats
 _RANK = re.compile(r"(.*_rank)(\d+)\.pt")
 _GSPLAT = "means", "scales", "quats", "opacities", "sh0", "shN"
 _SPLATFACTO = "means", "scales", "quats", "opacities", "features_dc", "features_rest"
-_SCORE_RENDERS = "Render the views with its own code, and score that folder."
 _safe_globals_lock = threading.Lock()
 """torch keeps one list of allowed types for the whole process."""
 
@@ -68,8 +68,11 @@ def _load(path: Path) -> Any:
 def _find_splats(saved: Any, path: Path) -> Splats:
     match saved:
         case {"splats": {"features": _}}:
-            raise InputError(f"{path}: its colours come from gsplat's appearance network. {_SCORE_RENDERS}")
+            raise InputError(f"{path}: its colours come from gsplat's appearance network. {SCORE_RENDERS}")
         case {"splats": {"means": _} as tensors} | ({"means": _, "sh0": _} as tensors):
+            # Plain numbers, such as the training time, are no parameters.
+            stored = {**saved, **tensors, **(saved.get("post_processing") or {})}
+            check_can_be_rendered((name for name in stored if not isinstance(stored[name], int | float | str)), path)
             return replace(activate([tensors[name] for name in _GSPLAT], path), trainer="gsplat")
         case {"pipeline": Mapping() as pipeline}:
             return _splatfacto(pipeline, path)
@@ -78,13 +81,13 @@ def _find_splats(saved: Any, path: Path) -> Splats:
                 raise InputError(f"{path}: it is from a fork of Inria's code that keeps other state. Give its PLY.")
             splats = activate([means, log_scales, quats, logits, base, rest], path)
             return replace(splats, trainer=splats.trainer or "inria-2024")
-    raise InputError(f"{path}: it is not a splat checkpoint of gsplat, nerfstudio or Inria. {_SCORE_RENDERS}")
+    raise InputError(f"{path}: it is not a splat checkpoint of gsplat, nerfstudio or Inria. {SCORE_RENDERS}")
 
 
 def _splatfacto(pipeline: Mapping[str, Any], path: Path) -> Splats:
     tensors = {re.sub(r"(module|_model|gauss_params)\.", "", key): value for key, value in pipeline.items()}
     if "means" not in tensors:
-        raise InputError(f"{path}: it is a nerfstudio model without splats, such as a NeRF. {_SCORE_RENDERS}")
+        raise InputError(f"{path}: it is a nerfstudio model without splats, such as a NeRF. {SCORE_RENDERS}")
     if not tensors["features_rest"].numel():
         # Without higher bands, splatfacto keeps the colour's logit in place of a coefficient.
         tensors["features_dc"] = sh_of_colour(tensors["features_dc"].sigmoid())
