@@ -62,17 +62,6 @@ def test_a_plain_eval_imports_only_what_it_uses(tmp_path, flags, unwanted):
     assert {*libraries, *(f"splatscore.{name}" for name in ours.split())}.isdisjoint(loaded)
 
 
-def test_temporary_files_are_removed_although_the_process_ends_early(tmp_path):
-    program = (
-        "import sys, tempfile; from splatscore.cli import main as cli\n"
-        "def main(): cli.kept = tempfile.TemporaryDirectory(dir=sys.argv[1]); print(cli.kept.name); return 1\n"
-        "cli.main = main; sys.exit(cli.run_program())"
-    )
-    environment = os.environ | {"PYTHONUNBUFFERED": ""}
-    done = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True, env=environment)
-    assert (done.returncode, Path(done.stdout.strip()).parent, list(tmp_path.iterdir())) == (1, tmp_path, [])
-
-
 def test_every_command_is_a_function():
     assert all(callable(getattr(splatscore, {"eval": "evaluate"}.get(command, command))) for command in COMMANDS)
 

@@ -1,6 +1,5 @@
 """The `splatscore` command. Exit status: 0 done, 1 a gate or a cell of a suite failed, 2 bad input."""
 
-import atexit
 import contextlib
 import gc
 import io
@@ -24,20 +23,10 @@ def run_program() -> int:
     """Run `main` as a whole process."""
     # Garbage collection among the libraries' long-lived objects would add a fifth to a short run.
     gc.set_threshold(300_000)
-    # Exit handlers run in reverse order, so this one follows those that remove temporary files.
-    statuses: list[int] = []
-    atexit.register(_exit_at_once, statuses)
     with compiling_ahead("splatscore.metrics.warm_up"):
-        statuses.append(main())
-    return statuses[0]
-
-
-def _exit_at_once(statuses: list[int]) -> None:
-    """End a run that has its exit status. Python would first free every module, which takes 4% of a short run."""
-    if statuses:
-        with contextlib.suppress(OSError):
-            sys.stdout.flush()
-        os._exit(statuses[0])
+        status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
