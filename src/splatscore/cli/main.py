@@ -29,6 +29,12 @@ def run_program() -> int:
     return status
 
 
+# From Python 3.11 on, frames are kept in chunks of 16 kB, and every call across the end of a chunk maps and unmaps
+# memory. Loading Numba can make thousands of such calls, which add up to a tenth to a short run. A frame of just over
+# 128 kB gets a chunk of 256 kB, whose other half holds all the calls that follow.
+run_program.__code__ = run_program.__code__.replace(co_stacksize=16_400)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for name in "stdout", "stderr":
         stream = getattr(sys, name)
