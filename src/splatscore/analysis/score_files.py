@@ -1,6 +1,5 @@
 """Reading the JSON files of scores that other tools write, with what the run beside each file records."""
 
-import base64
 import contextlib
 import math
 import re
@@ -9,11 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from splatscore.analysis.imports import known_facts, scoring_axes
 from splatscore.formats.files import read_json, reading
 from splatscore.formats.folders import view_name
+from splatscore.formats.runs import nerfbaselines
 from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.layout import position_name
 from splatscore.model.errors import InputError, unknown_name
@@ -29,7 +27,6 @@ from splatscore.stats.columns import column_key, is_quality
 from splatscore.stats.run_scores import RunScores
 
 _SIZE_AXES = ("images", "downscale", "size_cap")
-_NERFBASELINES_PRESETS = {"default": "nerfbaselines", "nerf": "nerfbaselines-nerf"}
 
 
 def read_score_file(path: Path, stored: Any, iteration: int | None, findings: list[Finding]) -> RunScores:
@@ -106,16 +103,11 @@ def _of_inria(path: Path, stored: Mapping[str, Any], iteration: int | None, find
 
 
 def _of_nerfbaselines(path: Path, stored: Mapping[str, Any]) -> RunScores:
-    """The file records its own protocol. It lists each view's scores as base64 float32, without names."""
-    lists = {
-        name: np.frombuffer(base64.b64decode(packed, validate=True), "<f4").tolist()
-        for name, packed in stored.get("metrics_raw", {}).items()
-    }
-    scores = stored["metrics"] | lists
+    """The file records its own protocol."""
     info, dataset = stored.get("nb_info") or {}, stored.get("render_dataset_metadata") or {}
-    preset = _NERFBASELINES_PRESETS.get(stored.get("evaluation_protocol") or dataset.get("evaluation_protocol", ""), "")
-    if preset == "nerfbaselines-nerf" and "lpips_vgg" in scores:
-        scores = {{"lpips": "lpips_alex", "lpips_vgg": "lpips"}.get(name, name): own for name, own in scores.items()}
+    rules = stored.get("evaluation_protocol") or dataset.get("evaluation_protocol", "")
+    preset = nerfbaselines.PRESET_OF_RULES.get(rules, "")
+    scores = nerfbaselines.with_preset_names(stored["metrics"] | nerfbaselines.scores_by_view(stored), rules)
     protocol = scoring_axes(preset_named(preset).protocol) if preset else {}
     step = re.fullmatch(r"results-(\d+)", path.stem)
     facts = {

@@ -25,6 +25,8 @@ from splatscore.model.dataset import Picture
 from splatscore.model.limits import check_unpacked
 from splatscore.model.run import RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
 
+PRESET_OF_RULES = {"default": "nerfbaselines", "nerf": "nerfbaselines-nerf"}
+"""The preset for each `evaluation_protocol` that has one."""
 _PREDICTION_FILES = r"(?:(?:color|gt-color|mask|cameras)/.+|info\.json)"
 _MODEL_FILE = r"point_cloud/iteration_\d+/point_cloud\.ply"
 _RASTERISERS: dict[str, dict[str, object]] = {
@@ -118,7 +120,7 @@ def _read(path: Path, iteration: int | None, dataset: Path | None) -> Run:
             step = pick_iteration(path, iteration, predictions) or 0
         return Run(
             path=path,
-            trainer="nerfbaselines-nerf" if rules == "nerf" else "nerfbaselines",
+            trainer=PRESET_OF_RULES.get(rules or "", "nerfbaselines"),
             iteration=step,
             settings=_settings(metadata, rules),
             undistort="nerfbaselines" if _has_pinhole_cameras(folder) else None,
@@ -168,25 +170,29 @@ def _settings(metadata: Mapping[str, Any], rules: str | None) -> dict[str, objec
     return settings
 
 
+def scores_by_view(results: Mapping[str, Any]) -> dict[str, list[float]]:
+    """Decode each metric's values in a results.json. They have no names, and follow the views' sorted paths."""
+    return {
+        metric: np.frombuffer(base64.b64decode(packed, validate=True), "<f4").tolist()
+        for metric, packed in results.get("metrics_raw", {}).items()
+    }
+
+
+def with_preset_names(scores: dict[str, Any], rules: str | None) -> dict[str, Any]:
+    """Under the `nerf` protocol, the preset's LPIPS is the one on VGG."""
+    names = {"lpips": "lpips_alex", "lpips_vgg": "lpips"} if rules == "nerf" and "lpips_vgg" in scores else {}
+    return {names.get(metric, metric): score for metric, score in scores.items()}
+
+
 def _recorded(
     results: Mapping[str, Any], renders: Mapping[str, Picture], rules: str | None, seconds: float | None
 ) -> RecordedScores:
-    def renamed(scores: dict[str, float]) -> dict[str, float]:
-        """Under the `nerf` protocol, the preset's LPIPS is the one on VGG."""
-        if rules == "nerf" and "lpips_vgg" in scores:
-            names = {"lpips": "lpips_alex", "lpips_vgg": "lpips"}
-            return {names.get(metric, metric): score for metric, score in scores.items()}
-        return scores
-
-    # The values carry no names. They follow the sorted paths, extensions included.
+    # The extensions are part of the sorted paths.
     names = sorted(renders, key=lambda name: str(renders[name].path))
-    columns = {
-        metric: np.frombuffer(base64.b64decode(packed), "<f4").tolist()
-        for metric, packed in results.get("metrics_raw", {}).items()
-    }
+    columns = with_preset_names(scores_by_view(results), rules)
     columns = {metric: values for metric, values in columns.items() if len(values) == len(names)}
-    views = {name: renamed({metric: values[k] for metric, values in columns.items()}) for k, name in enumerate(names)}
-    mean = renamed(numbers_in(results.get("metrics", {})))
+    views = {name: {metric: values[k] for metric, values in columns.items()} for k, name in enumerate(names)}
+    mean = with_preset_names(numbers_in(results.get("metrics", {})), rules)
     return RecordedScores(mean=mean, views=views if columns else {}, train_seconds=seconds and float(seconds))
 
 
