@@ -214,4 +214,3 @@ def test_a_small_gain_on_the_scored_views_does_not_turn_antialiasing_on(tmp_path
         (tmp_path / "images" / name).unlink()
     decision = open_scene(capture.splats, tmp_path).decisions["antialiasing"]
     assert (decision.value, decision.source) == ("off", "assumed")
-    assert "on: +0." in decision.text

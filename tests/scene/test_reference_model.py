@@ -12,7 +12,7 @@ from splatscore.formats.splats.motion import moved
 from splatscore.model.arrays import as_bytes
 from splatscore.protocol.presets import PRESETS
 from splatscore.rendering.rasteriser import rasterise
-from splatscore.reporting.recorded import size_blocks
+from splatscore.reporting.answers.result_details import size_blocks
 from splatscore.scene.orbit import orbit
 from tests.support import runs
 from tests.support.scenes import random_splats
@@ -29,7 +29,8 @@ def test_a_model_loses_nothing_against_itself(score):
     "preset", [name for name, preset in PRESETS.items() if preset.draws_models and preset.protocol.holdout != "dtu"]
 )
 def test_a_model_loses_nothing_at_a_size_that_the_factor_does_not_divide(capture, score, preset):
-    result = score(capture.splats, capture.splats, cameras=capture.path, protocol=f"{preset}|downscale=3|split=every-8")
+    protocol = f"{preset}|downscale=3|split=every-8|mask=none"
+    result = score(capture.splats, capture.splats, cameras=capture.path, protocol=protocol)
     assert result.mean["psnr"] == PRESETS[preset].protocol.psnr_at_zero
 
 

@@ -12,7 +12,7 @@ from splatscore.formats.images import write_png
 from splatscore.formats.runs.detect import find_run
 from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.metrics.scorer import Scorer
-from splatscore.reporting.recorded import recorded_blocks
+from splatscore.reporting.answers.result_details import recorded_blocks
 from splatscore.scene.opening import open_scene
 from splatscore.scoring.loop import score_scene
 from splatscore.scoring.recorded import recorded_extensions

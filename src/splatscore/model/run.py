@@ -41,8 +41,8 @@ class RunModel:
     """The reason why splatscore cannot render this model, if it cannot."""
     settings: Mapping[str, object] = field(default_factory=dict)
     """Protocol axes that apply only when the checkpoint is rendered."""
-    frames: Callable[[Dataset], list[WorldFrame]] | None = None
-    """Lists the frames that the trainer may have moved the world into, the likeliest first. None if it did not."""
+    frames: Callable[[Dataset], list[WorldFrame]] | None = lambda dataset: [DATASET_FRAME]
+    """Lists the frames that the model may be in, the likeliest first. It is None if the run does not show them."""
     exposures: Mapping[str, Doubles] = field(default_factory=dict)
     """Learned (3, 4) colour transforms that the trainer applies when it scores, by view name."""
 

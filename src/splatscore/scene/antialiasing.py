@@ -1,8 +1,10 @@
 """Infer antialiasing and dilation, which most model files do not record, by rendering the model in each way."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from statistics import fmean, stdev
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import crop, finish_render
 from splatscore.protocol.truth import prepare_truth
 from splatscore.scene.predictions import SplatModel
-from splatscore.scene.trial_views import MOST_VIEWS, TrialViews
+from splatscore.scene.trial_views import USUAL_VIEWS, TrialViews
 
 Mode = Literal["on", "off"]
 _MODES: tuple[Mode, ...] = ("off", "on")
@@ -39,6 +41,8 @@ _TIE_DB, _CLEAR_DB = 0.1, 0.15
 """Filters whose PSNR differs by less than the first fit equally well, and by more than the second do not."""
 _CONSISTENT_DB = 0.03
 """A gain this small still counts if every training view shows it."""
+_MOST_PAIRED_VIEWS, _LEAST_T, _LEAST_PAIRED_GAIN = 12, 2.2, 5e-4
+"""A paired t-test of 12 views passes this t by chance once in 40 times. The gain is a share of the error."""
 _DILATION_MARGIN_DB = 0.3
 _DECISIVE_DB = 0.5
 """One training view is enough above this gain. The scored views need it too, as choosing on them raises the score."""
@@ -88,6 +92,7 @@ def infer_filter(
     scored: TrialViews,
     *,
     shrunk_by: float,
+    may_be_trained_size: bool,
     is_dilation_open: bool,
 ) -> InferredFilter:
     """Choose the filter that fits the photos best. `shrunk_by` is a downscale that the model may not be trained at."""
@@ -113,7 +118,7 @@ def infer_filter(
     def gains_of_antialiasing() -> Doubles:
         first = psnr(Filter("on", usual), 1) - psnr(Filter("off", usual), 1)
         is_enough = first[0] < -_CLEAR_DB or (on_training and first[0] > _DECISIVE_DB)
-        return first if is_enough else psnr(Filter("on", usual), MOST_VIEWS) - psnr(Filter("off", usual), MOST_VIEWS)
+        return first if is_enough else psnr(Filter("on", usual), USUAL_VIEWS) - psnr(Filter("off", usual), USUAL_VIEWS)
 
     def favour_it(gains: Doubles) -> bool:
         if on_training:
@@ -130,7 +135,7 @@ def infer_filter(
     best = Filter("on" if favour_it(gains) else "off", usual)
     margin = _DILATION_MARGIN_DB if on_training else _DECISIVE_DB
     if is_dilation_open and may_have_smaller_filter() and (smaller := _best_smaller_filter(psnr, best, margin)):
-        evidence = f"measured on {trials.describe(len(trials.views(MOST_VIEWS)))}"
+        evidence = f"measured on {trials.describe(len(trials.views(USUAL_VIEWS)))}"
         return InferredFilter(
             Decision(smaller.antialiasing, "measured", f"{smaller.antialiasing}, {evidence}"),
             Decision(smaller.dilation, "measured", f"{smaller.dilation:g} square pixels, {evidence}"),
@@ -138,10 +143,29 @@ def infer_filter(
     gain, evidence = float(gains.mean()), trials.describe(len(gains))
     if best.antialiasing == "on":
         return InferredFilter(Decision("on", "measured", f"on, measured on {evidence} ({gain:+.2f} dB)"))
-    if gain < (_CONSISTENT_DB if on_training else -_CLEAR_DB):
+    if gain < -(_CONSISTENT_DB if on_training else _CLEAR_DB):
         return InferredFilter(Decision("off", "measured", f"off, measured on {evidence}"))
-    text = f"off, assumed (on: {gain:+.2f} dB on {evidence}; use --set antialiasing=on)"
-    return InferredFilter(Decision("off", "assumed", text))
+    if on_training and may_be_trained_size and (count := _views_that_favour_it(model, trials)):
+        return InferredFilter(Decision("on", "assumed", f"on, assumed from a small gain on {trials.describe(count)}"))
+    return InferredFilter(Decision("off", "assumed", "off, assumed"))
+
+
+def _views_that_favour_it(model: SplatModel, trials: TrialViews) -> int:
+    """Test a blurry model for a small, steady gain at the scored size. Give the number of views, or 0 if there is none.
+
+    The test is on the absolute error, which trainers minimise, and PSNR must agree with it. It is no proof,
+    because a model that was trained at a larger size gains a little too.
+    """
+    on, gains = replace(trials.protocol, antialiasing="on"), list[float]()
+    while len(gains) < _MOST_PAIRED_VIEWS and len(views := trials.views(len(gains) + 1)) > len(gains):
+        off_error, on_error = (trials.fit(model, *views[-1], each).absolute for each in (trials.protocol, on))
+        gains.append(1 - on_error / off_error)
+        if len(gains) == USUAL_VIEWS and max(gains) <= 0:
+            return 0
+    count = len(gains)
+    if count < USUAL_VIEWS or fmean(gains) < max(_LEAST_T * stdev(gains) / math.sqrt(count), _LEAST_PAIRED_GAIN):
+        return 0
+    return count if np.median(trials.gains_db(model, count, on) - trials.gains_db(model, count)) > 0 else 0
 
 
 def _best_smaller_filter(psnr: Callable[[Filter, int], Doubles], usual: Filter, margin: float) -> Filter | None:
@@ -152,7 +176,7 @@ def _best_smaller_filter(psnr: Callable[[Filter, int], Doubles], usual: Filter, 
         return None
 
     def mean(choice: Filter) -> float:
-        return float(psnr(choice, MOST_VIEWS).mean())
+        return float(psnr(choice, USUAL_VIEWS).mean())
 
     plain = max(_PLAIN_FILTERS, key=mean)
     best, tolerance = (_MIP_FILTER, 0.0) if mean(_MIP_FILTER) > mean(plain) + _CLEAR_DB else (plain, _TIE_DB)

@@ -36,7 +36,7 @@ def infer_background(
     shown = None
     if prediction.model and trials and is_opaque:
         for trial in trials.views(1):
-            on_black, on_white, _ = trials.fit(prediction.model, *trial)
+            _, on_black, on_white, _ = trials.fit(prediction.model, *trial)
             if max(on_black, on_white) > _CLEAR_RATIO * min(on_black, on_white):
                 shown = BLACK if on_black < on_white else WHITE
         evidence = f"measured on {trials.describe(1)}"

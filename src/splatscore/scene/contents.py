@@ -257,7 +257,8 @@ class RunContents:
         if self.run.images.are_halves or self.own_protocol.truth_alpha != "drop":
             return False
         with contextlib.suppress(InputError):
-            return bool(self._dataset and shape_of(self._dataset.views[0].picture)[2] == 4)
+            if self._dataset and (image := self._dataset.views[0].picture).path:
+                return image.path.suffix.lower() not in {".jpg", ".jpeg"} and shape_of(image)[2] == 4
         return False
 
     def _no_dataset(self, need: str) -> InputError:

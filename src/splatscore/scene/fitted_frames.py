@@ -35,7 +35,6 @@ from splatscore.scene.predictions import SplatModel
 _MOST_VIEWS = 8
 _LEAST_GAIN_DB = 0.05
 """A smaller gain comes from the model's own errors in those few views, and does not carry over to others."""
-_MOST_DRIFT_RADIANS = 0.2
 _ALIGNED_CORRELATION = 0.9
 _MATRIX_NUMBERS = 16
 _POOR_ALIGNMENT_DEGREES = 5
@@ -160,10 +159,9 @@ def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], 
             f"{model.path or 'The model'}: --transform fit failed, because {fit.failure}. It only corrects a few "
             "degrees. For a model in another world frame, pass --transform with the cameras that it was trained on."
         )
-    start = np.eye(4) if model.transform is None else model.transform
     if fit.gain_db < _LEAST_GAIN_DB:
         text = f"unchanged, because a fit on {len(targets)} training views gains only {fit.gain_db:.2f} dB"
-        return FittedFrame(start, Decision("fit", "measured", text))
+        return FittedFrame(model.matrix, Decision("fit", "measured", text))
     # The fit moves the model into the dataset's world, and a world frame points the other way.
     correction = np.asarray(np.linalg.inv(fit.similarity), np.float64)
     degrees = float(rotation_angles(correction[:3, :3] / scale_of(correction)))
@@ -171,7 +169,7 @@ def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], 
         f"fitted on {len(targets)} training views (rotation {degrees:.2f}°, scale {scale_of(correction):.4f}; "
         f"their PSNR rose by {fit.gain_db:.2f} dB)"
     )
-    return FittedFrame(start @ correction, Decision("fit", "measured", text))
+    return FittedFrame(model.matrix @ correction, Decision("fit", "measured", text))
 
 
 def without_drift(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Truth:
@@ -191,13 +189,10 @@ def without_drift(model: SplatModel, view: View, truth: Truth, protocol: Protoco
 
 
 def aligned_to_view(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> SplatModel | None:
-    """Move the model by a few degrees so that it fits one view. Return None if no such move fits."""
-    target = _target(model, view, truth, protocol).reduced()
-    fit = _fit_on_any_background([target])
-    if fit.failure or fit.pixels > _MOST_DRIFT_RADIANS * target.camera.fx:
-        return None
-    start = np.eye(4) if model.transform is None else model.transform
-    return replace(model, transform=start @ np.linalg.inv(fit.similarity))
+    """Move a model that has drifted so that it fits one view. Return None if no move shows a drift."""
+    fit = _fit_on_any_background([_target(model, view, truth, protocol).reduced()])
+    has_drifted = is_drift(fit.gain_db, fit.shift, fit.pixels)
+    return replace(model, transform=model.matrix @ np.linalg.inv(fit.similarity)) if has_drifted else None
 
 
 def _target(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Target:

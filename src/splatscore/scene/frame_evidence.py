@@ -1,154 +1,201 @@
 """Decide in which of several world frames a model fits its dataset.
 
-The renders decide for a trained model. A weak model resembles the photos in no frame, so the positions of its splats
-decide: they lie on the dataset's sparse points, or inside the object's outline.
+One render that lines up with its image is enough for a well-trained model. For any other model, the right frame is a
+peak: the model agrees with the dataset better there than after it is turned, shifted or scaled.
 """
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from splatscore.model.arrays import Array, Doubles
-from splatscore.model.camera import Camera
+from splatscore.devices.base import HOST
+from splatscore.model.arrays import Doubles, Floats
 from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
+from splatscore.model.similarity import rotation_angles, rotations_from_quaternions, scale_of
+from splatscore.model.splats import SH_C0, Splats
+from splatscore.protocol.axes import Protocol
 from splatscore.scene.predictions import SplatModel
-from splatscore.scene.trial_views import MOST_VIEWS, TrialViews
+from splatscore.scene.trial_views import USUAL_VIEWS, TrialViews
 
-_SURE_CORRELATION, _LEAST_CORRELATION = 0.3, 0.1
-"""Edge correlation is about 0.4 after 200 steps in the right frame, and mostly below 0.1 in a wrong one."""
-_LEAST_GAIN_DB = 3
-_CLOSE_CORRELATION, _TIED_CORRELATION = 0.25, 0.02
-_ON_POINTS = 0.85
-"""The ratio of `_distance_ratios` is 0.2 to 0.8 in the right frame, and 0.9 or more in a wrong one."""
-_INSIDE_OUTLINE = 0.97
-_MOST_DRIFT = 0.25
-"""How far the splats may be from their place, as a share of their distance from the camera."""
-_FEATURELESS = 0.3
-"""A render with less than this share of the photo's edge strength shows too little to be placed."""
-_SAMPLED_SPLATS, _SAMPLED_POINTS = 1000, 50_000
+_SURE_CORRELATION, _EXPECTED_CORRELATION = 0.6, 0.4
+"""The edges of a trained model correlate with the image's by over 0.8, and by 0.4 or less once it is turned by 15°."""
+_PEAK_VIEWS = 6
+_STEP = 0.25
+"""A small move takes a typical splat this share of the model's radius away, as a turn of 14° does."""
+_AXES = np.vstack([np.eye(7), -np.eye(7)])
+_DIAGONALS = np.pad(np.array(list(product((1, -1), repeat=3))) / np.sqrt(3), ((0, 0), (0, 4)))
+"""The directions of the moves: three rotations, three shifts and a scale, and rotations about the diagonals."""
+_TOLERANCE = 0.04
+"""A small move may raise the agreement by this much, because a weak model has a wide and uneven peak."""
+_MOST_DRIFT_DEGREES, _MOST_DRIFT_SHARE = 10, 0.07
+"""A camera that has drifted has turned and moved by less than this. The share is of the scene's depth."""
+_SKETCH_SPLATS, _SKETCH_OPACITY, _SKETCH_SCALE = 5000, 0.15, 0.03
+_PLAIN = Protocol(antialiasing="off")
+_REGION_SPLATS = 30
+_SAMPLED_CENTRES, _SAMPLED_POINTS = 1000, 50_000
 
 
 class Match(NamedTuple):
     position: int
-    """The position of the best model among those that were given."""
-    evidence: str | None
-    """What shows this frame. It is None where the model or the photos show too little."""
+    """The position of the best frame among those that were given."""
+    evidence: str | None = None
+    """What shows that the model is in this frame. It is None if nothing does."""
+    has_drifted: bool = False
+    """The model fits clearly better after a move of a few degrees."""
 
 
-def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialViews) -> Match | None:
-    """Choose among one model's frames, where the first wins a tie. Give None if it is in none of them."""
-    # One view rules out the frames that are far off, and all the views decide among the rest.
-    first = [trials.edge_correlation(model, 1) for model in models]
-    close = [index for index, value in enumerate(first) if value > max(first) - _CLOSE_CORRELATION]
-    count = len(trials.views(1 if len(close) == 1 and max(first) >= _SURE_CORRELATION else MOST_VIEWS))
-    fits = {index: trials.edge_correlation(models[index], count) for index in close}
-    best = next(index for index in close if fits[index] > max(fits.values()) - _TIED_CORRELATION)
-    by_renders = Match(best, trials.describe(count))
-    if fits[best] >= _SURE_CORRELATION:
-        return by_renders
-    centres = [_centres(model) for model in models]
-    if (ratios := _distance_ratios(centres, dataset)) is not None:
-        if min(ratios) < _ON_POINTS:
-            return Match(best if ratios[best] < 1.1 * min(ratios) else int(np.argmin(ratios)), "the sparse points")
-        # A model that started from random points may not have reached the surfaces yet.
-        return by_renders if fits[best] >= 2 * _LEAST_CORRELATION else None
-    if all((truth.image == truth.image[0, 0]).all() for _, truth in trials.views(MOST_VIEWS)):
-        # Blank images only stand in for photos, where the cameras are all that is needed.
-        return Match(0, None)
-    strength = trials.edge_strength(models[best])
-    # A sharp model that is in the right frame has no reason to correlate weakly.
-    least = _LEAST_CORRELATION if strength < 2 * _FEATURELESS else 2 * _LEAST_CORRELATION
-    if _fills_outline(centres[0], trials) and (best == 0 or fits[best] < least):
-        return Match(0, f"the outline in {trials.describe(count)}")
-    if fits[best] >= least or trials.gains_db(models[best], count).mean() >= _LEAST_GAIN_DB:
-        return by_renders
-    is_featureless = trials.edge_strength(models[0]) < _FEATURELESS
-    return Match(0, None) if is_featureless and _is_in_view(models[0], centres[0], trials) else None
+def match_quickly(models: Sequence[SplatModel], trials: TrialViews, *, is_expected: bool) -> Match | None:
+    """Find the frame from one render. A frame that the run leads us to expect needs less evidence."""
+    best = 0
+    if len(models) > 1:
+        sketch = _Sketch(models[0].splats, trials)
+        best = int(np.argmax([sketch.agreement(model.matrix, 1) for model in models]))
+    correlation = trials.edge_correlation(models[best])
+    if is_expected:
+        is_sure = correlation >= _EXPECTED_CORRELATION
+    else:
+        is_sure = correlation >= _SURE_CORRELATION and not trials.shows_motion(models[best])
+    return Match(best, trials.describe(1)) if is_sure else None
 
 
-def match_drifted_frame(models: Sequence[SplatModel], trials: TrialViews) -> Match | None:
-    """Find a frame that fits once the camera is refined. A few degrees of drift hide the right frame's edges."""
-    from splatscore.scene.fitted_frames import aligned_to_view
-
-    others = sorted(range(1, len(models)), key=lambda index: -trials.gains_db(models[index], 1)[0])
-    for index in 0, *others[:2]:
-        moved = aligned_to_view(models[index], *trials.views(1)[0], trials.protocol)
-        if not moved or trials.edge_correlation(moved, 1) < 2 * _SURE_CORRELATION:
-            continue
-        # One view also fits a model of another scale, if the model moves far along the line of sight.
-        before, camera = _centres(models[index]), trials.views(1)[0][1].camera
-        assert camera
-        shift, distance = (
-            np.median(np.linalg.norm(before - other, axis=1)) for other in (_centres(moved), camera.position)
-        )
-        if shift < _MOST_DRIFT * distance:
-            return Match(index, f"{trials.describe(1)} with a refined camera")
-    return None
-
-
-def _centres(model: SplatModel) -> Doubles:
-    """Give the centres of a sample of the more opaque splats, in the dataset's world."""
-    splats = model.splats
-    opaque = splats.means[splats.opacities >= np.median(splats.opacities)] if len(splats) else splats.means
-    centres = opaque[:: max(1, len(opaque) // _SAMPLED_SPLATS)].astype(np.float64)
-    back = np.eye(4) if model.transform is None else np.linalg.inv(model.transform)
-    return np.asarray(centres @ back[:3, :3].T + back[:3, 3])
+def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialViews) -> Match:
+    """Choose among one model's frames, where the first wins a tie."""
+    sketch = _Sketch(models[0].splats, trials)
+    agreements = [sketch.agreement(model.matrix) for model in models]
+    close = [index for index, value in enumerate(agreements) if value > max(agreements) - _TOLERANCE]
+    if len(close) > 1:
+        # Frames that lie near each other differ only in a render at full size.
+        close.sort(key=lambda index: -round(trials.gains_db(models[index], USUAL_VIEWS).mean(), 1))
+    best, evidence, has_drifted = close[0], None, False
+    if trials.edge_correlation(models[best]) >= _SURE_CORRELATION or sketch.is_peak(sketch.agreement, models[best]):
+        evidence = trials.describe(len(trials.views(_PEAK_VIEWS)))
+    # The points place a weak model more exactly than the images do.
+    if (best or not evidence) and (nearness := _nearness_to_points(sketch.centres, dataset)):
+        candidates = close if evidence else range(len(models))
+        if peaks := [index for index in candidates if sketch.is_peak(nearness, models[index])]:
+            best, evidence = max(peaks, key=lambda index: nearness(models[index].matrix)), "the sparse points"
+            has_drifted = sketch.rises(nearness, models[best], _AXES * _STEP / 3, _TOLERANCE / 2)
+    match = Match(best, evidence, has_drifted)
+    if evidence and not trials.shows_motion(models[best]):
+        return match
+    for index in [best] if evidence else dict.fromkeys([0, best]):
+        if (is_small := _is_drift_small(models[index], sketch.centres, trials)) is not None:
+            return Match(index, f"{trials.describe(1)} with a refined camera" if is_small else None, has_drifted=True)
+    return match
 
 
-def _distance_ratios(centres: Sequence[Doubles], dataset: Dataset) -> list[float] | None:
-    """Divide the splats' distance from the sparse points by the least distance after the model is shifted."""
+def shows_no_frame(model: SplatModel, trials: TrialViews) -> bool:
+    """Say whether the model is an untrained fog in view of the cameras, or the images are blank stand-ins."""
     from scipy.spatial import KDTree
 
+    if all((truth.image == truth.image[0, 0]).all() for _, truth in trials.views(USUAL_VIEWS)):
+        return True
+    splats, (view, camera, _) = _Sketch(model.splats, trials).model.splats, trials.thumbnails(1)[0]
+    frame = model.frame(view, camera, trials.protocol)
+    if len(splats) < _REGION_SPLATS or frame.alpha is None or (covered := frame.alpha > 0.1).mean() < 0.1:
+        return False
+    # Training soon gives each region a colour or an opacity of its own. The mean of N random values has only 1/N of
+    # their variance.
+    values = np.column_stack([SH_C0 * splats.sh[:, 0], splats.opacities])
+    regions = values[KDTree(splats.means).query(splats.means, _REGION_SPLATS)[1]].mean(axis=1)
+    has_no_pattern = (_REGION_SPLATS * regions.var(axis=0) < 2 * values.var(axis=0) + 1e-6).all()
+    # In a fog, each pixel blends so many splats that their colours average out too.
+    shown = frame.colour[covered] / frame.alpha[covered][:, None]
+    return bool(has_no_pattern and shown.var(axis=0).sum() < 0.1 * values[:, :3].var(axis=0).sum() + 1e-6)
+
+
+class _Sketch:
+    """A sample of a model's splats, made small and faint, which is fast to render as a thumbnail.
+
+    Swollen or scattered splats hide a model's shape. In a sketch they do not.
+    """
+
+    def __init__(self, splats: Splats, trials: TrialViews) -> None:
+        sample = slice(None, None, max(1, -(-len(splats) // _SKETCH_SPLATS)))
+        parts = {name: getattr(splats, name)[sample].copy() for name in ("means", "scales", "quats", "opacities", "sh")}
+        opaque = parts["means"][parts["opacities"] >= np.median(parts["opacities"])].astype(np.float64)
+        self.centres = opaque[:: max(1, len(opaque) // _SAMPLED_CENTRES)]
+        self._middle = np.median(self.centres, axis=0)
+        self._radius = float(np.median(np.linalg.norm(self.centres - self._middle, axis=1)))
+        width = float(np.median(np.sort(parts["scales"])[:, -2]))
+        parts["scales"] *= min(1, _SKETCH_SCALE * self._radius / max(width, 1e-30)) or 1
+        parts["opacities"] *= _SKETCH_OPACITY / max(float(np.quantile(parts["opacities"], 0.9)), 1e-6)
+        parts["opacities"].clip(0, 1, out=parts["opacities"])
+        self.model, self._trials = SplatModel(Splats(**parts), HOST), trials
+
+    def agreement(self, matrix: Doubles, count: int = _PEAK_VIEWS) -> float:
+        """Correlate the sketch with the images: its colours where it covers them, and its outline with their alpha."""
+        model, colours, outlines = replace(self.model, transform=matrix), [], []
+        for view, camera, image in self._trials.thumbnails(count):
+            frame = model.frame(view, camera, _PLAIN)
+            assert frame.alpha is not None
+            colour, alpha, true_alpha = frame.colour, frame.alpha[..., None], image[..., 3:]
+            weights = np.minimum(alpha / (alpha.mean() + 1e-6), 1) * true_alpha
+            ours, theirs = colour / np.maximum(alpha, 1e-3), image[..., :3] / np.maximum(true_alpha, 1e-3)
+            colours.append(_correlation(ours.clip(0, 1), theirs, weights))
+            if true_alpha.min() < 0.5:
+                outlines.append(_correlation(alpha, true_alpha, np.ones_like(alpha)))
+        # Colours that are reversed show the frame just as well.
+        return float(np.mean([abs(np.mean(colours)), *([np.mean(outlines)] if outlines else [])]))
+
+    def is_peak(self, agreement: Callable[[Doubles], float], model: SplatModel) -> bool:
+        """Say whether every large move lowers the agreement, and no small move clearly raises it."""
+        large, small = np.vstack([_AXES, _DIAGONALS]) * 2 * _STEP, _AXES * _STEP
+        return not (self.rises(agreement, model, large, 0) or self.rises(agreement, model, small, _TOLERANCE))
+
+    def rises(self, agreement: Callable[[Doubles], float], model: SplatModel, steps: Doubles, by: float) -> bool:
+        least = agreement(model.matrix) + by
+        return any(agreement(self._move(step) @ model.matrix) >= least for step in steps)
+
+    def _move(self, step: Doubles) -> Doubles:
+        """Make a similarity about the model's middle from a rotation vector, a shift in radii and a log scale."""
+        move = np.eye(4)
+        move[:3, :3] = rotations_from_quaternions(np.array([1, *step[:3] / 2])) * np.exp(step[6])
+        move[:3, 3] = self._middle - move[:3, :3] @ self._middle + self._radius * step[3:6]
+        return move
+
+
+def _correlation(a: Floats, b: Floats, weights: Floats) -> float:
+    shares = weights / (weights.sum() + 1e-9)
+    a, b = (image - (shares * image).sum(axis=(0, 1)) for image in (a, b))
+    return float((shares * a * b).sum() / np.sqrt((shares * a * a).sum() * (shares * b * b).sum() + 1e-10))
+
+
+def _nearness_to_points(centres: Doubles, dataset: Dataset) -> Callable[[Doubles], float] | None:
+    """Give a function that measures how near the splats lie to the sparse points, from which most trainers start."""
     points = np.empty((0, 3))
     # The points are not being scored, so a damaged file of them should not stop the scoring.
     with contextlib.suppress(InputError):
         points = dataset.points() if dataset.points else points
     points = points[np.isfinite(points).all(axis=1)][:: max(1, len(points) // _SAMPLED_POINTS)]
-    if len(points) < 4 or not len(centres[0]):
+    if len(points) < 4:
         return None
+    from scipy.spatial import KDTree
+
     tree, radius = KDTree(points), np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1))
-    shifts = 0.4 * radius * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
-    distances = [np.median(tree.query(each + shifts[:, None])[0], axis=1) for each in centres]
-    return [float(each[0] / max(each[1:].min(), 1e-12)) for each in distances]
+    return lambda matrix: -float(np.log(tree.query(_in_dataset(centres, matrix))[0] + radius / 20 + 1e-30).mean())
 
 
-def _fills_outline(centres: Doubles, trials: TrialViews) -> bool:
-    """Say whether the splats lie inside the object of transparent images, and would not if the model were larger."""
-    outlines = [(truth.camera, truth.alpha) for _, truth in trials.views(MOST_VIEWS)]
+def _is_drift_small(model: SplatModel, centres: Doubles, trials: TrialViews) -> bool | None:
+    """Refine one camera, and say whether it moved only a little. Give None if that does not line the render up."""
+    from splatscore.scene.fitted_frames import aligned_to_view
 
-    def share_inside(points: Doubles) -> float:
-        inside = np.ones(len(points), bool)
-        for camera, alpha in outlines:
-            if camera is None or alpha is None:
-                return 0
-            pixels, seen = _project(points, camera)
-            inside[seen] &= alpha[pixels[:, 1], pixels[:, 0]] > 0
-            inside &= seen
-        return float(inside.mean())
-
-    if not len(centres) or share_inside(centres) < _INSIDE_OUTLINE:
-        return False
-    return share_inside(1.5 * centres - 0.5 * np.median(centres, axis=0)) < 0.9
+    view, truth = trials.views(1)[0]
+    aligned = aligned_to_view(model, view, truth, trials.protocol)
+    if not (aligned and truth.camera) or trials.edge_correlation(aligned) < _SURE_CORRELATION:
+        return None
+    turn = np.linalg.inv(model.matrix) @ aligned.matrix
+    before, after = _in_dataset(centres, model.matrix), _in_dataset(centres, aligned.matrix)
+    shift, distance = (np.median(np.linalg.norm(before - other, axis=1)) for other in (after, truth.camera.position))
+    degrees = rotation_angles(turn[:3, :3] / scale_of(turn))
+    return bool(degrees < _MOST_DRIFT_DEGREES and shift < (_MOST_DRIFT_SHARE + np.radians(degrees)) * distance)
 
 
-def _is_in_view(model: SplatModel, centres: Doubles, trials: TrialViews) -> bool:
-    """Say whether the cameras look at the model. A model that is far away or tiny also renders as featureless."""
-    for view, truth in trials.views(MOST_VIEWS):
-        assert truth.camera
-        pixels = _project(centres, truth.camera)[0]
-        if len(pixels) and pixels.std(axis=0).max() > 0.1 * min(truth.image.shape[:2]):
-            return True
-        if (alpha := model.frame(view, truth.camera, trials.protocol).alpha) is not None and alpha.mean() > 0.5:
-            return True
-    return False
-
-
-def _project(points: Doubles, camera: Camera) -> tuple[Array, Array]:
-    """Give the (x, y) pixels of the points that the camera sees, and the mask of those points."""
-    local = points @ camera.world_to_camera[:3, :3].T + camera.world_to_camera[:3, 3]
-    pixels = local[:, :2] / np.maximum(local[:, 2:], 1e-9) * (camera.fx, camera.fy) + (camera.cx, camera.cy)
-    seen = (local[:, 2] > 0) & ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(axis=1)
-    return pixels[seen].astype(int), seen
+def _in_dataset(centres: Doubles, matrix: Doubles) -> Doubles:
+    back = np.linalg.inv(matrix)
+    return np.asarray(centres @ back[:3, :3].T + back[:3, 3])

@@ -16,6 +16,7 @@ from typing import Any
 from splatscore.formats.arrays import shape_of
 from splatscore.formats.datasets.colmap import find_largest_model
 from splatscore.metrics.scorer import Scorer
+from splatscore.model.arrays import Image
 from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.errors import InputError
 from splatscore.model.run import Run
@@ -184,18 +185,17 @@ def _with_size(base: _Guess) -> _Guess | None:
     factors = list(dict.fromkeys(max(1, round(full / height)) for full in heights))
     full_width = width if base.protocol.crop_half == "none" else 2 * width
     caps = {"size_cap": max(full_width, height), "cap_rule": "long-side"}, {"size_cap": full_width, "cap_rule": "width"}
-    colours = [{"truth_background": colour} for colour in ("black", "white") if has_copy and channels == 4]
+    colours = [{"truth_background": colour} for colour in ("black", "white") if channels == 4]
 
-    def agreement(guess: _Guess) -> float:
-        truth = crop(guess.truth(guess.saved[-1][0]).image, guess.protocol)
-        if not has_copy:
-            return _EXACT_DB if truth.shape[:2] == image.shape[:2] else 0
-        return min(psnr_between(truth, image), _EXACT_DB)
+    def truth_of(guess: _Guess) -> Image:
+        return crop(guess.truth(guess.saved[-1][0]).image, guess.protocol)
 
-    guesses = (size.with_settings(colour) for size in _sizes(base, factors, *caps) for colour in ({}, *colours))
-    psnrs = {guess: agreement(guess) for guess in guesses}
-    best = max(psnrs, key=psnrs.__getitem__)
-    return best if psnrs[best] > _SAME_IMAGE_DB else None
+    sizes = [size for size in _sizes(base, factors, *caps) if truth_of(size).shape[:2] == (height, width)]
+    # A render does not show how its ground truth was resized, so the trainer's usual way is taken.
+    guesses = [size.with_settings(colour) for size in (sizes if has_copy else sizes[:1]) for colour in ({}, *colours)]
+    psnrs = {guess: min(psnr_between(truth_of(guess), image[..., :3]), _EXACT_DB) for guess in guesses}
+    best = max(psnrs, key=psnrs.__getitem__, default=None)
+    return best if best and (psnrs[best] > _SAME_IMAGE_DB or not has_copy) else None
 
 
 def _renderings(guess: _Guess, model: SplatModel) -> list[Run]:
@@ -219,7 +219,7 @@ def _with_rendering(guess: _Guess, model: SplatModel, transform: Any) -> Run:
     run = guess.run
     renders = saved_for_views(run.images.test.renders, guess.test) if run.images.test else {}
     view = next((view for view in renders if view.has_image), None)
-    if view is None or run.images.are_shuffled or not (run.images.test and run.images.test.truth):
+    if view is None or run.images.are_shuffled:
         return run
     model, saved, camera = _placed(guess, model, transform), renders[view].read(), guess.truth(view).camera
     psnrs = {
@@ -227,8 +227,10 @@ def _with_rendering(guess: _Guess, model: SplatModel, transform: Any) -> Run:
         for each in _renderings(guess, model)
     }
     best = max(psnrs, key=psnrs.__getitem__)
-    if psnrs[best] > SAME_MODEL_DB or not run.is_own_checkpoint(model.path):
+    if psnrs[best] > SAME_MODEL_DB:
         return best
+    if not run.is_own_checkpoint(model.path):
+        return best if psnrs[best] else run
     reason = f"no usual setting gives the renders that it saved (they agree to {psnrs[best]:.0f} dB)"
     return replace(run, model=replace(run.model, unsupported=reason))
 

@@ -66,7 +66,8 @@ def measure_model(
             dataset,
             trials,
             scored,
-            shrunk_by=draft.current.downscale / draft.without_flags.downscale,
+            shrunk_by=(shrunk_by := draft.current.downscale / draft.without_flags.downscale),
+            may_be_trained_size=shrunk_by <= 1 or not run or bool(run.lost_configuration),
             is_dilation_open=not run and _is_dilation_open(draft),
         )
         for axis, decision in ("antialiasing", found.antialiasing), ("dilation", found.dilation):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from splatscore.devices.base import Device
 from splatscore.devices.choose import choose_device
 from splatscore.formats.files import PathLike
 from splatscore.formats.splats.detect import read_splats
-from splatscore.model.dataset import Dataset, View
+from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
 from splatscore.model.run import SavedImages
@@ -96,7 +97,14 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
 
     if paired:
         views = rendered_views(views, paired.renders, dataset, allow_missing=allow_missing)
-        measured = measure_images(paired.renders, dataset, views, draft)
+    # The steps below look at the first view, and scoring should not decode its images again.
+    first, kept = views[0], replace(views[0], picture=_kept(views[0].picture))
+    views = [kept, *views[1:]]
+    selection = replace(selection, test=[kept if view is first else view for view in selection.test])
+
+    if paired:
+        pictures = {**paired.renders.pictures, first.name: _kept(paired.renders.pictures[first.name])}
+        measured = measure_images(replace(paired.renders, pictures=pictures), dataset, views, draft)
         measured.decisions["pairing"] = paired.decision
     elif splats is None:
         measured = measure_images(RenderFunction(given), dataset, views, draft)
@@ -130,6 +138,10 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
         details=details,
     )
     return with_recorded_scores(scene, selection, own) if own else scene
+
+
+def _kept(picture: Picture) -> Picture:
+    return replace(picture, read=cache(picture.read)) if picture.path else picture
 
 
 def _with_images(views: Sequence[View], dataset: Dataset) -> Sequence[View]:

@@ -65,6 +65,11 @@ class SplatModel(Prediction):
     def model(self) -> "SplatModel":
         return self
 
+    @property
+    def matrix(self) -> Doubles:
+        """The transform, or the identity if there is none."""
+        return np.eye(4) if self.transform is None else self.transform
+
     def in_model_frame(self, camera: Camera) -> Camera:
         """Move a camera into the model's world. Moving the splats would also need their colours to be rotated."""
         if self.transform is None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from splatscore.compute.reuse import reused
 from splatscore.formats.runs.detect import TRAINERS, trainer_of_model
 from splatscore.formats.runs.frames import HALF_TURNS, as_transform, read_transform
 from splatscore.model.dataset import Dataset, View
@@ -17,14 +18,12 @@ from splatscore.model.finding import Finding
 from splatscore.model.run import DATASET_FRAME, Run, WorldFrame
 from splatscore.model.similarity import scale_of
 from splatscore.results.details import Details
-from splatscore.scene.frame_evidence import Match, match_drifted_frame, match_frame
+from splatscore.scene.frame_evidence import Match, match_frame, match_quickly, shows_no_frame
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.trial_views import TrialViews
 
 _MOVERS = {trainer.name: trainer for trainer in TRAINERS if trainer.moves_world}
 _NAMES = ("auto", "none", "fit", *_MOVERS)
-_SURE_GAIN_DB = 6
-"""A trained model beats a flat image by 10 dB or more. A model in the wrong frame does not beat it at all."""
 
 
 @dataclass(frozen=True)
@@ -52,77 +51,117 @@ def place_model(
         is_runs = bool(run and run.model.frames and trainer_of_model(run.trainer) is _MOVERS[name])
         frames = _finite(run.model.frames if run and run.model.frames and is_runs else _MOVERS[name].frames, dataset)
         frames = [frame for frame in frames if frame.name in {name, DATASET_FRAME.name}]
-        return _best_of(frames or _refuse(model, dataset), model, dataset, trials, "flag")
+        return _best_given(frames or _refuse(model, dataset), model, dataset, trials)
     from splatscore.scene.fitted_frames import frame_from_cameras, holds_cameras, refine_frame
 
     if name == "fit":
-        fitted = refine_frame(_find_frame(model, dataset, run, trials).model, dataset, training, trials.protocol)
+        start = _find_frame(model, dataset, run, trials, allows_drift=True)
+        fitted = refine_frame(start.model, dataset, training, trials.protocol)
     elif holds_cameras(asked):
         fitted = frame_from_cameras(asked, dataset, training)
     else:
-        return _best_of(_given_frames(asked, dataset), model, dataset, trials, "flag")
+        return _best_given(_given_frames(asked, dataset), model, dataset, trials)
     placed = _placed(model, WorldFrame(name or "cameras", fitted.matrix), fitted.decision.source)
     return replace(placed, decision=fitted.decision, findings=fitted.findings)
 
 
-def _find_frame(model: SplatModel, dataset: Dataset, run: Run | None, trials: TrialViews) -> Placement:
+def _find_frame(
+    model: SplatModel, dataset: Dataset, run: Run | None, trials: TrialViews, *, allows_drift: bool = False
+) -> Placement:
+    expected, is_runs = [DATASET_FRAME], False
     if run and run.model.frames:
-        frames = _finite(run.model.frames, dataset) or _refuse(model, dataset)
+        expected = _distinct(_finite(run.model.frames, dataset) or _refuse(model, dataset))
         # A converted copy that lies in the run may have been moved back.
-        if len(frames) > 1 or not run.is_own_checkpoint(model.path):
-            return _best_of([*frames, DATASET_FRAME], model, dataset, trials, "run")
-        placed = _placed(model, frames[0], "run")
-        is_unchecked = not _are_own_cameras(dataset, run) and trials.views(1)
-        if is_unchecked and not _match([placed.model], dataset, trials):
-            raise _no_frame_fits(model, dataset)
-        return placed
-    if run and run.is_own_checkpoint(model.path) and _are_own_cameras(dataset, run):
-        return _placed(model, DATASET_FRAME, "run")
-    if not trials.views(1) and trainer_of_model(model.splats.trainer) not in _MOVERS.values():
-        return _placed(model, DATASET_FRAME, "assumed")
-    if trials.views(1) and trials.gains_db(model, 1)[0] >= _SURE_GAIN_DB:
-        return _placed(model, DATASET_FRAME, "measured", trials.describe(1))
+        is_runs = run.is_own_checkpoint(model.path)
+        if is_runs and len(expected) == 1 and (_are_own_cameras(dataset, run) or not trials.views(1)):
+            return _placed(model, expected[0], "run")
+    is_moved = len(expected) > 1 or trainer_of_model(model.splats.trainer) in _MOVERS.values()
+    if not (len(model.splats) and trials.views(1)):
+        return _unchecked(model, expected[0]) if is_moved else _placed(model, expected[0], "assumed")
+    frames = expected
+    match = match_quickly(_models_in(frames, model), trials, is_expected=is_runs)
+    if not match:
+        frames = _distinct([*expected, *_known_frames(model, dataset)])
+        match = _match(_models_in(frames, model), dataset, trials)
+    frame = frames[match.position]
+    is_guess = match.position >= len(expected) and not np.isclose(scale_of(_matrix(frame)), 1)
+    if match.has_drifted and match.evidence and is_guess and not allows_drift:
+        # A trainer computes such a frame from its options and its cameras, and a small change in those moves it.
+        raise InputError(
+            f"{model.path or 'The model'}: it is near the world frame that {frame.name} gives {dataset} by default, "
+            "but not in it. Give its run, or pass --transform fit to refine that frame on the training views."
+        )
+    if is_runs and match.evidence and len(expected) == 1 and match.position == 0:
+        return _placed(model, frame, "run")
+    if match.evidence:
+        return _placed(model, frame, "measured", match.evidence)
+    if is_moved and not is_runs:
+        raise _no_frame_fits(model, dataset)
+    return _assumed(model, expected[0], dataset, trials)
+
+
+def _known_frames(model: SplatModel, dataset: Dataset) -> list[WorldFrame]:
     frames = [DATASET_FRAME, *(frame for trainer in TRAINERS for frame in _finite(trainer.frames, dataset))]
     if model.splats.may_be_upside_down:
         frames += [WorldFrame(f"{frame.name}, in SPZ's axes", HALF_TURNS[1] @ _matrix(frame)) for frame in frames]
-    return _best_of(frames, model, dataset, trials, "assumed")
+    return frames
 
 
 def _are_own_cameras(dataset: Dataset, run: Run) -> bool:
-    """Another camera file for the same photos may be in another frame."""
-    return dataset.prepared or bool(dataset.path and run.dataset and dataset.path.resolve() == run.dataset.resolve())
+    """Another camera file for the same images may be in another frame."""
+    if dataset.prepared or (dataset.path and run.dataset and dataset.path.resolve() == run.dataset.resolve()):
+        return True
+    saved = run.images.test_cameras() if run.images.test_cameras else {}
+    pairs = [(view.camera, saved.get(view.name)) for view in dataset.views if view.split in {None, "test"}]
+    poses = [(ours.world_to_camera, theirs.world_to_camera) for ours, theirs in pairs if ours and theirs]
+    return len(poses) > 1 and np.allclose(*zip(*poses, strict=True), atol=1e-4)
 
 
-def _best_of(
-    frames: Iterable[WorldFrame], model: SplatModel, dataset: Dataset, trials: TrialViews, source: DecisionSource
-) -> Placement:
-    """Choose the frame in which the model fits best. The first wins a tie, and `source` is its source."""
+def _best_given(frames: Sequence[WorldFrame], model: SplatModel, dataset: Dataset, trials: TrialViews) -> Placement:
+    """Choose among the frames that the value of --transform may mean."""
+    if len(frames := _distinct(frames)) == 1:
+        return _placed(model, frames[0], "flag")
+    if not (len(model.splats) and trials.views(1)):
+        return _unchecked(model, frames[0])
+    match = _match(_models_in(frames, model), dataset, trials)
+    if match.evidence:
+        return _placed(model, frames[match.position], "measured", match.evidence)
+    return _assumed(model, frames[0], dataset, trials)
+
+
+def _distinct(frames: Iterable[WorldFrame]) -> list[WorldFrame]:
     distinct: list[WorldFrame] = []
     for frame in frames:
         if not any(np.allclose(_matrix(frame), _matrix(other)) for other in distinct):
             distinct.append(frame)
-    if len(distinct) == 1:
-        return _placed(model, distinct[0], source)
-    if not trials.views(1):
-        # Without any photo there is no score either, but the model can still be rendered.
-        message = f"There is no photo to choose among {len(distinct)} frames, so the likeliest is used."
-        finding = Finding("world-frame-unchecked", "warning", message, fix="Add some, or pass --transform.")
-        return replace(_placed(model, distinct[0], "assumed"), findings=(finding,))
-    models = [model if frame.matrix is None else replace(model, transform=frame.matrix) for frame in distinct]
-    match = _match(models, dataset, trials)
-    if match and match.evidence:
-        return _placed(model, distinct[match.position], "measured", match.evidence)
-    if match is None or source != "assumed" or trainer_of_model(model.splats.trainer) in _MOVERS.values():
+    return distinct
+
+
+def _models_in(frames: Sequence[WorldFrame], model: SplatModel) -> list[SplatModel]:
+    return [model if frame.matrix is None else replace(model, transform=frame.matrix) for frame in frames]
+
+
+def _match(models: Sequence[SplatModel], dataset: Dataset, trials: TrialViews) -> Match:
+    """An audit opens one scene under many presets, and they share the answer."""
+    key = models[0].splats, dataset.path, trials.views(1)[0][0].name, *(model.matrix.tobytes() for model in models)
+    return match_quickly(models, trials, is_expected=False) or reused(key, lambda: match_frame(models, dataset, trials))
+
+
+def _unchecked(model: SplatModel, frame: WorldFrame) -> Placement:
+    """Without any image there is no score either, but the model can still be rendered."""
+    message = "There is no image on which to check the model's world frame, so the likeliest is used."
+    finding = Finding("world-frame-unchecked", "warning", message, fix="Add some, or pass --transform.")
+    return replace(_placed(model, frame, "assumed"), findings=(finding,))
+
+
+def _assumed(model: SplatModel, frame: WorldFrame, dataset: Dataset, trials: TrialViews) -> Placement:
+    """Keep the expected frame if nothing could show one. Otherwise the model is in none of the frames."""
+    placed = _placed(model, frame, "assumed")
+    if not shows_no_frame(placed.model, trials):
         raise _no_frame_fits(model, dataset)
-    message = "The renders or the photos show too little detail to confirm the model's world frame."
-    finding = Finding(
-        "world-frame-unknown", "warning", message, fix="If its trainer moved the world, pass --transform."
-    )
-    return replace(_placed(model, distinct[0], "assumed"), findings=(finding,))
-
-
-def _match(models: Sequence[SplatModel], dataset: Dataset, trials: TrialViews) -> Match | None:
-    return match_frame(models, dataset, trials) or match_drifted_frame(models, trials)
+    message = "The model is untrained or the images are blank, so nothing shows the model's world frame."
+    fix = "If its trainer moved the world, pass --transform."
+    return replace(placed, findings=(Finding("world-frame-unknown", "warning", message, fix=fix),))
 
 
 def _no_frame_fits(model: SplatModel, dataset: Dataset) -> InputError:

@@ -81,7 +81,7 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
             path=checkpoints.get(at),
             checkpoints=checkpoints,
             unsupported=_unsupported(config),
-            frames=_frames if config.get("normalize_world_space", True) else None,
+            frames=_frames if config.get("normalize_world_space", True) else RunModel().frames,
         ),
         images=RunImages(test=read_side_by_side(rendered.get(at, {})), iterations=list(rendered)),
         recorded=RecordedScores(

@@ -176,6 +176,8 @@ def _unsupported(folder: Path, options: Mapping[str, Any]) -> str | None:
     networks = [file.as_posix() for file in files if file.suffix in _NETWORK_SUFFIXES and len(file.parts) > 2]
     if signs := [*filter(_DYNAMIC_FILES.search, stored), *sorted(options.keys() & _DYNAMIC_OPTIONS)]:
         return f"its splats move with time ({signs[0]})"
+    if options.get("train_test_exp") and not (folder / "exposure.json").is_file():
+        return "its exposure.json is missing, and --train_test_exp applies those exposures to each render"
     return f"its renders also depend on a network ({networks[0]})" if networks else None
 
 

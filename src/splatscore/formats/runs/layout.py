@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
+from splatscore.compute.threads import thread_count
 from splatscore.formats.folders import dataset_of, list_pictures
 from splatscore.formats.images import read_image
 from splatscore.model.arrays import Image
@@ -61,15 +62,20 @@ def read_side_by_side(files: Mapping[int, Path], gap: int = 0) -> SavedImages | 
     """Read images that hold the ground truth on the left and the render on the right, `gap` columns apart."""
     if not files:
         return None
+    # The two halves of a file are read one after the other, so each thread keeps its last file.
+    read = lru_cache(thread_count() + 1)(read_image)
     truth, renders = (
-        {position_name(index): Picture(partial(_read_half, path, side, gap), path) for index, path in files.items()}
+        {
+            position_name(index): Picture(partial(_read_half, read, path, side, gap), path)
+            for index, path in files.items()
+        }
         for side in (0, 1)
     )
     return SavedImages(renders, dataset_of(truth, next(iter(files.values())).parent, prepared=True, split="test"))
 
 
-def _read_half(path: Path, side: int, gap: int) -> Image:
-    both = read_image(path)
+def _read_half(read: Callable[[Path], Image], path: Path, side: int, gap: int) -> Image:
+    both = read(path)
     width, odd = divmod(both.shape[1] - gap, 2)
     if odd or width < 1:
         raise InputError(

@@ -105,7 +105,7 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
             path=checkpoints.get(-1 if iteration is None else iteration),
             checkpoints=checkpoints,
             unsupported=_unsupported(model, is_nerf=is_nerf),
-            frames=_default_frames if transform is None else partial(_saved_frames, transform),
+            frames=None if transform is None else partial(_saved_frames, transform),
         ),
         images=RunImages(test=read_side_by_side(files if iteration in rendered else {}), iterations=rendered),
         recorded=RecordedScores(mean=scores if scored_at in {None, iteration} else {}),
