@@ -86,16 +86,8 @@ def _train(roots: Mapping[str, Path], output: Path, flags: list[str]) -> dict[Pa
             f"There is no {_SCRIPT} in {Path.cwd()}. Run this in your trainer's folder, or --skip_training."
         )
     # The trainer's environment is the active one, which need not be where splatscore is installed.
-    command = [
-        shutil.which("python") or sys.executable,
-        str(_SCRIPT),
-        "-s",
-        "{truth}",
-        "-i",
-        "{images}",
-        "-m",
-        "{model}",
-    ]
+    python = shutil.which("python") or sys.executable
+    command = [python, str(_SCRIPT), "-s", "{truth}", "-i", "{images}", "-m", "{model}"]
     command += ["--disable_viewer"] if "--disable_viewer" in read_text(_SCRIPT) else []
     command += ["--quiet", "--eval", "--test_iterations", "-1", *flags]
     definition = Suite(

@@ -60,7 +60,7 @@ def _check_is_one_image(image: Any, role: str) -> None:
     """Refuse a (4, H, W) or (2, H, W) array unless its last plane looks like alpha."""
     if getattr(image, "ndim", 0) != 3 or image.shape[0] not in (2, 4) or image.shape[2] <= 4 or 0 in image.shape:
         return
-    if (is_tensor(image) or image.dtype.kind in "uf") and could_be_grey_images(_channels_last(image)):
+    if (is_tensor(image) or image.dtype.kind in "uf") and could_be_grey_images(channels_last(image)):
         count, words, kind = (4, "four", "RGBA") if len(image) == 4 else (2, "two", "grey-and-alpha")
         raise InputError(
             f"The {role} has the shape {tuple(image.shape)}, which could be {words} grey images or one {kind} image. "
@@ -94,13 +94,13 @@ def is_colour_tensor(image: Any) -> bool:
 def _colour_shape(image: Any) -> tuple[int, ...]:
     if not (is_tensor(image) and (image.is_floating_point() or holds_bytes(image))):
         return ()
-    shape = tuple(_channels_last(image).shape)
+    shape = tuple(channels_last(image).shape)
     return shape if shape[2:] in {(3,), (4,)} and 0 not in shape else ()
 
 
 def resident_image(tensor: Any, source: str) -> Image:
     """Check a colour tensor as `image_from` does, and leave it on its device."""
-    colour = _channels_last(tensor.detach())
+    colour = channels_last(tensor.detach())
     if not holds_bytes(colour):
         colour = as_floats(colour)
         _check_scale(colour, source)
@@ -115,14 +115,15 @@ def image_from(image: Any, source: str) -> Image:
         raise InputError(
             f"{source} cannot be made an array ({error}). Give an array, tensor or Pillow image."
         ) from error
-    samples = _channels_last(samples)
+    samples = channels_last(samples)
     colour = as_colour(samples * np.uint8(255) if samples.dtype == bool else samples, source)
     if samples.dtype.kind == "f":
         _check_scale(colour, source)
     return colour
 
 
-def _channels_last(samples: Image) -> Image:
+def channels_last(samples: Image) -> Image:
+    """Turn (C, H, W) into (H, W, C), and take the one image out of a batch of one."""
     if samples.ndim == 4 and len(samples) == 1:
         samples = samples[0]
     if samples.ndim == 3 and samples.shape[0] <= 4 < samples.shape[2]:

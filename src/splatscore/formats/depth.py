@@ -7,8 +7,7 @@ import numpy as np
 import PIL.Image
 
 from splatscore.formats.datasets.checks import read_camera_json
-from splatscore.formats.datasets.rgbd import is_replica, is_tum
-from splatscore.formats.datasets.transforms import find_transforms
+from splatscore.formats.datasets.layouts import find_transforms, is_replica, is_tum
 from splatscore.formats.files import write_atomically
 from splatscore.formats.images import write_png
 from splatscore.formats.maps import grey_plane

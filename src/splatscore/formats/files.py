@@ -78,7 +78,7 @@ def check_writable(path: PathLike) -> None:
 
 
 def write_atomically(path: PathLike, content: bytes | str) -> None:
-    """The file appears whole or not at all."""
+    """Write a file so that it appears whole or not at all."""
     target = Path(os.path.realpath(path))
     data = content.encode(errors="replace") if isinstance(content, str) else content
     with writing(path):

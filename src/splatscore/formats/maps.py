@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from splatscore.formats.arrays import channels_last
 from splatscore.formats.files import reading
 from splatscore.formats.folders import list_files, view_name
 from splatscore.formats.images import IMAGE_SUFFIXES, check_size, decode
@@ -54,16 +55,9 @@ def _read_file(path: Path, kind: MapKind) -> Array:
 
 
 def _as_planes(values: Any, source: object) -> Array:
-    samples = to_numpy(values)
-    if samples.ndim == 4 and len(samples) == 1:
-        samples = samples[0]
-    if samples.ndim == 3 and samples.shape[0] <= 4 < samples.shape[2]:
-        samples = np.moveaxis(samples, 0, -1)
-    if (
-        samples.ndim not in (2, 3)
-        or np.atleast_3d(samples).shape[2] not in range(1, 5)
-        or samples.dtype.kind not in "buif"
-    ):
+    samples = channels_last(to_numpy(values))
+    is_map = samples.ndim == 2 or (samples.ndim == 3 and 1 <= samples.shape[2] <= 4)
+    if not is_map or samples.dtype.kind not in "buif":
         raise InputError(
             f"{source}: {samples.dtype} values of shape {samples.shape} are not a map of pixels. "
             "Give numbers of shape (H, W) or (H, W, C)."

@@ -11,6 +11,7 @@ from splatscore.formats.files import reading
 from splatscore.formats.images import decode
 from splatscore.formats.maps import MapSource, StoredMap, find_maps, grey_plane, map_at
 from splatscore.model.arrays import Floats, Image, as_bytes, as_floats
+from splatscore.model.camera import have_same_aspect
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
@@ -128,10 +129,8 @@ def _check_needs_no_mask(view: View, truth: Truth, protocol: Protocol) -> None:
 
 
 def _check_shape(stored: StoredMap, weights: Floats, view: View, image: Image) -> None:
-    """Refuse a mask that is not the image at some scale, give or take two pixels of the smaller one."""
-    (height, width), (image_height, image_width) = weights.shape, image.shape[:2]
-    if abs(width * image_height - height * image_width) > 2 * max(width + height, image_width + image_height):
+    if not have_same_aspect(weights.shape, image.shape[:2]):
         raise InputError(
-            f"{stored}: the mask is {width}×{height}, and its image ({view.picture}) has another shape, "
-            f"{image_width}×{image_height}. Give the masks that were made for these images."
+            f"{stored}: the mask is {weights.shape[1]}×{weights.shape[0]}, and its image ({view.picture}) has "
+            f"another shape, {image.shape[1]}×{image.shape[0]}. Give the masks that were made for these images."
         )

@@ -9,17 +9,14 @@ from pathlib import Path
 import platformdirs
 import xxhash
 
+from splatscore.formats.datasets.layouts import SPLITS, is_dataset
 from splatscore.formats.files import PathLike, check_writable, hash_file, reading, write_atomically
 from splatscore.formats.runs.detect import is_run
 from splatscore.model.errors import InputError
 
-_CAMERA_FILES = ("transforms.json", "transforms_train.json", "transforms_val.json", "transforms_test.json")
-_DATASET_MARKERS = (
-    *_CAMERA_FILES,
-    *("sparse/0", "sparse/cameras.bin", "sparse/cameras.txt", "cameras.bin", "cameras.txt", "colmap/sparse"),
-    *("dense/sparse", "poses_bounds.npy", "cameras.npz", "cameras_sphere.npz", "cameras.json", "scene.json"),
-    *("train_test_lists.json", "traj.txt", "groundtruth.txt", "ObsMask", "Points/stl"),
-)
+_CAMERA_FILES = ("transforms.json", *(f"transforms_{split}.json" for split in SPLITS))
+_OTHER_GROUND_TRUTH = ("traj.txt", "groundtruth.txt", "ObsMask", "Points/stl")
+"""These mark a folder of true poses or surfaces, which need not hold a dataset of images."""
 _DOCUMENT_SUFFIXES = {".md", ".markdown", ".tex", ".html", ".htm", ".pdf"}
 _DATASET_DOCUMENTS = ("readme", "license", "licence")
 
@@ -68,6 +65,7 @@ class Protection:
                 _record_file().parent.mkdir(parents=True, exist_ok=True)
                 with _record_file().open("a") as record:
                     record.write(_record_key(target) + "\n")
+            vars(self).pop("_recorded", None)
 
     def _owner_of(self, target: Path) -> Path | None:
         """The input folder, dataset or run that holds the file.
@@ -99,7 +97,7 @@ class Protection:
 
 def _holds_data(folder: Path) -> bool:
     with contextlib.suppress(OSError, InputError):
-        return any((folder / marker).exists() for marker in _DATASET_MARKERS) or is_run(folder)
+        return is_dataset(folder) or any((folder / name).exists() for name in _OTHER_GROUND_TRUTH) or is_run(folder)
     return False
 
 

@@ -193,7 +193,7 @@ def _csv_rows(text: str, delimiter: str, *, strict: bool = False) -> list[Line]:
 
 
 def _cells_in_line(rows: Sequence[Line]) -> int:
-    """How many cells line up with a header. This is greatest for the true delimiter."""
+    """Count the cells that line up with a header. The count is greatest for the true delimiter."""
     if (start := find_header(rows)) < 0:
         return 0
     header = rows[start][1]

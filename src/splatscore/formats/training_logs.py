@@ -45,7 +45,7 @@ def meaning_of(tag: str) -> tuple[str, str] | None:
 
 
 def read_events(files: Sequence[Path]) -> list[list[Entry]]:
-    """The entries of each process that wrote to a log, oldest first, with seconds from that process's start."""
+    """Read the entries of each process that wrote to a log, oldest first, with seconds from that process's start."""
     sessions = []
     for file in files:
         with reading(file, "a TensorBoard file"):
@@ -70,7 +70,7 @@ def meanings_of(tags: Iterable[str]) -> dict[str, tuple[str, str]]:
 
 
 def _scalars(file: Path) -> Iterator[tuple[int, float, str, float]]:
-    """(step, wall time, tag, value). TensorBoard's own loader checksums every logged image, which is slow."""
+    """Yield (step, wall time, tag, value). TensorBoard's own loader checksums every logged image, which is slow."""
     protocol = import_extra(
         "tensorboard.compat.proto.event_pb2", extra="tensorboard", purpose="Reading TensorBoard files"
     )
@@ -115,7 +115,7 @@ def read_gsplat_stats(folder: Path) -> list[Entry]:
 
 
 def join_sessions(sessions: Sequence[Sequence[Entry]]) -> tuple[list[Entry], int]:
-    """One history from a log's restarts, and how many entries those overwrote.
+    """Join a log's restarts into one history, and count the entries that they overwrote.
 
     A restart replaces whatever was logged from its first step on, and its clock goes on from that step's time.
     """
@@ -133,7 +133,7 @@ def join_sessions(sessions: Sequence[Sequence[Entry]]) -> tuple[list[Entry], int
 
 
 def _without_repeats(entries: Sequence[Entry]) -> list[Entry]:
-    """In order of step. Rows may come in any order, so only a step that comes again shows a restart."""
+    """Sort the entries by step. Rows may come in any order, so only a step that comes again shows a restart."""
     series: dict[tuple[str, str], dict[int, Entry]] = {}
     for entry in entries:
         held = series.setdefault((entry.split, entry.metric), {})

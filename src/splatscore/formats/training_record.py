@@ -15,7 +15,7 @@ _GSPLAT_OPTIONS = {
 
 
 def read_training_record(folder: Path) -> dict[str, str]:
-    """Those of "poses", "initial points" and "training budget" that are recorded, as text that differs if they do."""
+    """Describe the run's "poses", "initial points" and "training budget", where it records them, as text to compare."""
     record = {}
     if (cameras := folder / "cameras.json").is_file():
         with reading(cameras, "Inria's cameras"):

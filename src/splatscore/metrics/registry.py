@@ -85,7 +85,7 @@ def resolve_metrics(metrics: str | Metric | Iterable[str | Metric]) -> tuple[Met
 
 
 def parse_metrics(metrics: str | Metric | Iterable[str | Metric]) -> tuple[str, ...]:
-    """As `resolve_metrics`, but only the names."""
+    """Give the names of the metrics that `resolve_metrics` finds."""
     return tuple(metric.name for metric in resolve_metrics(metrics))
 
 

@@ -81,8 +81,12 @@ class Camera:
         return replace(self, width=width, height=height, fx=self.fx * x, fy=self.fy * y, cx=self.cx * x, cy=self.cy * y)
 
     def fits(self, width: int, height: int) -> bool:
-        """Test whether an image has this camera's aspect ratio, to within two pixels of the smaller of the two."""
-        return abs(width * self.height - height * self.width) <= 2 * max(self.width + self.height, width + height)
+        return have_same_aspect((self.width, self.height), (width, height))
+
+
+def have_same_aspect(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
+    """Test whether two sizes have the same aspect ratio, to within two pixels of the smaller one."""
+    return abs(a[0] * b[1] - a[1] * b[0]) <= 2 * max(sum(a), sum(b))
 
 
 def look_at(position: Doubles, target: Doubles, up: Doubles) -> Doubles:

@@ -19,22 +19,14 @@ _FEATURES = 10
 
 def correct_affine(render: Floats, truth: Floats, weights: Floats) -> Floats:
     """Apply to each channel the gain and offset that give the least squared error."""
-    corrected = np.empty_like(render)
-    for channel in range(3):
-        gain, offset = _fit_line(render[..., channel], truth[..., channel], weights)
-        corrected[..., channel] = gain * render[..., channel].astype(np.float64) + offset
-    return np.clip(corrected, 0, 1)
+    gains, offsets = np.transpose([_fit_line(render[..., k], truth[..., k], weights) for k in range(3)])
+    return np.asarray(np.clip(gains * render + offsets, 0, 1), np.float32)
 
 
 def correct_inverse_affine(render: Floats, truth: Floats, weights: Floats) -> Floats:
     """Fit a line from the ground truth to the render, and invert it, as gsplat does. This can lower PSNR."""
-    corrected = np.empty_like(render)
-    for channel in range(3):
-        gain, offset = _fit_line(truth[..., channel], render[..., channel], weights)
-        corrected[..., channel] = (render[..., channel].astype(np.float64) - offset) / (
-            gain if abs(gain) >= 1e-8 else 1
-        )
-    return np.clip(corrected, 0, 1)
+    gains, offsets = np.transpose([_fit_line(truth[..., k], render[..., k], weights) for k in range(3)])
+    return np.asarray(np.clip((render - offsets) / np.where(abs(gains) >= 1e-8, gains, 1), 0, 1), np.float32)
 
 
 def _fit_line(source: Floats, target: Floats, weights: Floats) -> tuple[float, float]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from splatscore.compute.kernels import inline, kernel
 from splatscore.compute.threads import spans, spread
-from splatscore.model.arrays import Array, Floats, Image
+from splatscore.model.arrays import Array, Floats, Image, read_only
 
 F = np.float32
 U = np.uint64
@@ -18,9 +18,7 @@ _BATCH = 512
 def sample_bilinear(image: Image, xs: Floats, ys: Floats) -> Image:
     """Sample an (h, w, C) image at (H, W) positions. Bytes are rounded to bytes, and anything else becomes float32."""
     is_bytes = image.dtype == np.uint8
-    source = np.ascontiguousarray(image, np.uint8 if is_bytes else F).view()
-    # Numba would compile once more for arrays that can be written to.
-    source.flags.writeable = False
+    source = read_only(np.ascontiguousarray(image, np.uint8 if is_bytes else F))
     out = np.empty((*xs.shape, image.shape[2]), source.dtype)
 
     def strip(span: tuple[int, int]) -> None:

@@ -235,5 +235,5 @@ def _findings(result: Result, geometry: Geometry, notes: Sequence[_ViewNotes]) -
         yield Finding("no-normals", "info", message)
     for side in "truth", "predicted":
         if 2 * sum(side in note.facing_away for note in notes) > len(notes):
-            message = f"Most {side} normals point away from the camera, which a visible surface's cannot."
+            message = f"Most {side} normals point away from the camera, but a visible surface faces the camera."
             yield Finding("normal-axes", "warning", message, {"side": side}, fix=f"Check --{side}-normal-axes.")

@@ -123,13 +123,13 @@ _SOURCES = ("labels", "truth_depth", "predicted_depth", "truth_normals", "predic
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[ExtraOptions, dict[str, Any]]:
-    """The keyword options that are `ExtraOptions`, and the rest."""
+    """Separate the keyword options that are `ExtraOptions` from the rest."""
     extra = {name: value for name, value in options.items() if name in ExtraOptions.__annotations__}
     return cast(ExtraOptions, extra), {name: value for name, value in options.items() if name not in extra}
 
 
 def checked(options: Mapping[str, Any]) -> ExtraOptions:
-    """Only the options that were given, with `regions` as a list and `masks` as a dict."""
+    """Check the options, and keep those that were given, with `regions` as a list and `masks` as a dict."""
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     for name, parameter in parameters_of(ExtraOptions).items():
         parameter.check(given.get(name))
@@ -161,7 +161,7 @@ def _named_masks(masks: Any) -> dict[str, MapSource]:
 
 
 def anchored(options: Mapping[str, Any], folder: Path) -> ExtraOptions:
-    """The options, with every relative path taken from `folder`."""
+    """Make every relative path in the options start at `folder`."""
 
     def anchor(source: Any) -> Any:
         return str(folder / source) if isinstance(source, str | os.PathLike) else source
@@ -170,7 +170,7 @@ def anchored(options: Mapping[str, Any], folder: Path) -> ExtraOptions:
 
 
 def as_recorded(options: ExtraOptions) -> ExtraOptions:
-    """As a result keeps them: paths are absolute, and maps that were arrays in memory are null."""
+    """Give the options as a result stores them: paths are absolute, and maps that were arrays in memory are null."""
     return _with_sources(
         anchored(options, Path.cwd()), lambda source: source if isinstance(source, str) else None, _SOURCES
     )

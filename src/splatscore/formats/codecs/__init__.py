@@ -1,1 +1,1 @@
-"""Picture formats. Each has a function for the size in its header, and one for its samples."""
+"""Image formats. Each has a function for the size in its header, and one for its samples."""

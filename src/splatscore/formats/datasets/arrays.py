@@ -1,6 +1,5 @@
 """Datasets whose cameras are NumPy arrays, one for each photo or video in sorted order: LLFF, Neu3D and DTU."""
 
-import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -13,6 +12,7 @@ from splatscore.formats.datasets.photos import PhotoFolder, choose_folder, find_
 from splatscore.formats.files import reading
 from splatscore.formats.folders import view_name
 from splatscore.formats.images import image_size
+from splatscore.formats.surfaces.dtu import read_projections
 from splatscore.model.arrays import Doubles
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import Dataset, View
@@ -20,7 +20,6 @@ from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import natural_key
 
-_LARGEST_MATRIX_BYTES = 1 << 16
 _NEU3D_FRAMES = 300
 """The benchmark uses only the start of a longer video."""
 
@@ -76,17 +75,9 @@ def read_dtu(path: Path, file: Path, protocol: Protocol) -> Dataset:
     """Read DTU. The cameras are in the unit-sphere frame, in which models are trained."""
     finder = Finder(file.parent)
     originals = usual_folder(finder)
-    with reading(file, "DTU's cameras"), np.load(file, allow_pickle=False) as archive:
-        if any(member.file_size > _LARGEST_MATRIX_BYTES for member in archive.zip.infolist()):
-            raise InputError(f"{file}: it holds arrays far larger than a camera's 4×4 matrix. Give DTU's cameras.npz.")
-        keys = set(archive.files)
-        count = next(index for index in itertools.count() if f"world_mat_{index}" not in keys)
-        check_count(count, file)
-        projections = [
-            np.array(archive[f"world_mat_{index}"], float)[:3]
-            @ (archive[f"scale_mat_{index}"] if f"scale_mat_{index}" in keys else np.eye(4))
-            for index in range(count)
-        ]
+    projections = read_projections(file)
+    check_count(count := len(projections), file)
+    with reading(file, "DTU's cameras"):
         # The file has no sizes, and its matrices describe the photos at their full size.
         first = _counted_photos(finder, originals, count, file)[0]
         size = image_size(finder.pictures(originals, first)[0])

@@ -11,6 +11,8 @@ import numpy as np
 from splatscore.formats.datasets.checks import check_poses
 from splatscore.formats.datasets.colmap_files import Registered, read_cameras, read_images, read_points
 from splatscore.formats.datasets.finder import Finder, is_absolute, portable, split_common_folder
+from splatscore.formats.datasets.layouts import find_model as find_model
+from splatscore.formats.datasets.layouts import model_suffix
 from splatscore.formats.datasets.own_lists import read_own_lists
 from splatscore.formats.datasets.photos import (
     USUAL_FOLDER,
@@ -26,36 +28,24 @@ from splatscore.model.arrays import Doubles
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.similarity import rotations_from_quaternions
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import assign_splits, holdout_of
 
 MODEL_FILES = {f"{stem}{suffix}" for stem in ("cameras", "images", "points3D") for suffix in (".bin", ".txt")}
 
 
-def find_model(folder: Path, places: Sequence[str] = ("sparse/0", "sparse", "0", ".")) -> Path | None:
-    """Find the folder of the sparse model in or below `folder`."""
-    return next((folder / place for place in places if _suffix(folder / place)), None)
-
-
 def find_largest_model(folder: Path) -> Path | None:
     """Find the model with the most images anywhere below `folder`, as brush does."""
-    models = sorted({file.parent for file in folder.rglob("cameras.*") if _suffix(file.parent)})
+    models = sorted({file.parent for file in folder.rglob("cameras.*") if model_suffix(file.parent)})
     if len(models) < 2:
         return next(iter(models), None)
-    return max(models, key=lambda model: len(read_images(model / f"images{_suffix(model)}")))
-
-
-def _suffix(model: Path) -> str | None:
-    """Give the suffix of the model's files. Binary files are preferred, as in COLMAP."""
-    whole = (
-        end for end in (".bin", ".txt") if all((model / f"{stem}{end}").is_file() for stem in ("cameras", "images"))
-    )
-    return next(whole, None)
+    return max(models, key=lambda model: len(read_images(model / f"images{model_suffix(model)}")))
 
 
 def read_colmap(path: Path, model: Path, protocol: Protocol) -> Dataset:
     """Read the dataset. `path` is what the user gave: the dataset, its model, or one of the model's files."""
-    suffix = path.suffix if path.is_file() else _suffix(model)
+    suffix = path.suffix if path.is_file() else model_suffix(model)
     cameras_file, images_file, points_file = (model / f"{stem}{suffix}" for stem in ("cameras", "images", "points3D"))
     shared, images = read_cameras(cameras_file), read_images(images_file)
     if stray := next((image for image in images if image.camera not in shared), None):
@@ -124,9 +114,7 @@ def _matrices(images: Sequence[Registered], file: Path) -> Doubles:
         lengths = np.linalg.norm(poses[:, :4], axis=1)
     is_valid = np.isfinite(poses).all(axis=1) & np.isfinite(lengths) & (lengths > 1e-6)
     check_poses(is_valid, [image.name for image in images], file)
-    w, vector = poses[:, 0] / lengths, poses[:, 1:4] / lengths[:, None]
-    cross = np.cross(np.eye(3), vector[:, None])
     matrices = np.tile(np.eye(4), (len(images), 1, 1))
-    matrices[:, :3, :3] += 2 * w[:, None, None] * cross + 2 * cross @ cross
+    matrices[:, :3, :3] = rotations_from_quaternions(poses[:, :4])
     matrices[:, :3, 3] = poses[:, 4:]
     return matrices

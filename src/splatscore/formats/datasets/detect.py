@@ -3,13 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
+from splatscore.formats.datasets import layouts
 from splatscore.formats.datasets.arrays import read_dtu, read_llff
-from splatscore.formats.datasets.colmap import MODEL_FILES, find_largest_model, find_model, read_colmap
+from splatscore.formats.datasets.colmap import MODEL_FILES, find_largest_model, read_colmap
 from splatscore.formats.datasets.inria_cameras import read_inria_cameras
-from splatscore.formats.datasets.nerfies import is_nerfies, is_split_file, read_nerfies
+from splatscore.formats.datasets.nerfies import is_split_file, read_nerfies
 from splatscore.formats.datasets.own_lists import read_keyframes
-from splatscore.formats.datasets.rgbd import is_replica, is_tum, read_replica, read_tum
-from splatscore.formats.datasets.transforms import find_transforms, read_transforms
+from splatscore.formats.datasets.rgbd import read_replica, read_tum
+from splatscore.formats.datasets.transforms import read_transforms
 from splatscore.formats.files import PathLike, reading
 from splatscore.formats.folders import dataset_of, list_pictures, picture_at, view_name
 from splatscore.formats.images import IMAGE_SUFFIXES
@@ -18,8 +19,6 @@ from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.splits import natural_key, with_keyframes
-
-_CAMERA_ARRAYS = ("poses_bounds.npy", "cameras.npz", "cameras_sphere.npz")
 
 
 def read_dataset(path: PathLike, protocol: Protocol | None = None) -> Dataset:
@@ -41,16 +40,16 @@ def _read_file(path: Path, file: Path, protocol: Protocol) -> Dataset:
     suffix = file.suffix.lower()
     if file.name in MODEL_FILES:
         return read_colmap(path, file.parent, protocol)
-    if file.name == "cameras.json":
+    if file.name == layouts.INRIA_CAMERAS:
         return read_inria_cameras(file, protocol)
-    if file.name == "dataset.json" and is_nerfies(file.parent):
+    if file.name == "dataset.json" and layouts.is_nerfies(file.parent):
         return read_nerfies(path, file.parent, protocol)
     if suffix == ".json" and is_split_file(file):
         return read_nerfies(path, file.absolute().parents[1], protocol)
     if suffix == ".torch":
         raise _needs_index(path)
     if suffix == ".json":
-        return read_transforms(path, find_transforms(file), protocol)
+        return read_transforms(path, layouts.find_transforms(file), protocol)
     if suffix == ".npz":
         return read_dtu(path, file, protocol)
     if suffix == ".npy" and file.name.startswith("poses"):
@@ -59,10 +58,10 @@ def _read_file(path: Path, file: Path, protocol: Protocol) -> Dataset:
 
 
 def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
-    if is_nerfies(folder):
+    if layouts.is_nerfies(folder):
         return read_nerfies(folder, folder, protocol)
-    model = find_largest_model(folder) if protocol.camera_file == "any-colmap" else find_model(folder)
-    transforms = find_transforms(folder)
+    model = find_largest_model(folder) if protocol.camera_file == "any-colmap" else layouts.find_model(folder)
+    transforms = layouts.find_transforms(folder)
     # The two may be in different frames. Trainers take the COLMAP model, except for nerfstudio.
     if transforms and (not model or protocol.holdout == "nerfstudio"):
         return read_transforms(folder, transforms, protocol)
@@ -72,35 +71,32 @@ def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
         return replace(dataset, findings=[*dataset.findings, Finding("two-camera-files", "info", message)])
     if model:
         return read_colmap(folder, model, protocol)
-    for name in _CAMERA_ARRAYS:
+    for name in layouts.CAMERA_ARRAYS:
         if (folder / name).is_file():
             return _read_file(folder, folder / name, protocol)
-    others = sorted(place.relative_to(folder).as_posix() for place in folder.glob("sparse/*"))
-    if model := find_model(folder, ["colmap/sparse/0", "dense/sparse", *others]):
+    if model := layouts.find_other_model(folder):
         return read_colmap(folder, model, protocol)
-    if others:
+    if any(folder.glob("sparse/*")):
         raise InputError(
             f"{folder / 'sparse'}: there is no whole COLMAP model here, which takes a cameras and an images file, "
             "both .bin or both .txt. Copy it again, or give the folder of photos."
         )
-    if is_replica(folder):
+    if layouts.is_replica(folder):
         return read_replica(folder)
-    if is_tum(folder):
+    if layouts.is_tum(folder):
         return read_tum(folder)
-    for inner in ("nerfstudio", "dslr/nerfstudio"):
-        # These are ScanNet++'s places. Its benchmark scores the fisheye photos of transforms.json.
-        if transforms := find_transforms(folder / inner):
+    for inner in layouts.SCANNETPP_PLACES:
+        # ScanNet++'s benchmark scores the fisheye photos of transforms.json.
+        if transforms := layouts.find_transforms(folder / inner):
             return read_transforms(folder / inner, transforms, protocol)
     if any(folder.glob("*.torch")) or any(folder.glob("test/*.torch")):
         raise _needs_index(folder)
-    if (folder / "cameras.json").is_file() and not any(
-        file.suffix.lower() in IMAGE_SUFFIXES for file in folder.iterdir()
-    ):
-        return read_inria_cameras(folder / "cameras.json", protocol)
+    cameras = folder / layouts.INRIA_CAMERAS
+    if cameras.is_file() and not any(file.suffix.lower() in IMAGE_SUFFIXES for file in folder.iterdir()):
+        return read_inria_cameras(cameras, protocol)
     pictures = list_pictures(folder)
-    if not pictures and (
-        models := [*folder.glob("point_cloud.ply"), *folder.glob("point_cloud/iteration_*/point_cloud.ply")]
-    ):
+    models = [*folder.glob("point_cloud.ply"), *folder.glob("point_cloud/iteration_*/point_cloud.ply")]
+    if models and not pictures:
         last = max(models, key=lambda model: natural_key(str(model)))
         raise InputError(f"{folder}: it holds a model and no views. Give a dataset, or to score against it, {last}.")
     return dataset_of(pictures, folder)

@@ -8,16 +8,13 @@ import numpy as np
 
 from splatscore.formats.datasets.checks import check_count, checked_camera, inverted_poses, read_camera_json
 from splatscore.formats.datasets.finder import Finder
+from splatscore.formats.datasets.layouts import is_nerfies
 from splatscore.formats.datasets.photos import PhotoFolder, find_photos
 from splatscore.formats.files import reading
 from splatscore.model.camera import Camera, lens_of
 from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
-
-
-def is_nerfies(folder: Path) -> bool:
-    return (folder / "dataset.json").is_file() and (folder / "camera").is_dir()
 
 
 def is_split_file(file: Path) -> bool:

@@ -1,10 +1,10 @@
 """The lists of test views that come with a COLMAP dataset, and the keyframes of a SLAM run."""
 
-import csv
+import re
 from collections.abc import Sequence
-from itertools import dropwhile
 from pathlib import Path
 
+from splatscore.formats.datasets.layouts import SCANNETPP_LISTS, SPLITS
 from splatscore.formats.files import read_json, read_text, reading
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
@@ -15,7 +15,7 @@ def read_own_lists(root: Path, views: Sequence[View]) -> tuple[Path, dict[str, l
     # Phototourism's table lies beside the folder `dense`, and ScanNet++'s lists beside `colmap`.
     folders = [root, root.parent] if root.name in {"dense", "colmap"} else [root]
     for folder in folders:
-        if (file := folder / "train_test_lists.json").is_file():
+        if (file := folder / SCANNETPP_LISTS).is_file():
             with reading(file, "ScanNet++'s lists of views"):
                 document = read_json(file)
                 return file, _with_posed_training_views({split: document[split] for split in ("train", "test")}, views)
@@ -38,24 +38,18 @@ def _with_posed_training_views(lists: dict[str, list[str]], views: Sequence[View
 
 def _read_table(file: Path) -> dict[str, list[str]]:
     """Read NeRF-W's columns filename, id and split. The result is empty for a table of another kind."""
-    with reading(file, "a table of views", "Save it as UTF-8, with tabs between the columns."):
-        lines = read_text(file).splitlines()
-        # A title or notes may stand above the header.
-        lines = list(dropwhile(lambda line: not ("filename" in line.lower() and "split" in line.lower()), lines))
-        delimiter = next((mark for mark in "\t;," if lines and mark in lines[0]), "\t")
-        header, *rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)] or [[]]
-    columns = [name.lower() for name in header]
-    if not {"filename", "split"} <= {*columns}:
+    from splatscore.formats.tables import read_table
+
+    if not re.search(r"filename.*split|split.*filename", read_text(file), re.IGNORECASE):
         return {}
-    if not any(map(any, rows)):
-        raise InputError(f"{file}: it lists no photos. Copy it again, or remove it.")
+    columns = read_table(file, str.lower).columns
     lists: dict[str, list[str]] = {}
-    for row in (dict(zip(columns, row, strict=False)) for row in rows if any(row)):
-        if (split := row.get("split", "").lower()) not in {"train", "val", "test"}:
-            raise InputError(f"{file}: {row.get('filename')} has the split {split!r}. Write train, val or test.")
+    for row, (name, split) in enumerate(zip(columns.get("filename", ()), columns.get("split", ()), strict=False)):
+        if split.lower() not in SPLITS:
+            raise InputError(f"{file}: {name} has the split {split!r}. Write train, val or test.")
         # A photo without an id is not in the COLMAP model.
-        if row.get("id", "unknown"):
-            lists.setdefault(split, []).append(row["filename"])
+        if "id" not in columns or columns["id"][row]:
+            lists.setdefault(split.lower(), []).append(name)
     return lists
 
 

@@ -15,6 +15,7 @@ from splatscore.model.camera import Camera
 from splatscore.model.dataset import Picture
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.resolution import halving_factor
 from splatscore.protocol.splits import natural_key
@@ -130,10 +131,7 @@ def find_photos(
     found = finder.counterparts(folder.name, listed, originals)
     missing = sorted((name for name, paths in zip(listed, found, strict=True) if not paths), key=natural_key)
     place = finder.folder(folder.name) or finder.root / folder.name
-    summary = (
-        f"{len(missing)} of the {len(listed)} photos listed for {place} are missing: "
-        f"{', '.join(missing[:5])}{', …' if len(missing) > 5 else '.'}"
-    )
+    summary = f"{len(missing)} of the {len(listed)} photos listed for {place} are missing: {some(missing)}."
     fix = "Add them, or pass --allow-missing to leave those views out."
     if listed and not any(found):
         others = [name for name in _nearby_folders_with(finder, listed[0]) if not re.search(_NOT_PHOTOS, name.lower())]

@@ -34,14 +34,6 @@ _LARGEST_GAP_SECONDS = 0.08
 _FRAMES_PER_SECOND = 32
 
 
-def is_replica(folder: Path) -> bool:
-    return (folder / "traj.txt").is_file() and any(folder.glob("results/frame*.jpg"))
-
-
-def is_tum(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in ("rgb.txt", "depth.txt", "groundtruth.txt"))
-
-
 def read_replica(root: Path) -> Dataset:
     """Read the frames that traj.txt lists, with one camera-to-world matrix on each line."""
     file = root / "traj.txt"

@@ -14,6 +14,7 @@ import numpy as np
 
 from splatscore.formats.datasets.checks import check_count, checked_camera, inverted_poses, read_camera_json
 from splatscore.formats.datasets.finder import Finder, portable, split_common_folder
+from splatscore.formats.datasets.layouts import SPLITS, find_transforms
 from splatscore.formats.datasets.photos import USUAL_FOLDER, PhotoFolder, choose_folder, find_photos, locate_folder
 from splatscore.formats.files import PathLike, reading
 from splatscore.formats.folders import view_name
@@ -32,31 +33,11 @@ Keys = Mapping[str, Any]
 
 OPENGL_TO_OPENCV = np.diag([1.0, -1, -1, 1])
 
-_SPLITS = ("train", "val", "test")
-_NERFSTUDIO_KEYS = {"camera_model", "applied_transform", "ply_file_path", *(f"{name}_filenames" for name in _SPLITS)}
+_NERFSTUDIO_KEYS = {"camera_model", "applied_transform", "ply_file_path", *(f"{name}_filenames" for name in SPLITS)}
 _NGP_KEYS = {"camera_angle_x", "camera_angle_y", "x_fov", "y_fov", "aabb_scale", "is_fisheye"}
 _TERMS = ("k1", "k2", "k3", "k4", "p1", "p2")
 _PERSPECTIVE_MODELS = {"SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "PERSPECTIVE"}
 _BLENDER_SIZE = (800, 800)
-
-
-def find_transforms(path: Path) -> dict[str | None, Path]:
-    """Find the camera files of a folder, or those that go with one file, by the split that each holds."""
-    folder = path.parent if path.is_file() else path
-    files: dict[str | None, Path] = {
-        split: file for split in _SPLITS if (file := folder / f"transforms_{split}.json").is_file()
-    }
-    whole = folder / "transforms.json"
-    if path.is_file() and path not in files.values():
-        return {None: path}
-    if whole.is_file() and not files.keys() - {"train"} and path not in files.values():
-        return {None: whole}
-    if whole.is_file() and "train" not in files:
-        files = {"train": whole, **files}
-    if path in (files.get("val"), files.get("test")):
-        # A user who names one file of held-out views wants those views.
-        return {split: file for split, file in files.items() if split == "train" or file == path}
-    return files
 
 
 def read_transforms(path: Path, files: Mapping[str | None, Path], protocol: Protocol) -> Dataset:
@@ -135,7 +116,7 @@ def _read_file(file: Path, split: str | None, protocol: Protocol) -> Dataset:
         for number, frame in enumerate(frames)
     ]
     if split is None and not test_frames:
-        lists = {name: document[f"{name}_filenames"] for name in _SPLITS if f"{name}_filenames" in document}
+        lists = {name: document[f"{name}_filenames"] for name in SPLITS if f"{name}_filenames" in document}
         views = assign_splits(views, lists, holdout_of(kind, protocol)[1], file)
     cloud = finder.file(portable(document["ply_file_path"])) if document.get("ply_file_path") else None
     points = partial(_read_cloud, cloud) if cloud and cloud.is_file() else None

@@ -78,7 +78,7 @@ def refine(points: Doubles, truth: Doubles, crop: CropVolume, start: Doubles, ta
     # The benchmark passes its limit of 20 iterations where Open3D takes a tolerance, so the default limit holds.
     stopping = registration.ICPConvergenceCriteria(relative_fitness=1e-6, relative_rmse=20, max_iteration=30)
     similarity = registration.TransformationEstimationPointToPoint(with_scaling=True)
-    matrix, target = start, _cropped(_cloud(truth), crop, "truth")
+    matrix, target = start, _cropped(_cloud(truth), crop, "ground truth")
     for voxel, reach in (tau, 80 * tau), (tau / 2, 20 * tau), (None, 2 * tau):
         clouds = [
             cloud.voxel_down_sample(voxel)
