@@ -71,6 +71,7 @@ def test_a_result_from_before_a_fix_that_may_affect_it_is_refused():
         ("dilation", Decision(0.05, "measured"), True),
         ("antialiasing", Decision("on", "measured", "on, measured on 2 scored views"), True),
         ("antialiasing", Decision("on", "measured", "on, measured on 2 training views"), False),
+        ("antialiasing", Decision("on", "assumed", "on, assumed"), True),
     ],
 )
 def test_a_decision_that_0_1_could_not_make_bars_the_comparison(name, decision, is_refused):

@@ -47,11 +47,11 @@ def _was_measured(name: str) -> Callable[[Result, Result], bool]:
 
 
 def _antialiasing_was_missed(old: Result, new: Result) -> bool:
-    """0.1 measured antialiasing only on training views, and left it off if there were none."""
+    """0.1 turned antialiasing on only if training views showed it clearly."""
     decision = new.decisions.get("antialiasing")
-    is_newly_found = (
-        decision and (decision.value, decision.source) == ("on", "measured") and "training" not in decision.text
-    )
+    if not decision or decision.value != "on":
+        return False
+    is_newly_found = decision.source == "assumed" or (decision.source == "measured" and "training" not in decision.text)
     was_rendered = old.inputs.get("prediction", {}).get("kind") == "splats"
     return bool(is_newly_found and was_rendered and old.protocol.get("antialiasing") == "off")
 
