@@ -71,8 +71,8 @@ def _views_were_numbered(old: Result, new: Result) -> bool:
 
 
 def have_same_scores(a: Mapping[str, float], b: Mapping[str, float]) -> bool:
-    """Test whether two results have the same means, apart from float32 rounding. Then no fix has moved them."""
-    shared = (a.keys() & b.keys()) - {"splats", "bytes"}
+    """Test whether two results have the same PSNR, or else the same other means. Then no fix has moved them."""
+    shared = a.keys() & b.keys() & {"psnr"} or (a.keys() & b.keys()) - {"splats", "bytes"}
     return bool(shared) and all(math.isclose(a[name], b[name], rel_tol=1e-6, abs_tol=1e-6) for name in shared)
 
 
