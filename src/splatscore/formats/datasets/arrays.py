@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 
 from splatscore.formats.datasets.checks import check_count, check_poses, checked_camera, inverted_poses
+from splatscore.formats.datasets.dtu_cameras import read_dtu_projections
 from splatscore.formats.datasets.finder import Finder
 from splatscore.formats.datasets.photos import PhotoFolder, choose_folder, find_masks, find_photos, usual_folder
 from splatscore.formats.files import reading
 from splatscore.formats.folders import view_name
 from splatscore.formats.images import image_size
-from splatscore.formats.surfaces.dtu import read_projections
 from splatscore.model.arrays import Doubles
 from splatscore.model.camera import Camera
 from splatscore.model.dataset import Dataset, View
@@ -75,7 +75,7 @@ def read_dtu(path: Path, file: Path, protocol: Protocol) -> Dataset:
     """Read DTU. The cameras are in the unit-sphere frame, in which models are trained."""
     finder = Finder(file.parent)
     originals = usual_folder(finder)
-    projections = read_projections(file)
+    projections = read_dtu_projections(file)
     check_count(count := len(projections), file)
     with reading(file, "DTU's cameras"):
         # The file has no sizes, and its matrices describe the photos at their full size.

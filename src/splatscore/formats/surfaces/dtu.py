@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from splatscore.formats.datasets.dtu_cameras import read_dtu_projections
 from splatscore.formats.files import reading
 from splatscore.formats.folders import list_files
 from splatscore.formats.runs.frames import as_transform
 from splatscore.model.arrays import Doubles
 from splatscore.model.errors import InputError
 from splatscore.model.surface import DtuVolume
-
-_LARGEST_MATRIX_BYTES = 1 << 16
 
 
 def scan_files(root: Path, scan: int | None) -> tuple[int, list[Path]]:
@@ -63,15 +62,8 @@ def read_scale(cameras: Path) -> Doubles:
         return as_transform(stored["scale_mat_0"], cameras)
 
 
-def read_projections(path: Path) -> Doubles:
-    """Read each view's (3, 4) projection from the unit sphere's frame, from a `cameras.npz` or its folder."""
-    file = path / "cameras.npz" if path.is_dir() else path
-    with reading(file, "DTU's cameras"), np.load(file, allow_pickle=False) as stored:
-        if any(member.file_size > _LARGEST_MATRIX_BYTES for member in stored.zip.infolist()):
-            raise InputError(f"{file}: it holds arrays far larger than a camera's 4×4 matrix. Give DTU's cameras.npz.")
-        count = sum(bool(re.fullmatch(r"world_mat_\d+", name)) for name in stored)
-        cameras = np.array([stored[f"world_mat_{k}"][:3] for k in range(count)], np.float64).reshape(count, 3, 4)
-        return cameras @ np.reshape([stored.get(f"scale_mat_{k}", np.eye(4)) for k in range(count)], (count, 4, 4))
+def read_projections(folder: Path) -> Doubles:
+    return read_dtu_projections(folder / "cameras.npz")
 
 
 def read_silhouettes(folder: Path) -> list[tuple[Doubles, Path]]:
