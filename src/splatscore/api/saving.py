@@ -1,5 +1,6 @@
 """The one way in which a command saves its answer."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,20 +49,19 @@ class Outputs:
     def protect(self, *inputs: object) -> None:
         """Name paths that the command reads, and refuse now if an output would replace a protected file."""
         self._inputs += inputs
+        vars(self).pop("_protection", None)
         self.check(*(path for path, _ in self._files))
 
     def check(self, *paths: PathLike | None) -> None:
         """Refuse now if one of these files could not be written later."""
-        if wanted := list(filter(None, paths)):
-            protection = self._protection()
-            for path in wanted:
-                protection.check(path)
+        for path in filter(None, paths):
+            self._protection.check(path)
 
     def write(self, files: Mapping[Any, bytes | str]) -> None:
         """Write the content of each file. If one of them is protected, none is written."""
         self.check(*files)
         for path, content in files.items():
-            self._protection().write(path, content)
+            self._protection.write(path, content)
 
     def save(self, answer: Answer, *, page: Iterable[Answer] | None = None, **page_options: Any) -> None:
         """Write the files. An HTML page shows the answers in `page`, if given, and takes the options of `save_page`."""
@@ -79,6 +79,7 @@ class Outputs:
                 self.write({path: exported(answer, format)})
                 shown = path if format == "json" and Path(path).is_file() else shown
 
+    @functools.cached_property
     def _protection(self) -> Any:
         # It imports every trainer's reader, which a command that writes no file need not wait for.
         from splatscore.formats.protection import Protection
