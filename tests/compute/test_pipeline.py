@@ -14,7 +14,7 @@ class Doubling:
     def can_start(self):
         return len(self.made) < len(self.source) and not (self.after and len(self.made) - len(self.after.made) >= 4)
 
-    def turn(self):
+    def turn(self, workers):
         pair, first = [None, None], len(self.made)
         yield []
         yield [lambda k=k: pair.__setitem__(k, 2 * self.source[first + k]) for k in (0, 1)]

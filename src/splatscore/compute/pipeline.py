@@ -16,7 +16,8 @@ class Step(typing.Protocol):
     def can_start(self) -> bool:
         """Whether the input of the next turn is ready, and there is room for its output."""
 
-    def turn(self) -> Turn: ...
+    def turn(self, workers: int) -> Turn:
+        """Start the next turn, which this many threads can share."""
 
 
 def run_pipeline(steps: Sequence[Step], threads: int) -> None:
@@ -56,7 +57,7 @@ class _Pipeline:
                     return self.waiting.popleft()
                 for step in reversed(self.steps):
                     if step not in self.turns and step.can_start():
-                        self.turns[step] = step.turn()
+                        self.turns[step] = step.turn(self.workers)
                         return step, None
                 if not self.turns:
                     break

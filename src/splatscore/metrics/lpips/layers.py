@@ -4,13 +4,14 @@ import numpy as np
 
 from splatscore.compute.kernels import inline, kernel
 from splatscore.compute.lanewise import maximum
-from splatscore.compute.simd import LANES, fill, item, load, store, store_apart, total, vectors_of
+from splatscore.compute.simd import LANES, fill, item, load, prefetch, store, store_apart, total, vectors_of
 from splatscore.metrics.lpips.repeats import hash_across, hash_down
 from splatscore.metrics.lpips.rows import ring_slot
 from splatscore.model.arrays import Array, Floats
 
 F = np.float32
 _FIRST_OUTPUTS = 64
+_PIXELS_AHEAD = 8
 _load_outputs, _ = vectors_of(_FIRST_OUTPUTS)
 
 
@@ -92,6 +93,8 @@ def _feature_distance(values: Floats, a: int, b: int, apart: int, linear: Floats
     """The weighted squared distance between the directions of two features, whose groups lie `apart`."""
     a_squares = b_squares = distance = fill(0)
     for group in range(len(linear) // LANES):
+        prefetch(values, a + group * apart + _PIXELS_AHEAD * LANES)
+        prefetch(values, b + group * apart + _PIXELS_AHEAD * LANES)
         first, second = load(values, a + group * apart), load(values, b + group * apart)
         a_squares += first * first
         b_squares += second * second

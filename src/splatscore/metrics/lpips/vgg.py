@@ -18,8 +18,11 @@ from splatscore.model.arrays import Floats, Image, as_floats, read_only
 
 _SCHEMES = LARGE, LARGE, LARGE, SMALL, SMALL
 """One for each stage. In the last two, large tiles would add 200 MB of weights and double the rounding error."""
-_LEAST_BAND_PIXELS = 19_000, 9_000, 0, 0, 0
-"""For each stage. Small bands make many short turns, and each turn holds the interpreter lock for a moment."""
+_LEAST_BAND_PIXELS = 19_000, 9_000, 3_600, 2_100, 2_100
+"""For each stage. Each turn holds the interpreter lock for a moment, and fills its last product only in part.
+
+These bands are large enough for two threads, so a pass can reuse the last one's memory however many threads it had.
+"""
 _MOST_THREADS_PER_PASS = 8
 """Bands grow with the threads that share them. More threads than this work on other views."""
 
@@ -41,7 +44,7 @@ class Vgg:
         """Give each stage's (renders, h, w) distances. The ground truth's features are computed only once."""
         flow = _Pass(self, [truth, *renders], form)
         with Workspace() as workspace:
-            run_pipeline(flow.steps(workspace), flow.threads)
+            run_pipeline(flow.steps(workspace), min(thread_count(), _MOST_THREADS_PER_PASS))
         return flow.maps
 
 
@@ -49,7 +52,7 @@ class Vgg:
 class _Step:
     """Fills `target` from `source`, `band` source rows at a time, once `margin` more rows are there."""
 
-    work: Callable[[int, int], Turn]
+    work: Callable[[int, int, int], Turn]
     height: int
     band: int
     source: Rows | None
@@ -69,9 +72,9 @@ class _Step:
             and self.start < self.height
         )
 
-    def turn(self) -> Turn:
+    def turn(self, workers: int) -> Turn:
         stop = self.stop
-        yield from self.work(self.start, stop)
+        yield from self.work(self.start, stop, workers)
         self._plan_turn(stop)
         if self.source:
             self.source.spent = stop - self.margin
@@ -89,8 +92,7 @@ class _Pass:
 
     def __init__(self, network: Vgg, images: Sequence[Image], form: LpipsForm) -> None:
         self.network, self.images, self.form = network, images, form
-        self.threads = min(thread_count(), _MOST_THREADS_PER_PASS)
-        self.sharing = min(free_threads(), self.threads)
+        self.sharing = min(free_threads(), _MOST_THREADS_PER_PASS)
         height, width = images[0].shape[:2]
         self.sizes: list[tuple[int, int]] = [(height >> level, width >> level) for level in range(len(network.stages))]
         self.maps = [np.empty((len(images) - 1, *size), np.float32) for size in self.sizes]
@@ -98,8 +100,8 @@ class _Pass:
     def steps(self, workspace: Workspace) -> list[_Step]:
         count, sizes = len(self.images), self.sizes
         bands = [self._band(level) for level in range(len(sizes))]
-        source = Rows(count, *sizes[0], 3, 3 * bands[0] + 1, workspace)
-        steps = [_Step(partial(self._enter, source), source.height, bands[0], None, source)]
+        source = Rows(count, *sizes[0], 3, 6 * bands[0] + 1, workspace)
+        steps = [_Step(partial(self._enter, source), source.height, 4 * bands[0], None, source)]
         for level, (stage, band) in enumerate(zip(self.network.stages, bands, strict=True)):
             for layer in stage.convolutions:
                 # A convolution that waits for one row of margin leaves a whole band unread.
@@ -123,11 +125,7 @@ class _Pass:
         for_products = -(-self.sharing * TILES_PER_PRODUCT // tiles_in_row)
         return tile * max(for_products, -(-_LEAST_BAND_PIXELS[level] // (width * tile)))
 
-    def _cut(self, count: int) -> list[tuple[int, int]]:
-        """Cut light work into pieces only if there are many threads. A few threads find other steps to do."""
-        return [(0, count)] if self.sharing < 4 else spans(count, -(-count // (self.sharing // 2)))
-
-    def _enter(self, target: Rows, start: int, stop: int) -> Turn:
+    def _enter(self, target: Rows, start: int, stop: int, workers: int) -> Turn:
         def enter(index: int) -> None:
             pixels = np.ascontiguousarray(as_floats(self.images[index][start:stop, :, :3]))
             rings = target.values[index], target.contents[index]
@@ -137,27 +135,29 @@ class _Pass:
 
         yield [partial(enter, index) for index in range(len(self.images))]
 
-    def _first_layer(self, source: Rows, target: Rows, start: int, stop: int) -> Turn:
+    def _first_layer(self, source: Rows, target: Rows, start: int, stop: int, workers: int) -> Turn:
         def convolve(top: int, bottom: int) -> None:
             place = source.height, source.width, start + top, start + bottom
             repeats.hash_convolution(source.contents, target.contents, *place)
             parameters = self.network.first_kernel, self.network.first_bias
             layers.convolve_pixels(source.values, target.values, target.contents, *place, *parameters)
 
-        yield [partial(convolve, *span) for span in self._cut(stop - start)]
+        yield [partial(convolve, *span) for span in _light_pieces(stop - start, workers)]
 
-    def _convolve(self, layer: Layer, source: Rows, target: Rows, start: int, stop: int) -> Turn:
+    def _convolve(self, layer: Layer, source: Rows, target: Rows, start: int, stop: int, workers: int) -> Turn:
         place, tile = (source.height, source.width, start, stop), layer.tile
         repeats.hash_convolution(source.contents, target.contents, *place)
         most = len(self.images) * -(-(stop - start) // tile) * -(-source.width // tile)
         fresh, repeated = np.empty((most, 3), np.int64), np.empty((most, 5), np.int64)
         fresh_count, repeat_count = repeats.sort_tiles(target.contents, *place, tile, fresh, repeated)
-        yield layer.tasks(source, target, fresh[:fresh_count], min(free_threads(), self.threads))
+        yield layer.tasks(source, target, fresh[:fresh_count], workers)
         if repeat_count:
             copy = partial(repeats.copy_tiles, target.values, target.height, tile, repeated[:repeat_count])
-            yield [partial(copy, *groups) for groups in self._cut(target.values.shape[2])]
+            yield [partial(copy, *groups) for groups in _light_pieces(target.values.shape[2], workers)]
 
-    def _compare_and_pool(self, level: int, source: Rows, pooled: Rows | None, start: int, stop: int) -> Turn:
+    def _compare_and_pool(
+        self, level: int, source: Rows, pooled: Rows | None, start: int, stop: int, workers: int
+    ) -> Turn:
         def finish(first_pair: int, last_pair: int) -> None:
             top, bottom = start + 2 * first_pair, min(start + 2 * last_pair, stop)
             measure = self.network.linear[level], *self.form.epsilons, self.maps[level]
@@ -166,4 +166,9 @@ class _Pass:
                 rings = source.values, source.contents, pooled.values, pooled.contents
                 layers.pool_rows(*rings, pooled.width, top // 2, bottom // 2)
 
-        yield [partial(finish, *pairs) for pairs in self._cut(-(-(stop - start) // 2))]
+        yield [partial(finish, *pairs) for pairs in _light_pieces(-(-(stop - start) // 2), workers)]
+
+
+def _light_pieces(count: int, workers: int) -> list[tuple[int, int]]:
+    """Cut light work into pieces only if there are many threads. A few threads find other steps to do."""
+    return [(0, count)] if workers < 4 else spans(count, -(-count // (workers // 2)))

@@ -9,7 +9,6 @@ import numpy as np
 from splatscore.compute.kernels import inline, kernel
 from splatscore.compute.lanewise import maximum
 from splatscore.compute.simd import LANES, aligned_zeros, item, load, prefetch, store, vectors_of
-from splatscore.compute.threads import spans
 from splatscore.metrics.lpips.matmul import (
     CAN_PAIR,
     PANEL,
@@ -70,16 +69,16 @@ class Layer:
 
     def tasks(self, source: Rows, target: Rows, tiles: Array, threads: int) -> list[Callable[[], None]]:
         """Cut the work on the tiles at each (image, y, x) into pieces that `threads` can share evenly."""
-        pieces, calls = threads * max(1, round(len(tiles) / (threads * TILES_PER_PRODUCT))), -(-len(tiles) // ROWS)
-        cuts = spans(calls, -(-calls // pieces))
-        return [partial(self._apply, source, target, tiles[first * ROWS : last * ROWS]) for first, last in cuts]
+        share = ROWS * max(1, -(-len(tiles) // (ROWS * threads)))
+        starts = range(0, len(tiles), share)
+        return [partial(self._apply, source, target, tiles[first : first + share]) for first in starts]
 
     def _apply(self, source: Rows, target: Rows, tiles: Array) -> None:
-        channels = max(self.weights.shape[2], len(self.bias))
-        size = _PRODUCTS + (len(self.weights) + 1) * ((len(tiles) + ROWS) * channels + LANES)
+        batch = ROWS * -(-len(tiles) // (ROWS * max(1, round(len(tiles) / TILES_PER_PRODUCT))))
+        size = _PRODUCTS + (len(self.weights) + 1) * (batch * max(self.weights.shape[2], len(self.bias)) + LANES)
         if len(getattr(_scratch, "memory", ())) < size:
             _scratch.memory = aligned_zeros(size)
-        place = source.height, source.width, self.tile, tiles
+        place = source.height, source.width, self.tile, tiles, batch
         parameters = self.weights, self.weight_terms, self.factors, self.bias
         _convolve_tiles(source.values, target.values, *place, *parameters, _scratch.memory)
 
@@ -157,49 +156,56 @@ def _convolve_tiles(
     height: int,
     width: int,
     tile: int,
-    tiles: Array,
+    all_tiles: Array,
+    batch: int,
     weights: Floats,
     weight_terms: Floats,
     factors: Floats,
     bias: Floats,
     scratch: Floats,
 ) -> None:
-    """Apply the convolution, bias and ReLU from one ring of rows to another, on the tiles at each (image, y, x)."""
-    count, inputs, outputs, patch = len(tiles), source.shape[2], target.shape[2], tile + 2
-    group_size = (count + ROWS - 1) // ROWS * ROWS * LANES
-    # An odd number of cache lines between points keeps their streams from evicting each other.
-    point_size = max(inputs, outputs) * group_size + LANES
-    spectra = _PRODUCTS + point_size
-    starts = np.empty((count, patch), np.int64)
+    """Apply the convolution, bias and ReLU from one ring of rows to another, on the tiles at each (image, y, x).
 
-    _find_rows(source, height, tiles, 1, starts)
-    for group in range(inputs):
-        for index in range(count):
-            for row in range(patch):
-                at = item(starts, index * patch + row) + group * source.shape[3] * LANES
-                for column in range(2, _LARGE_TILE + 2):
-                    prefetch(source, at + (tile + column) * LANES)
-                _to_points(tile, source, at, LANES, scratch, row * _PATCH_ROW, LANES)
-            for column in range(patch):
-                to = spectra + column * point_size + group * group_size + index * LANES
-                for row in range(_LARGE_TILE + 2):
-                    prefetch(scratch, to + min(row, patch - 1) * patch * point_size + LANES)
-                _to_points(tile, scratch, column * LANES, _PATCH_ROW, scratch, to, patch * point_size)
+    It takes `batch` tiles at a time, which is a multiple of ROWS.
+    """
+    inputs, outputs, patch = source.shape[2], target.shape[2], tile + 2
+    starts = np.empty((batch, patch), np.int64)
+    for first in range(0, len(all_tiles), batch):
+        tiles = all_tiles[first : first + batch]
+        count = len(tiles)
+        group_size = (count + ROWS - 1) // ROWS * ROWS * LANES
+        # An odd number of cache lines between points keeps their streams from evicting each other.
+        point_size = max(inputs, outputs) * group_size + LANES
+        spectra = _PRODUCTS + point_size
 
-    _multiply_points(scratch, weights, weight_terms, factors, group_size, point_size)
+        _find_rows(source, height, tiles, 1, starts)
+        for group in range(inputs):
+            for index in range(count):
+                for row in range(patch):
+                    at = item(starts, index * patch + row) + group * source.shape[3] * LANES
+                    for column in range(2, _LARGE_TILE + 2):
+                        prefetch(source, at + (tile + column) * LANES)
+                    _to_points(tile, source, at, LANES, scratch, row * _PATCH_ROW, LANES)
+                for column in range(patch):
+                    to = spectra + column * point_size + group * group_size + index * LANES
+                    for row in range(_LARGE_TILE + 2):
+                        prefetch(scratch, to + min(row, patch - 1) * patch * point_size + LANES)
+                    _to_points(tile, scratch, column * LANES, _PATCH_ROW, scratch, to, patch * point_size)
 
-    _find_rows(target, height, tiles, 0, starts)
-    for group in range(outputs):
-        shift = load(bias, group * LANES)
-        for index in range(count):
-            for column in range(patch):
-                at = _PRODUCTS + column * point_size + group * group_size + index * LANES
-                for row in range(_LARGE_TILE + 2):
-                    prefetch(scratch, at + min(row, patch - 1) * patch * point_size + LANES)
-                _from_points(tile, scratch, at, patch * point_size, column * LANES, _PATCH_ROW)
-            for row in range(min(tile, height - tiles[index, 1])):
-                to = item(starts, index * patch + row) + group * target.shape[3] * LANES
-                _from_points(tile, scratch, row * _PATCH_ROW, LANES, _FINISHED, LANES)
-                for column in range(0, min(tile, width - tiles[index, 2]) * LANES, LANES):
-                    prefetch(target, to + tile * LANES + column)
-                    store(target, to + column, maximum(load(scratch, _FINISHED + column) + shift, F(0)))
+        _multiply_points(scratch, weights, weight_terms, factors, group_size, point_size)
+
+        _find_rows(target, height, tiles, 0, starts)
+        for group in range(outputs):
+            shift = load(bias, group * LANES)
+            for index in range(count):
+                for column in range(patch):
+                    at = _PRODUCTS + column * point_size + group * group_size + index * LANES
+                    for row in range(_LARGE_TILE + 2):
+                        prefetch(scratch, at + min(row, patch - 1) * patch * point_size + LANES)
+                    _from_points(tile, scratch, at, patch * point_size, column * LANES, _PATCH_ROW)
+                for row in range(min(tile, height - tiles[index, 1])):
+                    to = item(starts, index * patch + row) + group * target.shape[3] * LANES
+                    _from_points(tile, scratch, row * _PATCH_ROW, LANES, _FINISHED, LANES)
+                    for column in range(0, min(tile, width - tiles[index, 2]) * LANES, LANES):
+                        prefetch(target, to + tile * LANES + column)
+                        store(target, to + column, maximum(load(scratch, _FINISHED + column) + shift, F(0)))
