@@ -1,6 +1,7 @@
 """The last channel of an array is read as alpha only if it can be alpha."""
 
 import numpy as np
+import PIL.Image
 import pytest
 from scipy.ndimage import gaussian_filter
 
@@ -104,6 +105,12 @@ def test_a_real_models_depth_is_refused_and_its_alpha_is_scored(data, model, opt
     for alpha in frame.alpha, gaussian_filter(frame.alpha, 3), gaussian_filter(frame.alpha, 12):
         errors = (frame.colour.clip(0, 1) - truth.image / 255) * alpha[..., None]
         assert score(alpha) == pytest.approx(-10 * np.log10(np.mean(errors**2)), abs=0.05)
+
+
+def test_saturated_colours_under_a_soft_mask_are_one_image_with_channels_first(data):
+    rgba = np.asarray(PIL.Image.open(data / "datasets/small/hotdog/test/r_0.png").resize((256, 256))) / 255
+    soft = np.dstack([rgba[..., :3], gaussian_filter(rgba[..., 3], 8)])
+    assert len(pictures_in_memory(soft.transpose(2, 0, 1), "prediction")) == 1
 
 
 @pytest.mark.slow

@@ -39,7 +39,7 @@ def could_be_grey_images(image: Image) -> bool:
     # Red, green and blue have their edges in the same pixels, and different views do not.
     likeness = _edge_correlations(planes)
     among_colours, with_last = likeness[:3, :3].min(), likeness[3, :3].max()
-    return not (among_colours > 0.5 and (has_few_mid_tones or with_last < among_colours - 0.1))
+    return not (among_colours > 1 / 3 and (has_few_mid_tones or with_last < among_colours - 0.1))
 
 
 def _edge_correlations(planes: Floats) -> Floats:
