@@ -54,6 +54,11 @@ class SavedImages:
     renders: Mapping[str, Picture]
     truth: Dataset | None = None
 
+    @property
+    def count(self) -> int:
+        """The number of views, which includes those whose images have been deleted."""
+        return max(len(self.renders), len(self.truth.views) if self.truth else 0)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RunImages:

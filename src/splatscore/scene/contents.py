@@ -8,6 +8,7 @@ from typing import Any
 
 from splatscore.devices.base import Device
 from splatscore.formats.arrays import shape_of
+from splatscore.formats.images import image_size
 from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.layout import is_there
 from splatscore.formats.splats.detect import is_checkpoint
@@ -30,6 +31,8 @@ from splatscore.scene.views import no_held_out_views
 
 _BACKGROUNDS = ("truth_background", "render_background")
 _FIXED_IN_SAVED_TRUTH = {"truth_background", "downscale", "size_cap", "images", "holdout"}
+_OTHER_SIZE = 1.4
+"""Undistortion changes the height of an image by less than this factor."""
 _RENDERING_AXES = {*axes_of("rasteriser"), "render_background"}
 
 
@@ -44,15 +47,30 @@ def open_source(inputs: Inputs, request: RequestedSettings, read_model: ReadMode
 
 def _open_run(contents: "RunContents", device: Device) -> Source:
     source = _choose(contents)
-    if not ((run := source.run) and run.lost_configuration):
+    run, is_size_given = source.run, bool(contents.request.axes.keys() & {"downscale", "size_cap", "images"})
+    if not (run and (run.lost_configuration or (not is_size_given and _saved_another_size(run, source)))):
         return source
     from splatscore.scene.lost_configuration import with_inferred_settings
 
     model = None if source.splats is None else SplatModel(source.splats, device, source.path, None, run.model.exposures)
-    is_size_given = bool(contents.request.axes.keys() & {"downscale", "size_cap", "images"})
     run = with_inferred_settings(run, source.dataset, model, contents.inputs.transform, is_size_given=is_size_given)
     findings = [finding for finding in source.findings if finding.code == "earlier-iteration"]
     return _choose(replace(contents, run=run, findings=findings))
+
+
+def _saved_another_size(run: Run, source: Source) -> bool:
+    """Say whether the run's settings do not give the size of its renders, as when its folder was used twice."""
+    dataset, renders = source.dataset, run.images.test.renders if run.images.test else {}
+    files = dataset.views[0].picture.path, next((render.path for render in renders.values()), None)
+    if not (dataset.can_be_split and files[0] and files[1]) or run.images.are_shuffled:
+        return False
+    # Only the sizes of one camera can be compared without pairing the views.
+    if len({(view.camera.width, view.camera.height) for view in dataset.views if view.camera}) > 1:
+        return False
+    with contextlib.suppress(InputError):
+        height = scored_size(*image_size(files[0]), dataset, recorded_protocol(run, dataset))[1]
+        return not 1 / _OTHER_SIZE < image_size(files[1])[1] / height < _OTHER_SIZE
+    return False
 
 
 def _choose(contents: "RunContents") -> Source:

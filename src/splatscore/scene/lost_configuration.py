@@ -1,4 +1,4 @@
-"""Infer the settings of a run whose configuration is gone, from the images and the scores that it saved.
+"""Infer the settings of a run whose configuration is gone or out of date, from the images and the scores that it saved.
 
 Each guess at the settings is tried under the trainer's own protocol. The right guess gives the run's copy of the
 ground truth, its saved renders, or else its recorded scores.
@@ -79,7 +79,6 @@ def with_inferred_settings(
     run: Run, dataset: Dataset, model: SplatModel | None, transform: Any, *, is_size_given: bool
 ) -> Run:
     """Give the run with the settings that its files show. `model` is None if its saved renders are scored."""
-    assert run.lost_configuration
     found, start = None, _Guess(run, dataset)
     has_images, has_scores = bool(_saved_images(run)), bool(model and "psnr" in run.recorded.mean)
     if not (dataset.can_be_split and dataset.path):
@@ -100,15 +99,16 @@ def with_inferred_settings(
         # ns-eval also saves images of a run that was trained on every view.
         held_out = len(_saved_images(run)) < len(dataset.views)
         return replace(found, lost_configuration=None, split=replace(found.split, held_out=held_out))
-    if is_size_given or not (has_images or has_scores or run.lost_configuration.needs_size):
+    lost = run.lost_configuration
+    if is_size_given or not (has_images or has_scores or (lost and lost.needs_size)):
         return run
+    fault = f"its {lost.name} is missing" if lost else "its saved images are not of the size that it records"
     cause = "nothing else in it shows the size at which it was scored"
     if has_images or has_scores:
         cause = f"no usual size and split of {dataset} gives its {'saved images' if has_images else 'recorded scores'}"
     raise InputError(
-        f"{run.path}: its {run.lost_configuration.name} is missing, and {cause}. Put that file back, or pass "
-        "--resolution with the factor that it was trained at (1 for the full size), and --split if it held out "
-        "unusual views."
+        f"{run.path}: {fault}, and {cause}. Pass --resolution with the factor that it was trained at (1 for the full "
+        "size), and --split if it held out unusual views."
     )
 
 
@@ -119,7 +119,7 @@ def _with_settings(run: Run, settings: Mapping[str, object]) -> Run:
 def _saved_images(run: Run) -> Mapping[str, Picture]:
     if not (saved := run.images.test):
         return {}
-    return {view.name: view.picture for view in saved.truth.views} if saved.truth else saved.renders
+    return {view.name: view.picture for view in saved.truth.views if view.has_image} if saved.truth else saved.renders
 
 
 def _camera_files(start: _Guess) -> list[_Guess]:
@@ -136,7 +136,8 @@ def _likeliest_splits(start: _Guess) -> list[_Guess]:
     """List the splits whose test views look most like the saved images. The trainer's usual split comes first."""
     if start.run.split.test_names or start.dataset.has_split_files:
         return [start]
-    count, by_views = len(_saved_images(start.run)), dict[tuple[str, ...], _Guess]()
+    assert start.run.images.test
+    count, by_views = start.run.images.test.count, dict[tuple[str, ...], _Guess]()
     for base in _camera_files(start):
         total = len(base.dataset.views)
         rules = [rule for rule in _RULES if len(divide(total, rule)[1]) == count]
@@ -202,9 +203,9 @@ def _renderings(guess: _Guess, model: SplatModel) -> list[Run]:
     """List the run under each background and each mode of antialiasing that its trainer leaves to the user."""
     run, own = guess.run, guess.protocol
     has_choice = PRESETS[run.trainer].protocol.antialiasing == "auto" and not model.splats.are_surfels
-    modes = [{"antialiasing": mode} for mode in (("off", "on") if has_choice else (own.antialiasing,))]
+    modes = [{"antialiasing": mode} for mode in (["off", "on"] if has_choice else [str(own.antialiasing)])]
     usual = {"background": own.render_background} if own.truth_background == own.render_background else {}
-    backgrounds = [{}] if "background" in run.settings else [usual, *_BACKGROUNDS]
+    backgrounds: list[Mapping[str, object]] = [{}] if "background" in run.settings else [usual, *_BACKGROUNDS]
     return [replace(run, settings={**colour, **run.settings, **mode}) for mode, colour in product(modes, backgrounds)]
 
 

@@ -13,7 +13,7 @@ from splatscore.devices.base import Device
 from splatscore.devices.choose import choose_device
 from splatscore.formats.files import PathLike
 from splatscore.formats.splats.detect import read_splats
-from splatscore.model.dataset import Dataset, Picture, View
+from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
 from splatscore.model.run import SavedImages
@@ -93,7 +93,7 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
     paired = find_renders(given, source, selection, draft) if splats is None and not callable(given) else None
     if paired:
         selection, draft = paired.selection, paired.draft
-    views = _with_images(selection.views, dataset) if allow_missing else selection.views
+    views = _with_images(selection.views) if allow_missing else selection.views
 
     if paired:
         views = rendered_views(views, paired.renders, dataset, allow_missing=allow_missing)
@@ -144,10 +144,8 @@ def _kept(picture: Picture) -> Picture:
     return replace(picture, read=cache(picture.read)) if picture.path else picture
 
 
-def _with_images(views: Sequence[View], dataset: Dataset) -> Sequence[View]:
+def _with_images(views: Sequence[View]) -> Sequence[View]:
     """Drop views without an image. If none is left, keep all, so that loading reports the error."""
-    if not dataset.has_cameras:
-        return views
     return [view for view in views if view.has_image] or views
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from splatscore.model.finding import Finding
+from splatscore.model.wording import some
 from splatscore.protocol.axes import Protocol, differing_axes
 from splatscore.results.details import RecordedDetails
 from splatscore.scene.irrelevant import fixed_axes
@@ -28,8 +29,8 @@ def with_recorded_scores(scene: Scene, selection: Selection, own: Protocol) -> S
     names = match_recorded(scores, selection.views)
     if scene.dataset.prepared and (absent := sorted(scores.keys() - names.values(), key=list(scores).index)):
         message = (
-            f"The run recorded {len(scores)} views, and the images of {len(absent)} are missing: "
-            f"{', '.join(absent[:5])}{', …' if len(absent) > 5 else '.'} The means are of the others."
+            f"The run recorded {len(scores)} views, and the images of {len(absent)} are missing: {some(absent)}. "
+            "The means are of the others."
         )
         findings.append(Finding("missing-images", "warning", message, {"images": absent}))
     recorded: RecordedDetails = {

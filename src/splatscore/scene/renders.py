@@ -21,7 +21,14 @@ from splatscore.protocol.pair import finish_render
 from splatscore.protocol.splits import natural_key, view_sets
 from splatscore.protocol.truth import prepare_truth, scored_size
 from splatscore.protocol.values import choices_of
-from splatscore.scene.pairing import Pairing, fits_clearly_better, pair_by_saved_truth, pair_in_order, pair_renders
+from splatscore.scene.pairing import (
+    Pairing,
+    fits_clearly_better,
+    match_recorded,
+    pair_by_saved_truth,
+    pair_in_order,
+    pair_renders,
+)
 from splatscore.scene.predictions import SavedRenders, frame_of
 from splatscore.scene.resolve import DraftProtocol
 from splatscore.scene.source import Source
@@ -43,9 +50,13 @@ class PairedRenders:
 def find_renders(given: Any, source: Source, selection: Selection, draft: DraftProtocol) -> PairedRenders:
     dataset, views, place = source.dataset, selection.views, source.path or "The prediction"
     renders, have_names = _read_renders(given, source, views)
-    if source.run and source.run.images.are_shuffled and source.saved and source.saved.truth not in {None, dataset}:
-        assert source.saved.truth
-        pairing = pair_by_saved_truth(source.saved.truth.views, views, place)
+    copies = source.saved.truth if source.saved else None
+    if source.run and source.run.images.are_shuffled and copies and copies is not dataset:
+        pairing = pair_by_saved_truth(copies.views, views, place)
+    elif copies and selection.are_the_runs_own and len(renders) < len(copies.views) == len(views):
+        # Some renders were deleted, and the run's ground truth still shows which view each of the others has.
+        names_of_views = match_recorded([view.name for view in copies.views], views)
+        pairing = Pairing("name", {view: name for view, name in names_of_views.items() if name in renders})
     elif have_names:
         pairing = pair_renders(renders, views, _all_views(dataset, draft.current), place)
     else:

@@ -145,7 +145,7 @@ def check_count_of_renders(selection: Selection, dataset: Dataset, run: Run) -> 
     is_rebuilt = run.split.test_names is None and dataset.can_be_split and not any(v.split for v in dataset.views)
     if not (is_rebuilt and selection.are_the_runs_own and run.images.test):
         return selection
-    saved, expected = max(len(run.images.test.renders), len(run.recorded.views)), len(selection.views)
+    saved, expected = max(run.images.test.count, len(run.recorded.views)), len(selection.views)
     conflict = f"it saved {saved} test renders, but its trainer's rule gives {expected} test views of {dataset}"
     if saved > expected:
         raise InputError(

@@ -27,12 +27,14 @@ from splatscore.formats.runs.layout import (
     position_name,
     read_image_folders,
     read_scores_file,
+    with_deleted_views,
 )
 from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.arrays import Doubles
 from splatscore.model.camera import Camera
 from splatscore.model.finding import Finding
 from splatscore.model.run import LostConfiguration, RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
+from splatscore.model.wording import some
 
 _OPTIONS_FIX = "It should be one line, Namespace(name=value, ...), as train.py wrote it."
 _KNOWN_OPTIONS = {
@@ -119,10 +121,12 @@ def read_inria_run(
         saved, recorded = _without(stale, saved, recorded)
         message = (
             f"{len(stale)} saved renders are left out, because cameras.json shows that they are not test views of "
-            f"this run: {', '.join(stale[:5])}{', …' if len(stale) > 5 else '.'}"
+            f"this run: {some(stale)}."
         )
         fix = f"Remove them from {tests[at][0].parent}. They are probably left over from an earlier run."
         findings.append(Finding("stale-renders", "warning", message, {"views": stale}, fix=fix))
+    if saved:
+        saved = with_deleted_views(saved, _numbered_test_views(saved.renders, split.test_names, recorded.views))
     with reading(folder / "cfg_args", "Inria's options", _OPTIONS_FIX):
         settings = _settings(options)
     by_halves = bool(options.get("train_test_exp"))
@@ -236,7 +240,7 @@ def _split(names: list[str], options: Mapping[str, Any], renders: Collection[str
         return split
     # Photos are sorted by name on both sides of the boundary. Blender's names start again there.
     restarts = [index for index, (before, after) in enumerate(pairwise(names), 1) if after <= before]
-    if held_out is False or (held_out is None and not restarts and len(names) > _TEST_EVERY):
+    if held_out is False or ("eval" not in options and not restarts and len(names) > _TEST_EVERY):
         return replace(split, held_out=False, test_names=[], training_names=names)
     if names[0] in names[1:]:
         restarts = [names.index(names[0], 1)]
@@ -258,11 +262,19 @@ def _split(names: list[str], options: Mapping[str, Any], renders: Collection[str
 def _stale_names(renders: Collection[str], test: Sequence[str] | None, listed: Sequence[str]) -> list[str]:
     """List the renders that are not of the run's test views. render.py never removes the files of an earlier run."""
     expected = {*(listed if test is None else test)}
-    if {*renders} == {*map(position_name, range(len(renders)))} and not expected.issuperset(renders):
-        return list(renders)[len(test) :] if test else []
+    if position_name(0) in renders and not expected.issuperset(renders):
+        positions = {*map(position_name, range(len(test or ())))}
+        return [name for name in renders if name not in positions] if test and positions <= {*renders} else []
     # Renders that are named after the photos share some names with the list. Any others cannot be judged.
     is_judged = not expected.isdisjoint(renders) and not all(name.isdecimal() for name in {*renders} - expected)
     return [name for name in renders if name not in expected] if is_judged else []
+
+
+def _numbered_test_views(renders: Collection[str], test: Sequence[str] | None, scored: Collection[str]) -> list[str]:
+    """List the names that a whole set of numbered renders would have, as far as the run's other files show."""
+    positions = [position_name(index) for index in range(len(scored or test or ()))]
+    are_positions = {*renders} <= {*positions} >= {*scored} and not {*renders} <= {*(test or ())}
+    return positions if are_positions else []
 
 
 def _without(names: Collection[str], saved: SavedImages, scores: RecordedScores) -> tuple[SavedImages, RecordedScores]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -10,17 +11,20 @@ from typing import Any
 import numpy as np
 
 from splatscore.compute.threads import thread_count
+from splatscore.formats.datasets.layouts import find_model
 from splatscore.formats.folders import dataset_of, list_pictures
 from splatscore.formats.images import read_image
 from splatscore.model.arrays import Image
-from splatscore.model.dataset import Picture
+from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.run import SavedImages
+from splatscore.protocol.splits import natural_key
 from splatscore.results.result import RESULT_FORMAT
 
 BLENDER_CAMERAS = "transforms_train.json"
 _DATASET_CONTENTS = ("sparse", "colmap", "image*", "transforms*.json", "poses_bounds.npy", "cameras.bin", "*/sparse")
+_MOST_VIEWS = 10_000
 _SEARCHED_BYTES = 1 << 16
 
 
@@ -71,7 +75,27 @@ def read_side_by_side(files: Mapping[int, Path], gap: int = 0) -> SavedImages | 
         }
         for side in (0, 1)
     )
-    return SavedImages(renders, dataset_of(truth, next(iter(files.values())).parent, prepared=True, split="test"))
+    saved = SavedImages(renders, dataset_of(truth, next(iter(files.values())).parent, prepared=True, split="test"))
+    return with_deleted_views(saved, map(position_name, range(min(max(files), _MOST_VIEWS))))
+
+
+def with_deleted_views(saved: SavedImages, names: Iterable[str]) -> SavedImages:
+    """Add the numbered views whose images were deleted, so that the others are not scored as if they were all."""
+    if not (saved.truth and saved.truth.path):
+        return saved
+    views = {view.name: view for view in saved.truth.views}
+    for name in {*names} - views.keys():
+        path = saved.truth.path / f"{name}.png"
+        views[name] = View(name=name, picture=Picture(partial(_refuse_deleted, path), path), split="test")
+    ordered = [replace(views[name], number=k) for k, name in enumerate(sorted(views, key=natural_key))]
+    return SavedImages(saved.renders, replace(saved.truth, views=ordered))
+
+
+def _refuse_deleted(path: Path) -> Image:
+    raise InputError(
+        f"{path.parent}: the ground truth of test view {path.stem} is missing. Give the dataset after the run, or "
+        "pass --allow-missing to leave that view out."
+    )
 
 
 def _read_half(read: Callable[[Path], Image], path: Path, side: int, gap: int) -> Image:
@@ -107,8 +131,6 @@ def find_cameras(dataset: Path | None, *places: str) -> Path | None:
     """Find the first of these camera files or COLMAP models that the dataset's folder holds."""
     if dataset is None or not is_there(dataset):
         return None
-    from splatscore.formats.datasets.colmap import find_model
-
     return next((dataset / p for p in places if (dataset / p).is_file() or find_model(dataset, [p])), None)
 
 
