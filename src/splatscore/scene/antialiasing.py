@@ -20,6 +20,7 @@ from splatscore.protocol.pair import crop, finish_render
 from splatscore.protocol.truth import prepare_truth
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.trial_views import USUAL_VIEWS, TrialViews
+from splatscore.scene.views import shortfall_in_size
 
 Mode = Literal["on", "off"]
 _MODES: tuple[Mode, ...] = ("off", "on")
@@ -186,9 +187,4 @@ def _best_smaller_filter(psnr: Callable[[Filter, int], Doubles], usual: Filter, 
 def _enlargement(dataset: Dataset, trials: TrialViews, shrunk_by: float) -> float:
     """Render at the largest size that the dataset has. Below its training size, any model gains by antialiasing."""
     view, truth = trials.views(1)[0]
-    assert view.camera
-    sides = {each: max(each.camera.width, each.camera.height) for each in dataset.views if each.camera}
-    # A reader may have guessed the size of a view whose photo is absent.
-    longest = next(sides[each] for each in sorted(sides, key=sides.__getitem__, reverse=True) if each.has_image)
-    larger = longest / max(view.camera.width, view.camera.height)
-    return float(max(1, min(larger * shrunk_by, _WIDEST_RENDER / truth.image.shape[1])))
+    return float(max(1, min(shortfall_in_size(view, dataset) * shrunk_by, _WIDEST_RENDER / truth.image.shape[1])))

@@ -64,8 +64,9 @@ def _saved_another_size(run: Run, source: Source) -> bool:
     files = dataset.views[0].picture.path, next((render.path for render in renders.values()), None)
     if not (dataset.can_be_split and files[0] and files[1]) or run.images.are_shuffled:
         return False
-    # Only the sizes of one camera can be compared without pairing the views.
-    if len({(view.camera.width, view.camera.height) for view in dataset.views if view.camera}) > 1:
+    # The first image stands for all, unless the views have different sizes.
+    heights = [view.camera.height for view in dataset.views if view.camera]
+    if max(heights) > 1.1 * min(heights):
         return False
     with contextlib.suppress(InputError):
         height = scored_size(*image_size(files[0]), dataset, recorded_protocol(run, dataset))[1]

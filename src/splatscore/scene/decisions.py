@@ -6,6 +6,7 @@ from pathlib import Path
 
 from splatscore.model.dataset import Dataset
 from splatscore.model.decision import Decision, DecisionSource
+from splatscore.model.wording import counted
 from splatscore.protocol.axes import HOLDOUT_RULE, Protocol
 from splatscore.protocol.presets import PRESETS
 from splatscore.protocol.splits import holdout_of
@@ -96,7 +97,7 @@ def _trainer(source: Source, draft: DraftProtocol) -> Decision | None:
 
 def _split(source: Source, selection: Selection, draft: DraftProtocol, count: int) -> Decision:
     dataset, protocol = source.dataset, draft.current
-    views = f"{count} {_SPLIT_WORDS.get(selection.split, '')}view{'' if count == 1 else 's'}"
+    views = counted(count, f"{_SPLIT_WORDS.get(selection.split, '')}view")
     origin = draft.source("split", *HOLDOUT_AXES)
     is_own_split = protocol.own_split and all(view.split for view in selection.views)
     if selection.split in {"list", "train"} or HOLDOUT_RULE.fullmatch(protocol.split):

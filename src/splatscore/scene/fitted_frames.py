@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from splatscore.alignment.pairing import default_pairing, pair_poses
 from splatscore.alignment.pyramids import truth_pyramid
 from splatscore.alignment.target import Target, move_camera
 from splatscore.diagnosis.motion import is_drift, suggests_motion, thumbnails
-from splatscore.diagnosis.sample import evenly_spaced, unit_vectors
+from splatscore.diagnosis.sample import unit_vectors
 from splatscore.formats.files import read_json, read_text
 from splatscore.formats.trajectories import read_trajectory, trajectory_of_dataset
 from splatscore.model.arrays import Doubles
@@ -29,10 +29,10 @@ from splatscore.model.trajectory import CONVENTIONS, Trajectory
 from splatscore.protocol.axes import BLACK, WHITE, Protocol
 from splatscore.protocol.resolution import resize
 from splatscore.protocol.splits import in_capture_order
-from splatscore.protocol.truth import Truth, prepare_truth
+from splatscore.protocol.truth import Truth
 from splatscore.scene.predictions import SplatModel
+from splatscore.scene.views import shortfall_in_size
 
-_MOST_VIEWS = 8
 _LEAST_GAIN_DB = 0.05
 """A smaller gain comes from the model's own errors in those few views, and does not carry over to others."""
 _ALIGNED_CORRELATION = 0.9
@@ -136,18 +136,11 @@ def _views_in_order(estimate: Trajectory, truth: Trajectory, dataset: Dataset, t
     return min(candidates, key=lambda each: min((misfit(ours, each.poses[known]) for ours in readings), default=0))
 
 
-def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], protocol: Protocol) -> FittedFrame:
-    """Refine the model's world frame on up to eight training views. No test image is read."""
-    behind_truth = BLACK if protocol.truth_background == "auto" else protocol.truth_background
-    protocol = replace(
-        protocol,
-        truth_alpha="float",
-        photo_alpha="same",
-        truth_background=behind_truth,
-        render_background=BLACK,
-        antialiasing="off" if protocol.antialiasing == "auto" else protocol.antialiasing,
-    )
-    targets = [_target(model, *each, protocol).reduced() for each in _training_images(dataset, training, protocol)]
+def refine_frame(
+    model: SplatModel, dataset: Dataset, training: Sequence[tuple[View, Truth]], protocol: Protocol
+) -> FittedFrame:
+    """Refine the model's world frame on some training views, whose ground truth was prepared under `protocol`."""
+    targets = [_target(model, view, _at_training_size(view, truth, dataset), protocol) for view, truth in training]
     if len(targets) < 2:
         raise InputError(
             f"{dataset}: --transform fit needs two training views with images, and there are {len(targets)}. "
@@ -172,6 +165,12 @@ def refine_frame(model: SplatModel, dataset: Dataset, training: Sequence[View], 
     return FittedFrame(model.matrix @ correction, Decision("fit", "measured", text))
 
 
+def drift_in_view(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Doubles | None:
+    """Find the similarity that lines the view's camera up with the model. Give None if the model has not drifted."""
+    fit = _fit_on_any_background([_target(model, view, truth, protocol)])
+    return fit.similarity if is_drift(fit.gain_db, fit.shift, fit.pixels) else None
+
+
 def without_drift(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Truth:
     """Return the ground truth with a refined camera if the model has drifted from it, and otherwise unchanged.
 
@@ -183,22 +182,14 @@ def without_drift(model: SplatModel, view: View, truth: Truth, protocol: Protoco
     render, image = unit_vectors(small[..., None])
     if render @ image > _ALIGNED_CORRELATION and not suggests_motion(small):
         return truth
-    fit = _fit_on_any_background([_target(model, view, truth, protocol).reduced()])
-    has_drifted = is_drift(fit.gain_db, fit.shift, fit.pixels)
-    return replace(truth, camera=move_camera(truth.camera, fit.similarity)) if has_drifted else truth
-
-
-def aligned_to_view(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> SplatModel | None:
-    """Move a model that has drifted so that it fits one view. Return None if no move shows a drift."""
-    fit = _fit_on_any_background([_target(model, view, truth, protocol).reduced()])
-    has_drifted = is_drift(fit.gain_db, fit.shift, fit.pixels)
-    return replace(model, transform=model.matrix @ np.linalg.inv(fit.similarity)) if has_drifted else None
+    drift = drift_in_view(model, view, truth, protocol)
+    return truth if drift is None else replace(truth, camera=move_camera(truth.camera, drift))
 
 
 def _target(model: SplatModel, view: View, truth: Truth, protocol: Protocol) -> Target:
-    assert truth.camera and protocol.truth_background != "auto"
+    assert truth.camera
     render = partial(model.frame, view, protocol=protocol)
-    return Target(truth.camera, render, truth_pyramid(truth.image, truth.valid), protocol.truth_background)
+    return Target(truth.camera, render, truth_pyramid(truth.image, truth.valid), BLACK).reduced()
 
 
 def _fit_on_any_background(targets: Sequence[Target]) -> Fit:
@@ -206,7 +197,7 @@ def _fit_on_any_background(targets: Sequence[Target]) -> Fit:
 
     def on_best_background(target: Target, similarity: Doubles) -> Target:
         frame = target.render(move_camera(target.camera, similarity), geometry=False)
-        choices = (replace(target, background=colour) for colour in sorted({BLACK, WHITE, target.background}))
+        choices = (replace(target, background=colour) for colour in (BLACK, WHITE))
         return min(choices, key=lambda each: each.error(frame))
 
     first = [on_best_background(target, np.eye(4)) for target in targets]
@@ -217,15 +208,14 @@ def _fit_on_any_background(targets: Sequence[Target]) -> Fit:
     return fit if is_same else fit_cameras(second)
 
 
-def _training_images(dataset: Dataset, training: Sequence[View], protocol: Protocol) -> Iterator[tuple[View, Truth]]:
-    present = [view for view in training if view.camera and (not view.picture.path or view.picture.path.is_file())]
-    longest = max(max(view.camera.width, view.camera.height) for view in dataset.views if view.camera)
-    for view in evenly_spaced(present, _MOST_VIEWS):
-        truth = prepare_truth(view.picture.read(), view.camera, dataset, protocol)
-        assert view.camera and truth.camera
-        # Below the size that it was trained at, a model looks swollen, and the fit would shrink it. So a training
-        # image that is smaller than the dataset's others is enlarged.
-        if (factor := longest / max(view.camera.width, view.camera.height)) >= 1.5 and truth.valid is None:
-            size = round(truth.camera.width * factor), round(truth.camera.height * factor)
-            truth = replace(truth, image=resize(truth.image, size, "bicubic"), camera=truth.camera.resized(*size))
-        yield view, truth
+def _at_training_size(view: View, truth: Truth, dataset: Dataset) -> Truth:
+    """Enlarge an image that is smaller than the dataset's others.
+
+    Below the size that it was trained at, a model looks swollen, and the fit would shrink it.
+    """
+    assert view.camera and truth.camera
+    factor = shortfall_in_size(view, dataset)
+    if factor < 1.5 or truth.valid is not None:
+        return truth
+    size = round(truth.camera.width * factor), round(truth.camera.height * factor)
+    return replace(truth, image=resize(truth.image, size, "bicubic"), camera=truth.camera.resized(*size))

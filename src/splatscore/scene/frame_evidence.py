@@ -22,8 +22,10 @@ from splatscore.protocol.axes import Protocol
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.trial_views import USUAL_VIEWS, TrialViews
 
-_SURE_CORRELATION, _EXPECTED_CORRELATION = 0.6, 0.4
-"""The edges of a trained model correlate with the image's by over 0.8, and by 0.4 or less once it is turned by 15°."""
+_SURE_CORRELATION = 0.8
+"""The edges of a trained model correlate with the image's by more than this. After a turn of 15° they reach 0.7."""
+_ALIGNED_CORRELATION, _EXPECTED_CORRELATION = 0.6, 0.3
+"""These are enough for a render from a refined camera, and for a frame that the model's own run gives."""
 _PEAK_VIEWS = 6
 _STEP = 0.25
 """A small move takes a typical splat this share of the model's radius away, as a turn of 14° does."""
@@ -32,6 +34,8 @@ _DIAGONALS = np.pad(np.array(list(product((1, -1), repeat=3))) / np.sqrt(3), ((0
 """The directions of the moves: three rotations, three shifts and a scale, and rotations about the diagonals."""
 _TOLERANCE = 0.04
 """A small move may raise the agreement by this much, because a weak model has a wide and uneven peak."""
+_NEARNESS_TOLERANCE = 0.1
+"""A move of a third of that size may bring the splats this share nearer to the sparse points."""
 _MOST_DRIFT_DEGREES, _MOST_DRIFT_SHARE = 10, 0.07
 """A camera that has drifted has turned and moved by less than this. The share is of the scene's depth."""
 _SKETCH_SPLATS, _SKETCH_OPACITY, _SKETCH_SCALE = 5000, 0.15, 0.03
@@ -51,10 +55,7 @@ class Match(NamedTuple):
 
 def match_quickly(models: Sequence[SplatModel], trials: TrialViews, *, is_expected: bool) -> Match | None:
     """Find the frame from one render. A frame that the run leads us to expect needs less evidence."""
-    best = 0
-    if len(models) > 1:
-        sketch = _Sketch(models[0].splats, trials)
-        best = int(np.argmax([sketch.agreement(model.matrix, 1) for model in models]))
+    best = _likeliest(models, _Sketch(models[0].splats, trials), trials, 1)[0] if len(models) > 1 else 0
     correlation = trials.edge_correlation(models[best])
     if is_expected:
         is_sure = correlation >= _EXPECTED_CORRELATION
@@ -66,11 +67,7 @@ def match_quickly(models: Sequence[SplatModel], trials: TrialViews, *, is_expect
 def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialViews) -> Match:
     """Choose among one model's frames, where the first wins a tie."""
     sketch = _Sketch(models[0].splats, trials)
-    agreements = [sketch.agreement(model.matrix) for model in models]
-    close = [index for index, value in enumerate(agreements) if value > max(agreements) - _TOLERANCE]
-    if len(close) > 1:
-        # Frames that lie near each other differ only in a render at full size.
-        close.sort(key=lambda index: -round(trials.gains_db(models[index], USUAL_VIEWS).mean(), 1))
+    close = _likeliest(models, sketch, trials, _PEAK_VIEWS)
     best, evidence, has_drifted = close[0], None, False
     if trials.edge_correlation(models[best]) >= _SURE_CORRELATION or sketch.is_peak(sketch.agreement, models[best]):
         evidence = trials.describe(len(trials.views(_PEAK_VIEWS)))
@@ -79,7 +76,7 @@ def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialVie
         candidates = close if evidence else range(len(models))
         if peaks := [index for index in candidates if sketch.is_peak(nearness, models[index])]:
             best, evidence = max(peaks, key=lambda index: nearness(models[index].matrix)), "the sparse points"
-            has_drifted = sketch.rises(nearness, models[best], _AXES * _STEP / 3, _TOLERANCE / 2)
+            has_drifted = sketch.rises(nearness, models[best], _AXES * _STEP / 3, _NEARNESS_TOLERANCE)
     match = Match(best, evidence, has_drifted)
     if evidence and not trials.shows_motion(models[best]):
         return match
@@ -87,6 +84,16 @@ def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialVie
         if (is_small := _is_drift_small(models[index], sketch.centres, trials)) is not None:
             return Match(index, f"{trials.describe(1)} with a refined camera" if is_small else None, has_drifted=True)
     return match
+
+
+def _likeliest(models: Sequence[SplatModel], sketch: "_Sketch", trials: TrialViews, count: int) -> list[int]:
+    """List the positions of the frames that agree about equally well with `count` views, the best first."""
+    agreements = [sketch.agreement(model.matrix, count) for model in models]
+    close = [index for index, value in enumerate(agreements) if value > max(agreements) - _TOLERANCE]
+    if len(close) > 1:
+        # Frames that lie near each other differ only in a render at full size.
+        close.sort(key=lambda index: -round(trials.gains_db(models[index], min(count, USUAL_VIEWS)).mean(), 1))
+    return close
 
 
 def shows_no_frame(model: SplatModel, trials: TrialViews) -> bool:
@@ -183,16 +190,17 @@ def _nearness_to_points(centres: Doubles, dataset: Dataset) -> Callable[[Doubles
 
 def _is_drift_small(model: SplatModel, centres: Doubles, trials: TrialViews) -> bool | None:
     """Refine one camera, and say whether it moved only a little. Give None if that does not line the render up."""
-    from splatscore.scene.fitted_frames import aligned_to_view
+    from splatscore.scene.fitted_frames import drift_in_view
 
     view, truth = trials.views(1)[0]
-    aligned = aligned_to_view(model, view, truth, trials.protocol)
-    if not (aligned and truth.camera) or trials.edge_correlation(aligned) < _SURE_CORRELATION:
+    if (drift := drift_in_view(model, view, truth, trials.protocol)) is None:
         return None
-    turn = np.linalg.inv(model.matrix) @ aligned.matrix
+    aligned = replace(model, transform=model.matrix @ np.linalg.inv(drift))
+    if not truth.camera or trials.edge_correlation(aligned) < _ALIGNED_CORRELATION:
+        return None
     before, after = _in_dataset(centres, model.matrix), _in_dataset(centres, aligned.matrix)
     shift, distance = (np.median(np.linalg.norm(before - other, axis=1)) for other in (after, truth.camera.position))
-    degrees = rotation_angles(turn[:3, :3] / scale_of(turn))
+    degrees = rotation_angles(drift[:3, :3] / scale_of(drift))
     return bool(degrees < _MOST_DRIFT_DEGREES and shift < (_MOST_DRIFT_SHARE + np.radians(degrees)) * distance)
 
 

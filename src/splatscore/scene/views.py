@@ -190,6 +190,14 @@ def divide_as_trained(dataset: Dataset, run: Run, own: Protocol) -> tuple[Sequen
     return test, [view for view in views if view not in scored]
 
 
+def shortfall_in_size(view: View, dataset: Dataset) -> float:
+    """Say how many times larger than this view the dataset's largest view is."""
+    sides = {each: max(each.camera.width, each.camera.height) for each in (view, *dataset.views) if each.camera}
+    # A reader may have guessed the size of a view whose image is absent.
+    largest = next(each for each in sorted(sides, key=sides.__getitem__, reverse=True) if each.has_image)
+    return sides[largest] / sides[view]
+
+
 def _listed_names(split: str) -> list[str] | None:
     if split in NAMED_SPLITS or HOLDOUT_RULE.fullmatch(split):
         return None

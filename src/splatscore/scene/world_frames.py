@@ -23,6 +23,7 @@ from splatscore.scene.predictions import SplatModel
 from splatscore.scene.trial_views import TrialViews
 
 _MOVERS = {trainer.name: trainer for trainer in TRAINERS if trainer.moves_world}
+_FITTED_VIEWS = 8
 _NAMES = ("auto", "none", "fit", *_MOVERS)
 
 
@@ -55,8 +56,9 @@ def place_model(
     from splatscore.scene.fitted_frames import frame_from_cameras, holds_cameras, refine_frame
 
     if name == "fit":
+        has_images = any(view.has_image for view in training)
         start = _find_frame(model, dataset, run, trials, allows_drift=True)
-        fitted = refine_frame(start.model, dataset, training, trials.protocol)
+        fitted = refine_frame(start.model, dataset, trials.views(_FITTED_VIEWS) if has_images else [], trials.protocol)
     elif holds_cameras(asked):
         fitted = frame_from_cameras(asked, dataset, training)
     else:
@@ -68,18 +70,19 @@ def place_model(
 def _find_frame(
     model: SplatModel, dataset: Dataset, run: Run | None, trials: TrialViews, *, allows_drift: bool = False
 ) -> Placement:
-    expected, is_runs = [DATASET_FRAME], False
+    expected, is_runs, has_own_cameras = [DATASET_FRAME], False, False
     if run and run.model.frames:
         expected = _distinct(_finite(run.model.frames, dataset) or _refuse(model, dataset))
         # A converted copy that lies in the run may have been moved back.
         is_runs = run.is_own_checkpoint(model.path)
-        if is_runs and len(expected) == 1 and (_are_own_cameras(dataset, run) or not trials.views(1)):
+        has_own_cameras = is_runs and _are_own_cameras(dataset, run)
+        if is_runs and len(expected) == 1 and (has_own_cameras or not trials.views(1)):
             return _placed(model, expected[0], "run")
     is_moved = len(expected) > 1 or trainer_of_model(model.splats.trainer) in _MOVERS.values()
     if not (len(model.splats) and trials.views(1)):
         return _unchecked(model, expected[0]) if is_moved else _placed(model, expected[0], "assumed")
     frames = expected
-    match = match_quickly(_models_in(frames, model), trials, is_expected=is_runs)
+    match = match_quickly(_models_in(frames, model), trials, is_expected=has_own_cameras)
     if not match:
         frames = _distinct([*expected, *_known_frames(model, dataset)])
         match = _match(_models_in(frames, model), dataset, trials)
