@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from splatscore import InputError, Protocol
 from splatscore.formats.images import write_png
@@ -17,7 +18,7 @@ from splatscore.rendering.rasteriser import rasterise
 from splatscore.scene.opening import open_scene
 from tests.support import runs
 from tests.support.checkpoints import spz_bytes
-from tests.support.runs import GOOD_DB
+from tests.support.runs import GOOD_DB, codes
 from tests.support.scenes import random_splats, textured
 
 SIGNS = [(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
@@ -127,6 +128,48 @@ def test_a_weak_model_is_scored_and_a_turned_one_is_refused(data, how):
     assert (decision.value, decision.source) == ("dataset", "measured")
     with pytest.raises(InputError, match="--transform none"):
         open_scene(moved(splats, runs.similarity(np.eye(3)[[1, 2, 0]], [0, 0, 0])), lego, **options)
+
+
+def turned_about_middle(splats, degrees, scale=1.0):
+    middle = np.median(splats.means, axis=0)
+    rotation = Rotation.from_rotvec(np.radians(degrees) * np.array([2, -1, 2]) / 3).as_matrix()
+    return runs.similarity(rotation, middle / scale - rotation @ middle, scale)
+
+
+def damaged(splats, how):
+    random, radius = np.random.default_rng(0), np.median(np.linalg.norm(splats.means - splats.means.mean(0), axis=1))
+    changes = {
+        "intact": {},
+        "jittered": {"means": splats.means + random.normal(0, 0.15 * radius, splats.means.shape).astype(np.float32)},
+        "featureless": {"scales": splats.scales * 5, "sh": splats.sh / 5},
+    }
+    return replace(splats, **changes[how])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["intact", "jittered", "featureless"])
+def test_a_model_without_sparse_points_is_accepted_only_in_its_own_frame(data, how):
+    folder, options = data / "trainer-runs/inria-2023-lego", {"set": {"antialiasing": "off"}}
+    splats = damaged(read_splats(folder / "run/point_cloud/iteration_200/point_cloud.ply"), how)
+    assert open_scene(splats, folder / "dataset", **options).decisions["world_frame"].source == "measured"
+    for degrees, scale in (30, 1), (0, 1.6):
+        with pytest.raises(InputError, match="in any known world frame"):
+            open_scene(moved(splats, turned_about_middle(splats, degrees, scale)), folder / "dataset", **options)
+
+
+@pytest.mark.slow
+def test_a_model_near_a_trainers_default_frame_is_refused_until_the_frame_is_fitted(capture, score, expected):
+    model = moved(capture.splats, nerfstudio_matrix(capture) @ turned_about_middle(capture.splats, 2, 1.03))
+    with pytest.raises(InputError, match=r"near the world frame that nerfstudio.*--transform fit"):
+        score(model, capture.path)
+    assert score(model, capture.path, transform="fit")["psnr"] == pytest.approx(expected.expected, abs=0.3)
+
+
+def test_an_untrained_model_is_scored_in_the_datasets_frame(capture):
+    fog = random_splats(2000, size=0.2)
+    means = fog.means * 2 + np.median(capture.splats.means, axis=0)
+    scene = open_scene(replace(fog, means=means, opacities=np.full(2000, 0.1, np.float32)), capture.path)
+    assert (scene.decisions["world_frame"].source, codes(scene)) == ("assumed", {"world-frame-unknown"})
 
 
 def test_depth_stays_in_the_datasets_units(capture):

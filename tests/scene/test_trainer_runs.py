@@ -1,13 +1,15 @@
 """Runs that the trainers' own code wrote must give the scores that it computed."""
 
 import json
+import re
 import shutil
 
 import pytest
 
 from splatscore import InputError, compare, evaluate
+from splatscore.formats import images
 from splatscore.formats.runs.detect import find_run
-from tests.support.runs import codes
+from tests.support.runs import codes, copy_without, expected_of
 
 RUNS = [
     *("2dgs-lego-colmap", "gsplat-1.4-can", "gsplat-1.5-can-antialiased", "gsplat-can", "inria-2023-lego"),
@@ -16,11 +18,6 @@ RUNS = [
     *("splatfacto-fox-auto", "splatfacto-lego", "splatfacto-lego-colmap-sh0"),
 ]
 pytestmark = pytest.mark.slow
-
-
-def expected_of(folder):
-    expected = json.loads((folder / "expected.json").read_text())
-    return expected["preset"], expected.get("of_checkpoint", expected["recorded"])
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -72,11 +69,39 @@ def test_they_can_be_compared_under_the_standard_protocol_too(data, score, name)
     assert compare(saved, rendered).to_dict() and compare(rendered, saved).to_dict()
 
 
-def test_a_saved_copy_that_differs_by_more_than_rounding_is_not_compared(data, score):
+def test_a_saved_copy_that_differs_by_more_than_rounding_is_not_compared(tmp_path, data, score):
     folder = data / "trainer-runs/2dgs-lego-colmap"
     rendered = score(folder / "run", folder / "dataset", use="checkpoint", no_diagnosis=True)
     with pytest.raises(InputError, match="not comparable"):
         compare(score(folder / "run", name="saved", no_diagnosis=True), rendered)
+    run = copy_without(folder / "run", tmp_path / "run")
+    options = (run / "cfg_args").read_text()
+    (run / "cfg_args").write_text(
+        re.sub("source_path='.*?'", f"source_path='{(folder / 'dataset').as_posix()}'", options)
+    )
+    assert compare(score(run, name="saved", no_diagnosis=True), rendered).to_dict()
+
+
+@pytest.mark.parametrize(
+    "name", ["gsplat-1.5-can-antialiased", "splatfacto-can-processed", "gsplat-can", "splatfacto-can-colmap"]
+)
+def test_a_blurry_bare_export_gets_the_antialiasing_of_its_run(tmp_path, data, score, name):
+    folder = data / "trainer-runs" / name
+    preset, expected = expected_of(folder)
+    bare = shutil.copyfile(max(folder.glob("*/ply/*.ply"), default=folder / "export/splat.ply"), tmp_path / "model.ply")
+    result = score(bare, folder / "dataset", protocol=preset, resolution=4 if preset == "gsplat-1.5" else 2)
+    assert result["psnr"] == pytest.approx(expected["mean"]["psnr"], abs=0.002)
+    decision, other = result.decisions["antialiasing"], "on" if result.protocol["antialiasing"] == "off" else "off"
+    otherwise = score(bare, folder / "dataset", protocol=result.signature, set={"antialiasing": other})
+    assert (decision.source, f"({other}: {otherwise['psnr']:.2f} dB" in decision.text) == ("assumed", True)
+
+
+@pytest.mark.parametrize("name", ["gsplat-can", "inria-2024-can", "nerfacto-can"])
+def test_each_image_is_decoded_once(data, score, monkeypatch, name):
+    sources, decode = [], images.decode
+    monkeypatch.setattr(images, "decode", lambda data, source: sources.append(source) or decode(data, source))
+    score(data / "trainer-runs" / name / "run")
+    assert len(sources) == len({*sources}) >= 3
 
 
 @pytest.mark.parametrize("given", ["output.zip", "."])

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import shutil
 import tarfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -209,6 +210,22 @@ def write_nerfbaselines_run(run, pairs, **metadata):
     results |= {"metrics_raw": {"psnr": base64.b64encode(values.tobytes()).decode()}, "evaluation_protocol": "nerf"}
     (run / "results-30000.json").write_text(json.dumps(results))
     return run
+
+
+def expected_of(folder):
+    """Give the preset of a run in trainer-runs, and the scores that its trainer gives its checkpoint."""
+    expected = json.loads((folder / "expected.json").read_text())
+    return expected["preset"], expected.get("of_checkpoint", expected["recorded"])
+
+
+def copy_without(folder, target, *patterns):
+    """Make a writable copy of a folder, without the files and folders whose names match."""
+    for file in folder.rglob("*"):
+        inside = file.relative_to(folder)
+        if file.is_file() and not any(Path(part).match(pattern) for part in inside.parts for pattern in patterns):
+            (target / inside).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, target / inside)
+    return target
 
 
 def codes(answer):

@@ -10,7 +10,7 @@ from splatscore.devices.base import Device
 from splatscore.formats.arrays import shape_of
 from splatscore.formats.images import image_size
 from splatscore.formats.runs.detect import find_run
-from splatscore.formats.runs.layout import is_there
+from splatscore.formats.runs.layout import holds_any, is_there
 from splatscore.formats.splats.detect import is_checkpoint
 from splatscore.model.dataset import Dataset, Picture
 from splatscore.model.errors import InputError, UnavailableError
@@ -18,7 +18,7 @@ from splatscore.model.finding import Finding
 from splatscore.model.run import Run, SavedImages
 from splatscore.model.splats import Splats
 from splatscore.protocol.axes import HOLDOUT_RULE, Protocol, axes_of
-from splatscore.protocol.truth import scored_size
+from splatscore.protocol.truth import alpha_rule, scored_size
 from splatscore.protocol.values import format_value
 from splatscore.scene.identify import Inputs, as_path, dataset_folder
 from splatscore.scene.irrelevant import PREPARED_AXES
@@ -273,11 +273,15 @@ class RunContents:
 
     def _lost_alpha(self) -> bool:
         """Say whether the saved ground truth shows the colours under transparent pixels, which cannot be undone."""
-        if self.run.images.are_halves or self.own_protocol.truth_alpha != "drop":
+        run, own = self.run, self.own_protocol
+        if run.images.are_halves or "drop" not in (own.truth_alpha, own.photo_alpha):
+            return False
+        # Reading the dataset takes time, and most hold JPEG files, which have no alpha.
+        if not (run.dataset and is_there(run.dataset) and holds_any(run.dataset, "*/*.[pP][nN][gG]")):
             return False
         with contextlib.suppress(InputError):
-            if self._dataset and (image := self._dataset.views[0].picture).path:
-                return image.path.suffix.lower() not in {".jpg", ".jpeg"} and shape_of(image)[2] == 4
+            if (dataset := self._dataset) and alpha_rule(own, dataset) == "drop":
+                return shape_of(dataset.views[0].picture)[2] == 4
         return False
 
     def _no_dataset(self, need: str) -> InputError:

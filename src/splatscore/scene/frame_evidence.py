@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from splatscore.devices.base import HOST
-from splatscore.model.arrays import Doubles, Floats
+from splatscore.model.arrays import Array, Doubles
 from splatscore.model.dataset import Dataset
 from splatscore.model.errors import InputError
 from splatscore.model.similarity import rotation_angles, rotations_from_quaternions, scale_of
@@ -167,7 +167,7 @@ class _Sketch:
         return move
 
 
-def _correlation(a: Floats, b: Floats, weights: Floats) -> float:
+def _correlation(a: Array, b: Array, weights: Array) -> float:
     shares = weights / (weights.sum() + 1e-9)
     a, b = (image - (shares * image).sum(axis=(0, 1)) for image in (a, b))
     return float((shares * a * b).sum() / np.sqrt((shares * a * a).sum() * (shares * b * b).sum() + 1e-10))

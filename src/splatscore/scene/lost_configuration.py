@@ -95,20 +95,19 @@ def with_inferred_settings(
     elif model and has_scores:
         by_size = ([each for base in _camera_files(start) for each in _sizes(base, [n])] for n in _USUAL_FACTORS)
         found = next(filter(None, (_best_by_scores(guesses, model, transform) for guesses in by_size)), None)
-    if found:
+    lost = run.lost_configuration
+    if found and (lost or not found.model.unsupported):
         # ns-eval also saves images of a run that was trained on every view.
         held_out = len(_saved_images(run)) < len(dataset.views)
         return replace(found, lost_configuration=None, split=replace(found.split, held_out=held_out))
-    lost = run.lost_configuration
-    if is_size_given or not (has_images or has_scores or (lost and lost.needs_size)):
+    if is_size_given or not (lost and (has_images or has_scores or lost.needs_size)):
         return run
-    fault = f"its {lost.name} is missing" if lost else "its saved images are not of the size that it records"
     cause = "nothing else in it shows the size at which it was scored"
     if has_images or has_scores:
         cause = f"no usual size and split of {dataset} gives its {'saved images' if has_images else 'recorded scores'}"
     raise InputError(
-        f"{run.path}: {fault}, and {cause}. Pass --resolution with the factor that it was trained at (1 for the full "
-        "size), and --split if it held out unusual views."
+        f"{run.path}: its {lost.name} is missing, and {cause}. Pass --resolution with the factor that it was trained "
+        "at (1 for the full size), and --split if it held out unusual views."
     )
 
 

@@ -148,6 +148,7 @@ class TrialViews:
         if key not in self._fits:
             sample = _sampled_render(model, view, camera, protocol, size)
             colour, alpha, (image, true_alpha) = sample.colour, sample.alpha, self._photo(truth)
+            assert alpha is not None
             errors = (on_black := colour - image), on_black + (true_alpha - alpha)
             black, white = (max(float(np.square(error).mean()), _LEAST_ERROR) for error in errors)
             absolute = max(float(np.abs(errors[white < black]).mean()), _LEAST_ERROR)

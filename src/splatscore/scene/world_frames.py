@@ -117,7 +117,7 @@ def _are_own_cameras(dataset: Dataset, run: Run) -> bool:
     saved = run.images.test_cameras() if run.images.test_cameras else {}
     pairs = [(view.camera, saved.get(view.name)) for view in dataset.views if view.split in {None, "test"}]
     poses = [(ours.world_to_camera, theirs.world_to_camera) for ours, theirs in pairs if ours and theirs]
-    return len(poses) > 1 and np.allclose(*zip(*poses, strict=True), atol=1e-4)
+    return len(poses) > 1 and all(np.allclose(ours, theirs, atol=1e-4) for ours, theirs in poses)
 
 
 def _best_given(frames: Sequence[WorldFrame], model: SplatModel, dataset: Dataset, trials: TrialViews) -> Placement:

@@ -23,8 +23,9 @@ from splatscore.model.run import RecordedScores, Run
 
 TRAINERS = [
     module.TRAINER
-    for module in (inria, gsplat, nerfstudio, nerfbaselines, opensplat, lichtfeld, threedgrut, multinerf, brush)
+    for module in (nerfbaselines, inria, gsplat, nerfstudio, opensplat, lichtfeld, threedgrut, multinerf, brush)
 ]
+"""A NerfBaselines checkpoint has the layout of an Inria run, so it is tried first."""
 _CONFIGURATIONS = {name for trainer in TRAINERS for name in trainer.configurations}
 _DEEPEST = 4
 """How many folders below its run a checkpoint may lie."""

@@ -18,7 +18,7 @@ import numpy as np
 
 from splatscore.formats.files import read_json, reading
 from splatscore.formats.folders import dataset_of, list_pictures
-from splatscore.formats.runs.layout import BLENDER_CAMERAS, find_cameras, numbered, numbers_in, pick_iteration
+from splatscore.formats.runs.layout import BLENDER_CAMERAS, find_cameras, numbered, numbers_in, pick_iteration, start_of
 from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.arrays import Image
 from splatscore.model.dataset import Picture
@@ -29,6 +29,7 @@ PRESET_OF_RULES = {"default": "nerfbaselines", "nerf": "nerfbaselines-nerf"}
 """The preset for each `evaluation_protocol` that has one."""
 _PREDICTION_FILES = r"(?:(?:color|gt-color|mask|cameras)/.+|info\.json)"
 _MODEL_FILE = r"point_cloud/iteration_\d+/point_cloud\.ply"
+_MODEL_GLOB = "point_cloud/iteration_*/point_cloud.ply"
 _RASTERISERS: dict[str, dict[str, object]] = {
     "gaussian-splatting": {"near": 0.2, "footprint": "inria", "antialiasing": "off"}
 }
@@ -36,7 +37,17 @@ _RASTERISERS: dict[str, dict[str, object]] = {
 
 
 def _recognises(path: Path) -> bool:
-    return bool(_predictions(path)) or _published_archive(path) is not None
+    return bool(_predictions(path) or _checkpoint_records(path)) or _published_archive(path) is not None
+
+
+def _checkpoint_records(folder: Path) -> dict[int, Path]:
+    """List the nb-info.json of each checkpoint that can be rendered, by step. The folder may itself be one."""
+    records = {}
+    for model in *folder.glob(_MODEL_GLOB), *folder.glob(f"checkpoint*/{_MODEL_GLOB}"):
+        text = start_of(record := model.parents[2] / "nb-info.json")
+        if any(f'"{method}"'.encode() in text for method in _RASTERISERS):
+            records |= dict.fromkeys(numbered([model.parent], r"iteration_(\d+)"), record)
+    return records
 
 
 def _published_archive(path: Path) -> Path | None:
@@ -97,17 +108,22 @@ def _unzip(archive: Path, folder: Path) -> None:
 
 
 def _read(path: Path, iteration: int | None, dataset: Path | None) -> Run:
-    if predictions := _predictions(path):
+    step, predictions, archive = None, _predictions(path), _published_archive(path)
+    if predictions:
         step = pick_iteration(path, iteration, predictions) or 0
-        source = predictions[step]
-        files = _Files(source)
+        files = _Files(source := predictions[step])
         root, folder, suffix = path, files.folder, source.name.removeprefix("predictions").removesuffix(".tar.gz")
-    else:
-        source = _published_archive(path) or path
-        files = _Files(source)
+        info_file = folder / "info.json"
+    elif archive:
+        files = _Files(source := archive)
         root, folder, suffix = files.folder, files.folder / "predictions", ""
+        info_file = folder / "info.json"
+    else:
+        step = pick_iteration(path, iteration, records := _checkpoint_records(path)) or 0
+        files = _Files(source := path)
+        root, folder, suffix, info_file = path, path / "predictions", f"-{step}", records[step]
     results_file = root / f"results{suffix}.json"
-    info = read_json(folder / "info.json") if (folder / "info.json").is_file() else {}
+    info = read_json(info_file) if info_file.is_file() else {}
     results = read_json(results_file) if results_file.is_file() else {}
     renders = files.pictures(folder / "color")
     with reading(results_file if results else source, "NerfBaselines' results"):
@@ -115,19 +131,21 @@ def _read(path: Path, iteration: int | None, dataset: Path | None) -> Run:
         metadata |= info.get("render_dataset_metadata", {})
         rules = results.get("evaluation_protocol") or info.get("evaluation_protocol")
         rules = rules or metadata.get("evaluation_protocol")
-        if not predictions:
+        if step is None:
             predictions = {int(info.get("num_iterations") or 0): source}
             step = pick_iteration(path, iteration, predictions) or 0
+        split = "val" if suffix.endswith("-val") else "test"
+        saved = _saved(files, folder, renders, source) if predictions else None
         return Run(
             path=path,
             trainer=PRESET_OF_RULES.get(rules or "", "nerfbaselines"),
             iteration=step,
             settings=_settings(metadata, rules),
-            undistort="nerfbaselines" if _has_pinhole_cameras(folder) else None,
+            undistort="nerfbaselines" if not predictions or _has_pinhole_cameras(folder) else None,
             camera_file=find_cameras(dataset, BLENDER_CAMERAS if rules == "nerf" else "sparse/0"),
-            split=RunSplit(held_out=True, name="val" if suffix.endswith("-val") else "test", test_names=list(renders)),
+            split=RunSplit(held_out=True, name=split, test_names=list(renders) or None),
             model=_model(root, step, info),
-            images=RunImages(test=_saved(files, folder, renders, source), iterations=list(predictions), are_exact=True),
+            images=RunImages(test=saved, iterations=list(predictions), are_exact=True),
             recorded=_recorded(results, renders, rules, info.get("total_train_time")),
         )
 
@@ -152,7 +170,7 @@ def _model(root: Path, step: int, info: Mapping[str, Any]) -> RunModel:
     if method not in _RASTERISERS or options.get("scale_coords"):
         return RunModel(unsupported=f"NerfBaselines renders {method or 'it'} with that method's own code")
     checkpoints = {}
-    for file in root.glob("checkpoint*/point_cloud/iteration_*/point_cloud.ply"):
+    for file in *root.glob(_MODEL_GLOB), *root.glob(f"checkpoint*/{_MODEL_GLOB}"):
         number = file.parents[2].name.partition("-")[2]
         checkpoints[int(number) if number.isdecimal() else step] = file
     behind = "white" if options.get("white_background") else "black"
@@ -201,5 +219,5 @@ TRAINER = Trainer(
     recognises=_recognises,
     read=_read,
     renders_pattern=r"predictions(?:-(\d+))?(?:-val|-test)?(?:\.tar\.gz)?",
-    model_pattern=rf"checkpoint(?:-(\d+))?/{_MODEL_FILE}",
+    model_pattern=rf"(?:checkpoint(?:-(\d+))?/)?{_MODEL_FILE}",
 )
