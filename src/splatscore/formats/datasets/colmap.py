@@ -11,7 +11,6 @@ import numpy as np
 from splatscore.formats.datasets.checks import check_poses
 from splatscore.formats.datasets.colmap_files import Registered, read_cameras, read_images, read_points
 from splatscore.formats.datasets.finder import Finder, is_absolute, portable, split_common_folder
-from splatscore.formats.datasets.layouts import find_model as find_model
 from splatscore.formats.datasets.layouts import model_suffix
 from splatscore.formats.datasets.own_lists import read_own_lists
 from splatscore.formats.datasets.photos import (
