@@ -118,18 +118,20 @@ class _Search:
                 }
             self.screenings[scene] = self._screenings_by_inputs[key]
         self.families |= self._families(candidates)
-        order = {candidate: index for index, candidate in enumerate(self.families)}
         near = []
         for screening, group in self._by_screening(candidates, self.leading).items():
             usual = {self.families[candidate] for candidate in group if candidate.values.keys() <= BACKGROUNDS}
             families = screening.near_families(dict.fromkeys(self.families[candidate] for candidate in group), usual)
             near += [candidate for candidate in group if self.families[candidate] in families]
-        # A match makes the candidates with more changes needless, so those wait if the first view predicts one.
-        likely = self._likely_fits([each for each in near if len(each.changes) < 2])
-        first = _needed(near, self._fits + likely)
-        self._fits += self._fitting(first)
-        self._fits += self._fitting(_needed(sorted({*near} - {*first}, key=order.__getitem__), self._fits))
-        return sorted(_needed(self._fits, self._fits), key=lambda each: (len(each.changes), order[each]))
+        self._near_members([each for each in near if len(each.changes) < 2], first_view_only=True)
+        # A match makes the candidates with more changes needless. To render each view as few times as possible, the
+        # first round trusts the estimates to tell which will match. The second makes up for those that were wrong.
+        for trusted in near, []:
+            left = self._near_members(_needed(near, self._fits + self._likely_fits(trusted)))
+            self._fits += self._exact_fits(_needed(left, self._fits + self._likely_fits(trusted)))
+        order = {candidate: index for index, candidate in enumerate(self.families)}
+        fits = _needed(dict.fromkeys(self._fits), self._fits)
+        return sorted(fits, key=lambda each: (len(each.changes), order[each]))
 
     def nearest(self) -> list[Candidate]:
         """Give the nearest presets, and before them a changed preset if one is nearer."""
@@ -173,21 +175,22 @@ class _Search:
 
         return {candidate: family(candidate) for candidate in candidates}
 
-    def _likely_fits(self, candidates: list[Candidate]) -> list[Candidate]:
-        likely = []
-        for screening, group in self._by_screening(candidates, self.leading).items():
-            kept = screening.likely_members({candidate.protocol: self.families[candidate] for candidate in group})
-            likely += [candidate for candidate in group if candidate.protocol in kept]
-        return likely
-
-    def _fitting(self, candidates: list[Candidate]) -> list[Candidate]:
+    def _near_members(self, candidates: list[Candidate], *, first_view_only: bool = False) -> list[Candidate]:
         near = []
         for screening, group in self._by_screening(candidates, self.leading).items():
-            kept = set(screening.near_members({candidate.protocol: self.families[candidate] for candidate in group}))
+            families = {candidate.protocol: self.families[candidate] for candidate in group}
+            kept = set(screening.near_members(families, first_view_only=first_view_only))
             near += [candidate for candidate in group if candidate.protocol in kept]
-        for metric, (target, tolerance) in self.targets.items():
-            near = [each for each in self._score(near, metric) if abs(self.means[each][metric] - target) <= tolerance]
         return near
+
+    def _likely_fits(self, candidates: list[Candidate]) -> list[Candidate]:
+        return [each for each in candidates if self.screenings[each.scene][self.leading].seems_to_fit(each.protocol)]
+
+    def _exact_fits(self, candidates: list[Candidate]) -> list[Candidate]:
+        for metric, (target, tolerance) in self.targets.items():
+            scored = self._score(candidates, metric)
+            candidates = [each for each in scored if abs(self.means[each][metric] - target) <= tolerance]
+        return candidates
 
     def _score(self, candidates: list[Candidate], metric: str) -> list[Candidate]:
         """Score the candidates on all views, and give those that met no error."""

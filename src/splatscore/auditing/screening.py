@@ -95,15 +95,12 @@ class Screening:
         means = self.means(usable)
         return {family for family, mean in means.items() if not abs(mean - self.target) > self.tolerance + spread}
 
-    def likely_members(self, families: Mapping[Protocol, Protocol]) -> set[Protocol]:
-        """Give the members that fit, if the first view is typical. `families` gives each one's family."""
-        return {
-            each for each in self._near(families, [0], 0) if abs(self.estimates[each] - self.target) <= self.tolerance
-        }
-
-    def near_members(self, families: Mapping[Protocol, Protocol]) -> list[Protocol]:
+    def near_members(self, families: Mapping[Protocol, Protocol], *, first_view_only: bool) -> list[Protocol]:
         """Drop the members that the sample views show to be far from the target. `families` gives each one's family."""
-        return self._near(families, self._sample, 0)
+        return self._near(families, [0] if first_view_only else self._sample, 0)
+
+    def seems_to_fit(self, protocol: Protocol) -> bool:
+        return abs(self.estimates.get(protocol, math.inf) - self.target) <= self.tolerance
 
     def means(self, protocols: Iterable[Protocol]) -> dict[Protocol, float]:
         """Give the exact means over all views. A protocol that cannot score this input is left out."""

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 Value = TypeVar("Value")
 
@@ -32,13 +32,17 @@ def reusing(most_bytes: int) -> Iterator[None]:
 
 
 def reused(key: Hashable, make: Callable[[], Value]) -> Value:
-    """Give the value that is kept under `key`, or make it. It is an array or a dataclass of read-only arrays."""
+    """Give the value that is kept under `key`, or make it. The caller must not write to its arrays.
+
+    Only an array, or the arrays among a dataclass's fields, count against the memory.
+    """
     if (store := _store.get()) is None:
         return make()
-    if (value := store.values.get(key)) is None:
-        value = make()
-        size = sum(getattr(part, "nbytes", 0) for part in (value, *getattr(value, "__dict__", {}).values()))
-        if size <= store.free_bytes:
-            store.free_bytes -= size
-            store.values[key] = value
+    if key in store.values:
+        return cast(Value, store.values[key])
+    value = make()
+    size = sum(getattr(part, "nbytes", 0) for part in (value, *getattr(value, "__dict__", {}).values()))
+    if size <= store.free_bytes:
+        store.free_bytes -= size
+        store.values[key] = value
     return value
