@@ -27,11 +27,11 @@ _SURE_CORRELATION = 0.8
 _ALIGNED_CORRELATION, _EXPECTED_CORRELATION = 0.6, 0.3
 """These are enough for a render from a refined camera, and for a frame that the model's own run gives."""
 _PEAK_VIEWS = 6
-_STEP = 0.25
-"""A small move takes a typical splat this share of the model's radius away, as a turn of 14° does."""
 _AXES = np.vstack([np.eye(7), -np.eye(7)])
 _DIAGONALS = np.pad(np.array(list(product((1, -1), repeat=3))) / np.sqrt(3), ((0, 0), (0, 4)))
 """The directions of the moves: three rotations, three shifts and a scale, and rotations about the diagonals."""
+_SMALL_MOVES, _LARGE_MOVES = 0.25 * _AXES, 0.5 * np.vstack([_AXES, _DIAGONALS])
+"""A small move takes a typical splat a quarter of the model's radius away, as a turn of 14° does."""
 _TOLERANCE = 0.04
 """A small move may raise the agreement by this much, because a weak model has a wide and uneven peak."""
 _NEARNESS_TOLERANCE = 0.1
@@ -76,7 +76,7 @@ def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialVie
         candidates = close if evidence else range(len(models))
         if peaks := [index for index in candidates if sketch.is_peak(nearness, models[index])]:
             best, evidence = max(peaks, key=lambda index: nearness(models[index].matrix)), "the sparse points"
-            has_drifted = sketch.rises(nearness, models[best], _AXES * _STEP / 3, _NEARNESS_TOLERANCE)
+            has_drifted = sketch.rises(nearness, models[best], _SMALL_MOVES / 3, _NEARNESS_TOLERANCE)
     match = Match(best, evidence, has_drifted)
     if evidence and not trials.shows_motion(models[best]):
         return match
@@ -97,23 +97,33 @@ def _likeliest(models: Sequence[SplatModel], sketch: "_Sketch", trials: TrialVie
 
 
 def shows_no_frame(model: SplatModel, trials: TrialViews) -> bool:
-    """Say whether the model is an untrained fog in view of the cameras, or the images are blank stand-ins."""
+    """Say whether nothing could show a frame: the images are blank, or the model is invisible or untrained."""
+    are_blank = all((truth.image == truth.image[0, 0]).all() for _, truth in trials.views(USUAL_VIEWS))
+    if are_blank or model.splats.opacities.max() < 1 / 255:
+        return True
+    sketch, (view, camera, _) = _Sketch(model.splats, trials), trials.thumbnails(1)[0]
+    frame = model.frame(view, camera, trials.protocol)
+    if frame.alpha is None or (covered := frame.alpha > 0.1).mean() < 0.1 or not _is_random(sketch.model.splats):
+        return False
+    # In a fog, each pixel blends so many splats that their colours average out.
+    shown, colours = frame.colour[covered] / frame.alpha[covered][:, None], SH_C0 * sketch.model.splats.sh[:, 0]
+    if shown.var(axis=0).sum() < 0.1 * colours.var(axis=0).sum() + 1e-6:
+        return True
+    # Any other random model must at least stand where the object does, with no better place nearby.
+    is_in_place = sketch.agreement(model.matrix) > 0.25 or trials.gains_db(model, USUAL_VIEWS).mean() > 3
+    return bool(is_in_place) and not sketch.rises(sketch.agreement, model, _LARGE_MOVES, _TOLERANCE)
+
+
+def _is_random(splats: Splats) -> bool:
+    """Say whether no region has a colour or an opacity of its own, which training soon gives it."""
     from scipy.spatial import KDTree
 
-    if all((truth.image == truth.image[0, 0]).all() for _, truth in trials.views(USUAL_VIEWS)):
-        return True
-    splats, (view, camera, _) = _Sketch(model.splats, trials).model.splats, trials.thumbnails(1)[0]
-    frame = model.frame(view, camera, trials.protocol)
-    if len(splats) < _REGION_SPLATS or frame.alpha is None or (covered := frame.alpha > 0.1).mean() < 0.1:
+    if len(splats) < _REGION_SPLATS:
         return False
-    # Training soon gives each region a colour or an opacity of its own. The mean of N random values has only 1/N of
-    # their variance.
-    values = np.column_stack([SH_C0 * splats.sh[:, 0], splats.opacities])
+    values = np.column_stack([splats.sh[:, 0], splats.opacities])
     regions = values[KDTree(splats.means).query(splats.means, _REGION_SPLATS)[1]].mean(axis=1)
-    has_no_pattern = (_REGION_SPLATS * regions.var(axis=0) < 2 * values.var(axis=0) + 1e-6).all()
-    # In a fog, each pixel blends so many splats that their colours average out too.
-    shown = frame.colour[covered] / frame.alpha[covered][:, None]
-    return bool(has_no_pattern and shown.var(axis=0).sum() < 0.1 * values[:, :3].var(axis=0).sum() + 1e-6)
+    # The mean of N random values has only 1/N of their variance.
+    return bool((_REGION_SPLATS * regions.var(axis=0) < 2 * values.var(axis=0) + 1e-6).all())
 
 
 class _Sketch:
@@ -152,10 +162,11 @@ class _Sketch:
 
     def is_peak(self, agreement: Callable[[Doubles], float], model: SplatModel) -> bool:
         """Say whether every large move lowers the agreement, and no small move clearly raises it."""
-        large, small = np.vstack([_AXES, _DIAGONALS]) * 2 * _STEP, _AXES * _STEP
-        return not (self.rises(agreement, model, large, 0) or self.rises(agreement, model, small, _TOLERANCE))
+        tests = (_LARGE_MOVES, 0), (_SMALL_MOVES, _TOLERANCE)
+        return not any(self.rises(agreement, model, moves, by) for moves, by in tests)
 
     def rises(self, agreement: Callable[[Doubles], float], model: SplatModel, steps: Doubles, by: float) -> bool:
+        """Say whether any of the moves raises the agreement by this much."""
         least = agreement(model.matrix) + by
         return any(agreement(self._move(step) @ model.matrix) >= least for step in steps)
 

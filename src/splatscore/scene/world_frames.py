@@ -162,7 +162,7 @@ def _assumed(model: SplatModel, frame: WorldFrame, dataset: Dataset, trials: Tri
     placed = _placed(model, frame, "assumed")
     if not shows_no_frame(placed.model, trials):
         raise _no_frame_fits(model, dataset)
-    message = "The model is untrained or the images are blank, so nothing shows the model's world frame."
+    message = "The model seems untrained or the images are blank, so nothing shows the model's world frame."
     fix = "If its trainer moved the world, pass --transform."
     return replace(placed, findings=(Finding("world-frame-unknown", "warning", message, fix=fix),))
 

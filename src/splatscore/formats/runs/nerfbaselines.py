@@ -42,7 +42,7 @@ def _recognises(path: Path) -> bool:
 
 def _checkpoint_records(folder: Path) -> dict[int, Path]:
     """List the nb-info.json of each checkpoint that can be rendered, by step. The folder may itself be one."""
-    records = {}
+    records: dict[int, Path] = {}
     for model in *folder.glob(_MODEL_GLOB), *folder.glob(f"checkpoint*/{_MODEL_GLOB}"):
         text = start_of(record := model.parents[2] / "nb-info.json")
         if any(f'"{method}"'.encode() in text for method in _RASTERISERS):
