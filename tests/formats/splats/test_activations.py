@@ -124,3 +124,21 @@ def test_splats_with_a_parameter_of_time_are_refused(read, name):
     assert len(read("a.ply", ply_of(semantic_0=np.ones(200), type=np.ones(200)))) == 200
     with pytest.raises(splatscore.InputError, match=rf"move with time \({name}\)"):
         read("a.ply", ply_of(**{name: np.ones(200)}))
+
+
+def test_plain_scales_that_training_pushed_below_zero_keep_their_size(read):
+    small = replace(SPLATS, scales=SPLATS.scales / 10)
+    signs = np.where(np.arange(200) % 20, 1, -1)
+    model = read("a.ply", ply_of(small, **{f"scale_{axis}": small.scales[:, axis] * signs for axis in range(3)}))
+    assert_same_splats(model, small)
+
+
+@pytest.mark.parametrize("full", [100, 255])
+def test_opacities_as_percentages_or_bytes_are_refused(read, full):
+    with pytest.raises(splatscore.InputError, match="percentages or bytes"):
+        read("a.ply", ply_of(opacity=np.rint(SPLATS.opacities * full)))
+
+
+def test_a_model_that_was_pruned_to_its_opaque_splats_keeps_its_logits(read):
+    opaque = replace(SPLATS, opacities=np.linspace(0.5, 0.9999, 200, dtype=np.float32))
+    assert_same_splats(read("a.ply", ply_of(opaque)), opaque)

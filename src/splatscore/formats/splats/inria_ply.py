@@ -57,6 +57,11 @@ def decode_inria_ply(vertices: Array | StoredRows, path: Path) -> Splats:
 
     with np.errstate(all="ignore"):
         activations = infer_activations(len(vertices), read_stored)
+    if activations.has_scaled_opacities:
+        raise InputError(
+            f"{path}: its opacities look like percentages or bytes, since none is negative and many are above 25. "
+            "Store them as logits, or as values from 0 to 1."
+        )
     if is_linear:
         activations = replace(activations, plain_opacities=False)
 
