@@ -55,9 +55,19 @@ def test_a_plain_eval_imports_only_what_it_uses(tmp_path, flags, unwanted):
         "print(*sys.modules, file=sys.stderr)"
     )
     command = [sys.executable, "-c", program, "eval", model, tmp_path, "--metrics", "psnr,ssim", *flags]
-    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    for _ in range(2):  # The first run may have to compile its kernels.
+        loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
     ours = "alignment analysis stats formats.protection reporting.page scoring.extra_scores scene.feed_forward"
-    libraries = {"jinja2", "matplotlib", "torch", "pandas", "scipy.spatial", "scipy.ndimage", *unwanted}
+    libraries = {
+        "jinja2",
+        "matplotlib",
+        "torch",
+        "pandas",
+        "scipy.spatial",
+        "scipy.ndimage",
+        "numba.np.arrayobj",
+        *unwanted,
+    }
     assert "splatscore.scoring.loop" in loaded
     assert {*libraries, *(f"splatscore.{name}" for name in ours.split())}.isdisjoint(loaded)
 

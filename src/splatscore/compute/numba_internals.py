@@ -37,6 +37,8 @@ def compile_on_first_call(function: Callable[..., Any], cache_folder: Callable[[
     """Compile a function for each new set of argument types, unless `cache_folder()` already holds its code."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     compiled._cache = _CheckedCache(cache_folder)
+    # This hook searches every installed package for extensions of Numba. A kernel from the cache needs none of them.
+    compiled._compilation_chain_init_hook = lambda: None
     return compiled
 
 
@@ -98,7 +100,11 @@ class _CheckedCache(caching.NullCache):  # type: ignore[misc]
     def save_overload(self, argument_types: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # The code holds addresses that are valid only in this process.
             return
-        file, code = self._file(argument_types, result.target_context), serialize.dumps(result._reduce())
+        # Loading an environment imports its function's module, and those of Numba's own functions are large. The
+        # machine code reads an environment only for its constants, so those that have none are left out.
+        *parts, environments = result._reduce()
+        code = serialize.dumps((*parts, tuple(each for each in environments if each.consts)))
+        file = self._file(argument_types, result.target_context)
         # If the disk is full or read-only, the next process compiles the kernel again.
         with contextlib.suppress(OSError):
             file.parent.mkdir(parents=True, exist_ok=True)
