@@ -70,6 +70,15 @@ def test_the_saved_images_show_an_unusual_split(tmp_path, capture, score):
     assert (names_of(result), result.held_out) == (list(capture.cameras)[::5], True)
 
 
+def test_an_unusual_split_that_only_the_scores_contradict_must_be_given(tmp_path, capture, score):
+    run = runs.write_gsplat_run(tmp_path, capture, test_every=3, canvases=False)
+    (run / "cfg.yml").unlink()
+    with pytest.raises(InputError, match=r"gives its recorded scores.*--split"):
+        score(run, capture.path)
+    result = score(run, capture.path, resolution=1, split="every-3")
+    assert (names_of(result), result.held_out) == (list(capture.cameras)[::3], None)
+
+
 def test_saved_images_of_every_view_show_that_none_was_held_out(tmp_path, capture, score):
     for index, name in enumerate(capture.cameras):
         write_png(tmp_path / f"eval_img_{index:04d}.png", np.hstack([capture.photo(name), capture.render(name)]))

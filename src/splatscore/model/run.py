@@ -97,6 +97,8 @@ class RunSplit:
     """The views that the run lists in an order that its trainer's usual split cannot give, the test views first."""
     divide: Callable[[Sequence[View]], tuple[Sequence[View], Sequence[View]]] | None = None
     """Divides all the views into test and training views, where no protocol axis describes the trainer's rule."""
+    is_unknown: bool = False
+    """Nothing shows which views were held out, so the user may name any."""
     may_hold_out_one: bool = False
     """One of the listed training views may have been held out, and nothing records which."""
     ignores_dataset_lists: bool = False

@@ -100,8 +100,11 @@ def with_inferred_settings(
         # ns-eval also saves images of a run that was trained on every view.
         held_out = len(_saved_images(run)) < len(dataset.views)
         return replace(found, lost_configuration=None, split=replace(found.split, held_out=held_out))
-    if is_size_given or not (lost and (has_images or has_scores or lost.needs_size)):
+    if not lost:
         return run
+    if is_size_given or not (has_images or has_scores or lost.needs_size):
+        is_known = run.split.test_names or dataset.has_split_files
+        return run if is_known else replace(run, split=replace(run.split, held_out=None, is_unknown=True))
     cause = "nothing else in it shows the size at which it was scored"
     if has_images or has_scores:
         cause = f"no usual size and split of {dataset} gives its {'saved images' if has_images else 'recorded scores'}"

@@ -13,7 +13,7 @@ from splatscore.model.finding import Finding
 from splatscore.model.frame import Frame
 from splatscore.model.run import Run
 from splatscore.protocol.axes import Protocol
-from splatscore.protocol.pair import resized_render
+from splatscore.protocol.pair import Pair, make_pair, resized_render
 from splatscore.protocol.presets import Preset
 from splatscore.protocol.truth import Truth, alpha_rule, prepare_truth
 from splatscore.results.details import Details
@@ -85,3 +85,8 @@ class Scene:
         if not (self.prediction.model or (saved and saved.path) or drops_alpha):
             check_render_alpha(frame, truth.image, protocol.render_background, view.name)
         return frame
+
+    def pair(self, view: View, truth: Truth | None = None, frame: Frame | None = None) -> Pair:
+        """Make the two images that are scored. Pass the view's `truth` and `frame` if they are at hand."""
+        truth = truth or self.truth(view)
+        return make_pair(frame or self.frame(view, truth), truth, self.protocol, self.mask(view, truth))

@@ -117,7 +117,8 @@ def select_for_run(dataset: Dataset, draft: DraftProtocol, run: Run, own: Protoc
 def _check_held_out(
     dataset: Dataset, protocol: Protocol, run: Run, views: Sequence[View], training: Sequence[View]
 ) -> tuple[bool | None, list[Finding]]:
-    seen, split = _among(views, training), run.split
+    split = run.split
+    seen = [] if split.is_unknown and protocol.split not in _SPLITS_WITH_TRAINING_VIEWS else _among(views, training)
     if seen and protocol.split in _SPLITS_WITH_TRAINING_VIEWS:
         message = f"The run trained on {len(seen)} of these {len(views)} views, so the scores are too high."
         return False, [Finding("training-views", "warning", message, {"count": len(seen)})]
