@@ -1,4 +1,4 @@
-"""Opening a large COLMAP dataset beside pycolmap, and undistorting a photo beside OpenCV."""
+"""Opening a large COLMAP dataset beside pycolmap, and undistorting a image beside OpenCV."""
 
 import struct
 import tempfile
@@ -72,7 +72,7 @@ def opening_rows(root):
 
 
 def undistortion_row():
-    photo, lens = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8), Lens("RADIAL", (0.06, -0.08))
+    image, lens = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8), Lens("RADIAL", (0.06, -0.08))
     camera = Camera(width=1920, height=1080, fx=1400, fy=1400, cx=960, cy=540, world_to_camera=np.eye(4), lens=lens)
     matrix, terms = np.array([[1400.0, 0, 960], [0, 1400, 540], [0, 0, 1]]), np.array([0.06, -0.08, 0, 0])
     # Another focal length each time, so that the maps are never found in the cache.
@@ -81,10 +81,10 @@ def undistortion_row():
     def with_opencv():
         new, _ = cv2.getOptimalNewCameraMatrix(matrix, terms, (1920, 1080), 0)
         maps = cv2.initUndistortRectifyMap(matrix, terms, None, new, (1920, 1080), cv2.CV_32FC1)
-        return cv2.remap(photo, *maps, cv2.INTER_LINEAR)
+        return cv2.remap(image, *maps, cv2.INTER_LINEAR)
 
-    ours, theirs = race(lambda: warp_for(replace(camera, fx=next(focals)), "gsplat").apply(photo), with_opencv)
-    return Row("Undistort a 1920×1080 photo, with its maps", ours, "OpenCV", theirs)
+    ours, theirs = race(lambda: warp_for(replace(camera, fx=next(focals)), "gsplat").apply(image), with_opencv)
+    return Row("Undistort a 1920×1080 image, with its maps", ours, "OpenCV", theirs)
 
 
 def rows():

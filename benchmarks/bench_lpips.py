@@ -76,8 +76,8 @@ def rows():
     splatscore.evaluate(*photo_pair(64, 64), metrics="lpips")
     with tempfile.TemporaryDirectory() as folder:
         session = onnx_session(network, Path(folder))
-        drawn = splatscore.render(LEGO / "lego.ply", LEGO, output=folder).files[0]
-        render, rgba = read_image(drawn), read_image(LEGO / "test" / drawn.name) / 255
+        rendered = splatscore.render(LEGO / "lego.ply", LEGO, output=folder).files[0]
+        render, rgba = read_image(rendered), read_image(LEGO / "test" / rendered.name) / 255
     for height, width in (388, 516), (840, 1297), (1080, 1920):
         work = f"LPIPS-VGG, {width}×{height} photograph"
         yield from contest(work, *photo_pair(height, width), network, session, "5x, then 8x")

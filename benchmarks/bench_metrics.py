@@ -64,7 +64,7 @@ def rows():
             for off in (False, True)
         )
     )
-    yield Row("PSNR and SSIM, lego's 10 views drawn", ours, "without the diagnosis", bare, "0.9x")
+    yield Row("PSNR and SSIM, lego's 10 views rendered", ours, "without the diagnosis", bare, "0.9x")
     render, truth = photo_pair(128, 128)
     batches = as_batch(render), as_batch(truth)
     ours, bare, theirs = race(

@@ -41,25 +41,25 @@ def adam_rows():
     def render(camera, geometry=False):
         return rasterise(splats, camera, Protocol(), geometry=geometry)
 
-    def our_fit(start, photo):
-        target = Target(start, render, truth_pyramid(photo), BLACK, "round")
+    def our_fit(start, image):
+        target = Target(start, render, truth_pyramid(image), BLACK, "round")
         return move_camera(start, fit_cameras([target]).similarity)
 
     for index in range(2):
         true = orbit_camera(index)
-        photo, start = photo_of(splats, true, index), displaced(true, np.random.default_rng(index), 2, 0.1)
+        image, start = photo_of(splats, true, index), displaced(true, np.random.default_rng(index), 2, 0.1)
         methods = {
-            "no fit": lambda start, photo: start,
-            "the true camera": lambda start, photo, true=true: true,
+            "no fit": lambda start, image: start,
+            "the true camera": lambda start, image, true=true: true,
             "splatscore": our_fit,
-            "Adam, 100 steps": lambda start, photo: adam_fit(splats, start, photo, 100),
-            "Adam, 500 steps": lambda start, photo: adam_fit(splats, start, photo, 500),
+            "Adam, 100 steps": lambda start, image: adam_fit(splats, start, image, 100),
+            "Adam, 500 steps": lambda start, image: adam_fit(splats, start, image, 500),
         }
         for name, method in methods.items():
             began = time.perf_counter()
-            camera = method(start, photo)
+            camera = method(start, image)
             seconds.setdefault(name, []).append(time.perf_counter() - began)
-            error = np.square(as_floats(as_bytes(render(camera).colour)) - as_floats(photo)).mean()
+            error = np.square(as_floats(as_bytes(render(camera).colour)) - as_floats(image)).mean()
             scores.setdefault(name, []).append(-10 * float(np.log10(error)))
     for name, values in scores.items():
         yield Row(f"PSNR of a 64×48 scene from 2° off: {name}", mean(values), unit="dB")

@@ -41,8 +41,8 @@ def scikit_regions(renders, truths, labels):
 
 
 def rows():
-    photo = DATA / "checkpoints/lego-gsplat/test/r_0.png"
-    truth = np.ascontiguousarray(read_image(photo)[..., :3]) if photo.is_file() else textured(0, SIDE, SIDE)
+    file = DATA / "checkpoints/lego-gsplat/test/r_0.png"
+    truth = np.ascontiguousarray(read_image(file)[..., :3]) if file.is_file() else textured(0, SIDE, SIDE)
     render, scorer = noisy(truth, 0), Scorer(Protocol(), ["ssim"])
     ours, theirs, ssim = race(
         lambda: texture_masks(TEXTURE_REGIONS, truth),
@@ -51,7 +51,7 @@ def rows():
         rounds=9,
     )
     yield Row("Three derived masks, 800²", ours, "SciPy's filters", theirs)
-    yield Row("The same, in SSIMs of that picture", ours / ssim, target="a few", unit="x")
+    yield Row("The same, in SSIMs of that image", ours / ssim, target="a few", unit="x")
 
     labels = (np.arange(SIDE)[:, None] * 2 // SIDE * 4 + np.arange(SIDE) * 4 // SIDE).astype(np.uint8)
     renders, truths = [render] * VIEWS, [truth] * VIEWS

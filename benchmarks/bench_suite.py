@@ -21,8 +21,8 @@ from tests.support.scenes import noisy, textured, write_folder
 METHODS = [f"method-{number}" for number in range(5)]
 
 
-def photos(count):
-    """Return real photos if they are at hand. Neither kind has flat areas that LPIPS could skip."""
+def real_images(count):
+    """Return real images if they are at hand. Neither kind has flat areas that LPIPS could skip."""
     if folder := next(DATA.glob("runs/kitchen-corgs/kitchen_7/test/*/gt"), None):
         return [picture.read() for picture in list(list_pictures(folder).values())[:count]]
     return [textured(seed, 520, 779) for seed in range(count)]
@@ -35,7 +35,7 @@ def write_scene(folder, scene, images):
 
 
 def shared_truth(folder):
-    write_scene(folder, "kitchen", photos(4))
+    write_scene(folder, "kitchen", real_images(4))
     methods = {method: Method(prediction="{method}/{scene}") for method in METHODS}
     stated = Suite(folder=folder, methods=methods, datasets={"one": SceneSet(truth="truth/{scene}")})
     fresh = (folder / f"out-{number}" for number in itertools.count())
@@ -47,7 +47,7 @@ def shared_truth(folder):
         for method in METHODS:
             evaluate(folder / method / "kitchen", folder / "truth/kitchen")
 
-    evaluate(*photos(2))
+    evaluate(*real_images(2))
     ours, theirs = race(together, apart, rounds=2, warm=False)
     return Row(
         "Five methods on one scene, 4 views of 779×520", ours, "five evaluations", theirs, "1.43x (0.7 of the time)"
@@ -55,7 +55,7 @@ def shared_truth(folder):
 
 
 def rerun(folder):
-    whole = photos(4)
+    whole = real_images(4)
     for scene in range(20):
         write_scene(folder, f"scene-{scene}", [image[10 * scene :, 20 * scene :][:260, :390] for image in whole])
     text = '[datasets.all]\ntruth = "truth/{scene}"\n'
@@ -71,12 +71,12 @@ def rerun(folder):
 
 def serial_share(folder):
     """The main thread's share of all CPU time. It also does a part of each parallel loop, so this is an upper bound."""
-    images = photos(4)
+    images = real_images(4)
     write_folder(folder / "truth/kitchen", {view: np.roll(images[view % 4], view, 1) for view in range(24)})
     for seed, method in enumerate(METHODS[:3]):
         renders = {view: noisy(np.roll(images[view % 4], view, 1), seed, 4 + seed) for view in range(24)}
         write_folder(folder / "runs" / method / "kitchen", renders)
-    evaluate(*photos(2))
+    evaluate(*real_images(2))
     table(published="3dgs")
     with mock.patch.dict(os.environ, SPLATSCORE_THREADS="8"):
         main, total = time.thread_time(), time.process_time()

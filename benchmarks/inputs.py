@@ -16,7 +16,7 @@ CHAIR = DATA / "runs/chair-3dgs"
 
 @cache
 def photo_pair(height, width):
-    """A real render and its photo, mirrored outward to any size, with noise so that no two tiles are equal."""
+    """A real render and its ground truth, mirrored outward to any size, with noise so that no two tiles are equal."""
     saved = DATA / "runs/kitchen-corgs/kitchen_15/test/ours_30000"
     random, images = np.random.default_rng(0), []
     for side in "renders", "gt":

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+import splatscore
 from benchmarks.harness import DATA, Row, race
 
 HERE = Path(__file__).resolve().parents[1]
@@ -46,11 +47,11 @@ def command(checkout, *arguments, **variables):
 
 
 def save_pairs(path, height, width, count):
-    """Save `count` pairs cut from a real run's renders and photos, as (2, count, H, W, 3)."""
+    """Save `count` pairs cut from a real run's renders and ground truth, as (2, count, H, W, 3)."""
     pairs, canvases = [], sorted(DATA.glob("runs/book-gsplat/**/val_step6999_*.png"))
     for index in range(count):
-        photo, render = np.split(np.asarray(Image.open(canvases[index % len(canvases)]).convert("RGB")), 2, axis=1)
-        images = np.pad([render, photo], [(0, 0), (0, width), (0, height), (0, 0)], mode="symmetric").swapaxes(1, 2)
+        truth, render = np.split(np.asarray(Image.open(canvases[index % len(canvases)]).convert("RGB")), 2, axis=1)
+        images = np.pad([render, truth], [(0, 0), (0, width), (0, height), (0, 0)], mode="symmetric").swapaxes(1, 2)
         shift = index // len(canvases) * 256
         pairs.append(images[:, shift : shift + height, shift : shift + width])
     np.save(path, np.stack(pairs, axis=1))
@@ -107,10 +108,16 @@ def plain_eval(other, _):
 def match(other, _):
     (plain,) = race(partial(command, HERE, "eval", *CHECKPOINT, "--metrics", "psnr,ssim"), rounds=3)
     runs = [partial(command, each, "audit", *CHECKPOINT, "--match", "psnr=27.51") for each in (HERE, other)]
-    command(HERE, "audit", *CHECKPOINT, "--match", "psnr=27.51", "--changes", "0")
+    runs[0]()
     ours, theirs = race(*runs, rounds=1, warm=False)
     yield Row("`audit --match psnr=27.51` on lego", ours, "other", theirs)
     yield Row("The same, against `eval` of PSNR and SSIM", ours / plain, "other", theirs / plain, "6", "evaluations")
+    ours, plain = race(
+        partial(splatscore.audit, *CHECKPOINT, match="psnr=27.51"),
+        partial(splatscore.evaluate, *CHECKPOINT, metrics="psnr,ssim"),
+        rounds=3,
+    )
+    yield Row("The same inside one process", ours / plain, unit="evaluations")
 
 
 def serial_share(_, folder):

@@ -64,8 +64,8 @@ def test_shares_equal_the_mean_over_every_order_of_plain_evaluations(scene, metr
 
 
 def test_each_view_is_rendered_once_for_each_rasteriser(scene, monkeypatch):
-    calls, draw = [], SplatModel.frame
-    monkeypatch.setattr(SplatModel, "frame", lambda *a, **k: calls.append(a[1].split) or draw(*a, **k))
+    calls, render = [], SplatModel.frame
+    monkeypatch.setattr(SplatModel, "frame", lambda *a, **k: calls.append(a[1].split) or render(*a, **k))
     monkeypatch.setattr(gap, "painted_background", lambda scene: [])
     splatscore.audit(*scene, from_=START, to=END)
     assert calls.count("test") == 2 * 6
@@ -108,7 +108,7 @@ def test_the_ends_are_what_eval_gives(scene, first, last):
 def test_axes_that_cannot_apply_are_named():
     truth = textured(0)
     audit = splatscore.audit(noisy(truth, 0), truth, from_="splat-rs", to="inria-2023")
-    reasons = {idle.axis: idle.reason for idle in audit.not_applicable}
+    reasons = {each.axis: each.reason for each in audit.not_applicable}
     assert reasons["truth_background"] == "the ground truth has no alpha"
     assert reasons["footprint"] == "splatscore does not render the views"
     assert [effect.axis for effect in audit.axes if effect.share["ssim"]] == ["ssim_border"]
@@ -127,7 +127,7 @@ def test_a_claimed_gap_is_split(cli, scene):
     answer = cli("audit", *scene, "--from", "splat-rs", "--to", "brush", "--claimed", "24.88", "37.40", "--json").json
     assert answer["claimed"]["explained"] == answer["to"]["mean"]["psnr"] - answer["from"]["mean"]["psnr"]
     assert answer["claimed"]["explained"] + answer["claimed"]["remaining"] == pytest.approx(12.52)
-    assert "split" in [idle["axis"] for idle in answer["not_applicable"]]
+    assert "split" in [each["axis"] for each in answer["not_applicable"]]
 
 
 def test_a_painted_background_is_blamed_on_training(scene):
@@ -250,9 +250,10 @@ def test_screening_drops_no_protocol_that_fits(tmp_path, metric):
     listed = [each for rare in (False, True) for each in vary_presets(subject, presets, [metric], 2, rare=rare)]
     exact = score_or_explain(presets[0].scene, [each.protocol for each in listed], [metric])
     means = {each: scores.mean[metric] for each, scores in zip(listed, exact, strict=True)}
-    for hidden in random.Random(0).sample(listed, 12 if metric == "psnr" else 4):
-        found = _Search({metric: (means[hidden], 1e-4)}, None).extend(listed)
-        fitting = [each for each in listed if abs(means[each] - means[hidden]) <= 1e-4]
+    tolerances = [1e-4, 5e-3, 5e-2] * 4 if metric == "psnr" else [1e-4, 5e-4] * 2
+    for hidden, tolerance in zip(random.Random(0).sample(listed, len(tolerances)), tolerances, strict=True):
+        found = _Search({metric: (means[hidden], tolerance)}, None).extend(listed)
+        fitting = [each for each in listed if abs(means[each] - means[hidden]) <= tolerance]
         assert {*found} == {*_needed(fitting, fitting)}, hidden.changes
 
 
@@ -315,7 +316,7 @@ def test_numbered_renders_are_paired_as_in_eval_under_each_order(capture, tmp_pa
 
 def test_a_runs_dataset_serves_both_protocols_if_one_cannot_use_its_saved_truth(scene, tmp_path):
     write_cfg_args(tmp_path, scene[1], white_background=True)
-    files = splatscore.render(*scene, output=tmp_path / "drawn", background="white").files
+    files = splatscore.render(*scene, output=tmp_path / "rendered", background="white").files
     renders = {f"{index:05d}": read_image(file) for index, file in enumerate(files)}
     write_folder(tmp_path / "test/ours_30000/renders", renders)
     write_folder(tmp_path / "test/ours_30000/gt", {name: noisy(render, 0) for name, render in renders.items()})

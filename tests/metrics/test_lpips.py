@@ -102,3 +102,13 @@ def test_the_layouts_for_other_processors_are_right_too(wide, processor):
     environment = os.environ | {"PYTEST_ADDOPTS": ""}
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
     assert "2 passed" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_a_pass_on_two_threads_reuses_the_memory_of_a_pass_on_one(monkeypatch):
+    vgg, truth, rings = Vgg(reference.random_weights("vgg")), textured(0, 256, 256), []
+    for threads in "1", "2":
+        monkeypatch.setenv("SPLATSCORE_THREADS", threads)
+        vgg.distance_maps(truth, [truth], lpips_form(Protocol()))
+        rings.append([values for _, values in Workspace._idle[-1]])
+    assert all(first is second for first, second in zip(*rings, strict=True))

@@ -145,7 +145,7 @@ def _variants(
     def downscaled(factor: float) -> Scene | None:
         if scene.protocol.downscale_from == "resize" and not scene.run:
             return scene
-        # Another folder of photos may be read at this size. What was measured at full size still holds.
+        # Another folder of images may be read at this size. What was measured at full size still holds.
         measured = {axis: getattr(scene.protocol, axis) for axis in ("antialiasing", "dilation", *BACKGROUNDS)}
         return _open_if_possible(subject, scene, {**dict(start.changes), **measured, "downscale": factor})
 

@@ -16,7 +16,7 @@ from splatscore.model.finding import Finding
 from splatscore.protocol.axes import AXES, Protocol, axes_of
 from splatscore.protocol.signature import hash_named, make_signature
 from splatscore.results.answer import plain
-from splatscore.results.audit import AxisEffect, GapAudit, IdleAxis, Side
+from splatscore.results.audit import AxisEffect, GapAudit, IrrelevantAxis, Side
 from splatscore.scene.irrelevant import SIZE_AXES, VIEW_AXES, scored_size
 from splatscore.scene.scene import Scene
 from splatscore.scoring.diagnosis import painted_background
@@ -24,7 +24,7 @@ from splatscore.scoring.diagnosis import painted_background
 _MOST_EXACT_CHANGES = 12
 _ORDERS = 12
 _END = -1
-"""The last protocol itself, among the coalitions. A coalition is a set of changes, with one bit for each."""
+"""A coalition is a set of changes, with one bit for each. This value stands for the last protocol itself."""
 _SAMPLING_PASSES = 128
 """Sampling scores the views about this many times. Exact shares are used whenever they need no more."""
 _CHEAP_PIXELS = 3e8
@@ -78,7 +78,7 @@ def audit_gap(
         to=side_of(last, end),
         gap={metric: end.mean[metric] - start.mean[metric] for metric in metrics},
         axes=sorted(effects, key=lambda effect: [-abs(round(effect.share[metric], 9)) for metric in metrics]),
-        not_applicable=[IdleAxis(axis, reason) for axis, reason in (irrelevant | held_first | held_last).items()],
+        not_applicable=[IrrelevantAxis(axis, reason) for axis, reason in (irrelevant | held_first | held_last).items()],
         orders_sampled=None if orders is None else len(orders),
         seed=seed,
         findings=findings,
@@ -191,6 +191,6 @@ def _sentence(change: Change, share: dict[str, float], alone: dict[str, float]) 
     effect = ", ".join(signed(metric, share[metric]) for metric in moved) or "no printed digit moves"
     name = change.name if change.name in AXES and change.name != "split" else change.name.capitalize()
     # A share is a mean over orders, and can mislead where another change alters this one's effect.
-    depends = [metric for metric in moved[:1] if abs(alone[metric] - share[metric]) > abs(share[metric])]
-    remark = "".join(f" (without the other changes: {signed(metric, alone[metric])})" for metric in depends)
+    is_misleading = moved and abs(alone[moved[0]] - share[moved[0]]) > abs(share[moved[0]])
+    remark = f" (without the other changes: {signed(moved[0], alone[moved[0]])})" if is_misleading else ""
     return f"{name} {change.before} → {change.after}: {effect}{remark}"

@@ -34,6 +34,7 @@ _BETWEEN_SEEDS = {"psnr": 0.5, "ssim": 0.005, "lpips": 0.005}
 """How far apart two training runs of one method usually score at most."""
 _NEAREST_PRESETS = 3
 _REUSED_BYTES = 256 << 20
+"""The search passes over the views several times, and keeps this many bytes of images and renders between passes."""
 
 
 def parse_targets(match: str | Iterable[str] | Mapping[str, object]) -> Targets:

@@ -28,13 +28,13 @@ _WHY_HELD = {
 
 @dataclass(frozen=True)
 class Subject:
-    """What the user asked to have audited."""
+    """The prediction and the ground truth to audit, with the user's options."""
 
     prediction: Any
     truth: Any
     options: SceneOptions
     protect: Callable[..., None] = lambda *_: None
-    """Is called with the paths that are read, so that the answer is never saved over one of them."""
+    """It is called with the paths that are read, so that the answer is never saved over one of them."""
 
     @functools.cached_property
     def read_model(self) -> ReadModel:
@@ -106,7 +106,7 @@ def pairing_of(scene: Scene) -> dict[tuple[str | None, str], object]:
 
 
 def views_key(scene: Scene) -> tuple[object, ...]:
-    """Equal for scenes that score the same renders, or a model in the same frame, against the same image files."""
+    """Give a key that is equal for scenes with the same images, and the same renders or the same world frame."""
     transform = scene.prediction.model.transform if scene.prediction.model else None
     world = None if transform is None else transform.tobytes()
     return world, *zip(pairing_of(scene).items(), (view.picture.path for view in scene.views), strict=True)

@@ -56,7 +56,10 @@ def facts_for(scene: Scene) -> ViewFacts:
 
 
 def inputs_key(scene: Scene) -> Hashable:
-    """Equal for scenes that differ only in their protocol, so that either can be scored under the other's."""
+    """Give a key that is equal for scenes that differ only in their protocol.
+
+    Either scene can then be scored under the other's protocol.
+    """
     camera = scene.views[0].camera
     return views_key(scene), scene.dataset.prepared, camera and camera.world_to_camera.tobytes()
 
@@ -125,10 +128,13 @@ def _decoded(scene: Scene, view: View) -> tuple[Scene, ViewFacts, Image]:
 
 def _plan(scene: Scene, protocols: Sequence[Protocol], facts: ViewFacts, metrics: Sequence[str]) -> Plan:
     plan: Plan = defaultdict(lambda: defaultdict(lambda: defaultdict(lambda: defaultdict(list))))
-    # A learned exposure acts on the background too, so its frame fits only the background that it was rendered for.
-    model = scene.prediction.model
-    of_model = ["render_background"] if model and model.exposures else []
-    frame_key = itemgetter(*_FRAME_AXES, *(of_model if model else ["resize_render"]))
+    frame_axes = [*_FRAME_AXES]
+    if not (model := scene.prediction.model):
+        frame_axes.append("resize_render")
+    elif model.exposures:
+        # A learned exposure also acts on the background, so the render fits only that background.
+        frame_axes.append("render_background")
+    frame_key = itemgetter(*frame_axes)
     render_key, truth_key, pair_key = (itemgetter(*axes) for axes in (_RENDER_AXES, _TRUTH_AXES, _PAIR_AXES))
     metric_axes = {metric: axes_moving(metric) for metric in metrics}
     for index, protocol in enumerate(protocols):

@@ -1,4 +1,4 @@
-"""Runs a chain of steps on several threads, so that the threads never all wait for one step."""
+"""Run a chain of steps on several threads, so that the threads never all wait for one step."""
 
 import threading
 import typing

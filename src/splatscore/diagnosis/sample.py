@@ -49,7 +49,7 @@ def mean_squared(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", difference, difference) / difference.shape[1])
 
 
-def dot_products(a: Floats, b: Floats) -> Floats:
+def dot_products(a: Array, b: Array) -> Array:
     """Return `a @ b.T`. BLAS would wake its own threads for this, which then compete with ours for the cores."""
     return np.asarray(np.einsum("ik,...k->i...", a, b))
 

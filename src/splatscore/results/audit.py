@@ -36,7 +36,7 @@ class AxisEffect:
 
 
 @dataclass(frozen=True)
-class IdleAxis:
+class IrrelevantAxis:
     """An axis in which the protocols differ, but which cannot move a score of this input."""
 
     axis: str
@@ -67,7 +67,7 @@ class GapAudit(Answer):
     gap: dict[str, float]
     axes: list[AxisEffect]
     """Sorted by their share of the first metric, largest first."""
-    not_applicable: list[IdleAxis]
+    not_applicable: list[IrrelevantAxis]
     orders_sampled: int | None
     """How many orders of the axes were averaged, or None where the shares are exact."""
     seed: int

@@ -1,4 +1,4 @@
-"""Running the diagnosis beside an evaluation."""
+"""Run the diagnosis beside an evaluation."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

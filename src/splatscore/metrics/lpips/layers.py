@@ -12,6 +12,7 @@ from splatscore.model.arrays import Array, Floats
 F = np.float32
 _FIRST_OUTPUTS = 64
 _PIXELS_AHEAD = 8
+"""A feature's channels lie in too many places for the processor to fetch them ahead by itself."""
 _load_outputs, _ = vectors_of(_FIRST_OUTPUTS)
 
 
