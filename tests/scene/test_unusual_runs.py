@@ -49,6 +49,16 @@ def test_a_deformation_is_noticed_wherever_the_fork_saves_it(tmp_path, capture, 
         score(run)
 
 
+@pytest.mark.parametrize("shown", [slice(1, None, 7), slice(0, None, 7), slice(0, 3), slice(-4, -1)])
+def test_numbered_renders_of_another_split_of_the_same_size_are_refused(tmp_path, capture, score, shown):
+    names = list(capture.cameras)[shown]
+    renders = write_folder(tmp_path / "renders", {f"{k:05d}": capture.render(name) for k, name in enumerate(names)})
+    with pytest.raises(InputError, match=r"renders are of another split.*--split"):
+        score(renders, capture.path)
+    (tmp_path / "test.txt").write_text("\n".join(names))
+    assert score(renders, capture.path, split=str(tmp_path / "test.txt"))["psnr"] == psnr_of(capture, names)
+
+
 def test_an_fsgs_run_is_recognised_by_its_options(tmp_path, capture, score):
     run = runs.write_inria_run(tmp_path / "run", capture, n_views=3)
     assert (find_run(run).trainer, find_run(run).settings["train_views"]) == ("fsgs", 3)

@@ -103,7 +103,7 @@ def with_inferred_settings(
     if not lost:
         return run
     if is_size_given or not (has_images or has_scores or lost.needs_size):
-        is_known = run.split.test_names or dataset.has_split_files
+        is_known = run.split.test_names or dataset.has_split_files or (run.held_out and not has_images)
         return run if is_known else replace(run, split=replace(run.split, held_out=None, is_unknown=True))
     cause = "nothing else in it shows the size at which it was scored"
     if has_images or has_scores:

@@ -26,7 +26,7 @@ from splatscore.scene.measure import measure_images, measure_model
 from splatscore.scene.options import SceneOptions as SceneOptions
 from splatscore.scene.predictions import RenderFunction
 from splatscore.scene.recorded import with_recorded_scores
-from splatscore.scene.renders import find_renders, rendered_views
+from splatscore.scene.renders import check_split_of_renders, find_renders, rendered_views
 from splatscore.scene.resolve import RequestedSettings, recorded_protocol, resolve_inputs
 from splatscore.scene.scene import Scene
 from splatscore.scene.source import ReadModel, Source
@@ -97,14 +97,17 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
 
     if paired:
         views = rendered_views(views, paired.renders, dataset, allow_missing=allow_missing)
-    # The steps below look at the first view, and scoring should not decode its images again.
-    first, kept = views[0], replace(views[0], picture=_kept(views[0].picture))
-    views = [kept, *views[1:]]
-    selection = replace(selection, test=[kept if view is first else view for view in selection.test])
+    # The steps below look at the first and the last view, and scoring should not decode their images again.
+    kept = {view: replace(view, picture=_kept(view.picture)) for view in (views[0], views[-1])}
+    views = [kept.get(view, view) for view in views]
+    selection = replace(selection, test=[kept.get(view, view) for view in selection.test])
 
     if paired:
-        pictures = {**paired.renders.pictures, first.name: _kept(paired.renders.pictures[first.name])}
-        measured = measure_images(replace(paired.renders, pictures=pictures), dataset, views, draft)
+        pictures = paired.renders.pictures
+        renders = replace(paired.renders, pictures={**pictures, **{v.name: _kept(pictures[v.name]) for v in kept}})
+        if paired.decision.value == "order" and selection.held_out is None and dataset.can_be_split and dataset.path:
+            check_split_of_renders(renders, views, dataset, draft.current)
+        measured = measure_images(renders, dataset, views, draft)
         measured.decisions["pairing"] = paired.decision
     elif splats is None:
         measured = measure_images(RenderFunction(given), dataset, views, draft)

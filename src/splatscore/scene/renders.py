@@ -36,6 +36,9 @@ from splatscore.scene.thumbnails import Thumbnails
 from splatscore.scene.views import Selection, select_without_run
 
 _OTHER_ORDERS = ("file", "natural")
+_GOOD_ERROR_SHARE = 0.1
+"""A render whose thumbnail has less than this share of a flat image's error shows the view that it is paired with."""
+_NEARBY_VIEWS, _CLEAR_RATIO = 8, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +147,29 @@ def rendered_views(
         f"{renders.path or 'The prediction'}: no render for {len(views) - len(found)} of the {len(views)} views of "
         f"{dataset} (first: {first}). {fix}"
     )
+
+
+def check_split_of_renders(renders: SavedRenders, views: Sequence[View], dataset: Dataset, protocol: Protocol) -> None:
+    """Refuse numbered renders that show other views. Another split can have as many views as the chosen one."""
+    view, thumbnails = views[-1], Thumbnails()
+    render = renders.pictures[view.name]
+    error = thumbnails.error([(render, view.picture)])
+    if error < _GOOD_ERROR_SHARE * thumbnails.variance(view.picture):
+        return
+    ordered = _all_views(dataset, protocol)
+    place = next((k for k, other in enumerate(ordered) if other.picture.path == view.picture.path), 0)
+    # The last view of a split of this size lies near ours, unless that split is the first views of the dataset.
+    for other in *ordered[max(0, place - _NEARBY_VIEWS) : place + _NEARBY_VIEWS + 1], ordered[len(views) - 1]:
+        # An image that is not being scored should not stop the scoring.
+        try:
+            is_better = other.has_image and _CLEAR_RATIO * thumbnails.error([(render, other.picture)]) < error
+        except InputError:
+            continue
+        if is_better and other.name not in renders.pictures:
+            raise InputError(
+                f"{render}: by its number this is the render of {view.name}, but it looks like {other.name}, so the "
+                "renders are of another split. Name each render after its view, or choose their views with --split."
+            )
 
 
 def exceed_size_cap(protocol: Protocol, dataset: Dataset, views: Sequence[View], renders: SavedRenders) -> bool:

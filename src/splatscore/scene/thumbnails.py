@@ -22,6 +22,10 @@ class Thumbnails:
         """Sum the mean squared errors. A transparent image is put on black or white, whichever fits better."""
         return sum(float(np.square(self._of(a) - self._of(b)).mean(axis=(1, 2, 3)).min()) for a, b in pairs)
 
+    def variance(self, picture: Picture) -> float:
+        """Give the mean squared error of a flat image."""
+        return float(self._of(picture)[0].var(axis=(0, 1)).mean())
+
     def _of(self, picture: Picture) -> Floats:
         """Make a (2, H, W, 3) thumbnail, on black and on white."""
         if picture not in self._known:
