@@ -120,6 +120,8 @@ class IndexDetails(TypedDict, total=False):
 
 
 class CameraMoveDetails(TypedDict):
+    """The fit of one view's camera. Poses and lengths are in the dataset's world."""
+
     rotation_degrees: float
     translation: float
     pixels: float

@@ -12,7 +12,6 @@ from splatscore.metrics.scorer import Scorer
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.protocol.pair import make_pair
 from splatscore.scene.scene import Scene
 from splatscore.scoring.loop import over_views
 
@@ -57,9 +56,7 @@ def _mean_psnr(scene: Scene, views: Sequence[View]) -> float:
     scorer = Scorer(scene.protocol, ["psnr"])
 
     def psnr_of(view: View) -> float:
-        truth = scene.truth(view)
-        pair = make_pair(scene.frame(view, truth), truth, scene.protocol, scene.mask(view, truth))
-        return scorer.score(pair).scores["psnr"]
+        return scorer.score(scene.pair(view)).scores["psnr"]
 
     return float(np.mean(list(over_views(replace(scene, views=views), psnr_of, "Checking the downscaled images"))))
 

@@ -7,7 +7,6 @@ from typing import Any
 from splatscore.model.arrays import Floats
 from splatscore.model.dataset import View
 from splatscore.model.frame import Frame
-from splatscore.protocol.pair import make_pair
 from splatscore.protocol.truth import Truth
 from splatscore.results.details import Details
 from splatscore.results.result import Result
@@ -89,6 +88,6 @@ class RecordedMaps:
             return ViewMaps(masks, None, None)
         if frame is None or (geometry.is_rendered and frame.depth_sum is None and frame.depth is None):
             frame = scene.frame(view, truth, geometry=geometry.is_rendered)
-        weights = make_pair(frame, truth, scene.protocol, scene.mask(view, truth)).weights
+        weights = scene.pair(view, truth, frame).weights
         errors = GeometryErrors(geometry, view, truth, frame, weights)
         return ViewMaps(masks, errors.depth_error_map(), errors.normal_error_map())

@@ -12,7 +12,8 @@ from splatscore.diagnosis.motion import Motion, is_drift, measure_motion
 from splatscore.diagnosis.sample import evenly_spaced
 from splatscore.model.dataset import View
 from splatscore.model.finding import Finding
-from splatscore.protocol.pair import Pair, make_pair
+from splatscore.model.wording import counted
+from splatscore.protocol.pair import Pair
 from splatscore.scene.scene import Scene
 from splatscore.scoring.loop import over_views
 from splatscore.scoring.pose_fit import camera_distance, fit_target
@@ -81,9 +82,7 @@ def drift_of_renders(scene: Scene, pairs: Mapping[View, Pair | None], shift: Fin
     """Measure the motion in some views. A view whose pair is no longer in memory is read again."""
 
     def motion_of(view: View) -> Motion:
-        if (pair := pairs[view]) is None:
-            truth = scene.truth(view)
-            pair = make_pair(scene.frame(view, truth), truth, scene.protocol, scene.mask(view, truth))
+        pair = pairs[view] or scene.pair(view)
         return measure_motion(pair.render[..., :3], pair.truth[..., :3])
 
     motions = list(over_views(replace(scene, views=list(pairs)), motion_of, "Measuring pose drift"))
@@ -106,7 +105,7 @@ def _finding(cause: str, gain: float, views: int, fix: str, evidence: dict[str, 
     return Finding(
         "pose-drift",
         "warning" if gain >= _WARNING_DB else "info",
-        f"{cause} That costs {gain:.2f} dB, measured on {views} view{'s' if views > 1 else ''}.",
+        f"{cause} That costs {gain:.2f} dB, measured on {counted(views, 'view')}.",
         {**evidence, "views_measured": views},
         gain,
         fix,

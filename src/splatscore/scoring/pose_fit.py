@@ -1,7 +1,7 @@
 """`eval --fit-poses`: refine each scored camera with the model frozen, and score the view again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,28 +19,16 @@ from splatscore.model.finding import Finding
 from splatscore.model.similarity import rotation_angles
 from splatscore.model.wording import some
 from splatscore.protocol.axes import BLACK
-from splatscore.protocol.pair import Pair, crop, make_pair, mask_in_use
+from splatscore.protocol.pair import Pair, crop, mask_in_use
 from splatscore.protocol.resolution import resize
 from splatscore.protocol.truth import Truth
 from splatscore.results.answer import plain
-from splatscore.results.details import Details
+from splatscore.results.details import CameraMoveDetails, Details
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
 from splatscore.scoring.loop import Addition, Extension, ScoredView
 
 _FAR_DEGREES = 10
-
-
-@dataclass(frozen=True)
-class CameraMove:
-    """What a result records about the fit of one view. Poses and lengths are in the dataset's world."""
-
-    rotation_degrees: float
-    translation: float
-    pixels: float
-    renders: int
-    failure: str | None
-    world_to_camera: list[list[float]]
 
 
 def pose_fit_extension(scene: Scene) -> Extension:
@@ -89,14 +77,19 @@ class PoseFit(Extension):
         camera, scored, pixels = target.camera, item.scored, 0.0
         if fit.gain_db > 0:
             moved = move_camera(camera, fit.similarity)
-            frame = scene.frame(view, replace(truth, camera=moved))
-            pair = make_pair(frame, truth, scene.protocol, scene.mask(view, truth))
+            pair = scene.pair(view, truth, scene.frame(view, replace(truth, camera=moved)))
             # The protocol's PSNR can differ from the optimiser's, so it decides whether the camera moves. After a fit
             # on the left half it must not, because that would choose the camera by the scored pixels.
             if scene.protocol.fit_poses == "left-half" or self._psnr(pair) >= self._psnr(item.pair):
                 camera, scored, pixels = moved, item.scorer.score(pair), fit.pixels
-        move = CameraMove(
-            *camera_distance(target.camera, camera), pixels, fit.renders, fit.failure, camera.world_to_camera.tolist()
+        degrees, distance = camera_distance(target.camera, camera)
+        move = CameraMoveDetails(
+            rotation_degrees=degrees,
+            translation=distance,
+            pixels=pixels,
+            renders=fit.renders,
+            failure=fit.failure,
+            world_to_camera=camera.world_to_camera.tolist(),
         )
         return Addition(
             {f"fit/{name}": value for name, value in scored.scores.items() if "/" not in name},
@@ -108,15 +101,15 @@ class PoseFit(Extension):
         return self._psnr_scorer.score(pair).scores["psnr"]
 
     def finish(self, result: Result, notes: Sequence[Any]) -> Result:
-        by_name: dict[str, tuple[CameraMove, bool]] = dict(
+        by_name: dict[str, tuple[CameraMoveDetails, bool]] = dict(
             zip((view.name for view in result.views), notes, strict=True)
         )
         moves = {name: move for name, (move, _) in by_name.items()}
         findings = list(result.findings)
-        if failed := [name for name, move in moves.items() if move.failure]:
+        if failed := [name for name, move in moves.items() if move["failure"]]:
             message = (
                 f"The pose fit failed for {len(failed)} of {len(moves)} views, which keep their camera and their raw "
-                f"scores: {some(failed)}. For {failed[0]}, {moves[failed[0]].failure}."
+                f"scores: {some(failed)}. For {failed[0]}, {moves[failed[0]]['failure']}."
             )
             fix = "Check the background and the world frame. For more than a few degrees, pass --transform CAMERAS."
             findings.append(Finding("pose-fit-failed", "warning", message, {"views": failed}, fix=fix))
@@ -126,7 +119,7 @@ class PoseFit(Extension):
                 f"may be too low: {some(unfinished)}. Floaters or a very blurry model can cause this."
             )
             findings.append(Finding("pose-fit-not-converged", "warning", message, {"views": unfinished}))
-        if far := [name for name, move in moves.items() if move.rotation_degrees > _FAR_DEGREES]:
+        if far := [name for name, move in moves.items() if move["rotation_degrees"] > _FAR_DEGREES]:
             message = (
                 f"The fit rotated {len(far)} of {len(moves)} cameras by over {_FAR_DEGREES}°: {some(far)}. "
                 "It may have found a view that hides the model's errors, and not the true camera."

@@ -12,7 +12,7 @@ from splatscore.formats.files import reading
 from splatscore.model.arrays import Floats
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
-from splatscore.protocol.pair import Pair, make_pair
+from splatscore.protocol.pair import Pair
 from splatscore.results.result import Result
 from splatscore.scene.opening import SceneOptions, open_scene
 from splatscore.scene.scene import Scene
@@ -65,8 +65,7 @@ def pair_again(result: Result, scene: Scene, name: str) -> tuple[View, Pair]:
     if view is None:
         raise AbsentError("the render or its ground truth is gone", "")
     with _still_readable(result):
-        truth = scene.truth(view)
-        return view, make_pair(scene.frame(view, truth), truth, scene.protocol, scene.mask(view, truth))
+        return view, scene.pair(view)
 
 
 def matching_maps(
