@@ -9,7 +9,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from splatscore import InputError, Protocol
+from splatscore.formats.datasets.detect import read_dataset
 from splatscore.formats.images import write_png
+from splatscore.formats.runs import nerfstudio
 from splatscore.formats.splats.detect import read_splats
 from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.formats.splats.motion import moved
@@ -163,6 +165,14 @@ def test_a_model_near_a_trainers_default_frame_is_refused_until_the_frame_is_fit
     with pytest.raises(InputError, match=r"near the world frame that nerfstudio.*--transform fit"):
         score(model, capture.path)
     assert score(model, capture.path, transform="fit")["psnr"] == pytest.approx(expected.expected, abs=0.3)
+
+
+@pytest.mark.slow
+def test_a_scale_that_one_view_cannot_show_is_noticed(data):
+    folder = data / "checkpoints/re10k-globalsplat/5aca87f95a9412c6"
+    splats, frame = read_splats(folder / "model.ply"), nerfstudio.TRAINER.frames(read_dataset(folder))[-1].matrix
+    with pytest.raises(InputError, match="near the world frame"):
+        open_scene(moved(splats, frame @ turned_about_middle(splats, 0, 1.1)), folder)
 
 
 def test_an_untrained_model_is_scored_in_the_datasets_frame(capture):

@@ -34,6 +34,7 @@ _SMALL_MOVES, _LARGE_MOVES = 0.25 * _AXES, 0.5 * np.vstack([_AXES, _DIAGONALS])
 """A small move takes a typical splat a quarter of the model's radius away, as a turn of 14° does."""
 _TOLERANCE = 0.04
 """A small move may raise the agreement by this much, because a weak model has a wide and uneven peak."""
+_CLEAR_GAIN_DB = 0.5
 _NEARNESS_TOLERANCE = 0.1
 """A move of a third of that size may bring the splats this share nearer to the sparse points."""
 _MOST_DRIFT_DEGREES, _MOST_DRIFT_SHARE = 10, 0.07
@@ -77,6 +78,8 @@ def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialVie
         if peaks := [index for index in candidates if sketch.is_peak(nearness, models[index])]:
             best, evidence = max(peaks, key=lambda index: nearness(models[index].matrix)), "the sparse points"
             has_drifted = sketch.rises(nearness, models[best], _SMALL_MOVES / 3, _NEARNESS_TOLERANCE)
+    if evidence and best and not has_drifted:
+        has_drifted = _gains_by_fine_move(models[best], sketch, trials)
     match = Match(best, evidence, has_drifted)
     if evidence and not trials.shows_motion(models[best]):
         return match
@@ -84,6 +87,15 @@ def match_frame(models: Sequence[SplatModel], dataset: Dataset, trials: TrialVie
         if (is_small := _is_drift_small(models[index], sketch.centres, trials)) is not None:
             return Match(index, f"{trials.describe(1)} with a refined camera" if is_small else None, has_drifted=True)
     return match
+
+
+def _gains_by_fine_move(model: SplatModel, sketch: "_Sketch", trials: TrialViews) -> bool:
+    """Say whether a move of a few degrees suits the sketch and clearly raises PSNR. A swollen model does only one."""
+    matrices = [sketch.move(step) @ model.matrix for step in np.vstack([_SMALL_MOVES / 3, _SMALL_MOVES / 6])]
+    moved = replace(model, transform=max(matrices, key=sketch.agreement))
+    if sketch.agreement(moved.matrix) < sketch.agreement(model.matrix) + _TOLERANCE / 8:
+        return False
+    return bool((trials.gains_db(moved, USUAL_VIEWS) - trials.gains_db(model, USUAL_VIEWS)).mean() > _CLEAR_GAIN_DB)
 
 
 def _likeliest(models: Sequence[SplatModel], sketch: "_Sketch", trials: TrialViews, count: int) -> list[int]:
@@ -168,9 +180,9 @@ class _Sketch:
     def rises(self, agreement: Callable[[Doubles], float], model: SplatModel, steps: Doubles, by: float) -> bool:
         """Say whether any of the moves raises the agreement by this much."""
         least = agreement(model.matrix) + by
-        return any(agreement(self._move(step) @ model.matrix) >= least for step in steps)
+        return any(agreement(self.move(step) @ model.matrix) >= least for step in steps)
 
-    def _move(self, step: Doubles) -> Doubles:
+    def move(self, step: Doubles) -> Doubles:
         """Make a similarity about the model's middle from a rotation vector, a shift in radii and a log scale."""
         move = np.eye(4)
         move[:3, :3] = rotations_from_quaternions(np.array([1, *step[:3] / 2])) * np.exp(step[6])

@@ -90,9 +90,10 @@ def _find_frame(
     is_guess = match.position >= len(expected) and not np.isclose(scale_of(_matrix(frame)), 1)
     if match.has_drifted and match.evidence and is_guess and not allows_drift:
         # A trainer computes such a frame from its options and its cameras, and a small change in those moves it.
+        as_it_is = f" To score it in the default frame, pass --transform {frame.name}." if frame.name in _MOVERS else ""
         raise InputError(
             f"{model.path or 'The model'}: it is near the world frame that {frame.name} gives {dataset} by default, "
-            "but not in it. Give its run, or pass --transform fit to refine that frame on the training views."
+            f"but not in it. Give its run, or pass --transform fit to refine that frame on training views.{as_it_is}"
         )
     if is_runs and match.evidence and len(expected) == 1 and match.position == 0:
         return _placed(model, frame, "run")
