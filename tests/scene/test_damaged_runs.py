@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import PIL.Image
 import pytest
 
 from splatscore import InputError
@@ -77,6 +78,16 @@ def test_an_unusual_split_that_only_the_scores_contradict_must_be_given(tmp_path
         score(run, capture.path)
     result = score(run, capture.path, resolution=1, split="every-3")
     assert (names_of(result), result.held_out) == (list(capture.cameras)[::3], None)
+
+
+@pytest.mark.parametrize("file", ["test_preds/color_{k:03d}.png", "eval_700/{name}.png"], ids=["multinerf", "brush"])
+def test_renders_without_ground_truth_show_the_size_and_the_split(tmp_path, capture, score, file):
+    names = list(capture.cameras)[::5]
+    for k, name in enumerate(names):
+        render = PIL.Image.fromarray(capture.render(name)).resize((32, 24))
+        write_png(tmp_path / file.format(k=k, name=name), np.asarray(render))
+    result = score(tmp_path, capture.path)
+    assert (names_of(result), result.inputs["truth"]["width"], result["psnr"] > 30) == (names, 32, True)
 
 
 def test_saved_images_of_every_view_show_that_none_was_held_out(tmp_path, capture, score):

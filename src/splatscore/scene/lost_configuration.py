@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import product
+from itertools import chain, islice, product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -193,9 +193,13 @@ def _with_size(base: _Guess) -> _Guess | None:
     def truth_of(guess: _Guess) -> Image:
         return crop(guess.truth(guess.saved[-1][0]).image, guess.protocol)
 
-    sizes = [size for size in _sizes(base, factors, *caps) if truth_of(size).shape[:2] == (height, width)]
-    # A render does not show how its ground truth was resized, so the trainer's usual way is taken.
-    guesses = [size.with_settings(colour) for size in (sizes if has_copy else sizes[:1]) for colour in ({}, *colours)]
+    usual = [] if has_copy else [base.with_settings({"size_cap": base.protocol.size_cap})]
+    fitting = (
+        size for size in chain(usual, _sizes(base, factors, *caps)) if truth_of(size).shape[:2] == (height, width)
+    )
+    # A render does not show how its ground truth was resized, so the first way that gives its size is taken.
+    sizes = fitting if has_copy else islice(fitting, 1)
+    guesses = [size.with_settings(colour) for size in sizes for colour in ({}, *colours)]
     psnrs = {guess: min(psnr_between(truth_of(guess), image[..., :3]), _EXACT_DB) for guess in guesses}
     best = max(psnrs, key=psnrs.__getitem__, default=None)
     return best if best and (psnrs[best] > _SAME_IMAGE_DB or not has_copy) else None
@@ -234,6 +238,8 @@ def _with_rendering(guess: _Guess, model: SplatModel, transform: Any) -> Run:
         return best
     if not run.is_own_checkpoint(model.path):
         return best if psnrs[best] else run
+    if not (run.images.are_exact or (run.images.test and run.images.test.truth)):
+        return run
     reason = f"no usual setting gives the renders that it saved (they agree to {psnrs[best]:.0f} dB)"
     return replace(run, model=replace(run.model, unsupported=reason))
 
