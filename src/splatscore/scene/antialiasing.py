@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean, stdev
 from typing import Literal, NamedTuple
 
@@ -54,16 +54,9 @@ SAME_MODEL_DB, _RENDERS_MARGIN_DB = 40, 3
 _WIDEST_RENDER = 1600
 
 
-@dataclass(frozen=True)
-class InferredFilter:
-    antialiasing: Decision
-    dilation: Decision | None = None
-    """It is given only if it differs from the protocol's."""
-
-
 def match_saved_render(
     model: SplatModel, view: View, saved: Picture, dataset: Dataset, own: Protocol
-) -> InferredFilter | None:
+) -> dict[str, Decision] | None:
     """Find the mode that reproduces a render that the trainer saved. `own` is the trainer's protocol."""
     if "auto" in (own.truth_background, own.render_background):
         return None
@@ -73,7 +66,7 @@ def match_saved_render(
         psnr = {mode: psnr_between(render, target) for mode, render in renders.items()}
         best = max(psnr, key=psnr.__getitem__)
         if psnr[best] > max(SAME_MODEL_DB, min(psnr.values()) + _RENDERS_MARGIN_DB):
-            return InferredFilter(Decision(best, "measured", f"{best}, measured against the run's own render"))
+            return {"antialiasing": Decision(best, "measured", f"{best}, measured against the run's own render")}
     return None
 
 
@@ -95,16 +88,19 @@ def infer_filter(
     shrunk_by: float,
     may_be_trained_size: bool,
     is_dilation_open: bool,
-) -> InferredFilter:
-    """Choose the filter that fits the photos best. `shrunk_by` is a downscale that the model may not be trained at."""
+) -> dict[str, Decision]:
+    """Choose the filter that fits the images best, and give a decision for each axis that this sets.
+
+    `shrunk_by` is a downscale at which the model may not have been trained.
+    """
     trials = training if training.views(1) else scored
     usual = trials.protocol.dilation
     if model.splats.are_surfels:
-        return InferredFilter(Decision("off", "model", "off, as surfels have a filter of their own"))
+        return {"antialiasing": Decision("off", "model", "off, as surfels have a filter of their own")}
     if usual == _SHARPER_THAN_ANY.dilation:
-        return InferredFilter(Decision("off", "assumed", f"off, as in the trainers that use a dilation of {usual:g}"))
+        return {"antialiasing": Decision("off", "assumed", f"off, as in the trainers that use a dilation of {usual:g}")}
     if not trials.views(1):
-        return InferredFilter(Decision("off", "assumed", "off, assumed (there is no photo to try it on)"))
+        return {"antialiasing": Decision("off", "assumed", "off, assumed (there is no photo to try it on)")}
     enlarged, on_training = _enlargement(dataset, trials, shrunk_by), trials is training
 
     def psnr(choice: Filter, count: int) -> Doubles:
@@ -137,18 +133,18 @@ def infer_filter(
     margin = _DILATION_MARGIN_DB if on_training else _DECISIVE_DB
     if is_dilation_open and may_have_smaller_filter() and (smaller := _best_smaller_filter(psnr, best, margin)):
         evidence = f"measured on {trials.describe(len(trials.views(USUAL_VIEWS)))}"
-        return InferredFilter(
-            Decision(smaller.antialiasing, "measured", f"{smaller.antialiasing}, {evidence}"),
-            Decision(smaller.dilation, "measured", f"{smaller.dilation:g} square pixels, {evidence}"),
-        )
+        return {
+            "antialiasing": Decision(smaller.antialiasing, "measured", f"{smaller.antialiasing}, {evidence}"),
+            "dilation": Decision(smaller.dilation, "measured", f"{smaller.dilation:g} square pixels, {evidence}"),
+        }
     gain, evidence = float(gains.mean()), trials.describe(len(gains))
     if best.antialiasing == "on":
-        return InferredFilter(Decision("on", "measured", f"on, measured on {evidence} ({gain:+.2f} dB)"))
+        return {"antialiasing": Decision("on", "measured", f"on, measured on {evidence} ({gain:+.2f} dB)")}
     if gain < -(_CONSISTENT_DB if on_training else _CLEAR_DB):
-        return InferredFilter(Decision("off", "measured", f"off, measured on {evidence}"))
+        return {"antialiasing": Decision("off", "measured", f"off, measured on {evidence}")}
     if on_training and may_be_trained_size and (count := _views_that_favour_it(model, trials)):
-        return InferredFilter(Decision("on", "assumed", f"on, assumed from a small gain on {trials.describe(count)}"))
-    return InferredFilter(Decision("off", "assumed", "off, assumed"))
+        return {"antialiasing": Decision("on", "assumed", f"on, assumed from a small gain on {trials.describe(count)}")}
+    return {"antialiasing": Decision("off", "assumed", "off, assumed")}
 
 
 def _views_that_favour_it(model: SplatModel, trials: TrialViews) -> int:

@@ -70,9 +70,8 @@ def measure_model(
             may_be_trained_size=shrunk_by <= 1 or not run or bool(run.lost_configuration),
             is_dilation_open=not run and _is_dilation_open(draft),
         )
-        for axis, decision in ("antialiasing", found.antialiasing), ("dilation", found.dilation):
-            if decision:
-                draft, decisions[axis] = draft.decide(decision.source, **{axis: decision.value}), decision
+        for axis, decision in found.items():
+            draft, decisions[axis] = draft.decide(decision.source, **{axis: decision.value}), decision
     draft, background = _measure_background(draft, selection.views, placed.model, trials)
     findings = [*model_findings(splats, source.path), *placed.findings]
     return Measured(placed.model, draft, decisions | background, findings, placed.details)

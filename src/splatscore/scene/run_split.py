@@ -57,7 +57,7 @@ def _with_inferred_split(run: Run, listed: Sequence[View], usual: Sequence[View]
             f"{run.path}: the order of its cameras suggests that it did not hold out the usual views, and nothing "
             "shows which it did. Pass --split with a file of their names, or with the rule that it used."
         )
-    unknown = replace(run.split, undivided_names=(), held_out=None, training_names=[], ignores_dataset_lists=False)
+    unknown = replace(run.split, undivided_names=(), held_out=None, is_unknown=True, ignores_dataset_lists=False)
     return replace(run, split=unknown)
 
 
