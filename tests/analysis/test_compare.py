@@ -470,3 +470,14 @@ def test_two_datasets_may_each_have_a_scene_of_one_name():
         {"psnr": 24},
         {"psnr": 25},
     )
+
+
+def test_a_result_whose_keys_were_sorted_is_found_in_its_folder(tmp_path):
+    for method in "base", "ours":
+        (tmp_path / method).mkdir()
+        for seed in 0, 1:
+            stored = result_of(method, psnr=[30 + seed, 31 + seed]).to_dict()
+            stored["details"]["times"] = {f"view{view}": view for view in range(50)}
+            (tmp_path / method / f"seed{seed}.json").write_text(json.dumps(stored, sort_keys=seed == 1))
+        (tmp_path / method / "log.json").write_text(json.dumps({"note": "x" * 300, "last": stored}))
+    assert [method.runs for method in compare(tmp_path / "base", tmp_path / "ours").methods] == [2, 2]

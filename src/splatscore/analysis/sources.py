@@ -231,8 +231,14 @@ def _start_of(file: Path) -> bytes:
 
 def answer_kind(file: Path) -> str | None:
     """The kind of answer that splatscore saved in a file, such as "result" or "suite". None for any other file."""
-    match = file.suffix.lower() == ".json" and re.search(rb'"format":\s*"splatscore-([\w-]+)/', _start_of(file))
-    return match[1].decode() if match else None
+    if file.suffix.lower() != ".json":
+        return None
+    if match := re.search(rb'"format":\s*"splatscore-([\w-]+)/', _start_of(file)):
+        return match[1].decode()
+    # splatscore writes the format first, but a tool such as jq may have sorted the keys.
+    stored = read_json(file) if b'"splatscore-' in file.read_bytes() else None
+    kind = re.match(r"splatscore-([\w-]+)/", str(stored.get("format"))) if isinstance(stored, dict) else None
+    return kind[1] if kind else None
 
 
 def score_file_in(folder: Path) -> Path | None:
