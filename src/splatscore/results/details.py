@@ -69,7 +69,7 @@ class RegionDetails(TypedDict):
     view_shares: dict[str, float]
 
 
-class DepthSource(TypedDict, total=False):
+class DepthOrigin(TypedDict, total=False):
     kind: str
     scale: float | None
     normal_axes: str | None
@@ -86,8 +86,8 @@ class DepthAlignment(TypedDict, total=False):
 class DepthDetails(TypedDict, total=False):
     choices: list[str]
     """The options that move the scores. The signature shows them."""
-    truth: DepthSource
-    predicted: DepthSource
+    truth: DepthOrigin
+    predicted: DepthOrigin
     rendered: dict[str, Any] | None
     alignment: DepthAlignment
 

@@ -21,7 +21,7 @@ from splatscore.model.option import flag
 from splatscore.protocol.truth import Truth
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.scene import Scene
-from splatscore.scoring.extra_options import GeometryOptions, RenderedDepthOptions
+from splatscore.scoring.extra_options import DepthAndNormalOptions, RenderedDepthOptions
 from splatscore.scoring.region_masks import onto_truth
 
 Side = Literal["truth", "predicted"]
@@ -175,9 +175,11 @@ def typical_ratio(predicted: Array, truth: Array) -> float:
     return float(np.median(predicted[::step] / truth[::step].astype(np.float64)))
 
 
-def open_geometry(scene: Scene, options: GeometryOptions) -> Geometry | None:
+def open_geometry(scene: Scene, options: DepthAndNormalOptions) -> Geometry | None:
     """Return None if no option asks for depth or normals. `options` must have passed `checked`."""
-    given: dict[str, Any] = {name: value for name, value in options.items() if name in GeometryOptions.__annotations__}
+    given: dict[str, Any] = {
+        name: value for name, value in options.items() if name in DepthAndNormalOptions.__annotations__
+    }
     if not given:
         return None
     wants_depth = "truth_normals" not in given or any(name.startswith(("depth", "truth_depth")) for name in given)

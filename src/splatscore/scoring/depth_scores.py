@@ -17,7 +17,7 @@ from splatscore.model.frame import Frame
 from splatscore.protocol.pair import crop
 from splatscore.protocol.signature import hash_array
 from splatscore.protocol.truth import Truth
-from splatscore.results.details import DepthDetails, DepthSource
+from splatscore.results.details import DepthDetails, DepthOrigin
 from splatscore.results.result import Result
 from splatscore.scoring.depth_maps import (
     DepthFiles,
@@ -208,7 +208,7 @@ def finish_geometry(result: Result, geometry: Geometry, notes: Sequence[_ViewNot
     return replace(result, signature=signature, details=result.details | {"depth": details}, findings=findings)
 
 
-def _describe(depth: DepthFiles | None, normals: NormalFiles | None) -> DepthSource:
+def _describe(depth: DepthFiles | None, normals: NormalFiles | None) -> DepthOrigin:
     axes = normals.axes if normals else None
     return {"kind": depth.kind, "scale": depth.scale, "normal_axes": axes} if depth else {"normal_axes": axes}
 

@@ -83,7 +83,7 @@ _NormalAxes: TypeAlias = Annotated[
 ]
 
 
-class GeometryOptions(RenderedDepthOptions, total=False):
+class DepthAndNormalOptions(RenderedDepthOptions, total=False):
     depth: Annotated[
         bool,
         Option(
@@ -107,7 +107,7 @@ class GeometryOptions(RenderedDepthOptions, total=False):
     predicted_normal_axes: _NormalAxes
 
 
-class ExtraOptions(RegionOptions, GeometryOptions, total=False):
+class ExtraOptions(RegionOptions, DepthAndNormalOptions, total=False):
     training_views: Annotated[
         int | None,
         Option(
