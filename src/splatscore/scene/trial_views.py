@@ -116,8 +116,7 @@ class TrialViews:
 
     def edge_correlation(self, model: SplatModel) -> float:
         """Measure how well the edges of one render match the image's. It is near 0 in a wrong frame."""
-        ours, theirs = map(_edges, self._small_pair(model))
-        return float(ours @ theirs) / max(math.sqrt((ours @ ours) * (theirs @ theirs)), _LEAST_ERROR)
+        return correlation_of_edges(*self._small_pair(model))
 
     def shows_motion(self, model: SplatModel) -> bool:
         """Say whether one render seems to be out of line with its image."""
@@ -183,5 +182,6 @@ def _sampled(image: Image) -> Image:
     return image[:: max(1, image.shape[0] * image.shape[1] // _SAMPLED_PIXELS)]
 
 
-def _edges(image: Floats) -> Floats:
-    return np.concatenate([np.diff(image, axis=axis).ravel() for axis in (0, 1)])
+def correlation_of_edges(first: Floats, second: Floats) -> float:
+    a, b = (np.concatenate([np.diff(image, axis=axis).ravel() for axis in (0, 1)]) for image in (first, second))
+    return float(a @ b) / max(math.sqrt((a @ a) * (b @ b)), _LEAST_ERROR)

@@ -18,7 +18,7 @@ from splatscore.model.finding import Finding
 from splatscore.model.run import DATASET_FRAME, Run, WorldFrame
 from splatscore.model.similarity import scale_of
 from splatscore.results.details import Details
-from splatscore.scene.frame_evidence import Match, match_frame, match_quickly, shows_no_frame
+from splatscore.scene.frame_evidence import Match, match_frame, match_quickly, why_no_frame_shows
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.trial_views import TrialViews
 
@@ -101,7 +101,7 @@ def _find_frame(
         return _placed(model, frame, "measured", match.evidence)
     if is_moved and not is_runs:
         raise _no_frame_fits(model, dataset)
-    return _assumed(model, expected[0], dataset, trials)
+    return _assumed(model, frames, dataset, trials)
 
 
 def _known_frames(model: SplatModel, dataset: Dataset) -> list[WorldFrame]:
@@ -130,7 +130,7 @@ def _best_given(frames: Sequence[WorldFrame], model: SplatModel, dataset: Datase
     match = _match(_models_in(frames, model), dataset, trials)
     if match.evidence:
         return _placed(model, frames[match.position], "measured", match.evidence)
-    return _assumed(model, frames[0], dataset, trials)
+    return _assumed(model, frames, dataset, trials)
 
 
 def _distinct(frames: Iterable[WorldFrame]) -> list[WorldFrame]:
@@ -158,14 +158,14 @@ def _unchecked(model: SplatModel, frame: WorldFrame) -> Placement:
     return replace(_placed(model, frame, "assumed"), findings=(finding,))
 
 
-def _assumed(model: SplatModel, frame: WorldFrame, dataset: Dataset, trials: TrialViews) -> Placement:
-    """Keep the expected frame if nothing could show one. Otherwise the model is in none of the frames."""
-    placed = _placed(model, frame, "assumed")
-    if not shows_no_frame(placed.model, trials):
+def _assumed(model: SplatModel, frames: Sequence[WorldFrame], dataset: Dataset, trials: TrialViews) -> Placement:
+    """Keep the first frame if nothing could show one. Otherwise the model is in none of the frames."""
+    if not (reason := why_no_frame_shows(_models_in(frames, model), dataset, trials)):
         raise _no_frame_fits(model, dataset)
-    message = "The model seems untrained or the images are blank, so nothing shows the model's world frame."
+    message = f"{reason}, so the world frame cannot be checked."
     fix = "If its trainer moved the world, pass --transform."
-    return replace(placed, findings=(Finding("world-frame-unknown", "warning", message, fix=fix),))
+    finding = Finding("world-frame-unknown", "warning", message, fix=fix)
+    return replace(_placed(model, frames[0], "assumed"), findings=(finding,))
 
 
 def _no_frame_fits(model: SplatModel, dataset: Dataset) -> InputError:
