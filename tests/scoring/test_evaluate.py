@@ -189,4 +189,4 @@ def test_a_preset_is_said_to_match_a_runs_lpips_only_if_it_does(data, vgg_file, 
 @pytest.mark.slow
 def test_a_network_that_was_not_tried_is_not_said_to_match(data, vgg_file, cli):
     printed = " ".join(cli("eval", data / "trainer-runs/nerfbaselines-can/run", "--no-diagnosis").out.split())
-    assert "uses AlexNet, not VGG. Pass --protocol nerfbaselines to see whether" in printed
+    assert "probably because nerfbaselines uses AlexNet, not VGG. --protocol nerfbaselines computes" in printed

@@ -112,7 +112,7 @@ def _why_lpips_differs(result: Result, recorded: Mapping[str, Any]) -> list[str]
         return []
     if matches:
         return [f"{opening}, because {preset} {cause}. --protocol {preset} matches the run, as checked on one view."]
-    return [f"{opening}. The {preset} preset {cause}. Pass --protocol {preset} to see whether that form matches."]
+    return [f"{opening}, probably because {preset} {cause}. --protocol {preset} computes it in that way."]
 
 
 def _mean(views: list[Mapping[str, Any]]) -> dict[str, float]:
