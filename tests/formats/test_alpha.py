@@ -16,6 +16,8 @@ ALPHAS = {
     "disc": np.clip(20 * (0.7 - RADIUS), 0, 1),
     "ramp": (X + 1) / 2,
     "smoke": 0.9 * np.exp(-4 * RADIUS**2),
+    "radial": 1 - RADIUS / 1.5,
+    "vignette": 1 - 0.3 * RADIUS**2,
     "constant": np.full(X.shape, 0.5),
     "noise": np.random.default_rng(0).random(X.shape),
 }
@@ -55,6 +57,16 @@ def test_rgba_is_one_image_with_its_channels_first_too(rgba):
     # The protocol rounds both images to 8 bits.
     assert psnr(render.transpose(2, 0, 1), rgba.transpose(2, 0, 1)) == pytest.approx(expected, abs=0.2)
     assert psnr(render, truth) == pytest.approx(expected, abs=0.2)
+
+
+def test_an_rgb_render_shows_that_a_channel_with_the_shape_of_depth_is_alpha():
+    alpha = DEPTH[..., None] / 5
+    assert psnr(PHOTO * alpha + 0.02, np.dstack([PHOTO, alpha])) == pytest.approx(-20 * np.log10(0.02), abs=0.2)
+
+
+def test_a_smooth_mask_over_random_colours_is_one_image_with_channels_first():
+    rgba = np.dstack([np.random.default_rng(0).random(PHOTO.shape), ALPHAS["radial"]])
+    assert len(pictures_in_memory(rgba.transpose(2, 0, 1), "prediction")) == 1
 
 
 @pytest.mark.parametrize("depth", [DEPTH / 5, DEPTH / 100, (DEPTH - DEPTH.min()) / np.ptp(DEPTH)], ids=range(3))

@@ -34,6 +34,10 @@ def could_be_grey_images(image: Image) -> bool:
     is_silhouette = mid_tones[-1] < min(opaque.mean(), transparent.mean()) / 2
     if is_silhouette and (has_few_mid_tones or np.ptp(colour[last == last.min()], axis=0).max() == 0):
         return False
+    # A mask that was drawn by a formula is far smoother than any image.
+    bends = abs(np.diff(planes, 2, axis=1)).mean(axis=(0, 1)) if planes.shape[1] > 2 else np.zeros(2)
+    if 8 * bends[-1] < bends[:-1].min() or np.ptp(colour, axis=(0, 1)).max() == 0 < np.ptp(last):
+        return False
     if colour.shape[2] == 1:
         return True
     # Red, green and blue have their edges in the same pixels, and different views do not.
@@ -62,13 +66,25 @@ def check_alpha_range(colour: Image, source: object) -> None:
         raise InputError(f"{source}: its fourth channel goes up to {peak:.3g}, so it is not alpha. {_NOT_ALPHA}")
 
 
-def check_truth_alpha(stored: Image, view: str) -> None:
-    """Refuse ground truth in memory whose fourth channel looks like depth."""
-    if stored.shape[2] == 4 and not _looks_like_alpha(_sampled(stored[..., 3])):
+def check_truth_alpha(stored: Image, frame: Frame, view: str) -> None:
+    """Refuse ground truth in memory whose fourth channel looks like depth, unless the render shows that it is alpha."""
+    if stored.shape[2] == 4 and not (_looks_like_alpha(_sampled(stored[..., 3])) or _shows_alpha(frame, stored)):
         raise InputError(
             f"The ground truth of view {view}: its fourth channel looks more like depth than alpha. {_NOT_ALPHA} "
             "If it is alpha, put the images on their background first, or give them as PNG files."
         )
+
+
+def _shows_alpha(frame: Frame, stored: Image) -> bool:
+    """Test whether an RGB render matches the ground truth clearly better after that is put on a background."""
+    if frame.alpha is not None or frame.colour.shape[:2] != stored.shape[:2]:
+        return False
+    render, truth = _sampled(frame.colour), _sampled(stored)
+    colour, alpha = truth[..., :3], truth[..., 3:]
+    # The background is the colour that explains the render best.
+    rest = render - colour * alpha
+    background = (rest * (1 - alpha)).sum(axis=(0, 1)) / max(np.square(1 - alpha).sum(), 1e-6)
+    return bool(2 * np.square(rest - (1 - alpha) * background).mean() < np.square(render - colour).mean())
 
 
 def _looks_like_alpha(plane: Floats) -> bool:
@@ -87,12 +103,22 @@ def _looks_like_alpha(plane: Floats) -> bool:
         np.quantile(plane, 0.02) > 0.5 and np.mean(plane > 0.9) > 0.4
     ):
         return True
+    if _is_soft_blob(plane):
+        return True
     # Smoke and very soft masks never become opaque. They are mostly faint, and leave part of the image empty.
     border = np.concatenate([transparent[[0, -1]].ravel(), transparent[:, [0, -1]].ravel()])
     if (border.mean() > 0.5 or np.mean(plane == 0) > 0.15) and np.median(plane[translucent]) < 0.55:
         return _fades_into(transparent, plane, translucent)
     # An even gradient that starts at 0 is drawn by hand. No scene has such a depth.
     return bool(plane.min() < 0.04 and max(np.ptp(np.diff(plane, axis=axis)) for axis in (0, 1)) < 1.5 / 255)
+
+
+def _is_soft_blob(plane: Floats) -> bool:
+    """Test whether the plane falls smoothly from its inside towards all four borders, as a radial mask does."""
+    borders = plane[0], plane[-1], plane[:, 0], plane[:, -1]
+    falls = all(border.max() < 0.95 and border.mean() < plane.mean() for border in borders)
+    # The depth of a scene bends sharply at the outlines of its objects.
+    return falls and all(abs(np.diff(plane, 2, axis)).max() < 0.01 + 1.5 / plane.shape[axis] for axis in (0, 1))
 
 
 def _fades_into(region: Array, plane: Floats, translucent: Array) -> bool:
