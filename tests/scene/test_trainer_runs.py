@@ -9,6 +9,7 @@ import pytest
 from splatscore import InputError, compare, evaluate
 from splatscore.formats import images
 from splatscore.formats.runs.detect import find_run
+from splatscore.scene.opening import open_scene
 from tests.support.runs import codes, copy_without, expected_of
 
 RUNS = [
@@ -94,6 +95,14 @@ def test_a_blurry_bare_export_gets_the_antialiasing_of_its_run(tmp_path, data, s
     decision, other = result.decisions["antialiasing"], "on" if result.protocol["antialiasing"] == "off" else "off"
     otherwise = score(bare, folder / "dataset", protocol=result.signature, set={"antialiasing": other})
     assert (decision.source, f"({other}: {otherwise['psnr']:.2f} dB" in decision.text) == ("assumed", True)
+
+
+@pytest.mark.parametrize("resolution", [4, 8])
+@pytest.mark.parametrize("name", ["gsplat-can", "splatfacto-can-colmap"])
+def test_a_blurry_plain_export_gets_no_antialiasing_below_its_training_size(tmp_path, data, name, resolution):
+    folder = data / "trainer-runs" / name
+    bare = shutil.copyfile(max(folder.glob("*/ply/*.ply"), default=folder / "export/splat.ply"), tmp_path / "model.ply")
+    assert open_scene(bare, folder / "dataset", resolution=resolution).protocol.antialiasing == "off"
 
 
 @pytest.mark.parametrize("name", ["gsplat-can", "inria-2024-can", "nerfacto-can"])

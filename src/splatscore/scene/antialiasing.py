@@ -4,7 +4,6 @@ import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from statistics import fmean, stdev
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -42,8 +41,10 @@ _TIE_DB, _CLEAR_DB = 0.1, 0.15
 """Filters whose PSNR differs by less than the first fit equally well, and by more than the second do not."""
 _CONSISTENT_DB = 0.03
 """A gain this small still counts if every training view shows it."""
-_MOST_PAIRED_VIEWS, _LEAST_T, _LEAST_PAIRED_GAIN = 12, 2.2, 5e-4
-"""A paired t-test of 12 views passes this t by chance once in 40 times. The gain is a share of the error."""
+_MOST_PAIRED_VIEWS, _LEAST_T = 12, 2.2
+"""A paired t-test of 12 views passes this t by chance once in 40 times."""
+_LEAST_PAIRED_GAIN, _MOST_PAIRED_GAIN = 5e-4, 0.008
+"""At its training size, antialiasing lowers the error of a blurry model that was trained with it by such a share."""
 _DILATION_MARGIN_DB = 0.3
 _DECISIVE_DB = 0.5
 """One training view is enough above this gain. The scored views need it too, as choosing on them raises the score."""
@@ -142,25 +143,32 @@ def infer_filter(
         return {"antialiasing": Decision("on", "measured", f"on, measured on {evidence} ({gain:+.2f} dB)")}
     if gain < -(_CONSISTENT_DB if on_training else _CLEAR_DB):
         return {"antialiasing": Decision("off", "measured", f"off, measured on {evidence}")}
-    if on_training and may_be_trained_size and (count := _views_that_favour_it(model, trials)):
+    may_be_blurry = on_training and may_be_trained_size
+    if may_be_blurry and (count := _views_that_favour_it(model, trials, is_shrunk=shrunk_by > 1)):
         return {"antialiasing": Decision("on", "assumed", f"on, assumed from a small gain on {trials.describe(count)}")}
     return {"antialiasing": Decision("off", "assumed", "off, assumed")}
 
 
-def _views_that_favour_it(model: SplatModel, trials: TrialViews) -> int:
+def _views_that_favour_it(model: SplatModel, trials: TrialViews, *, is_shrunk: bool) -> int:
     """Test a blurry model for a small, steady gain at the scored size. Give the number of views, or 0 if there is none.
 
-    The test is on the absolute error, which trainers minimise, and PSNR must agree with it. It is no proof,
-    because a model that was trained at a larger size gains a little too.
+    The test is on the absolute error, which trainers minimise, and PSNR must agree with it.
     """
-    on, gains = replace(trials.protocol, antialiasing="on"), list[float]()
-    while len(gains) < _MOST_PAIRED_VIEWS and len(views := trials.views(len(gains) + 1)) > len(gains):
-        off_error, on_error = (trials.fit(model, *views[-1], each).absolute for each in (trials.protocol, on))
-        gains.append(1 - on_error / off_error)
-        if len(gains) == USUAL_VIEWS and max(gains) <= 0:
-            return 0
-    count = len(gains)
-    if count < USUAL_VIEWS or fmean(gains) < max(_LEAST_T * stdev(gains) / math.sqrt(count), _LEAST_PAIRED_GAIN):
+    on = replace(trials.protocol, antialiasing="on")
+
+    def gains(count: int, enlarged: float = 1) -> Doubles:
+        pairs = [
+            [trials.fit(model, *view, each, enlarged) for each in (trials.protocol, on)] for view in trials.views(count)
+        ]
+        return np.array([1 - with_it.absolute / without.absolute for without, with_it in pairs])
+
+    if len(first := gains(USUAL_VIEWS)) < USUAL_VIEWS or first.max() <= 0:
+        return 0
+    count = len(scored := gains(_MOST_PAIRED_VIEWS))
+    if scored.mean() < max(_LEAST_T * scored.std(ddof=1) / math.sqrt(count), _LEAST_PAIRED_GAIN):
+        return 0
+    # A plain model gains too if it was trained at a larger size. It then gains more, or it loses at that size.
+    if is_shrunk and (scored.mean() > _MOST_PAIRED_GAIN or gains(count, 2).mean() < -_LEAST_PAIRED_GAIN):
         return 0
     return count if np.median(trials.gains_db(model, count, on) - trials.gains_db(model, count)) > 0 else 0
 
