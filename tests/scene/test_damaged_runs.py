@@ -1,6 +1,7 @@
 """A run that has lost some of its files gives the score that its trainer computed, or is refused."""
 
 import json
+import shutil
 
 import numpy as np
 import PIL.Image
@@ -10,7 +11,7 @@ from splatscore import InputError
 from splatscore.formats.images import write_png
 from tests.support import runs
 from tests.support.runs import codes, copy_without, expected_of, names_of
-from tests.support.scenes import textured
+from tests.support.scenes import textured, write_blender_scene
 
 CONFIGURATIONS = ("cfg.yml", "cfg_args", "config.yml")
 IMAGES = ("renders", "test", "predictions*", "output.zip")
@@ -76,6 +77,8 @@ def test_an_unusual_split_that_only_the_scores_contradict_must_be_given(tmp_path
     (run / "cfg.yml").unlink()
     with pytest.raises(InputError, match=r"gives its recorded scores.*--split"):
         score(run, capture.path)
+    with pytest.raises(InputError, match=r"gives its recorded scores\. Pass --split"):
+        score(run, capture.path, resolution=1)
     result = score(run, capture.path, resolution=1, split="every-3")
     assert (names_of(result), result.held_out) == (list(capture.cameras)[::3], None)
 
@@ -152,3 +155,111 @@ def test_copies_beside_numbered_renders_are_left_out(tmp_path, capture, score):
     for file in list(run.rglob("00000.png")):
         file.with_name("00000 (1).png").write_bytes(file.read_bytes())
     assert (names_of(result := score(run)), codes(result)) == (capture.held_out, {"stale-renders"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["splatfacto-can-processed", "gsplat-1.4-can"])
+def test_resized_images_do_not_stand_in_for_the_folder_that_a_run_was_scored_on(tmp_path, data, score, name):
+    folder = data / "trainer-runs" / name
+    preset, expected = expected_of(folder)
+    run = copy_without(folder / "run", tmp_path / "outputs/run")
+    dataset = copy_without(folder / "dataset", tmp_path / "dataset", "images_*")
+    assert score(run, protocol=preset)["psnr"] == pytest.approx(expected["mean"]["psnr"], abs=0.005)
+    with pytest.raises(InputError, match=r"images_\d, which is absent.*--resolution"):
+        score(run, use="checkpoint")
+    with pytest.raises(InputError, match=r"is missing.*gives its saved images"):
+        score(copy_without(run, tmp_path / "moved", *CONFIGURATIONS), dataset)
+
+
+@pytest.mark.slow
+def test_the_recorded_psnr_shows_that_nerfstudio_had_halved_the_images(tmp_path, data, score):
+    pytest.importorskip("torch")
+    folder = data / "trainer-runs/splatfacto-fox-auto"
+    run = copy_without(folder / "run", tmp_path / "run", "renders")
+    scores = json.loads((run / "output.json").read_text())
+    # This model is so poor that its PSNR hardly depends on the size.
+    scores["results"]["psnr"] += 0.5
+    (run / "output.json").write_text(json.dumps(scores))
+    with pytest.raises(InputError, match="such as images_2 may have been deleted"):
+        score(run, copy_without(folder / "dataset", tmp_path / "dataset", "images_2"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "lost", "cause"),
+    [
+        ("gsplat-can", ["val_step299_0002.png", "stats"], "no render for 1 of the 3 views"),
+        ("gsplat-can", ["*_0002.png"], "last renders may have been deleted"),
+        ("splatfacto-can-colmap", ["*_0002.png"], "last renders may have been deleted"),
+    ],
+)
+def test_the_loss_of_the_last_render_is_noticed_without_the_dataset(tmp_path, data, score, name, lost, cause):
+    run = copy_without(data / "trainer-runs" / name / "run", tmp_path / "run", *lost)
+    with pytest.raises(InputError, match=rf"{cause}.*--allow-missing"):
+        score(run)
+    assert len(score(run, allow_missing=True).views) == 2
+
+
+def test_the_depth_images_of_ns_eval_show_how_many_views_there_were(tmp_path, score):
+    write_png(tmp_path / "eval_img_0000.png", np.hstack([textured(0), textured(1)]))
+    write_png(tmp_path / "eval_depth_0001.png", textured(2))
+    with pytest.raises(InputError, match="no render for 1 of the 2 views"):
+        score(tmp_path)
+
+
+@pytest.mark.parametrize("bias", [-1, 0, 1])
+@pytest.mark.parametrize("levels", [4, 20])
+def test_cutting_renders_to_8_bits_is_not_taken_for_a_deleted_render(tmp_path, score, levels, bias):
+    truth = textured(0)
+    floats = np.clip(truth + np.random.default_rng(0).normal(bias, levels, truth.shape), 0, 255)
+    write_png(tmp_path / "renders/val_step9_0000.png", np.hstack([truth, floats.astype(np.uint8)]))
+    (tmp_path / "stats").mkdir()
+    (tmp_path / "stats/val_step9.json").write_text(json.dumps({"psnr": runs.psnr(floats, truth)}))
+    assert score(tmp_path)["psnr"] == pytest.approx(runs.psnr(floats.astype(np.uint8), truth))
+
+
+@pytest.mark.parametrize("order", [("train", "test"), ("test", "train")], ids=["without-eval", "with-eval"])
+def test_cameras_json_shows_whether_a_blender_run_had_eval(tmp_path, score, order):
+    model, run, cameras = write_blender_scene(tmp_path / "data"), tmp_path / "run", []
+    for split in order:
+        for frame in json.loads((tmp_path / f"data/transforms_{split}.json").read_text())["frames"]:
+            pose = np.array(frame["transform_matrix"]) @ np.diag([1, -1, -1, 1])
+            entry = {
+                "img_name": frame["file_path"].rpartition("/")[2],
+                "width": 64,
+                "height": 48,
+                "fx": 76.8,
+                "fy": 76.8,
+            }
+            cameras.append(entry | {"position": pose[:3, 3].tolist(), "rotation": pose[:3, :3].tolist()})
+    (run / "point_cloud/iteration_7").mkdir(parents=True)
+    shutil.copy(model, run / "point_cloud/iteration_7/point_cloud.ply")
+    (run / "cameras.json").write_text(json.dumps(cameras))
+    if order[0] == "test":
+        assert score(run, tmp_path / "data").held_out is True
+        return
+    with pytest.raises(InputError, match="trained on every view"):
+        score(run, tmp_path / "data")
+    # `render.py --eval` saves the test views of any run.
+    for index in range(4):
+        for side in "renders", "gt":
+            write_png(run / f"test/ours_7/{side}/{index:05d}.png", textured(index))
+    with pytest.raises(InputError, match="trained on every view"):
+        score(run)
+
+
+@pytest.mark.slow
+def test_blurry_renders_keep_the_usual_split_although_other_views_resemble_them(tmp_path, data, score):
+    folder = data / "trainer-runs/inria-2024-can"
+    preset, expected = expected_of(folder)
+    run = tmp_path / "run"
+    shutil.copytree(folder / "run/test/ours_200/renders", run / "test/ours_200/renders")
+    assert score(run, folder / "dataset", protocol=preset)["psnr"] == pytest.approx(expected["mean"]["psnr"], abs=0.002)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "lost"), [("gsplat-can", ("tb", "videos")), ("inria-2023-lego", ())])
+def test_checkpoints_alone_and_blender_runs_are_scored_at_an_assumed_size(tmp_path, data, score, name, lost):
+    folder = data / "trainer-runs" / name
+    run = copy_without(folder / "run", tmp_path / "run", *CONFIGURATIONS, *IMAGES, *SCORES, *lost)
+    assert score(run, folder / "dataset", no_diagnosis=True).decisions["resolution"].source == "assumed"

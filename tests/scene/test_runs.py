@@ -260,11 +260,11 @@ def test_nerf_run_is_scored_from_what_ns_eval_wrote(tmp_path, capture, score):
         score(run)
     truth, render = textured(0), noisy(textured(0), 0)
     write_png(run / "pictures/eval_img_0000.png", np.hstack([truth, render]))
-    recorded = {"checkpoint": "outputs\\step-000000000.ckpt", "results": {"psnr": 32.5}}
+    recorded = {"checkpoint": "outputs\\step-000000000.ckpt", "results": {"psnr": 32.9}}
     (run / "output.json").write_text(json.dumps(recorded))
     result = score(run)
     assert result.mean["psnr"] == pytest.approx(runs.psnr(truth, render), abs=1e-4)
-    assert (result.details["recorded"]["preset"], result.details["recorded"]["mean"]) == ("nerfacto", {"psnr": 32.5})
+    assert (result.details["recorded"]["preset"], result.details["recorded"]["mean"]) == ("nerfacto", {"psnr": 32.9})
 
 
 def test_brush_exports(tmp_path, capture, score):

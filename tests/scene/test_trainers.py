@@ -80,14 +80,20 @@ def test_a_trainer_that_ignores_the_datasets_list_trained_on_its_views(tmp_path,
     assert_scores_well(score(run), capture.held_out)
 
 
-def test_the_number_of_saved_renders_checks_a_rebuilt_split(tmp_path, capture, score):
+@pytest.mark.parametrize("later", [4, 8])
+def test_the_saved_images_outrank_the_split_of_a_later_training(tmp_path, capture, score, later):
     run = runs.write_gsplat_run(tmp_path, capture, test_every=5)
     config = (run / "cfg.yml").read_text()
-    (run / "cfg.yml").write_text(config.replace("test_every: 5", "test_every: 8"))
+    (run / "cfg.yml").write_text(config.replace("test_every: 5", f"test_every: {later}"))
+    assert_scores_well(score(run), list(capture.cameras)[::5])
+
+
+def test_the_number_of_recorded_views_checks_a_rebuilt_split(tmp_path, capture, score):
+    run = runs.write_inria_run(tmp_path, capture, rendered=[30000], held_out=list(capture.cameras)[::5])
+    (run / "cameras.json").unlink()
+    shutil.rmtree(run / "test/ours_30000/gt")
     with pytest.raises(InputError, match=r"saved 4 test renders.* 3 test views"):
-        score(run)
-    (run / "cfg.yml").write_text(config.replace("test_every: 5", "test_every: 4"))
-    assert (score(run).held_out, "holdout-unknown" in codes(score(run))) == (None, True)
+        score(run, use="checkpoint")
 
 
 def test_numbered_renders_of_an_earlier_run_are_left_out(tmp_path, capture, score):

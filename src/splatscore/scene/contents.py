@@ -27,7 +27,7 @@ from splatscore.scene.resolve import DraftProtocol, RequestedSettings, recorded_
 from splatscore.scene.run_split import photos_of_test_views, with_trainers_split
 from splatscore.scene.saved_names import named_after_photos
 from splatscore.scene.source import ReadModel, Source, open_run_dataset, open_truth
-from splatscore.scene.views import no_held_out_views
+from splatscore.scene.views import divide_as_trained, no_held_out_views
 
 _BACKGROUNDS = ("truth_background", "render_background")
 _FIXED_IN_SAVED_TRUTH = {"truth_background", "downscale", "size_cap", "images", "holdout"}
@@ -47,13 +47,17 @@ def open_source(inputs: Inputs, request: RequestedSettings, read_model: ReadMode
 
 def _open_run(contents: "RunContents", device: Device) -> Source:
     source = _choose(contents)
-    run, is_size_given = source.run, bool(contents.request.axes.keys() & {"downscale", "size_cap", "images"})
-    if not (run and (run.lost_configuration or (not is_size_given and _saved_another_size(run, source)))):
+    run, request = source.run, contents.request
+    assert run
+    is_out_of_date = (not request.sets_size and _saved_another_size(run, source)) or (
+        not request.sets_split and _saved_another_count(run, source)
+    )
+    if not (run.lost_configuration or is_out_of_date):
         return source
     from splatscore.scene.lost_configuration import with_inferred_settings
 
     model = None if source.splats is None else SplatModel(source.splats, device, source.path, None, run.model.exposures)
-    run = with_inferred_settings(run, source.dataset, model, contents.inputs.transform, is_size_given=is_size_given)
+    run = with_inferred_settings(run, source.dataset, model, contents.inputs.transform, request)
     findings = [finding for finding in source.findings if finding.code == "earlier-iteration"]
     return _choose(replace(contents, run=run, findings=findings))
 
@@ -72,6 +76,14 @@ def _saved_another_size(run: Run, source: Source) -> bool:
         height = scored_size(*image_size(files[0]), dataset, recorded_protocol(run, dataset))[1]
         return not 1 / _OTHER_SIZE < image_size(files[1])[1] / height < _OTHER_SIZE
     return False
+
+
+def _saved_another_count(run: Run, source: Source) -> bool:
+    """Say whether the run's settings give another number of test views than it saved images of."""
+    dataset, saved = source.dataset, run.images.test
+    if not (saved and saved.truth and dataset.can_be_split and run.held_out and run.split.test_names is None):
+        return False
+    return saved.count != len(divide_as_trained(dataset, run, recorded_protocol(run, dataset))[0])
 
 
 def _choose(contents: "RunContents") -> Source:
@@ -166,7 +178,7 @@ class RunContents:
     @property
     def can_render(self) -> bool:
         model = self.run.model
-        return bool(model.path and not model.unsupported and self._has_cameras())
+        return bool(model.path and not model.unsupported and self._has_cameras() and not self._other_images)
 
     def _has_cameras(self) -> bool:
         return bool(self._dataset.views[0].camera if self._dataset else self._saved_cameras())
@@ -183,8 +195,7 @@ class RunContents:
         return open_run_dataset(run, truth, self.draft.current)
 
     def _with_trainers_split(self, dataset: Dataset) -> "RunContents":
-        is_given = bool(self.request.axes.keys() & {"split", "holdout"})
-        run = with_trainers_split(self.run, dataset, self.own_protocol, is_split_given=is_given)
+        run = with_trainers_split(self.run, dataset, self.own_protocol, is_split_given=self.request.sets_split)
         return self if run is self.run else replace(self, run=run)
 
     def _saved_cameras(self) -> tuple[Run, Dataset] | None:
@@ -216,6 +227,7 @@ class RunContents:
             run, dataset = posed
         elif (corrected := self._with_trainers_split(dataset := self._dataset)) is not self:
             return corrected.checkpoint()
+        self._require_own_images(dataset)
         findings = [*self.findings, *self._check_prepared(dataset)]
         splats = self.read_model(path)
         return Source(dataset=dataset, draft=self.draft, path=path, run=run, splats=splats, findings=findings)
@@ -232,6 +244,7 @@ class RunContents:
         dataset = (self._dataset if not saved.truth or self._prefers_dataset() else None) or saved.truth
         if not dataset:
             raise self._no_dataset("it saved no ground truth")
+        self._require_own_images(dataset)
         if (corrected := self._with_trainers_split(dataset)) is not self:
             return corrected.renders()
         if dataset is saved.truth and saved is run.images.test:
@@ -261,7 +274,27 @@ class RunContents:
         # Such a run's checkpoint is scored by default, and its renders should be comparable with that result.
         has_checkpoint = not run.images.are_exact and run.checkpoint and not run.model.unsupported
         is_asked_for = self.inputs.truth is not None or self._departures.keys() & PREPARED_AXES
-        return bool(has_checkpoint or is_asked_for) or self._lost_alpha()
+        return bool(is_asked_for or ((has_checkpoint or self._lost_alpha()) and not self._other_images))
+
+    @cached_property
+    def _other_images(self) -> Finding | None:
+        """The dataset's finding, if it has lost the folder of images that the run was scored on."""
+        dataset, draft = self._dataset, self.draft
+        if not dataset or self.run.lost_configuration or draft.source("downscale", "size_cap", "images") != "run":
+            return None
+        rule, path = draft.current.downscale_from, dataset.views[0].picture.path
+        # gsplat does not read small JPEG images. It resizes the large ones, as we do.
+        is_jpeg = path and path.suffix.lower() == ".jpg" and dataset.stored_downscale == 1
+        if rule != self.own_protocol.downscale_from or (rule == "shipped-unless-jpg" and is_jpeg):
+            return None
+        return next((finding for finding in dataset.findings if finding.code == "other-photos"), None)
+
+    def _require_own_images(self, dataset: Dataset) -> None:
+        if dataset is self._dataset and self._other_images:
+            raise InputError(
+                f"{self.run.path}: the images that it was scored on are gone, and others give another score. "
+                f"{self._other_images.message} Restore the folder, or pass --resolution with the run's factor."
+            )
 
     def _is_already_sized(self, images: Dataset, render: Picture) -> bool:
         """Say whether these images are a run's copy of the ground truth, which is already resized or cropped."""

@@ -27,7 +27,7 @@ from splatscore.protocol.presets import PRESETS
 from splatscore.protocol.truth import Truth, prepare_truth, scored_size
 from splatscore.scene.antialiasing import SAME_MODEL_DB, psnr_between, render_as_saved
 from splatscore.scene.predictions import SplatModel
-from splatscore.scene.resolve import recorded_protocol
+from splatscore.scene.resolve import RequestedSettings, recorded_protocol
 from splatscore.scene.run_split import with_trainers_split
 from splatscore.scene.saved_names import saved_for_views
 from splatscore.scene.source import open_run_dataset
@@ -36,14 +36,17 @@ from splatscore.scene.trial_views import TrialViews
 from splatscore.scene.views import divide_as_trained
 from splatscore.scene.world_frames import place_model
 
-_SAME_IMAGE_DB, _EXACT_DB = 35, 60
-"""Another version of an image library can change the ground truth by a few levels."""
+_SAME_IMAGE_DB, _EXACT_DB = 50, 60
+"""Another version of an image library gives the ground truth to about 59 dB, and another way of resizing to 45 dB."""
 _RECORDED_TOLERANCES = {"psnr": 0.02, "ssim": 0.002}
 """gsplat saves its checkpoint one step before it scores, which moves PSNR by up to 0.01 dB."""
+_CLEAR_RATIO = 2
 _USUAL_FACTORS = (8, 4, 2, 1)
 """The small sizes come first, because they are the fastest to score."""
 _RULES = (*(f"every-{period}" for period in range(1, 101)), *(f"fraction-{share / 100}" for share in range(99, 0, -1)))
 _BACKGROUNDS = ({"background": "black"}, {"background": "white"}, {"render_background": "black"})
+_SIZE_OPTION = "--resolution with the factor that it was trained at (1 for the full size)"
+_SPLIT_OPTION = "--split with the views that it held out (such as every-8, or a file of their names)"
 
 
 class _Guess:
@@ -76,42 +79,63 @@ class _Guess:
 
 
 def with_inferred_settings(
-    run: Run, dataset: Dataset, model: SplatModel | None, transform: Any, *, is_size_given: bool
+    run: Run, dataset: Dataset, model: SplatModel | None, transform: Any, request: RequestedSettings
 ) -> Run:
     """Give the run with the settings that its files show. `model` is None if its saved renders are scored."""
-    found, start = None, _Guess(run, dataset)
+    start, lost = _Guess(run, dataset), run.lost_configuration
     has_images, has_scores = bool(_saved_images(run)), bool(model and "psnr" in run.recorded.mean)
     if not (dataset.can_be_split and dataset.path):
         return _with_rendering(start, model, transform) if model and has_images else run
     if run.held_out is False:
         return run
+    found = None
     if has_images:
-        guesses = [guess for split in _likeliest_splits(start) if (guess := _with_size(split))]
-        if len(guesses) > 1 and model and has_scores:
-            # A few saved images fit several splits, since some may have been deleted.
-            found = _best_by_scores(guesses, model, transform)
-        if guesses and not found:
-            found = _with_rendering(guesses[0], model, transform) if model else guesses[0].run
+        found = _from_images(start, model, transform)
     elif model and has_scores:
-        by_size = ([each for base in _camera_files(start) for each in _sizes(base, [n])] for n in _USUAL_FACTORS)
-        found = next(filter(None, (_best_by_scores(guesses, model, transform) for guesses in by_size)), None)
-    lost = run.lost_configuration
+        found = _from_scores(start, model, transform, request.axes.get("downscale"))
     if found and (lost or not found.model.unsupported):
         # ns-eval also saves images of a run that was trained on every view.
         held_out = len(_saved_images(run)) < len(dataset.views)
         return replace(found, lost_configuration=None, split=replace(found.split, held_out=held_out))
-    if not lost:
+    if found:
         return run
-    if is_size_given or not (has_images or has_scores or lost.needs_size):
-        is_known = run.split.test_names or dataset.has_split_files or (run.held_out and not has_images)
-        return run if is_known else replace(run, split=replace(run.split, held_out=None, is_unknown=True))
-    cause = "nothing else in it shows the size at which it was scored"
-    if has_images or has_scores:
-        cause = f"no usual size and split of {dataset} gives its {'saved images' if has_images else 'recorded scores'}"
-    raise InputError(
-        f"{run.path}: its {lost.name} is missing, and {cause}. Pass --resolution with the factor that it was trained "
-        "at (1 for the full size), and --split if it held out unusual views."
-    )
+    is_contradicted, is_split_listed = has_images or has_scores, run.split.test_names or dataset.has_split_files
+    is_split_open = lost or (run.images.test and run.images.test.count != len(start.test))
+    needs = {
+        _SIZE_OPTION: not request.sets_size
+        and (is_contradicted or (lost and lost.needs_size and not dataset.has_split_files)),
+        _SPLIT_OPTION: is_contradicted and is_split_open and not (is_split_listed or request.sets_split),
+    }
+    if options := [option for option, is_needed in needs.items() if is_needed]:
+        state = f"its {lost.name} is missing" if lost else "its saved images do not fit its configuration"
+        cause = "nothing else in it shows the size at which it was scored"
+        if is_contradicted:
+            cause = (
+                f"no usual size and split of {dataset} gives its {'saved images' if has_images else 'recorded scores'}"
+            )
+        raise InputError(f"{run.path}: {state}, and {cause}. Pass {', and '.join(options)}.")
+    is_known = is_split_listed or (run.held_out and not has_images)
+    return run if is_known else replace(run, split=replace(run.split, held_out=None, is_unknown=True))
+
+
+def _from_images(start: _Guess, model: SplatModel | None, transform: Any) -> Run | None:
+    guesses = [guess for split in _likeliest_splits(start) if (guess := _with_size(split))]
+    # A few saved images fit several splits, since some may have been deleted.
+    is_ambiguous = len(guesses) > 1 and "psnr" in start.run.recorded.mean
+    if model and is_ambiguous and (found := _best_by_scores(guesses, model, transform)):
+        return found
+    if not guesses:
+        return None
+    return _with_rendering(guesses[0], model, transform) if model else guesses[0].run
+
+
+def _from_scores(start: _Guess, model: SplatModel, transform: Any, given_factor: float | None) -> Run | None:
+    given = [int(given_factor)] if given_factor else []
+    for factor in dict.fromkeys([*given, *_USUAL_FACTORS]):
+        guesses = [guess for base in _camera_files(start) for guess in _sizes(base, [factor])]
+        if found := _best_by_scores(guesses, model, transform):
+            return found
+    return None
 
 
 def _with_settings(run: Run, settings: Mapping[str, object]) -> Run:
@@ -140,7 +164,7 @@ def _likeliest_splits(start: _Guess) -> list[_Guess]:
         return [start]
     assert start.run.images.test
     count, by_views = start.run.images.test.count, dict[tuple[str, ...], _Guess]()
-    for base in _camera_files(start):
+    for base in (usual := _camera_files(start)):
         total = len(base.dataset.views)
         rules = [rule for rule in _RULES if len(divide(total, rule)[1]) == count]
         orders = dict.fromkeys([base.protocol.holdout_order, "name", "id" if base.dataset.is_colmap_model else "file"])
@@ -153,7 +177,9 @@ def _likeliest_splits(start: _Guess) -> list[_Guess]:
         guess: thumbnails.error((view.picture, copy) for view, copy in (guess.saved[0], guess.saved[-1]))
         for guess in by_views.values()
     }
-    return [guess for guess, error in errors.items() if error <= min(errors.values())]
+    least = min(errors.values(), default=0)
+    # A blurry render can resemble a neighbouring view, so an unusual split must fit clearly better than the usual one.
+    return [guess for guess, error in errors.items() if error <= (_CLEAR_RATIO * least if guess in usual else least)]
 
 
 def _sizes(base: _Guess, factors: Sequence[int], *caps: Mapping[str, object]) -> Iterator[_Guess]:

@@ -140,7 +140,7 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
         findings=findings,
         details=details,
     )
-    return with_recorded_scores(scene, selection, own) if own else scene
+    return with_recorded_scores(scene, selection, own, allow_missing=allow_missing) if own else scene
 
 
 def _kept(picture: Picture) -> Picture:

@@ -42,6 +42,14 @@ class RequestedSettings:
     def axes(self) -> dict[str, Any]:
         return {**self.from_protocol, **self.flagged}
 
+    @property
+    def sets_size(self) -> bool:
+        return bool(self.axes.keys() & {"downscale", "size_cap", "images"})
+
+    @property
+    def sets_split(self) -> bool:
+        return bool(self.axes.keys() & {"split", "holdout"})
+
 
 def flagged_axes(options: SceneOptions) -> dict[str, Any]:
     """Collect the axes that the user set through any option."""

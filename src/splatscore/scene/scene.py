@@ -42,6 +42,8 @@ class Scene:
     """The protocol of the run's trainer, if these are the run's own test views and it can be applied to them."""
     missing: Sequence[str] = ()
     """The views that are left out because they have no render or no image, as the user allowed."""
+    if_recorded_differs: str | None = None
+    """The cause and the fix, where only the run's recorded PSNR can show that some of its files were deleted."""
     training_views: Sequence[View] = ()
     """The views that the model was trained on, as far as the run or the protocol says."""
     held_out: bool | None = None
@@ -79,7 +81,7 @@ class Scene:
             check_orientation(saved, frame.colour, view.picture, truth.image)
         check_sizes(saved or f"View {view.name}", frame.colour, view, truth, self.dataset, protocol)
         if not (view.picture.path or view.camera):
-            check_truth_alpha(truth.stored, view.name)
+            check_truth_alpha(truth.stored, frame, view.name)
         # Ground truth whose alpha is dropped shows colours where a true RGBA render is transparent.
         drops_alpha = truth.stored.shape[2] == 4 and alpha_rule(protocol, self.dataset) == "drop"
         if not (self.prediction.model or (saved and saved.path) or drops_alpha):

@@ -98,8 +98,9 @@ class Diagnosis(Extension):
             self._drift(result, seen, shifts, bool(misplaced)) if is_model or not misplaced else (False, [])
         )
         yield from drift
-        if not drifted and (frame := scene.decisions.get("world_frame")) and frame.source == "measured":
-            # The world frame was confirmed when the scene was opened, so this model is only sparse or incomplete.
+        is_measured = (frame := scene.decisions.get("world_frame")) and frame.source == "measured"
+        if not drifted and (is_measured or any(finding.code == "world-frame-unknown" for finding in scene.findings)):
+            # The world frame was tested when the scene was opened, so this model is only sparse or incomplete.
             misplaced = [finding for finding in misplaced if finding.code != "frame-mismatch"]
         if misplaced and not drifted:
             _refuse_wrong_order(scene, misplaced[0])

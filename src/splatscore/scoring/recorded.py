@@ -10,6 +10,7 @@ from splatscore.metrics.scorer import Scorer
 from splatscore.model.decision import Decision
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.wording import counted
 from splatscore.protocol.axes import Protocol, axes_moving, axes_of, differing_axes
 from splatscore.protocol.pair import make_pair
 from splatscore.protocol.truth import Truth
@@ -24,6 +25,8 @@ _EXACT_DB, _CLOSE_DB = 1e-3, 0.1
 _CLOSE_SSIM = 0.003
 _CLOSE_LPIPS_SHARE = 0.02
 """Two forms of LPIPS differ by about a tenth of their value, or by more."""
+_LEAST_VIEWS_FOR_LPIPS = 20
+"""With this many views, a second LPIPS of one of them adds at most 5% to the time."""
 _CHEAP_METRICS = {"psnr", "ssim", "mse", "mae"}
 _ScorePairs = Sequence[tuple[Mapping[str, float], Mapping[str, float]]]
 """Our scores and the run's, for each view or for the means."""
@@ -49,7 +52,7 @@ class _Reproduction(Extension):
         recorded = scene.details["recorded"]["views"]
         # The weights of another network may not be on this machine, and this check is not worth a download.
         names = [] if "lpips_net" in self.differing else [name for name in recorded if "lpips" in recorded[name]]
-        self.lpips_view = next(iter(names), None)
+        self.lpips_view = names[0] if len(names) >= _LEAST_VIEWS_FOR_LPIPS else None
 
     def observe(self, item: ScoredView) -> Addition:
         if not self.differing:
@@ -94,6 +97,11 @@ class _Reproduction(Extension):
         trainer, gap = scene.run.trainer, _largest_gap(pairs, "psnr")
         if gap is None:
             return result
+        if scene.if_recorded_differs and gap > _rounding_db(max(psnr for _, psnr in _values_of(pairs, "psnr"))):
+            raise InputError(
+                f"{scene.run.path}: on {counted(len(result.views), 'test view')}, PSNR is {gap:.2f} dB from what the "
+                f"run recorded. {scene.if_recorded_differs}"
+            )
         is_exact = scene.run.images.are_exact and scene.dataset.prepared and not scene.prediction.model
         findings = result.findings
         decision = Decision(trainer, "assumed", f"unknown; its files resemble those of {trainer}")
@@ -107,6 +115,16 @@ class _Reproduction(Extension):
             preset = "this preset" if trainer == scene.preset.name else f"--protocol {trainer}"
             decision = Decision(trainer, "measured", f"{trainer}; {preset} reproduces the PSNR that the run recorded")
         return replace(result, findings=findings, decisions={**result.decisions, "trainer": decision})
+
+
+def _rounding_db(psnr: float) -> float:
+    """Give a generous limit on how far a PSNR moves when the renders are cut to 8 bits.
+
+    Cutting darkens a render by half a level. That adds 1/3 to the squared error in levels, plus the render's own bias,
+    which is taken to be at most 0.3 of its error.
+    """
+    error = max(255 * 10 ** (-psnr / 20), 1e-6)
+    return 0.02 + 10 * math.log10(1 + (1 / 3 + 0.3 * error) / error**2)
 
 
 def _for_protocol(scorer: Scorer, protocol: Protocol, metrics: Collection[str]) -> Scorer:

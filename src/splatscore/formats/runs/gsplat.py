@@ -29,6 +29,8 @@ from splatscore.model.run import LostConfiguration, RecordedScores, Run, RunImag
 
 _CONFIGURATIONS = ("cfg.yml", "cfg.json")
 """The 2DGS trainer writes JSON, and so does the main trainer up to version 1.2."""
+_TRAINING_FILES = ("tb", "stats", "renders", "videos")
+"""They tell the trainer's own folder from checkpoints that were copied out of it."""
 _UNSUPPORTED_OPTIONS = {
     "app_opt": "its colours come from a network (app_opt)",
     "with_ut": "it was rendered by the unscented transform (with_ut)",
@@ -66,14 +68,17 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
     recorded_dataset = locate_dataset(config.get("data_dir"), folder)
     cameras = find_cameras(dataset or recorded_dataset, "sparse/0", "sparse")
     training = read_scores_file(_read_scores, folder / f"stats/train_step{at:04d}_rank0.json", [])
+    # An earlier step has the same test views, so it shows whether the last renders of this one are missing.
+    count = max((max(files, default=-1) + 1 for step, files in rendered.items() if step < at), default=0)
+    # gsplat can only make the images smaller by a factor N for which the dataset has an images_N folder.
+    needs_size = holds_any(folder, *_TRAINING_FILES) and holds_any(dataset or folder, "images_*")
     return Run(
         path=folder,
         trainer=_version(config),
         is_unknown_fork=not config,
         iteration=iteration,
         settings=settings,
-        # gsplat can only make the images smaller by a factor N for which the dataset has an images_N folder.
-        lost_configuration=None if config else LostConfiguration("cfg.yml", holds_any(dataset or folder, "images_*")),
+        lost_configuration=None if config else LostConfiguration("cfg.yml", needs_size),
         dataset=recorded_dataset,
         camera_file=cameras,
         split=RunSplit(held_out=bool(config or rendered) or None, ignores_dataset_lists=is_single_pool(cameras)),
@@ -83,7 +88,7 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
             unsupported=_unsupported(config),
             frames=_frames if config.get("normalize_world_space", True) else RunModel().frames,
         ),
-        images=RunImages(test=read_side_by_side(rendered.get(at, {})), iterations=list(rendered)),
+        images=RunImages(test=read_side_by_side(rendered.get(at, {}), count=count), iterations=list(rendered)),
         recorded=RecordedScores(
             mean=read_scores_file(_read_scores, scores[at], findings) if at in scores else {},
             train_seconds=training.get("ellipse_time"),

@@ -1,6 +1,7 @@
 """Run folders of Inria's trainer and its forks."""
 
 import ast
+import contextlib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -32,6 +33,7 @@ from splatscore.formats.runs.layout import (
 from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.arrays import Doubles
 from splatscore.model.camera import Camera
+from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.run import LostConfiguration, RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
 from splatscore.model.wording import some
@@ -116,7 +118,10 @@ def read_inria_run(
     # Exposures are learned only with --train_test_exp.
     if any((exposure != np.eye(3, 4)).any() for exposure in exposures.values()):
         options = {"train_test_exp": True, **options}
-    split = _split(listed, options, saved.renders if saved else (), was_tested=bool(tests or scored))
+    renders = saved.renders if saved else {}
+    if "eval" not in options and _starts_with_training_views(folder / "cameras.json", listed, len(renders), cameras):
+        options = {**options, "eval": False}
+    split = _split(listed, options, renders, was_tested=bool(tests or scored))
     if saved and (stale := _stale_names(saved.renders, split.test_names, listed)):
         saved, recorded = _without(stale, saved, recorded)
         message = (
@@ -187,7 +192,7 @@ def _unsupported(folder: Path, options: Mapping[str, Any]) -> str | None:
 
 def _settings(options: Mapping[str, Any]) -> dict[str, object]:
     # Without cfg_args, nothing tells this run from one of the version that has antialiasing.
-    settings: dict[str, object] = {} if options.keys() - {"train_test_exp"} else {"antialiasing": "auto"}
+    settings: dict[str, object] = {} if options.keys() - {"train_test_exp", "eval"} else {"antialiasing": "auto"}
     if "white_background" in options:
         settings["background"] = "white" if options["white_background"] else "black"
     if (images := options.get("images")) and images != "images":
@@ -230,6 +235,22 @@ def _rendered_folders(split: Path, options: Mapping[str, Any]) -> dict[int, tupl
 def _listed_views(file: Path) -> list[str]:
     with reading(file, "Inria's cameras"):
         return [view_name(str(camera["img_name"])) for camera in read_json(file)] if file.is_file() else []
+
+
+def _starts_with_training_views(file: Path, names: list[str], render_count: int, cameras: Path | None) -> bool:
+    """Say whether cameras.json lists a Blender dataset's training views first, which it does only without --eval."""
+    if names and cameras and cameras.name == BLENDER_CAMERAS:
+        # The names do not tell the two splits apart, but the positions of the cameras do.
+        with contextlib.suppress(InputError), reading(cameras, "Blender's cameras"):
+            position = read_json(file)[0]["position"]
+            training, test = (
+                np.array(read_json(path)["frames"][0]["transform_matrix"])[:3, 3]
+                for path in (cameras, cameras.with_name("transforms_test.json"))
+            )
+            return np.allclose(position, training, atol=1e-4) and not np.allclose(position, test, atol=1e-4)
+    # Both splits start with the same name, and the renders are as many as the views of the second.
+    second = names.index(names[0], 1) if names and names[0] in names[1:] else 0
+    return 0 < second != render_count == len(names) - second
 
 
 def _split(names: list[str], options: Mapping[str, Any], renders: Collection[str], *, was_tested: bool) -> RunSplit:

@@ -62,8 +62,11 @@ def read_image_folders(renders: Path, truth: Path, split: str = "test") -> Saved
     )
 
 
-def read_side_by_side(files: Mapping[int, Path], gap: int = 0) -> SavedImages | None:
-    """Read images that hold the ground truth on the left and the render on the right, `gap` columns apart."""
+def read_side_by_side(files: Mapping[int, Path], gap: int = 0, *, count: int = 0) -> SavedImages | None:
+    """Read images that hold the ground truth on the left and the render on the right, `gap` columns apart.
+
+    `count` is the number of test views, where the run's other files show it.
+    """
     if not files:
         return None
     # The two halves of a file are read one after the other, so each thread keeps its last file.
@@ -76,7 +79,7 @@ def read_side_by_side(files: Mapping[int, Path], gap: int = 0) -> SavedImages | 
         for side in (0, 1)
     )
     saved = SavedImages(renders, dataset_of(truth, next(iter(files.values())).parent, prepared=True, split="test"))
-    return with_deleted_views(saved, map(position_name, range(min(max(files), _MOST_VIEWS))))
+    return with_deleted_views(saved, map(position_name, range(min(max(*files, count), _MOST_VIEWS))))
 
 
 def with_deleted_views(saved: SavedImages, names: Iterable[str]) -> SavedImages:

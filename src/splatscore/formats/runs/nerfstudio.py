@@ -48,8 +48,8 @@ from splatscore.protocol.presets import SLATE_BLUE
 
 _EVAL_IMAGES = "eval_img_*.png"
 _SAVED_TRANSFORM = "dataparser_transforms.json"
-_TRAINING_FILES = ("nerfstudio_models", "events.out.*")
-"""They tell the trainer's own folder from an export that was copied together with its transform."""
+_TRAINING_FILES = ("events.out.*", "wandb")
+"""They tell the trainer's own folder from a model that was copied out of it."""
 _CAMERA_FILES = {"nerfstudio": "transforms.json", "instantngp": "transforms.json", "blender": BLENDER_CAMERAS}
 """By dataparser. The `colmap` parser records the place of its model instead."""
 _COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1)}
@@ -87,6 +87,8 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
     if exported:
         checkpoints.setdefault(last, exported)
     files = numbered(images.glob(_EVAL_IMAGES), r"eval_img_(\d+)\.png") if images else {}
+    # ns-eval saves other images of each view too, such as its depth.
+    count = max(numbered(images.glob("eval_*.png"), r"eval_\w+_(\d+)\.png"), default=-1) + 1 if images else 0
     rendered = [last if scored_at is None else scored_at] if files else []
     iteration = pick_iteration(folder, iteration, {*checkpoints, *rendered})
     is_nerf = not is_splats if config else bool(images and holds_any(images, "eval_accumulation_*"))
@@ -107,7 +109,9 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
             unsupported=_unsupported(model, is_nerf=is_nerf),
             frames=None if transform is None else partial(_saved_frames, transform),
         ),
-        images=RunImages(test=read_side_by_side(files if iteration in rendered else {}), iterations=rendered),
+        images=RunImages(
+            test=read_side_by_side(files if iteration in rendered else {}, count=count), iterations=rendered
+        ),
         recorded=RecordedScores(mean=scores if scored_at in {None, iteration} else {}),
     )
 

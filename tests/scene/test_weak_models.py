@@ -1,0 +1,66 @@
+"""A model that compression has made weak is scored in the dataset's frame, and is not called misplaced."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from splatscore import InputError
+from splatscore.formats.splats.detect import read_splats
+from splatscore.formats.splats.motion import moved
+from splatscore.scene.opening import open_scene
+from tests.support import runs
+from tests.support.runs import codes
+
+
+def subset(splats, kept):
+    return replace(
+        splats, **{name: getattr(splats, name)[kept] for name in ("means", "scales", "quats", "opacities", "sh")}
+    )
+
+
+def compressed(splats, how, amount):
+    if how == "bits":
+        low, step = splats.means.min(axis=0), np.ptp(splats.means, axis=0) / (2**amount - 1)
+        return replace(splats, means=low + np.round((splats.means - low) / step) * step)
+    area = np.sort(splats.scales)[:, 1:].prod(axis=1) if how == "importance" else 1
+    return subset(splats, np.argsort(-splats.opacities * area)[: int(len(splats) * amount)])
+
+
+CAN = "trainer-runs/inria-2024-can/run/point_cloud/iteration_200/point_cloud.ply", "trainer-runs/inria-2024-can/dataset"
+LEGO = "checkpoints/lego-gsplat/lego.ply", "checkpoints/lego-gsplat"
+ROOM = "checkpoints/re10k-globalsplat/322261824c4a3003/model.ply", "checkpoints/re10k-globalsplat/322261824c4a3003"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("paths", "how", "amount"),
+    [
+        (LEGO, "importance", 0.01),
+        (ROOM, "opacity", 0.1),
+        (CAN, "importance", 0.01),
+        (CAN, "opacity", 0.01),
+        (CAN, "bits", 5),
+    ],
+)
+def test_a_compressed_model_stays_in_the_datasets_frame(data, score, paths, how, amount):
+    model, dataset = (data / path for path in paths)
+    result = score(compressed(read_splats(model), how, amount), dataset, set="antialiasing=off")
+    assert (result.decisions["world_frame"].value, "frame-mismatch" in codes(result)) == ("dataset", False)
+
+
+@pytest.mark.slow
+def test_a_coarse_model_that_lies_nearer_to_another_frame_is_not_assumed_to_be_in_the_datasets(capture):
+    model = compressed(moved(capture.splats, runs.gsplat_transform(capture)), "bits", 1)
+    with pytest.raises(InputError, match="world frame"):
+        open_scene(model, capture.path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_few_splats_are_scored_where_they_stand(capture, score, count):
+    model = subset(capture.splats, slice(count))
+    options = {"set": "antialiasing=off", "background": "black"}
+    assert (
+        score(model, capture.path, **options)["psnr"] == score(model, capture.path, transform="none", **options)["psnr"]
+    )
