@@ -175,8 +175,10 @@ def test_a_checkpoint_gets_no_advice_on_saving_renders(data):
 
 
 @pytest.mark.slow
-def test_a_preset_is_said_to_match_a_runs_lpips_only_if_it_does(data, vgg_file, cli, tmp_path):
+def test_a_preset_is_said_to_match_a_runs_lpips_only_if_it_does(data, vgg_file, cli, tmp_path, monkeypatch):
     run = shutil.copytree(data / "trainer-runs/2dgs-lego-colmap/run", tmp_path / "run")
+    assert "probably because 2dgs" in " ".join(cli("eval", run, "--no-diagnosis").out.split())
+    monkeypatch.setattr("splatscore.scoring.recorded._LEAST_VIEWS_FOR_LPIPS", 1)
     assert "--protocol 2dgs matches the run" in " ".join(cli("eval", run, "--no-diagnosis").out.split())
     # A fork that takes LPIPS on another network writes the same files, with other numbers.
     for file in run / "per_view.json", run / "results.json":
