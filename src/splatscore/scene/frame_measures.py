@@ -30,6 +30,9 @@ _DIAGONALS = np.pad(np.array(list(product((1, -1), repeat=3))) / np.sqrt(3), ((0
 """The directions of the moves: three rotations, three shifts and a scale, and rotations about the diagonals."""
 SMALL_MOVES, LARGE_MOVES = 0.25 * _AXES, 0.5 * np.vstack([_AXES, _DIAGONALS])
 """A small move takes a typical splat a quarter of the model's radius away, as a turn of 14° does."""
+_ROTATIONS = np.vstack([_AXES[_AXES[:, :3].any(axis=1)], _DIAGONALS])
+TURNS = np.vstack([2 * np.tan(np.radians(degrees) / 2) * _ROTATIONS for degrees in (28, 60, 100, 150)])
+"""Rotations by four angles. A model that is spread too widely gains from a smaller scale, but not from these."""
 _SKETCH_SPLATS, _SKETCH_OPACITY, _SKETCH_SCALE = 5000, 0.15, 0.03
 _EDGE_SPLATS, _SAMPLED_CENTRES, _SAMPLED_POINTS = 20_000, 1000, 50_000
 _PLAIN = Protocol(antialiasing="off")

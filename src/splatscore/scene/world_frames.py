@@ -18,9 +18,10 @@ from splatscore.model.finding import Finding
 from splatscore.model.run import DATASET_FRAME, Run, WorldFrame
 from splatscore.model.similarity import scale_of
 from splatscore.results.details import Details
-from splatscore.scene.frame_evidence import Match, match_frame, match_quickly, why_no_frame_shows
+from splatscore.scene.frame_evidence import Match, match_frame, match_quickly
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.trial_views import TrialViews
+from splatscore.scene.weak_models import why_no_frame_shows
 
 _MOVERS = {trainer.name: trainer for trainer in TRAINERS if trainer.moves_world}
 _FITTED_VIEWS = 8
