@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from splatscore import InputError
+from splatscore import InputError, Protocol
 from splatscore.formats.splats.detect import read_splats
 from splatscore.formats.splats.motion import moved
 from splatscore.scene.opening import open_scene
@@ -64,3 +64,17 @@ def test_a_few_splats_are_scored_where_they_stand(capture, score, count):
     assert (
         score(model, capture.path, **options)["psnr"] == score(model, capture.path, transform="none", **options)["psnr"]
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", ["means", "scales", "opacities"])
+@pytest.mark.parametrize("mode", ["off", "on"])
+def test_damage_does_not_change_whether_a_model_is_antialiased(tmp_path, mode, part):
+    capture = runs.write_capture(tmp_path, protocol=Protocol(antialiasing=mode), size=0.05)
+    splats, noise = capture.splats, np.random.default_rng(0).normal(0, 0.02, (300, 3)).astype(np.float32)
+    damaged = {
+        "means": splats.means + noise,
+        "scales": splats.scales * 1.2,
+        "opacities": np.minimum(splats.opacities * 1.5, 1),
+    }
+    assert open_scene(replace(splats, **{part: damaged[part]}), tmp_path).protocol.antialiasing == mode

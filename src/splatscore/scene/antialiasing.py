@@ -37,6 +37,8 @@ _SHARPER_THAN_ANY = Filter("on", 0.05)
 """No trainer uses this. A model that prefers it was not fitted through any filter, so it says nothing of dilation."""
 _SMALLER_FILTER_WEIGHTS = (-0.4, 0.8)
 """A smaller dilation gives an image between antialiasing on (0) and off (1) at the usual one: −0.2 to 0.6."""
+_EXACT_WEIGHT, _EXCESSIVE_WEIGHT = 0.1, 2
+"""The best blend weight is about 1 for a model trained with it, and often over 2 for a noisy one."""
 _TIE_DB, _CLEAR_DB = 0.1, 0.15
 """Filters whose PSNR differs by less than the first fit equally well, and by more than the second do not."""
 _CONSISTENT_DB = 0.03
@@ -132,13 +134,16 @@ def infer_filter(
         gains = gains_of_antialiasing()
     best = Filter("on" if favour_it(gains) else "off", usual)
     margin = _DILATION_MARGIN_DB if on_training else _DECISIVE_DB
-    if is_dilation_open and may_have_smaller_filter() and (smaller := _best_smaller_filter(psnr, best, margin)):
+    smaller = _best_smaller_filter(psnr, best, margin) if is_dilation_open and may_have_smaller_filter() else None
+    if smaller and not _thinner_splats_fit_better(model, trials, psnr(smaller, USUAL_VIEWS), enlarged):
         evidence = f"measured on {trials.describe(len(trials.views(USUAL_VIEWS)))}"
         return {
             "antialiasing": Decision(smaller.antialiasing, "measured", f"{smaller.antialiasing}, {evidence}"),
             "dilation": Decision(smaller.dilation, "measured", f"{smaller.dilation:g} square pixels, {evidence}"),
         }
     gain, evidence = float(gains.mean()), trials.describe(len(gains))
+    if gain > 0 and _is_damaged(model, trials, gains, enlarged):
+        return {"antialiasing": Decision("off", "assumed", "off, assumed")}
     if best.antialiasing == "on":
         return {"antialiasing": Decision("on", "measured", f"on, measured on {evidence} ({gain:+.2f} dB)")}
     if gain < -(_CONSISTENT_DB if on_training else _CLEAR_DB):
@@ -147,6 +152,29 @@ def infer_filter(
     if may_be_blurry and (count := _views_that_favour_it(model, trials, is_shrunk=shrunk_by > 1)):
         return {"antialiasing": Decision("on", "assumed", f"on, assumed from a small gain on {trials.describe(count)}")}
     return {"antialiasing": Decision("off", "assumed", "off, assumed")}
+
+
+def _is_damaged(model: SplatModel, trials: TrialViews, gains: Doubles, enlarged: float) -> bool:
+    """Say whether a model gains from antialiasing only because that makes its splats fainter.
+
+    Noisy positions, larger scales and higher opacities all have that effect. A model that was trained with
+    antialiasing needs exactly that filter, so a stronger one or any other way of thinning its splats fits worse.
+    """
+    on = replace(trials.protocol, antialiasing="on")
+    weight = trials.blend_weight(model, trials.protocol, on, enlarged)
+    if abs(weight - 1) < _EXACT_WEIGHT:
+        return False
+    if weight > _EXCESSIVE_WEIGHT and gains.mean() > _CLEAR_DB:
+        return True
+    return _thinner_splats_fit_better(model, trials, trials.gains_db(model, len(gains), on, enlarged), enlarged)
+
+
+def _thinner_splats_fit_better(model: SplatModel, trials: TrialViews, fits_db: Doubles, enlarged: float) -> bool:
+    """Say whether lower opacities or smaller scales under the plain filter beat a filter that fits this well."""
+    splats = model.splats
+    thinner = replace(splats, opacities=splats.opacities * 0.8), replace(splats, scales=splats.scales * 0.9)
+    others = (trials.gains_db(replace(model, splats=each), len(fits_db), None, enlarged) for each in thinner)
+    return any(other.mean() > fits_db.mean() for other in others)
 
 
 def _views_that_favour_it(model: SplatModel, trials: TrialViews, *, is_shrunk: bool) -> int:

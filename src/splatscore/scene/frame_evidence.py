@@ -80,8 +80,8 @@ def _find_peak(models: Sequence[SplatModel], measures: FrameMeasures, dataset: D
     nearness = measures.nearness_to_points(dataset)
     agrees = is_sure or (
         len(measures.sketch) >= FEW_SPLATS
-        and (best == 0 or measures.agreement(matrices[best]) > IN_PLACE_AGREEMENT)
         and _is_peak(measures, measures.agreement, matrices[best])
+        and (best == 0 or _is_highest_peak(measures, matrices[best]))
         and not points_show_a_turn(measures, nearness, matrices[best])
     )
     if agrees and best == 0:
@@ -119,6 +119,11 @@ def _is_peak(measures: FrameMeasures, measure: Measure, matrix: Doubles) -> bool
     """Say whether every large move lowers the measure, and no small move clearly raises it."""
     tests = (LARGE_MOVES, 0), (SMALL_MOVES, TOLERANCE)
     return not any(measures.rises(measure, matrix, moves, by) for moves, by in tests)
+
+
+def _is_highest_peak(measures: FrameMeasures, matrix: Doubles) -> bool:
+    """Say whether a peak of the agreement is too high to be one of those that chance gives to many frames."""
+    return measures.agreement(matrix) > IN_PLACE_AGREEMENT and not measures.rises(measures.agreement, matrix, TURNS, 0)
 
 
 def points_show_a_turn(measures: FrameMeasures, nearness: Measure | None, matrix: Doubles) -> bool:
