@@ -8,7 +8,6 @@ from typing import Any
 
 from splatscore.devices.base import Device
 from splatscore.formats.arrays import shape_of
-from splatscore.formats.images import image_size
 from splatscore.formats.runs.detect import find_run
 from splatscore.formats.runs.layout import holds_any, is_there
 from splatscore.formats.splats.detect import is_checkpoint
@@ -27,12 +26,11 @@ from splatscore.scene.resolve import DraftProtocol, RequestedSettings, recorded_
 from splatscore.scene.run_split import photos_of_test_views, with_trainers_split
 from splatscore.scene.saved_names import named_after_photos
 from splatscore.scene.source import ReadModel, Source, open_run_dataset, open_truth
-from splatscore.scene.views import divide_as_trained, no_held_out_views
+from splatscore.scene.stale_configuration import is_out_of_date
+from splatscore.scene.views import no_held_out_views
 
 _BACKGROUNDS = ("truth_background", "render_background")
 _FIXED_IN_SAVED_TRUTH = {"truth_background", "downscale", "size_cap", "images", "holdout"}
-_OTHER_SIZE = 1.4
-"""Undistortion changes the height of an image by less than this factor."""
 _RENDERING_AXES = {*axes_of("rasteriser"), "render_background"}
 
 
@@ -48,11 +46,7 @@ def open_source(inputs: Inputs, request: RequestedSettings, read_model: ReadMode
 def _open_run(contents: "RunContents", device: Device) -> Source:
     source = _choose(contents)
     run, request = source.run, contents.request
-    assert run
-    is_out_of_date = (not request.sets_size and _saved_another_size(run, source)) or (
-        not request.sets_split and _saved_another_count(run, source)
-    )
-    if not (run.lost_configuration or is_out_of_date):
+    if not (run and (run.lost_configuration or is_out_of_date(run, source.dataset, request))):
         return source
     from splatscore.scene.lost_configuration import with_inferred_settings
 
@@ -60,30 +54,6 @@ def _open_run(contents: "RunContents", device: Device) -> Source:
     run = with_inferred_settings(run, source.dataset, model, contents.inputs.transform, request)
     findings = [finding for finding in source.findings if finding.code == "earlier-iteration"]
     return _choose(replace(contents, run=run, findings=findings))
-
-
-def _saved_another_size(run: Run, source: Source) -> bool:
-    """Say whether the run's settings do not give the size of its renders, as when its folder was used twice."""
-    dataset, renders = source.dataset, run.images.test.renders if run.images.test else {}
-    files = dataset.views[0].picture.path, next((render.path for render in renders.values()), None)
-    if not (dataset.can_be_split and files[0] and files[1]) or run.images.are_shuffled:
-        return False
-    # The first image stands for all, unless the views have different sizes.
-    heights = [view.camera.height for view in dataset.views if view.camera]
-    if max(heights) > 1.1 * min(heights):
-        return False
-    with contextlib.suppress(InputError):
-        height = scored_size(*image_size(files[0]), dataset, recorded_protocol(run, dataset))[1]
-        return not 1 / _OTHER_SIZE < image_size(files[1])[1] / height < _OTHER_SIZE
-    return False
-
-
-def _saved_another_count(run: Run, source: Source) -> bool:
-    """Say whether the run's settings give another number of test views than it saved images of."""
-    dataset, saved = source.dataset, run.images.test
-    if not (saved and saved.truth and dataset.can_be_split and run.held_out and run.split.test_names is None):
-        return False
-    return saved.count != len(divide_as_trained(dataset, run, recorded_protocol(run, dataset))[0])
 
 
 def _choose(contents: "RunContents") -> Source:
