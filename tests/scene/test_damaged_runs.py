@@ -72,6 +72,7 @@ def test_the_saved_images_show_an_unusual_split(tmp_path, capture, score):
     assert (names_of(result), result.held_out) == (list(capture.cameras)[::5], True)
 
 
+@pytest.mark.slow
 def test_an_unusual_split_that_only_the_scores_contradict_must_be_given(tmp_path, capture, score):
     run = runs.write_gsplat_run(tmp_path, capture, test_every=3, canvases=False)
     (run / "cfg.yml").unlink()
