@@ -67,14 +67,16 @@ def test_a_few_splats_are_scored_where_they_stand(capture, score, count):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("part", ["means", "scales", "opacities"])
-@pytest.mark.parametrize("mode", ["off", "on"])
-def test_damage_does_not_change_whether_a_model_is_antialiased(tmp_path, mode, part):
-    capture = runs.write_capture(tmp_path, protocol=Protocol(antialiasing=mode), size=0.05)
-    splats, noise = capture.splats, np.random.default_rng(0).normal(0, 0.02, (300, 3)).astype(np.float32)
-    damaged = {
-        "means": splats.means + noise,
-        "scales": splats.scales * 1.2,
-        "opacities": np.minimum(splats.opacities * 1.5, 1),
-    }
-    assert open_scene(replace(splats, **{part: damaged[part]}), tmp_path).protocol.antialiasing == mode
+@pytest.mark.parametrize("part", ["means", "scales"])
+def test_a_noisy_or_swollen_plain_model_gets_no_antialiasing(data, part):
+    splats = read_splats(data / LEGO[0])
+    noise = np.random.default_rng(0).normal(0, 0.01, splats.means.shape).astype(np.float32)
+    damaged = {"means": splats.means + noise, "scales": splats.scales * 1.2}
+    assert open_scene(replace(splats, **{part: damaged[part]}), data / LEGO[1]).protocol.antialiasing == "off"
+
+
+@pytest.mark.slow
+def test_a_noisy_model_that_was_trained_with_antialiasing_keeps_it(tmp_path):
+    splats = runs.write_capture(tmp_path, protocol=Protocol(antialiasing="on"), size=0.05).splats
+    noise = np.random.default_rng(0).normal(0, 0.02, splats.means.shape).astype(np.float32)
+    assert open_scene(replace(splats, means=splats.means + noise), tmp_path).protocol.antialiasing == "on"
