@@ -19,6 +19,8 @@ from splatscore.scene.trial_views import USUAL_VIEWS, TrialViews
 
 _SURE_CORRELATION = 0.8
 """The edges of a trained model correlate with the image's by more than this. After a turn of 15° they reach 0.7."""
+_EXACT_CORRELATION = 0.95
+"""This leaves room only for a small drift, which the diagnosis reports, so no camera needs to be refined."""
 _ALIGNED_CORRELATION, _EXPECTED_CORRELATION = 0.6, 0.3
 """These are enough for a render from a refined camera, and for a frame that the model's own run gives."""
 TOLERANCE = 0.04
@@ -47,10 +49,11 @@ def match_quickly(models: Sequence[SplatModel], trials: TrialViews, *, is_expect
     """Find the frame from one render. A frame that the run leads us to expect needs less evidence."""
     best = _likeliest(models, FrameMeasures(models[0].splats, trials), trials, 1)[0] if len(models) > 1 else 0
     correlation = trials.edge_correlation(models[best])
-    if is_expected:
-        is_sure = correlation >= _EXPECTED_CORRELATION
-    else:
-        is_sure = correlation >= _SURE_CORRELATION and not trials.shows_motion(models[best])
+    is_sure = (
+        (is_expected and correlation >= _EXPECTED_CORRELATION)
+        or (best == 0 and correlation >= _EXACT_CORRELATION)
+        or (correlation >= _SURE_CORRELATION and not trials.shows_motion(models[best]))
+    )
     return Match(best, trials.describe(1)) if is_sure else None
 
 
