@@ -50,8 +50,8 @@ def mean_squared(a: Floats, b: Floats) -> Floats:
 
 
 def dot_products(a: Array, b: Array) -> Array:
-    """Return `a @ b.T`. BLAS would wake its own threads for this, which then compete with ours for the cores."""
-    return np.asarray(np.einsum("ik,...k->i...", a, b))
+    """Return `a @ b.T`. Only a large product repays waking BLAS's threads, which compete with ours for the cores."""
+    return np.asarray(a @ b.T if len(a) * b.size > 5e7 else np.einsum("ik,...k->i...", a, b))
 
 
 def gain_db(before: Floats, after: Floats) -> float:

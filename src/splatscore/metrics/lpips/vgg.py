@@ -18,8 +18,8 @@ from splatscore.model.arrays import Floats, Image, as_floats, read_only
 
 _SCHEMES = LARGE, LARGE, LARGE, SMALL, SMALL
 """One for each stage. In the last two, large tiles would add 200 MB of weights and double the rounding error."""
-_LEAST_BAND_PIXELS = 19_000, 9_000, 3_600, 2_100, 2_100
-"""For each stage. Each turn holds the interpreter lock for a moment, and fills its last product only in part.
+_LEAST_BAND_PIXELS = 38_000, 18_000, 7_200, 4_200, 4_200
+"""For each stage, over all images. Each turn holds the interpreter lock for a moment, and fills its last product only in part.
 
 These bands are large enough for two threads, so a pass can reuse the last one's memory however many threads it had.
 """
@@ -123,7 +123,7 @@ class _Pass:
         width, tile = self.sizes[level][1], _SCHEMES[level].tile
         tiles_in_row = len(self.images) * -(-width // tile)
         for_products = -(-self.sharing * TILES_PER_PRODUCT // tiles_in_row)
-        return tile * max(for_products, -(-_LEAST_BAND_PIXELS[level] // (width * tile)))
+        return tile * max(for_products, -(-_LEAST_BAND_PIXELS[level] // (len(self.images) * width * tile)))
 
     def _enter(self, target: Rows, start: int, stop: int, workers: int) -> Turn:
         def enter(index: int) -> None:
