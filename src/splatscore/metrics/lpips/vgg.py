@@ -19,9 +19,10 @@ from splatscore.model.arrays import Floats, Image, as_floats, read_only
 _SCHEMES = LARGE, LARGE, LARGE, SMALL, SMALL
 """One for each stage. In the last two, large tiles would add 200 MB of weights and double the rounding error."""
 _LEAST_BAND_PIXELS = 38_000, 18_000, 7_200, 4_200, 4_200
-"""For each stage, over all images. Each turn holds the interpreter lock for a moment, and fills its last product only in part.
+"""The fewest pixels in a band of each stage, counted over all images.
 
-These bands are large enough for two threads, so a pass can reuse the last one's memory however many threads it had.
+Small bands are slow, because each turn holds the interpreter lock and fills its last product only in part. These are
+large enough for two threads, so a pass can reuse the last one's memory however many threads it had.
 """
 _MOST_THREADS_PER_PASS = 8
 """Bands grow with the threads that share them. More threads than this work on other views."""
