@@ -1,8 +1,10 @@
+import pickle
 import subprocess
 import sys
 
 import pytest
 
+import splatscore
 from splatscore.devices import choose
 from splatscore.devices.choose import choose_device
 from splatscore.model.errors import InputError, UnavailableError
@@ -41,6 +43,27 @@ def test_auto_passes_over_a_verified_path_that_cannot_draw(two_cards, monkeypatc
     assert choose_device().name == "cpu"
     with pytest.raises(UnavailableError, match="Rendering splats with CUDA needs the 'torch' extra"):
         choose_device("cuda").check_renderer()
+
+
+def test_an_evaluator_on_a_gpu_can_be_pickled(torch, monkeypatch):
+    from splatscore.devices import gpus
+
+    card = gpus.TorchDevice(torch.device("cpu"), "a card")
+    monkeypatch.setattr(gpus, "open_cuda", lambda _: card)
+    evaluator = splatscore.Evaluator(metrics="psnr", device="cuda")
+    scores = evaluator.update(textured(0), textured(1))
+    stored = pickle.dumps(evaluator)
+
+    # A worker that has the GPU goes on scoring there.
+    errors, measure = [], card.operations.pixel_error
+    monkeypatch.setattr(card.operations, "pixel_error", lambda *images: errors.append(measure(*images)) or errors[-1])
+    assert pickle.loads(stored).update(textured(0), textured(1)) == scores
+    assert len(errors) == 1
+
+    # A process that has none can still merge the scores.
+    monkeypatch.delattr(gpus, "open_cuda")
+    merged = splatscore.Evaluator(metrics="psnr").merge(pickle.loads(stored)).compute()
+    assert merged.mean == scores and merged.provenance["device"] == "a card"
 
 
 def test_the_cpu_does_not_import_torch():

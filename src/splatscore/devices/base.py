@@ -14,9 +14,11 @@ from splatscore.protocol.axes import Protocol
 
 
 class Device:
-    name = "cpu"
     operations = Operations()
     least_views_at_once = 1
+
+    def __init__(self, name: str = "cpu") -> None:
+        self.name = name
 
     def keeps(self, image: Any) -> bool:
         """Whether a caller's image is a tensor that can stay on this device."""

@@ -3,7 +3,7 @@
 import contextlib
 import re
 
-from splatscore.devices.base import Device
+from splatscore.devices.base import HOST, Device
 from splatscore.model.errors import UnavailableError, import_extra, unknown_name
 
 DEVICES = ("auto", "cpu", "cuda", "cuda:N", "mps")
@@ -20,7 +20,7 @@ def choose_device(name: object = "auto") -> Device:
     if name == "auto":
         return _first_verified()
     if name == "cpu":
-        return Device()
+        return HOST
     if not (match := re.fullmatch(r"mps(?::0)?|cuda(?::([0-9]{1,4}))?", name)):
         raise unknown_name("device", name, DEVICES)
     import_extra("torch", extra="torch", purpose=f"Device {name}")
@@ -35,4 +35,4 @@ def _first_verified() -> Device:
             device = choose_device(name)
             device.check_renderer()
             return device
-    return Device()
+    return HOST

@@ -29,8 +29,13 @@ class TorchDevice(Device):
     """The next view is decoded while the device works on this one."""
 
     def __init__(self, device: torch.device, name: str) -> None:
-        self.name, self.accelerator = name, Accelerator(device)
+        super().__init__(name)
+        self.accelerator = Accelerator(device)
         self.operations = TorchOperations(self.accelerator)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the name travels with pickled scores, because the process that merges them may not see this GPU."""
+        return Device, (self.name,)
 
     def keeps(self, image: Any) -> bool:
         own = self.accelerator.device

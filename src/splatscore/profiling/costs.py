@@ -19,7 +19,7 @@ from splatscore.scene.predictions import SplatModel
 
 TIMED_SPAN = (
     "projection, spherical harmonics, sorting and blending, one frame at a time, until its colour and alpha are in "
-    "main memory; not loading, the background, metrics or any file"
+    "the device's memory; not loading, the background, metrics or any file"
 )
 _ENOUGH_FRAMES = 100
 _ENOUGH_MS = 10_000

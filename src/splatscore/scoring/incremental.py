@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from splatscore.devices.choose import choose_device
 from splatscore.formats.arrays import pictures_in_memory, shape_of
 from splatscore.formats.files import PathLike
 from splatscore.formats.images import read_image
@@ -56,6 +57,9 @@ class PairScorer:
         if self.scene is None or (has_alpha and not self.knows_background):
             self._open(renders, truths, has_alpha)
         assert self.scene
+        if self.scene.device is not (device := choose_device(self.options.get("device", "auto"))):
+            # A pickled scene keeps only the name of its device.
+            self.scene = replace(self.scene, device=device)
         views = [View(name=name, picture=picture) for name, picture in truths.items()]
         if masks is not None:
             if self.scene.protocol.mask == "none":
