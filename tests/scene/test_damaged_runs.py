@@ -44,6 +44,22 @@ def test_the_remaining_files_show_the_settings(tmp_path, data, score, name, lost
     assert (result.held_out, codes(result)) == (True, set())
 
 
+@pytest.mark.parametrize(
+    ("name", "prediction", "emptied", "cause"),
+    [
+        ("nerfbaselines-can", "checkpoint-100", "checkpoint-100/nb-info.json", "cannot be read as JSON"),
+        ("gsplat-can", ".", "cfg.yml", "holds no settings"),
+        ("splatfacto-lego", ".", "dataparser_transforms.json", "it is empty"),
+    ],
+)
+def test_a_file_that_a_failed_copy_left_empty_is_named(tmp_path, data, score, name, prediction, emptied, cause):
+    folder = data / "trainer-runs" / name
+    run = copy_without(folder / "run", tmp_path / "moved")
+    (run / emptied).write_bytes(b"")
+    with pytest.raises(InputError, match=f"{emptied}: .*{cause}"):
+        score(run / prediction, folder / "dataset", use="checkpoint")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["gsplat-can", "inria-2024-can"])
 def test_a_run_that_no_longer_shows_its_size_is_refused_until_it_is_given(tmp_path, data, score, name):

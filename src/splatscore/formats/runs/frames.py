@@ -21,7 +21,9 @@ def read_transform(path: Path) -> Doubles:
     with reading(path, "a transform", _TRANSFORM_FIX):
         if path.suffix.lower() == ".npy":
             return as_transform(np.load(path, allow_pickle=False), path)
-        if (text := read_text(path)).lstrip().startswith(("{", "[")):
+        if not (text := read_text(path).strip()):
+            raise ValueError("it is empty")
+        if text.startswith(("{", "[")):
             return as_transform(json.loads(text), path)
         return as_transform(np.loadtxt(text.replace(",", " ").splitlines()), path)
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from splatscore.formats.files import read_json, reading
 from splatscore.formats.folders import dataset_of, list_pictures
-from splatscore.formats.runs.layout import BLENDER_CAMERAS, find_cameras, numbered, numbers_in, pick_iteration, start_of
+from splatscore.formats.runs.layout import BLENDER_CAMERAS, find_cameras, numbered, numbers_in, pick_iteration
 from splatscore.formats.runs.trainer import Trainer
 from splatscore.model.arrays import Image
 from splatscore.model.dataset import Picture
@@ -44,8 +44,11 @@ def _checkpoint_records(folder: Path) -> dict[int, Path]:
     """List the nb-info.json of each checkpoint that can be rendered, by step. The folder may itself be one."""
     records: dict[int, Path] = {}
     for model in *folder.glob(_MODEL_GLOB), *folder.glob(f"checkpoint*/{_MODEL_GLOB}"):
-        text = start_of(record := model.parents[2] / "nb-info.json")
-        if any(f'"{method}"'.encode() in text for method in _RASTERISERS):
+        record = model.parents[2] / "nb-info.json"
+        # A damaged record is refused. Without it, the checkpoint would be scored as an Inria run.
+        with reading(record, "NerfBaselines' record"):
+            is_renderable = record.is_file() and read_json(record).get("method") in _RASTERISERS
+        if is_renderable:
             records |= dict.fromkeys(numbered([model.parent], r"iteration_(\d+)"), record)
     return records
 

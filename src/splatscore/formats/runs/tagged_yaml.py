@@ -18,8 +18,10 @@ def read_tagged_yaml(path: Path) -> dict[str, Any]:
         pass
 
     Loader.add_multi_constructor("tag:yaml.org,2002:python/", _as_data)
-    with reading(path, "a trainer's configuration", "Correct it at that place."):
-        return dict(yaml.load(read_text(path), Loader))
+    with reading(path, "a trainer's configuration", "Correct it, or copy it again."):
+        if not isinstance(settings := yaml.load(read_text(path), Loader), dict):
+            raise ValueError("it holds no settings")
+        return settings
 
 
 def _as_data(loader: Any, tag: str, node: Any) -> Any:
