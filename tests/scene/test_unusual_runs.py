@@ -1,6 +1,7 @@
 """Runs and renders that depart from their trainer's usual layout get the right score, or a refusal."""
 
 import json
+import shutil
 from functools import partial
 
 import numpy as np
@@ -96,3 +97,68 @@ def test_a_dataset_without_the_runs_views_is_refused(tmp_path, capture, score):
     assert score(run)["psnr"] == psnr_of(capture, capture.held_out), "renamed photos are still the same"
     with pytest.raises(InputError, match="none of the 17 views"):
         score(run, other.path)
+
+
+def list_cameras(run, names):
+    cameras = {camera["img_name"]: camera for camera in json.loads((run / "cameras.json").read_text())}
+    (run / "cameras.json").write_text(json.dumps([cameras[name.removesuffix(".png")] for name in names]))
+
+
+@pytest.mark.parametrize("rendered", [[], [30000]])
+def test_a_fork_that_sorts_its_images_by_number_is_scored_on_its_own_test_views(tmp_path, score, rendered):
+    capture = runs.write_capture(tmp_path / "garden")
+    listing = capture.path / "sparse/0/images.txt"
+    for number, name in enumerate(list(capture.cameras), 1):
+        (capture.path / "images" / name).rename(capture.path / f"images/{number}.png")
+        listing.write_text(listing.read_text().replace(name, f"{number}.png"))
+        capture.cameras[f"{number}.png"] = capture.cameras.pop(name)
+    result = score(runs.write_inria_run(tmp_path / "run", capture, rendered=rendered), capture.path)
+    assert (runs.names_of(result), result["psnr"]) == (capture.held_out, psnr_of(capture, capture.held_out))
+
+
+def test_training_views_that_are_listed_first_do_not_pass_as_test_views(tmp_path, capture, score):
+    run = runs.write_inria_run(tmp_path / "run", capture, rendered=[30000])
+    list_cameras(run, [*capture.trained, *capture.held_out])
+    shutil.rmtree(run / "test")
+    assert score(run)["psnr"] == psnr_of(capture, capture.held_out), "its recorded scores show the number of views"
+    (run / "per_view.json").unlink()
+    with pytest.raises(InputError, match="Pass --split"):
+        score(run)
+    assert score(run, split="every-8")["psnr"] == psnr_of(capture, capture.held_out)
+
+
+def test_a_recorded_llffhold_gives_the_split(tmp_path, capture, score):
+    run = runs.write_inria_run(tmp_path / "run", capture, llffhold=5)
+    (run / "cameras.json").unlink()
+    assert runs.names_of(score(run)) == list(capture.cameras)[::5]
+
+
+def test_a_link_or_a_deep_export_still_belongs_to_its_run(tmp_path, capture, score):
+    run = runs.write_inria_run(tmp_path / "run", capture, eval=False)
+    model, link, export = run / "point_cloud/iteration_30000/point_cloud.ply", tmp_path / "best.ply", run / "a/b/c.ply"
+    link.symlink_to(model)
+    export.parent.mkdir(parents=True)
+    shutil.copyfile(model, export)
+    for path in link, export:
+        with pytest.raises(InputError, match="trained on every view"):
+            score(path, capture.path)
+
+
+@pytest.mark.parametrize("folder", ["test", "test/ours_30000/test_preds_1", "../link"])
+def test_stale_renders_are_left_out_however_the_folder_is_named(tmp_path, capture, score, folder):
+    run = runs.write_inria_run(tmp_path / "run", capture, rendered=[30000])
+    for old, new in ("renders", "test_preds_1"), ("gt", "gt_1"):
+        images = (run / "test/ours_30000" / old).rename(run / "test/ours_30000" / new)
+        shutil.copyfile(images / "00000.png", images / "00003.png")
+    (tmp_path / "link").symlink_to(run / "test/ours_30000/test_preds_1")
+    result = score(run / folder, images)
+    assert (result["psnr"], runs.codes(result)) == (psnr_of(capture, capture.held_out), {"stale-renders"})
+
+
+def test_a_blender_run_is_scored_against_its_folder_of_test_images(data, score):
+    folder = data / "trainer-runs/inria-2023-lego"
+    preset, expected = runs.expected_of(folder)
+    result = score(folder / "run", folder / "dataset/test", protocol=preset)
+    assert result["psnr"] == pytest.approx(expected["mean"]["psnr"], abs=0.002)
+    with pytest.raises(InputError, match="it trained on"):
+        score(folder / "run", folder / "dataset/train", protocol=preset)

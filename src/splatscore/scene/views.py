@@ -126,9 +126,10 @@ def _check_held_out(
     if seen and not is_the_unlisted_one:
         if split.held_out is False:
             raise no_held_out_views(run)
+        fix = "Leave out --split and holdout" if dataset.has_cameras else "Give the dataset with its cameras"
         raise InputError(
             f"{run.path}: it trained on {len(seen)} of the {len(views)} views that were chosen (first: "
-            f"{seen[0].name}). Leave out --split and holdout to score its own test views, or pass --split train or all."
+            f"{seen[0].name}). {fix} to score its own test views, or pass --split train or all."
         )
     crops_otherwise = run.settings.get("crop_half", protocol.crop_half) != protocol.crop_half
     if crops_otherwise and not dataset.prepared and protocol.split not in _SPLITS_WITH_TRAINING_VIEWS:
@@ -185,7 +186,9 @@ def divide_as_trained(dataset: Dataset, run: Run, own: Protocol) -> tuple[Sequen
         sets = view_sets(dataset, own)
         return sets["test"] or sets["val"], sets["train"] if training is None else training
     if training is not None:
-        return test, training
+        # Blender's splits repeat the same names, so only the folder shows which split its images belong to.
+        tested = set() if dataset.path and dataset.path.name in {"train", "val"} else set(test)
+        return test, [view for view in training if view not in tested]
     test = _with_gaps_filled(test, in_trainers_order())
     scored = set(test)
     return test, [view for view in views if view not in scored]

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,6 +30,8 @@ TRAINERS = [
 _CONFIGURATIONS = {name for trainer in TRAINERS for name in trainer.configurations}
 _DEEPEST = 4
 """How many folders below its run a checkpoint may lie."""
+_DEEPEST_EXPORT = 2
+"""How many folders may lie between a run and an export of it, as in exports/splat/splat.ply."""
 
 
 def is_run(folder: Path) -> bool:
@@ -57,6 +60,20 @@ def find_run(path: Path, iteration: int | None = None, dataset: Path | None = No
 
 def run_of_renders(path: Path, dataset: Path | None = None) -> Run | None:
     """Read the run whose saved renders are at `path`, such as test/ours_30000, at the iteration of those renders."""
+    return _through_links(_run_of_renders, path, dataset)
+
+
+def run_of_checkpoint(path: Path, dataset: Path | None = None) -> Run | None:
+    """Read the run that a model file lies in. Its recorded scores are kept only if they are of that very model."""
+    return _through_links(_run_of_checkpoint, path, dataset)
+
+
+def _through_links(find: Callable[[Path, Path | None], Run | None], path: Path, dataset: Path | None) -> Run | None:
+    """Look around the path first, and then around its target, because a link such as best.ply points into a run."""
+    return find(path, dataset) or (find(path.resolve(), dataset) if path.resolve() != _normalised(path) else None)
+
+
+def _run_of_renders(path: Path, dataset: Path | None) -> Run | None:
     for folder, inside, trainer in _runs_above(path):
         if trainer.renders_pattern and (match := re.fullmatch(trainer.renders_pattern, inside)):
             # The folder may hold other images under such a name.
@@ -69,8 +86,7 @@ def run_of_renders(path: Path, dataset: Path | None = None) -> Run | None:
     return None
 
 
-def run_of_checkpoint(path: Path, dataset: Path | None = None) -> Run | None:
-    """Read the run that a model file lies in. Its recorded scores are kept only if they are of that very model."""
+def _run_of_checkpoint(path: Path, dataset: Path | None) -> Run | None:
     above = _runs_above(path)
     # One trainer's run may hold another's, as a wrapper's does. The outer run knows more.
     for folder, inside, trainer in reversed(above):
@@ -82,7 +98,7 @@ def run_of_checkpoint(path: Path, dataset: Path | None = None) -> Run | None:
                     run = trainer.read(folder, _iteration_in(match), dataset)
             return _with_model(run, trainer, path, _iteration_in(match))
     for folder, inside, trainer in above:
-        if inside.count("/") < 2:
+        if inside.count("/") <= _DEEPEST_EXPORT:
             run = trainer.read(folder, None, dataset)
             if trainer.keeps_exports or any(path.samefile(own) for own in run.model.checkpoints.values()):
                 return _with_model(run, trainer, path, None)

@@ -3,7 +3,7 @@
 import ast
 import contextlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -37,6 +37,7 @@ from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.run import LostConfiguration, RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
 from splatscore.model.wording import some
+from splatscore.protocol.splits import natural_key
 
 _OPTIONS_FIX = "It should be one line, Namespace(name=value, ...), as train.py wrote it."
 _KNOWN_OPTIONS = {
@@ -121,7 +122,7 @@ def read_inria_run(
     renders = saved.renders if saved else {}
     if "eval" not in options and _starts_with_training_views(folder / "cameras.json", listed, len(renders), cameras):
         options = {**options, "eval": False}
-    split = _split(listed, options, renders, was_tested=bool(tests or scored))
+    split = _split(listed, options, renders or recorded.views, was_tested=bool(tests or scored))
     if saved and (stale := _stale_names(saved.renders, split.test_names, listed)):
         saved, recorded = _without(stale, saved, recorded)
         message = (
@@ -209,6 +210,8 @@ def _settings(options: Mapping[str, Any]) -> dict[str, object]:
         settings["dilation"] = options["kernel_size"]
     if options.get("antialiasing") is not None:
         settings["antialiasing"] = options["antialiasing"]
+    if (period := options.get("llffhold") or 0) > 1:
+        settings["holdout"] = f"every-{period}"
     if (count := options.get("n_views") or options.get("n_sparse") or 0) > 0:
         settings["train_views"] = count
     if options.get("train_test_exp"):
@@ -260,7 +263,7 @@ def _split(names: list[str], options: Mapping[str, Any], renders: Collection[str
     if not names:
         return split
     # Photos are sorted by name on both sides of the boundary. Blender's names start again there.
-    restarts = [index for index, (before, after) in enumerate(pairwise(names), 1) if after <= before]
+    restarts, ordered = _sorted_parts(names)
     if held_out is False or ("eval" not in options and not restarts and len(names) > _TEST_EVERY):
         return replace(split, held_out=False, test_names=[], training_names=names)
     if names[0] in names[1:]:
@@ -274,10 +277,23 @@ def _split(names: list[str], options: Mapping[str, Any], renders: Collection[str
     if len(test) != len(renders) == len(training) and not {*test} & {*renders}:
         # This fork lists its training views first.
         test, training = training, test
+    elif not renders and len(test) > len(training) and training == ordered[::_TEST_EVERY]:
+        # Either this fork lists its training views first, or it trains on the usual test views.
+        return replace(split, held_out=True, undivided_names=names)
     if options.get("train_test_exp"):
         # The test views are listed again, because their left halves are trained on.
         training = [name for name in training if name not in test]
     return replace(split, held_out=True, test_names=test, training_names=training)
+
+
+def _sorted_parts(names: list[str]) -> tuple[list[int], list[str]]:
+    """Find where the names start again, and sort them as the trainer did. Some forks sort by number."""
+    keys: list[Callable[[str], Any]] = [str, natural_key]
+    readings = (
+        ([at for at, (a, b) in enumerate(pairwise(map(key, names)), 1) if b <= a], sorted(names, key=key))
+        for key in keys
+    )
+    return min(readings, key=lambda reading: len(reading[0]))
 
 
 def _stale_names(renders: Collection[str], test: Sequence[str] | None, listed: Sequence[str]) -> list[str]:
@@ -326,7 +342,7 @@ TRAINER = Trainer(
     recognises=_recognises,
     read=read_inria_run,
     configurations=("cfg_args",),
-    renders_pattern=r"(?:test|eval)/ours_(\d+)(?:/renders)?",
+    renders_pattern=r"(?:test|eval)(?:/ours_(\d+)(?:/renders|/test_preds_-?\d+)?)?",
     model_pattern=r"point_cloud/iteration_(\d+)/[^/]+|chkpnt(\d+)[^/]*",
     model_in_folder=_model_of_iteration,
     native_models=("*.pth",),
