@@ -25,6 +25,8 @@ def names_by_split(path, **axes):
         ("own-test-list", "data", 30.638),
         ("other-camera-keys", "data", 39.929),
         ("photos-in-sibling-folder", "dslr/nerfstudio/transforms_undistorted.json", 40.569),
+        ("photos-in-sibling-folder", "dslr/nerfstudio", 40.569),
+        ("photos-in-sibling-folder", "dslr", 40.569),
     ],
 )
 def test_the_cases_get_their_right_scores(cases, case, dataset, psnr):
@@ -112,6 +114,38 @@ def test_scannetpps_colmap_model_uses_its_lists(scannetpp):
     (scannetpp / "train_test_lists.json").write_text(json.dumps({"train": ["a.png", "c.png"], "test": ["b.png"]}))
     assert names_by_split(scannetpp / "colmap") == {"train": ["a", "c"], "test": ["b"]}
     assert read_dataset(scannetpp / "colmap").views[0].picture.path.parent.name == "resized_images"
+
+
+@pytest.mark.parametrize("given", ["..", ".", "nerfstudio"])
+def test_the_undistorted_camera_file_is_read_if_it_is_the_only_one(scannetpp, given):
+    (scannetpp / "nerfstudio/transforms.json").unlink()
+    dataset = read_dataset(scannetpp / given)
+    assert dataset.path.name == "transforms_undistorted.json"
+    assert dataset.views[0].picture.path.parent.name == "resized_undistorted_images"
+
+
+@pytest.mark.parametrize("place", [".", "nerfstudio"])
+def test_scannetpps_lists_give_the_split_of_a_transforms_file(tmp_path, place):
+    names, dataset = numbered(9), tmp_path / place
+    write_nerfstudio(dataset, names)
+    (tmp_path / "train_test_lists.json").write_text(json.dumps({"train": names[:2], "test": names[2:4]}))
+    assert names_by_split(dataset) == {"train": ["000", "001"], "test": ["002", "003"]}
+    assert names_by_split(dataset, own_split=False)["test"] == ["000", "008"]
+    (tmp_path / "train_test_lists.json").write_text(json.dumps({"train": names, "test": ["withheld.png"]}))
+    assert names_by_split(dataset)["test"] == ["000", "008"]
+    document = json.loads((dataset / "transforms.json").read_text())
+    (tmp_path / "train_test_lists.json").write_text(json.dumps({"train": names[:2], "test": names[2:4]}))
+    (dataset / "transforms.json").write_text(json.dumps(document | {"test_filenames": [names[5]]}))
+    assert names_by_split(dataset)["test"] == ["005"]
+
+
+@pytest.mark.parametrize(("folder", "link"), [("gate/dense", "link"), ("disk", "gate/dense")])
+def test_a_table_is_found_beside_a_link_and_beside_its_target(tmp_path, folder, link):
+    (tmp_path / "gate").mkdir()
+    (tmp_path / "gate/gate.tsv").write_text(TABLE)
+    write_colmap_text(tmp_path / folder, numbered(9), place="sparse")
+    (tmp_path / link).symlink_to(tmp_path / folder)
+    assert names_by_split(tmp_path / link) == {"train": ["000"], "test": ["003"]}
 
 
 def test_the_time_of_a_dnerf_frame_reaches_the_result(tmp_path):

@@ -85,10 +85,8 @@ def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
         return read_replica(folder)
     if layouts.is_tum(folder):
         return read_tum(folder)
-    for inner in layouts.SCANNETPP_PLACES:
-        # ScanNet++'s benchmark scores the fisheye photos of transforms.json.
-        if transforms := layouts.find_transforms(folder / inner):
-            return read_transforms(folder / inner, transforms, protocol)
+    if inner := layouts.find_scannetpp(folder):
+        return read_transforms(inner, layouts.find_transforms(inner), protocol)
     if any(folder.glob("*.torch")) or any(folder.glob("test/*.torch")):
         raise _needs_index(folder)
     cameras = folder / layouts.INRIA_CAMERAS

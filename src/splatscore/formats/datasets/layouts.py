@@ -7,7 +7,7 @@ SPLITS = ("train", "val", "test")
 CAMERA_ARRAYS = ("poses_bounds.npy", "cameras.npz", "cameras_sphere.npz")
 INRIA_CAMERAS = "cameras.json"
 SCANNETPP_LISTS = "train_test_lists.json"
-SCANNETPP_PLACES = ("nerfstudio", "dslr/nerfstudio")
+_SCANNETPP_PLACES = (".", "nerfstudio", "dslr/nerfstudio")
 
 
 def is_dataset(folder: Path) -> bool:
@@ -16,7 +16,8 @@ def is_dataset(folder: Path) -> bool:
         any((folder / name).exists() for name in ("sparse/0", *CAMERA_ARRAYS, INRIA_CAMERAS, SCANNETPP_LISTS))
         or find_model(folder)
         or find_other_model(folder)
-        or any(find_transforms(folder / place) for place in (".", *SCANNETPP_PLACES))
+        or find_transforms(folder)
+        or find_scannetpp(folder)
         or any(test(folder) for test in (is_nerfies, is_replica, is_tum))
     )
 
@@ -57,6 +58,14 @@ def find_transforms(path: Path) -> dict[str | None, Path]:
         # A user who names one file of held-out views wants those views.
         return {split: file for split, file in files.items() if split == "train" or file == path}
     return files
+
+
+def find_scannetpp(folder: Path) -> Path | None:
+    """Find ScanNet++'s folder of camera files, or the undistorted camera file if there is no other."""
+    places = [folder / place for place in _SCANNETPP_PLACES]
+    undistorted = (place / "transforms_undistorted.json" for place in places)
+    # ScanNet++'s benchmark scores the fisheye photos of transforms.json.
+    return next(filter(find_transforms, places), None) or next(filter(Path.is_file, undistorted), None)
 
 
 def is_nerfies(folder: Path) -> bool:

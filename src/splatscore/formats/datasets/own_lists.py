@@ -1,7 +1,8 @@
-"""The lists of test views that come with a COLMAP dataset, and the keyframes of a SLAM run."""
+"""The lists of test views that lie beside a dataset's cameras, and the keyframes of a SLAM run."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from splatscore.formats.datasets.layouts import SCANNETPP_LISTS, SPLITS
@@ -9,12 +10,15 @@ from splatscore.formats.files import read_json, read_text, reading
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 
+_BESIDE_THE_LISTS = {"dense", "colmap", "nerfstudio"}
+"""Phototourism's table lies beside the first folder, and ScanNet++'s lists beside the other two."""
+
 
 def read_own_lists(root: Path, views: Sequence[View]) -> tuple[Path, dict[str, list[str]]] | None:
     """Find Phototourism's table or ScanNet++'s lists, and give the file and the names in each split."""
-    # Phototourism's table lies beside the folder `dense`, and ScanNet++'s lists beside `colmap`.
-    folders = [root, root.parent] if root.name in {"dense", "colmap"} else [root]
-    for folder in folders:
+    # The lists may lie beside a link, or beside the folder that it points to.
+    spellings = Path(os.path.abspath(root)), root.resolve()  # noqa: PTH100
+    for folder in [root, *(path.parent for path in spellings if path.name in _BESIDE_THE_LISTS)]:
         if (file := folder / SCANNETPP_LISTS).is_file():
             with reading(file, "ScanNet++'s lists of views"):
                 document = read_json(file)
@@ -30,10 +34,14 @@ def read_own_lists(root: Path, views: Sequence[View]) -> tuple[Path, dict[str, l
     return None
 
 
+def names_with_cameras(names: Iterable[str], views: Sequence[View]) -> list[str]:
+    posed = {name for view in views for name in (view.listed_as, view.listed_as.rpartition("/")[2], view.name)}
+    return [name for name in names if name in posed]
+
+
 def _with_posed_training_views(lists: dict[str, list[str]], views: Sequence[View]) -> dict[str, list[str]]:
     """A training photo that COLMAP did not register is harmless. A test photo without a camera is an error later."""
-    posed = {name for view in views for name in (view.listed_as, view.listed_as.rpartition("/")[2], view.name)}
-    return {**lists, "train": [name for name in lists.get("train", ()) if name in posed]}
+    return {**lists, "train": names_with_cameras(lists.get("train", ()), views)}
 
 
 def _read_table(file: Path) -> dict[str, list[str]]:

@@ -15,6 +15,7 @@ import numpy as np
 from splatscore.formats.datasets.checks import check_count, checked_camera, inverted_poses, read_camera_json
 from splatscore.formats.datasets.finder import Finder, portable, split_common_folder
 from splatscore.formats.datasets.layouts import SPLITS, find_transforms
+from splatscore.formats.datasets.own_lists import names_with_cameras, read_own_lists
 from splatscore.formats.datasets.photos import USUAL_FOLDER, PhotoFolder, choose_folder, find_photos, locate_folder
 from splatscore.formats.files import PathLike, reading
 from splatscore.formats.folders import view_name
@@ -116,11 +117,23 @@ def _read_file(file: Path, split: str | None, protocol: Protocol) -> Dataset:
         for number, frame in enumerate(frames)
     ]
     if split is None and not test_frames:
-        lists = {name: document[f"{name}_filenames"] for name in SPLITS if f"{name}_filenames" in document}
-        views = assign_splits(views, lists, holdout_of(kind, protocol)[1], file)
+        source, lists = _lists_of_views(file, document, views, protocol)
+        views = assign_splits(views, lists, holdout_of(kind, protocol)[1], source)
     cloud = finder.file(portable(document["ply_file_path"])) if document.get("ply_file_path") else None
     points = partial(_read_cloud, cloud) if cloud and cloud.is_file() else None
     return Dataset(kind=kind, views=views, stored_downscale=folder.downscale, points=points, findings=findings)
+
+
+def _lists_of_views(
+    file: Path, document: Keys, views: Sequence[View], protocol: Protocol
+) -> tuple[Path, dict[str, list[str]]]:
+    """Give the names in each split, and the file that lists them. The camera file outranks a list beside it."""
+    lists = {name: document[f"{name}_filenames"] for name in SPLITS if f"{name}_filenames" in document}
+    if lists or not protocol.own_split or not (own := read_own_lists(file.parent, views)):
+        return file, lists
+    # A camera file may hold only the training views, or photos that were renamed. The list then selects nothing.
+    held_out = [*own[1].get("test", ()), *own[1].get("val", ())]
+    return own if names_with_cameras(held_out, views) else (file, {})
 
 
 def _dialect(document: Keys, split: str | None) -> Dialect:
