@@ -119,11 +119,26 @@ def test_plain_opacities_may_lie_slightly_outside_their_range(read):
     np.testing.assert_allclose(model.opacities, np.r_[0, 1, SPLATS.opacities[2:]], rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["t", "scale_t", "t_scale", "motion_0", "velocity_x", "trbf_center", "rot_r_0"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("t", "scale_t", "scale_t_0", "t_scale", "t_mu", "sigma_t_raw", "time_center", "trbf_center", "f_t_0"),
+        *("motion_0", "velocity_x", "vel_x", "rot_r_0", "xyz_disp_0", "delta_x_t0", "pos_params_0", "coefs_0"),
+    ],
+)
 def test_splats_with_a_parameter_of_time_are_refused(read, name):
-    assert len(read("a.ply", ply_of(semantic_0=np.ones(200), type=np.ones(200)))) == 200
     with pytest.raises(splatscore.InputError, match=rf"move with time \({name}\)"):
         read("a.ply", ply_of(**{name: np.ones(200)}))
+
+
+def test_dynamic_splats_without_the_usual_properties_are_not_called_a_point_cloud(read):
+    with pytest.raises(splatscore.InputError, match="move with time"):
+        read("a.ply", ply_bytes({"vertex": dict.fromkeys(["motion_xyz_0_0", "motion_opacity"], np.ones(200))}))
+
+
+def test_static_splats_may_have_other_properties(read):
+    names = "semantic_0", "type", "timestamp", "t_dc_0", "t_rest_0", "tx", "f_thermal_0", "scale_thermal", "embedding_0"
+    assert_same_splats(read("a.ply", ply_of(**dict.fromkeys(names, np.ones(200)))), SPLATS)
 
 
 def test_plain_scales_that_training_pushed_below_zero_keep_their_size(read):

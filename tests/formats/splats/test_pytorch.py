@@ -117,6 +117,7 @@ def test_a_pickled_call_is_never_made(load, tmp_path):
     ("state", "cause"),
     [
         (lambda: {"splats": {"means": torch.zeros(1, 3), "velocities": torch.zeros(1, 3)}}, "move with time"),
+        (lambda: {"pipeline": {"_model.gauss_params.scales_t": torch.zeros(1, 1)}}, "move with time"),
         (lambda: {"splats": {"means": torch.zeros(1, 3)}, "post_processing": {"crf_params": torch.zeros(1)}}, "ppisp"),
         (lambda: {"splats": {"means": torch.zeros(1, 3), "features": torch.zeros(1, 32)}}, "appearance network"),
         (lambda: {"pipeline": {"_model.field.weight": torch.zeros(3)}}, "such as a NeRF"),

@@ -86,7 +86,7 @@ def decode_inria_ply(vertices: Array | StoredRows, path: Path) -> Splats:
 
 
 def _check_properties(names: tuple[str, ...], needed: list[str], path: Path) -> None:
-    if not {"opacity", "scale_0", "rot_0", "f_dc_0"} & {*names}:
+    if not ({"scale_0", "rot_0", "f_dc_0"} & {*names} or any("opacity" in name for name in names)):
         raise InputError(
             f"{path}: it is a plain point cloud or mesh, with no scales, rotations or opacities. Give the trained "
             "splats (such as point_cloud/iteration_N/point_cloud.ply), or score its shape with the geometry command."

@@ -86,6 +86,7 @@ def _find_splats(saved: Any, path: Path) -> Splats:
 
 def _splatfacto(pipeline: Mapping[str, Any], path: Path) -> Splats:
     tensors = {re.sub(r"(module|_model|gauss_params)\.", "", key): value for key, value in pipeline.items()}
+    check_can_be_rendered((key.rpartition(".")[2] for key in pipeline if "gauss_params." in key), path)
     if "means" not in tensors:
         raise InputError(f"{path}: it is a nerfstudio model without splats, such as a NeRF. {SCORE_RENDERS}")
     if not tensors["features_rest"].numel():
