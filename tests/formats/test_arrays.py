@@ -2,7 +2,9 @@ import numpy as np
 import PIL.Image
 import pytest
 
+import splatscore
 from splatscore.formats.arrays import image_from, pictures_in_memory
+from splatscore.formats.images import write_png
 from splatscore.model.errors import InputError
 from tests.support.scenes import textured
 
@@ -15,6 +17,21 @@ FLOATS = BYTES / np.float32(255)
 )
 def test_layouts_and_types_give_one_image(image):
     np.testing.assert_allclose(image_from(image, "It"), FLOATS, atol=1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["<u2", ">u2"])
+def test_eight_bit_values_in_uint16_are_refused(dtype):
+    for pair in (BYTES.astype(dtype), BYTES), ([BYTES], [BYTES.astype(dtype)]):
+        with pytest.raises(InputError, match=r"uint16 values of at most .* give uint8"):
+            splatscore.psnr(*pair)
+
+
+def test_dark_16_bit_images_keep_their_meaning(tmp_path):
+    dark = BYTES.astype(np.uint16)
+    write_png(tmp_path / "dark.png", dark)
+    assert splatscore.psnr(tmp_path / "dark.png", np.zeros_like(dark)) > 48
+    pictures = pictures_in_memory([dark, dark * 257], "prediction")
+    np.testing.assert_allclose(pictures["0"].read(), dark / 65535, atol=1e-9)
 
 
 def test_batches_of_tensors_that_need_gradients():

@@ -45,7 +45,23 @@ def pictures_in_memory(images: Any, role: str) -> dict[str, Picture]:
             f"The {role} is a {type(images).__name__}. Give a path, an image array, or a list or dict of them."
         )
     await_pending_work(named.values())
+    check_uint16_scale(named.values(), f"The {role}")
     return {name: _picture(image, f"The {role} of view {name}") for name, image in named.items()}
+
+
+def check_uint16_scale(images: Iterable[Any], source: str) -> None:
+    """Refuse uint16 arrays that hold 8-bit values. They are judged together, since one view may really be that dark."""
+    peak = 0
+    for image in images:
+        if str(getattr(image, "dtype", "")).endswith(("uint16", "u2")):
+            peak = max(peak, int(to_numpy(image).max(initial=0)))
+            if peak > 255:
+                return
+    if peak:
+        raise InputError(
+            f"{source} has uint16 values of at most {peak}, where white is 65535. If white is 255, give uint8. "
+            "If it really is that dark, divide by 65535."
+        )
 
 
 def _list_depth(value: Any) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from splatscore.devices.base import HOST, Device
-from splatscore.formats.arrays import await_pending_work
+from splatscore.formats.arrays import await_pending_work, check_uint16_scale
 from splatscore.model.arrays import Doubles, Floats, Image, as_floats, contiguous, to_numpy
 from splatscore.model.camera import PANORAMA, Camera
 from splatscore.model.dataset import Picture, View
@@ -140,7 +140,9 @@ class RenderFunction(Prediction):
                 )
         image, depth = _image_and_depth(self.function(_require_camera(view, camera), **arguments))
         await_pending_work([image, depth])
-        frame = _frame_on(on, on.take(image, f"The render of view {view.name}"))
+        source = f"The render of view {view.name}"
+        check_uint16_scale([image], source)
+        frame = _frame_on(on, on.take(image, source))
         return replace(frame, depth=_depth_map(depth, frame, view)) if geometry else frame
 
 
