@@ -1,5 +1,6 @@
 """A model that compression has made weak is scored in the dataset's frame, and is not called misplaced."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from splatscore import InputError, Protocol
 from splatscore.formats.splats.detect import read_splats
+from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.formats.splats.motion import moved
 from splatscore.scene.opening import open_scene
 from tests.support import runs
@@ -80,3 +82,19 @@ def test_a_noisy_model_that_was_trained_with_antialiasing_keeps_it(tmp_path):
     splats = runs.write_capture(tmp_path, protocol=Protocol(antialiasing="on"), size=0.05).splats
     noise = np.random.default_rng(0).normal(0, 0.02, splats.means.shape).astype(np.float32)
     assert open_scene(replace(splats, means=splats.means + noise), tmp_path).protocol.antialiasing == "on"
+
+
+@pytest.mark.slow
+def test_a_runs_checkpoint_is_called_misplaced_only_if_it_is(data, tmp_path, score):
+    folder = data / "trainer-runs/inria-2023-lego"
+    splats, run = read_splats(folder / "run/point_cloud/iteration_200/point_cloud.ply"), tmp_path / "run"
+    run.mkdir()
+    for name in "cfg_args", "cameras.json":
+        shutil.copyfile(folder / "run" / name, run / name)
+    checkpoint = run / "point_cloud/iteration_200/point_cloud.ply"
+    write_inria_ply(checkpoint, subset(splats, np.arange(0, len(splats), 10)))
+    for transform in None, "none":
+        assert "frame-mismatch" not in codes(score(run, folder / "dataset", transform=transform))
+    write_inria_ply(checkpoint, moved(splats, runs.similarity(np.eye(3)[[1, 2, 0]], [1, 0, 1])))
+    findings = {finding.code: finding for finding in score(run, folder / "dataset").findings}
+    assert findings["frame-mismatch"].fix.startswith("Give the dataset as it was")

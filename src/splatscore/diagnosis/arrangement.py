@@ -72,7 +72,9 @@ def _truths(samples: Sequence[Sample]) -> Floats:
     return np.array([sample.truth for sample in samples])
 
 
-def frame_findings(samples: Sequence[Sample], renders: Floats, truths: Floats, empty: Array) -> Iterator[Finding]:
+def frame_findings(
+    samples: Sequence[Sample], renders: Floats, truths: Floats, empty: Array, *, is_run: bool
+) -> Iterator[Finding]:
     """Report a model whose renders do not show what the ground truth shows, unless the model is merely weak."""
     alphas = np.array([sample.render_alpha for sample in samples])
     if all(sample.truth_alpha is not None for sample in samples):
@@ -87,13 +89,14 @@ def frame_findings(samples: Sequence[Sample], renders: Floats, truths: Floats, e
         return
     if _outlines_agree(alphas, ~empty) if empty.mean() > 0.1 else _fits_best_in_place(renders, truths, alphas):
         return
+    wanted = "the dataset as it was when the run was trained" if is_run else "the run folder"
     yield Finding(
         "frame-mismatch",
         "warning",
         f"The model is not in front of these cameras: it covers {covered:.0%} of what the ground truth shows, and "
         f"correlates with it at {correlation:.2f}. It is in another world frame, or it is of another scene.",
         {"covered": covered, "correlation": correlation},
-        fix="Give the run folder, or pass --transform with the cameras that the model was trained on or with a matrix.",
+        fix=f"Give {wanted}, or pass --transform with the cameras that the model was trained on or with a matrix.",
     )
 
 

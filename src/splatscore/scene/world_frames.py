@@ -105,6 +105,16 @@ def _find_frame(
     return _assumed(model, frames, dataset, trials)
 
 
+def is_in_its_frame(model: SplatModel, dataset: Dataset, trials: TrialViews) -> bool:
+    """Test a frame that a run or the user gave, in the same way as the frame of a bare model."""
+    if not (len(model.splats) and trials.views(1)):
+        return False
+    frames = _distinct([WorldFrame("given", model.transform), *_known_frames(model, dataset)])
+    models = _models_in(frames, replace(model, transform=None))
+    match = _match(models, dataset, trials)
+    return match.position == 0 if match.evidence else bool(why_no_frame_shows(models, dataset, trials))
+
+
 def _known_frames(model: SplatModel, dataset: Dataset) -> list[WorldFrame]:
     frames = [DATASET_FRAME, *(frame for trainer in TRAINERS for frame in _finite(trainer.frames, dataset))]
     if model.splats.may_be_upside_down:

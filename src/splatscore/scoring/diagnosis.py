@@ -19,6 +19,8 @@ from splatscore.protocol.pair import Pair, crop, make_pair
 from splatscore.protocol.truth import Truth
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
+from splatscore.scene.trial_views import TrialViews
+from splatscore.scene.world_frames import is_in_its_frame
 from splatscore.scoring.downscaled_truth import downscale_findings
 from splatscore.scoring.loop import Addition, Extension, ScoredView
 
@@ -89,7 +91,7 @@ class Diagnosis(Extension):
         details = [item.detail for item in seen if item.detail]
         shifts = [*detail.shift_findings(details, is_model=is_model)]
         misplaced = (
-            [*(arrangement.frame_findings(samples, renders, truths, empty) if is_model else ())]
+            [*(arrangement.frame_findings(samples, renders, truths, empty, is_run=bool(scene.run)) if is_model else ())]
             or [*arrangement.flip_findings(renders, truths, is_model=is_model)]
             or [*arrangement.mispairing_findings([item.sample for item in seen], is_model=is_model)]
         )
@@ -98,10 +100,8 @@ class Diagnosis(Extension):
             self._drift(result, seen, shifts, bool(misplaced)) if is_model or not misplaced else (False, [])
         )
         yield from drift
-        is_measured = (frame := scene.decisions.get("world_frame")) and frame.source == "measured"
-        if not drifted and (is_measured or any(finding.code == "world-frame-unknown" for finding in scene.findings)):
-            # The world frame was tested when the scene was opened, so this model is only sparse or incomplete.
-            misplaced = [finding for finding in misplaced if finding.code != "frame-mismatch"]
+        if misplaced and misplaced[0].code == "frame-mismatch" and not drifted and _is_only_weak(scene):
+            misplaced = []
         if misplaced and not drifted:
             _refuse_wrong_order(scene, misplaced[0])
             yield from misplaced
@@ -171,6 +171,17 @@ class Diagnosis(Extension):
                 cause = f"{named} renders are JPEG files" if named else "The renders show JPEG's 8-pixel blocks"
                 message = f"{cause}, so the scores include the errors of the compression."
                 yield Finding("lossy-renders", "warning", message, {"jpeg_files": named}, fix="Save renders as PNG.")
+
+
+def _is_only_weak(scene: Scene) -> bool:
+    """Say whether a model that hardly resembles the ground truth is sparse or incomplete, and in the right frame."""
+    is_measured = (frame := scene.decisions.get("world_frame")) and frame.source == "measured"
+    if is_measured or any(finding.code == "world-frame-unknown" for finding in scene.findings):
+        return True
+    # Even a run's frame needs the test, because its dataset may have been reconstructed again since the training.
+    views = [view for view in scene.training_views if view.has_image] or scene.views
+    model, trials = scene.prediction.model, TrialViews(scene.dataset, views, scene.protocol)
+    return bool(model and is_in_its_frame(model, scene.dataset, trials))
 
 
 def _refuse_wrong_order(scene: Scene, finding: Finding) -> None:
