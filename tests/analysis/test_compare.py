@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from splatscore import InputError, ablate, compare, geometry, pareto, save
+from splatscore import InputError, ablate, compare, geometry, pareto, save, table
+from splatscore.model.decision import Decision
 from splatscore.model.metric import MetricDescription
 from tests.support.results import codes, feed_forward_result, result_of
 from tests.support.scenes import noisy, textured, write_folder
@@ -173,7 +174,7 @@ def test_the_nested_bootstrap_adds_the_noise_of_seeds_to_that_of_scenes():
     ("other", "cause"),
     [
         ({"psnr": BASE, "axes": {"quantiser": "floor"}}, "quantiser"),
-        ({"psnr": BASE, "truth": "f" * 16}, "prepared truth"),
+        ({"psnr": BASE, "truth": "f" * 16}, "prepared ground truth"),
         ({"psnr": BASE[:20]}, "r_20"),
     ],
 )
@@ -481,3 +482,21 @@ def test_a_result_whose_keys_were_sorted_is_found_in_its_folder(tmp_path):
             (tmp_path / method / f"seed{seed}.json").write_text(json.dumps(stored, sort_keys=seed == 1))
         (tmp_path / method / "log.json").write_text(json.dumps({"note": "x" * 300, "last": stored}))
     assert [method.runs for method in compare(tmp_path / "base", tmp_path / "ours").methods] == [2, 2]
+
+
+@pytest.mark.parametrize("command", [compare, table])
+@pytest.mark.parametrize(
+    ("first", "second", "is_doubtful"),
+    [
+        (("off", "assumed"), ("on", "measured"), True),
+        (("off", "assumed"), ("off", "measured"), False),
+        (("off", "measured"), ("on", "measured"), False),
+        (("off", "assumed"), ("on", "model"), False),
+    ],
+)
+def test_a_difference_in_antialiasing_that_was_only_assumed_is_named(tmp_path, command, first, second, is_doubtful):
+    for name, decision in ("a", first), ("b", second):
+        result = replace(result_of(name, psnr=BASE), decisions={"antialiasing": Decision(*decision, "")})
+        save(result, tmp_path / name / "garden.json")
+    answer = compare(tmp_path / "a", tmp_path / "b") if command is compare else table(tmp_path)
+    assert ("unlike-antialiasing" in codes(answer)) == is_doubtful

@@ -35,6 +35,19 @@ def test_an_unknown_suffix_is_refused_before_the_work(tmp_path):
         splatscore.evaluate(tmp_path / "absent", output=tmp_path / "a.xlsx")
 
 
+def test_a_command_that_writes_a_folder_refuses_the_name_of_a_file(model, tmp_path):
+    with pytest.raises(InputError, match="writes a folder"):
+        splatscore.render(model, tmp_path / "scene", output=tmp_path / "a.json")
+    with pytest.raises(InputError, match="writes a folder"):
+        splatscore.suite(tmp_path / "paper.toml", output=tmp_path / "a.tex")
+
+
+@pytest.mark.parametrize("suffix", ["md", "tex"])
+def test_a_document_separates_each_decision_from_its_label(model, tmp_path, suffix):
+    evaluate(model, output=tmp_path / f"a.{suffix}")
+    assert "Views: 4 test views" in (tmp_path / f"a.{suffix}").read_text(encoding="utf-8")
+
+
 def test_what_cannot_be_saved_is_named(tmp_path):
     with pytest.raises(InputError, match=r"compute\(\)"):
         splatscore.save(splatscore.Evaluator(), tmp_path / "a.json")

@@ -276,7 +276,7 @@ def test_a_model_is_read_once_however_many_protocols_are_tried(scene, monkeypatc
 
 def test_axes_that_move_nothing_share_one_line(scene, cli):
     out = cli("audit", *scene, "--from", START, "--to", f"{END}|psnr_at_zero=100|ssim_clamp=on").out
-    assert "No printed digit moves with psnr_at_zero, ssim_clamp." in out
+    assert "the last digit shown: psnr_at_zero, ssim_clamp." in out
     assert (out.count("psnr_at_zero"), out.count("→")) == (2, len(CHANGES) + 1)
 
 

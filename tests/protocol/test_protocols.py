@@ -79,7 +79,7 @@ def test_comparability_follows_what_can_move_the_scores():
     assert not incomparable(plain, scored(set="lpips_input=unit"))
     assert not incomparable(plain, scored(set="ssim_border=zero"), ["psnr"])
     assert incomparable(plain, scored(set="ssim_border=zero")) == ["ssim_border (valid against zero)"]
-    assert incomparable(plain, scored(noisy(TRUTH, 1, 1))) == ["the prepared truth"]
+    assert incomparable(plain, scored(noisy(TRUTH, 1, 1))) == ["the prepared ground truth"]
     assert "the views" in incomparable(plain, replace(plain, views=[replace(plain.views[0], name="other")]))[0]
 
 

@@ -230,7 +230,7 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(tmp_path, page, cli):
     faults = {
         "Upgrade": stored | {"format": "splatscore-result/9"},
         "cannot show": [1],
-        "splatscore did not write it": {"ours_30000": {"PSNR": 27.0}},
+        "it names no format": {"ours_30000": {"PSNR": 27.0}},
         "no scores": stored | {"views": []},
         "cannot be read as a saved answer": stored | {"inputs": {"prediction": 3}},
         "$.mean": stored | {"mean": 3},
@@ -302,7 +302,7 @@ def test_a_users_metric_has_its_label_direction_and_map(tmp_path, page, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("held_out", "words"), [(True, "Yes, these views"), (False, "on which it was trained"), (None, "Nothing shows")]
+    ("held_out", "words"), [(True, "Yes, these views"), (False, "not held out of training"), (None, "Nothing shows")]
 )
 def test_the_page_states_the_decisions_and_what_is_known_of_held_out_views(page, held_out, words):
     decisions = {

@@ -73,3 +73,10 @@ def test_a_run_without_its_options(tmp_path, capture, score, cameras, held_out):
         (run / name).unlink()
     result = score(run, capture.path)
     assert (result.held_out, "holdout-unknown" in runs.codes(result)) == (held_out, not cameras)
+
+
+def test_a_rule_that_takes_training_views_of_the_dataset_gets_a_warning(tmp_path, score):
+    result = score(write_blender_scene(tmp_path), tmp_path, split="every-2")
+    (warning,) = (finding for finding in result.findings if finding.code == "training-views")
+    assert result.held_out is False
+    assert warning.evidence["count"] == sum(view.name.startswith("train/") for view in result.views) > 0

@@ -92,6 +92,24 @@ def note_unlike_runs(methods: Methods, findings: list[Finding]) -> None:
         findings.append(Finding("unlike-frames", "warning", message, fix="Give poses for the same frames."))
 
 
+def antialiasing_warnings(methods: Methods) -> list[Finding]:
+    """Methods may render in their own ways. But a difference that splatscore only assumed can decide a verdict."""
+    for scene in dict.fromkeys(scene for method in methods.values() for scene in method):
+        runs = (run for method in methods.values() for run in method.get(scene, ()))
+        decisions = ((run, run.result.decisions.get("antialiasing")) for run in runs if run.result)
+        inferred = {(each.source, each.value): run.source for run, each in decisions if each}
+        for value, other in ("on", "off"), ("off", "on"):
+            unlike = inferred.get(("measured", other)) or inferred.get(("assumed", other))
+            if unlike and (assumed := inferred.get(("assumed", value))):
+                message = (
+                    f"Antialiasing was assumed to be {value} for {assumed}, but it is {other} for {unlike}. That can "
+                    "look like a difference in quality."
+                )
+                fix = "Score each model with --set antialiasing=on or off, as it was trained."
+                return [Finding("unlike-antialiasing", "warning", message, fix=fix)]
+    return []
+
+
 def _first_disagreement(methods: Methods, fact: str, key: Callable[[str], str]) -> str:
     for _, runs in runs_by_scene(methods):
         if len(seen := {key(run.facts[fact]): run for run in runs if fact in run.facts}) > 1:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from splatscore.analysis.checks import protocol_of
+from splatscore.analysis.checks import antialiasing_warnings, protocol_of
 from splatscore.analysis.versions import older_version_warnings, version_of_run
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.wording import some
-from splatscore.protocol.signature import incomparable, scoring_differences
+from splatscore.protocol.signature import incomparable, scoring_differences, unlike_views
 from splatscore.protocol.surface_revisions import moved_surface_scores
 from splatscore.protocol.values import format_value
 from splatscore.stats.run_scores import ByScene, Methods, RunScores, runs_by_scene, runs_of
@@ -50,7 +50,7 @@ def check_comparable(methods: Methods, metrics: Sequence[str], findings: list[Fi
                     )
         _check_pooling(runs, metrics)
         _check_held_out(runs)
-    findings += older_version_warnings(everything)
+    findings += older_version_warnings(everything) + antialiasing_warnings(methods)
     if unknown := [name for name, method in methods.items() if protocol_of(method) == "unknown"]:
         mixed = len(unknown) < len(methods)
         message = (
@@ -131,8 +131,9 @@ def differences(a: RunScores, b: RunScores, metrics: Sequence[str]) -> list[str]
     reasons += _data_differences(a, b) + _formula_differences(a, b, metrics)
     if a.split and b.split and a.split != b.split:
         reasons.append(f"the split ({a.split} against {b.split})")
-    if a.views and b.views and (odd := {view.name for view in a.views} ^ {view.name for view in b.views}):
-        reasons.append(f"the views ({len(a.views)} against {len(b.views)}; only one has {some(sorted(odd), 3)})")
+    names = [{view.name for view in run.views} for run in (a, b)]
+    if all(names) and names[0] != names[1]:
+        reasons.append(unlike_views(*names))
     return reasons
 
 

@@ -76,5 +76,9 @@ class PairedTestOptions(ReadingOptions, total=False):
     seed: Annotated[int, Option("The random seed of a bootstrap. Default: 0.", "N", group=_INTERVALS)]
     block: Annotated[
         int | None,
-        Option("The views in a block of the block bootstrap. Default: the cube root of all.", "N", group=_INTERVALS),
+        Option(
+            "The number of views in one block of the bootstrap. Default: the cube root of the number of views.",
+            "N",
+            group=_INTERVALS,
+        ),
     ]

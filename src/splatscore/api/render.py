@@ -7,6 +7,7 @@ from typing_extensions import Unpack
 
 from splatscore.api.command import command
 from splatscore.api.options import CamerasArgument, ModelArgument, ProtocolOption
+from splatscore.api.saving import check_folder_name
 from splatscore.formats.files import PathLike
 from splatscore.model.errors import InputError
 from splatscore.model.option import Option
@@ -50,6 +51,7 @@ def render(
     from splatscore.scene.opening import inputs_of
     from splatscore.scoring.render_files import RenderJob
 
+    check_folder_name(output)
     if depth_scale and depth_format != "png":
         raise InputError("--depth-scale is for --depth-format png. The other formats hold the dataset's units.")
     depth_options: Any

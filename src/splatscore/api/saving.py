@@ -108,6 +108,12 @@ def save_page(items: Sequence[Answer | PathLike], output: PathLike, **options: A
     return answer
 
 
+def check_folder_name(output: PathLike | None) -> None:
+    """Refuse a name such as scores.json where a command writes a folder, because the user expects a file."""
+    if output and Path(output).suffix.lower() in _FORMATS and not Path(output).is_dir():
+        raise InputError(f"{output}: this command writes a folder, and not one file. Give a name without that suffix.")
+
+
 def _format_of(output: PathLike) -> str:
     path = Path(output)
     if format := _FORMATS.get(path.suffix.lower()):

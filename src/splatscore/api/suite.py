@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 from splatscore.api.command import command
+from splatscore.api.saving import check_folder_name
 from splatscore.formats.files import PathLike
 from splatscore.model.option import Option
 from splatscore.model.suite import Suite
@@ -41,4 +42,5 @@ def suite(
     from splatscore import report
     from splatscore.suites import run
 
+    check_folder_name(output)
     return run.suite(definition, skip=skip, output=output, scheduler=scheduler, device=device, write_page=report)

@@ -20,9 +20,9 @@ from splatscore.scene.source import ReadModel
 ProtocolName = PathLike | Protocol
 HELD_AXES = {"split": VIEW_AXES, "undistort": ("undistort",), "resolution": SIZE_AXES}
 _WHY_HELD = {
-    "split": "the views that it asks for are not there or have no renders, so the views are held fixed",
-    "undistort": "the prediction does not fit its rule for lenses, so that rule is held fixed",
-    "resolution": "the input does not come at the size that it asks for, so the size is held fixed",
+    "split": "its views are missing or have no renders, so both protocols score the same views",
+    "undistort": "the prediction does not fit its rule for lenses, so both protocols use the same rule",
+    "resolution": "the input does not come at the size that it asks for, so both protocols use the same size",
 }
 
 

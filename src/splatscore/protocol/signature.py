@@ -8,6 +8,7 @@ import numpy as np
 import xxhash
 
 from splatscore.model.arrays import Array, to_numpy
+from splatscore.model.wording import some
 from splatscore.protocol.axes import AXES, Protocol, axes_moving, axes_of, differing_axes
 from splatscore.protocol.presets import Preset
 from splatscore.protocol.revisions import moved_scores
@@ -79,16 +80,21 @@ def incomparable(a: Result, b: Result, metrics: Iterable[str] | None = None) -> 
     reasons = list(differing)
     names = [{view.name for view in result.views} for result in (a, b)]
     if names[0] != names[1]:
-        reasons.append(f"the views ({len(names[0])} against {len(names[1])}; only one has {min(names[0] ^ names[1])})")
+        reasons.append(unlike_views(*names))
     elif a.truth_hash != b.truth_hash:
         causes = [axis for axis in axes_of("truth") if len({_value_of(result.protocol, axis) for result in (a, b)}) > 1]
         if a.details.get("regions", {}).keys() != b.details.get("regions", {}).keys():
             causes.append("the regions")
         if a.details.get("depth", {}).get("choices") != b.details.get("depth", {}).get("choices"):
             causes.append("the depth options")
-        reasons.append("the prepared truth" + (f" (see {', '.join(causes)})" if causes else ""))
+        reasons.append("the prepared ground truth" + (f" (check {', '.join(causes)})" if causes else ""))
     # A scoring axis that differs already explains why one prediction has two scores.
     return reasons if differing else reasons + moved_scores(a, b)
+
+
+def unlike_views(a: set[str], b: set[str]) -> str:
+    counts = f"both have {len(a)}, under other names" if len(a) == len(b) else f"{len(a)} against {len(b)}"
+    return f"the views ({counts}; only one has {some(sorted(a ^ b), 3)})"
 
 
 def is_saved_copy(saved: Result, other: Result) -> bool:

@@ -49,5 +49,16 @@ class Table:
         return 1 if (row, column) in self.strong else self.ranks.get((row, column), 0)
 
 
+class Entry(str):
+    """A label and a text. The terminal lines up the texts with spaces, and a document prints `with_colon`."""
+
+    with_colon: str
+
+    def __new__(cls, label: str, text: str, width: int) -> "Entry":
+        entry = super().__new__(cls, f"{label:<{width}}  {text}")
+        entry.with_colon = f"{label}: {text}"
+        return entry
+
+
 Block = Table | str
 """A table, or a paragraph of plain text."""

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 
 from splatscore.model.finding import Finding
-from splatscore.reporting.blocks import NOTE_MARKS, RANK_COLOURS, Block, Table
+from splatscore.reporting.blocks import NOTE_MARKS, RANK_COLOURS, Block, Entry, Table
 
 _SPACE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 # An underscore inside a word, as in r_0, is not emphasis. Brackets make a link only with what follows them, and
@@ -25,14 +25,19 @@ _COLUMN_CHARACTERS = 62
 """A table that is wider than this spans both columns of a two-column page, where it would otherwise shrink too far."""
 
 
+def _for_a_document(blocks: Iterable[Block]) -> list[Block]:
+    return [block.with_colon if isinstance(block, Entry) else block for block in blocks]
+
+
 def markdown(blocks: Iterable[Block]) -> str:
+    blocks = _for_a_document(blocks)
     parts = [_markdown_table(block) if isinstance(block, Table) else _markdown_paragraph(block) for block in blocks]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def latex(blocks: Iterable[Block]) -> str:
     """Write a fragment for `\\input`. Its first line names the packages that it needs."""
-    blocks = list(blocks)
+    blocks = _for_a_document(blocks)
     needs = r"% Needs \usepackage{booktabs}"
     if any(isinstance(block, Table) and block.coloured for block in blocks):
         needs += r" and \usepackage[table]{xcolor}"

@@ -7,7 +7,7 @@ from typing import Any
 from splatscore.metrics.registry import format_score
 from splatscore.model.decision import Decision
 from splatscore.model.wording import joined_few
-from splatscore.reporting.blocks import Table
+from splatscore.reporting.blocks import Entry, Table
 
 _BOOTSTRAPS = {
     "percentile": "percentile bootstrap over views",
@@ -75,11 +75,11 @@ def decision_label(name: str) -> str:
     return "Views" if name == "split" else name.replace("_", " ").capitalize()
 
 
-def decision_lines(decisions: Mapping[str, Decision]) -> list[str]:
+def decision_lines(decisions: Mapping[str, Decision]) -> list[Entry]:
     """A line for each decision that has a text, such as "Background    white, assumed"."""
     texts = {decision_label(name): decision.text for name, decision in decisions.items() if decision.text}
     width = max(map(len, texts), default=0)
-    return [f"{label:<{width}}  {text}" for label, text in texts.items()]
+    return [Entry(label, text, width) for label, text in texts.items()]
 
 
 def score_cells(values: Mapping[str, Any], scores: Iterable[str], missing: str = "") -> list[str]:

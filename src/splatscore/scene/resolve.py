@@ -75,7 +75,7 @@ class DraftProtocol:
     recorded: tuple[Layer, ...] = ()
     """What files record. A later layer outranks an earlier one, and the user's settings outrank them all."""
     decided: tuple[Layer, ...] = ()
-    """What was decided with the user's settings in view, which therefore outranks them."""
+    """Values that were derived from the user's settings, and so override those settings."""
 
     @property
     def preset(self) -> Preset:

@@ -52,13 +52,20 @@ def select_without_run(dataset: Dataset, protocol: Protocol, model_trainer: str 
     scored = set() if split in _SPLITS_WITH_TRAINING_VIEWS else {view.picture for view in views}
     training = view_sets(dataset, protocol)["train"] if dataset.has_cameras else []
     held_out = False if split == "train" else _held_out_by_dataset(dataset, protocol, views)
-    is_doubtful = held_out is None and dataset.has_cameras and split != "all"
+    findings = []
+    if held_out is None and dataset.has_cameras and split != "all":
+        findings = _doubts_about_trainer(model_trainer, protocol)
+    elif held_out is False and split not in _SPLITS_WITH_TRAINING_VIEWS:
+        count = sum(view.split == "train" for view in views)
+        message = f"The dataset lists {count} of these {len(views)} views as training views."
+        fix = "Leave out --split to score the dataset's own test views."
+        findings = [Finding("training-views", "warning", message, {"count": count}, fix=fix)]
     return Selection(
         split=split,
         views=views,
         held_out=held_out,
         training=[view for view in training if view.picture not in scored],
-        findings=_doubts_about_trainer(model_trainer, protocol) if is_doubtful else (),
+        findings=findings,
     )
 
 
@@ -126,10 +133,10 @@ def _check_held_out(
     if seen and not is_the_unlisted_one:
         if split.held_out is False:
             raise no_held_out_views(run)
-        fix = "Leave out --split and holdout" if dataset.has_cameras else "Give the dataset with its cameras"
+        remedy = "Leave out --split and holdout" if dataset.has_cameras else "Give the dataset with its cameras"
         raise InputError(
             f"{run.path}: it trained on {len(seen)} of the {len(views)} views that were chosen (first: "
-            f"{seen[0].name}). {fix} to score its own test views, or pass --split train or all."
+            f"{seen[0].name}). {remedy} to score its own test views, or pass --split train or all."
         )
     crops_otherwise = run.settings.get("crop_half", protocol.crop_half) != protocol.crop_half
     if crops_otherwise and not dataset.prepared and protocol.split not in _SPLITS_WITH_TRAINING_VIEWS:

@@ -74,7 +74,7 @@ def _gap_blocks(audit: GapAudit) -> list[Block]:
         blocks.append(Table(["Axis", "Change", *columns], rows, text_columns=(0, 1)))
         blocks.append('The shares add up to the gap. "Alone" is the effect of making only that change.')
     if still := [effect.axis for effect in audit.axes if not _moves_a_digit(effect)]:
-        blocks.append(f"No printed digit moves with {', '.join(still)}.")
+        blocks.append(f"These axes change the scores by less than the last digit shown: {', '.join(still)}.")
     if audit.orders_sampled:
         blocks.append(
             f"The shares are exact among the largest changes. What the others add is a mean over "

@@ -96,7 +96,7 @@ def poses_chapter(result: TrajectoryResult) -> Chapter:
             Section("Paths", [Charts(_plots(result.path, aligned))] if result.path else []),
             Section("Errors", [Table(["Error", "RMSE", "Mean", "Median", "Largest"], statistics)]),
             Section("Other definitions", _other_definitions(result)),
-            Section("How the poses were compared", decision_lines(result.decisions)),
+            Section("How the poses were compared", [line.with_colon for line in decision_lines(result.decisions)]),
         ],
     )
 

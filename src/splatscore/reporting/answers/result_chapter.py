@@ -71,7 +71,7 @@ def _scores_chapter(results: Sequence[Result]) -> Chapter:
     if first.protocol.get("mean_over") == "scenes":
         views += f" of {counted(len(by_scene(first.views)), 'scene')}"
     held_out = {result.held_out for result in results}
-    views += ", on which it was trained" if held_out == {False} and len(results) == 1 else ""
+    views += ", not held out of training" if held_out == {False} and len(results) == 1 else ""
     caveats = [UNKNOWN_HELD_OUT] if None in held_out else []
     if len(results) > 1:
         means = joined(f"{result.name} {_means(result, leading_scores([result])[:1])}" for result in results)

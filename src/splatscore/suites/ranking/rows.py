@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from splatscore.analysis.checks import antialiasing_warnings
 from splatscore.analysis.selection import with_matching_view_names
 from splatscore.analysis.versions import older_version_warnings
 from splatscore.model.benchmarks import BENCHMARKS, Benchmark, scene_key
@@ -104,6 +105,7 @@ class DatasetRows:
 
     def findings(self) -> list[Finding]:
         found = _warnings_of(self.dataset.all_runs) + older_version_warnings(self.dataset.all_runs)
+        found += antialiasing_warnings(self.dataset.runs)
         fix = "Give all methods one dataset (--truth), one image size and one protocol."
         for method, reasons in self.apart.items():
             message = f"{method} is not compared. On {some(reasons, 3)}, {next(iter(reasons.values()))}."
