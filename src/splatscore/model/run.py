@@ -68,6 +68,8 @@ class RunImages:
     train: SavedImages | None = None
     iterations: Sequence[int] = ()
     """Every iteration that has saved renders."""
+    advice: str = ""
+    """The trainer's option that saves a render of every test view, if it can save fewer."""
     masks: Path | None = None
     """The folder of the masks with which the run scored its test renders, named after those renders."""
     are_exact: bool = False
