@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from splatscore import InputError
 from splatscore.formats.images import write_png
@@ -163,3 +164,71 @@ def test_renders_of_other_views_are_not_paired_by_their_numbers(tmp_path, captur
     unrelated = write_folder(tmp_path / "unrelated", {f"shot_{k}": textured(k) for k in range(3)})
     with pytest.raises(InputError, match="pixels do not confirm"):
         score(unrelated, capture.path)
+
+
+def video(count):
+    """Frames that move by one pixel each."""
+    wide = textured(0, 48, 64 + count)
+    return [wide[:, k : k + 64] for k in range(count)]
+
+
+def write_series(folder, pattern, images, first=0):
+    return write_folder(folder, {pattern.format(k): image for k, image in enumerate(images, first)})
+
+
+def mean_psnr(renders, frames):
+    return pytest.approx(np.mean([runs.psnr(*pair) for pair in zip(renders, frames, strict=True)]), abs=1e-4)
+
+
+@pytest.mark.parametrize("count", [20, 8])
+@pytest.mark.parametrize(("first_render", "first_frame"), [(0, 1), (1, 0)])
+def test_names_that_count_from_another_number(tmp_path, score, first_render, first_frame, count):
+    frames = video(20)
+    renders = [noisy(frame, k) for k, frame in enumerate(frames[:count])]
+    truth = write_series(tmp_path / "gt", "frame_{:05d}", frames, first_frame)
+    result = score(
+        write_series(tmp_path / "out", "frame_{:05d}", renders, first_render), truth, allow_missing=count < 20
+    )
+    assert (result["psnr"], result.decisions["pairing"].source) == (mean_psnr(renders, frames[:count]), "measured")
+
+
+def test_names_that_may_count_from_another_number_are_refused_if_the_pixels_do_not_show_it(tmp_path, score):
+    truth = write_series(tmp_path / "gt", "frame_{}", [noisy(textured(0), k) for k in range(6)], 1)
+    with pytest.raises(InputError, match=r"by name or in the order.* frame_1 or frame_0"):
+        score(write_series(tmp_path / "out", "frame_{}", [textured(0)] * 6), truth, allow_missing=True)
+
+
+def test_names_that_count_the_views_in_string_order(tmp_path, score):
+    frames = video(20)
+    shown = [frames[k] for k in sorted(range(20), key=str)]
+    renders = [noisy(frame, k) for k, frame in enumerate(shown)]
+    result = score(write_series(tmp_path / "out", "r_{}", renders), write_series(tmp_path / "gt", "r_{}", frames))
+    assert result["psnr"] == mean_psnr(renders, shown)
+
+
+@pytest.mark.parametrize("pattern", ["r_{}", "{:05d}"])
+def test_names_that_count_every_eighth_view(tmp_path, score, pattern):
+    frames = [textured(k) for k in range(40)]
+    renders = [noisy(frame, k) for k, frame in enumerate(frames[::8])]
+    folders = write_series(tmp_path / "out", pattern, renders), write_series(tmp_path / "gt", pattern, frames)
+    with pytest.raises(InputError, match=r"one view in every 8\. Pass --allow-missing"):
+        score(*folders)
+    for options in {"allow_missing": True}, {"split": "every-8"}:
+        assert score(*folders, **options)["psnr"] == mean_psnr(renders, frames[::8])
+
+
+@pytest.mark.parametrize("count", [3, 5, 19, 20])
+@pytest.mark.parametrize("fault", ["blurry", "grey", "shifted", "one-bad-view"])
+@pytest.mark.parametrize("scene", ["video", "still", "photos"])
+def test_the_right_names_of_weak_renders_are_kept(tmp_path, score, scene, fault, count):
+    still = [noisy(textured(0), k) for k in range(20)]
+    frames = {"video": video(20), "still": still, "photos": [textured(k) // (1 + k % 3) for k in range(20)]}[scene]
+    renders = {
+        "blurry": [gaussian_filter(frame, (8, 8, 0)) for frame in frames],
+        "grey": [np.full_like(frame, 60) for frame in frames],
+        "shifted": [np.roll(frame, 2, axis=0) for frame in frames],
+        "one-bad-view": [noisy(frames[10 if k == 2 else k], k) for k in range(20)],
+    }[fault][:count]
+    folders = write_series(tmp_path / "out", "r_{}", renders), write_series(tmp_path / "gt", "r_{}", frames)
+    result = score(*folders, allow_missing=True, no_diagnosis=True)
+    assert (result["psnr"], result.decisions["pairing"].value) == (mean_psnr(renders, frames[:count]), "name")

@@ -96,7 +96,7 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
     views = _with_images(selection.views) if allow_missing else selection.views
 
     if paired:
-        views = rendered_views(views, paired.renders, dataset, allow_missing=allow_missing)
+        views = rendered_views(views, paired, dataset, allow_missing=allow_missing)
     # The steps below look at the first and the last view, and scoring should not decode their images again.
     kept = {view: replace(view, picture=_kept(view.picture)) for view in (views[0], views[-1])}
     views = [kept.get(view, view) for view in views]

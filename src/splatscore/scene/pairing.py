@@ -13,6 +13,7 @@ from splatscore.protocol.splits import natural_key, qualified_name
 from splatscore.scene.thumbnails import Thumbnails
 
 Item = TypeVar("Item")
+_Pair = tuple[Picture, Picture]
 
 _NUMBERED = re.compile(r"([^/]*?)(\d+)([^/\d]*)")
 _COLOUR_WORDS = {"", "color", "colour", "rgb", "render", "rendered", "renders", "pred", "img", "image"}
@@ -21,7 +22,8 @@ _SORT_KEYS: tuple[Callable[[View], Any], ...] = (
     lambda view: view.name,
     lambda view: natural_key(view.name),
 )
-_PROBED_VIEWS = 3
+_PROBED_VIEWS = 5
+_MOST_PERIODS = 5
 _CLEAR_RATIO = 1.5
 """One pairing wins only if every other has at least this many times its squared error."""
 
@@ -33,6 +35,8 @@ class Pairing:
     names: Mapping[str, str]
     """The render's name for each view that has one."""
     was_measured: bool = False
+    period: int = 1
+    """It is N if the renders show only every Nth view."""
 
     @property
     def words(self) -> str:
@@ -46,18 +50,31 @@ class Pairing:
 
 
 def pair_renders(
-    renders: Mapping[str, Picture], views: Sequence[View], all_views: Sequence[View], source: object
+    renders: Mapping[str, Picture], splits: Sequence[Sequence[View]], all_views: Sequence[View], source: object
 ) -> Pairing:
-    """Pair renders with `views`. Both lists of views are in the protocol's order."""
+    """Pair renders with the views of the first split, unless the pixels show that they count those of another.
+
+    Every list of views is in the protocol's order.
+    """
+    pairing = _usual_pairing(renders, splits, all_views, source)
+    if pairing.rule != "name" or pairing.was_measured:
+        return pairing
+    return _with_names_checked(pairing, renders, splits, all_views, source)
+
+
+def _usual_pairing(
+    renders: Mapping[str, Picture], splits: Sequence[Sequence[View]], all_views: Sequence[View], source: object
+) -> Pairing:
+    """Pair by name, or else by the numbers in the names."""
+    views = splits[0]
     by_name = Pairing("name", match_names(renders, views))
     if len(by_name.names) == len(views) == len(renders):
-        are_numbers = all(map(str.isdecimal, renders))
-        return _in_best_order(by_name, renders, views) if are_numbers else by_name
+        return by_name
     named_after_views = {*match_names(renders, all_views).values()}
     if len(by_name.names) == len(views) and len(named_after_views) == len(renders):
         return by_name
     numbers = _numbers_of(renders)
-    # Bare numbers may be positions although photos have such names. Any longer name of a photo means that photo.
+    # Bare numbers may be positions although photos have such names. Longer names usually mean the photos.
     if not by_name.names.keys() >= {view.name for view in views} and not all(map(str.isdecimal, named_after_views)):
         return by_name
     candidates = [by_name] if len(by_name.names) >= min(len(views), max(2, len(views) - 1)) else []
@@ -65,31 +82,134 @@ def pair_renders(
         if all(pairing.names != other.names for other in candidates):
             candidates.append(pairing)
     if len(candidates) > 1:
-        return _choose_by_pixels(candidates, renders, views, source)
+        return _in_best_order(_choose_by_pixels(candidates, renders, views, source), renders, splits)
     if not candidates and not by_name.names and numbers and (partial := _partial_pairing(numbers, views, source)):
         candidates = [partial]
     if not candidates or candidates[0] is by_name:
         return by_name
     # Bare numbers in order are what trainers write. Any other reading of the numbers has to be confirmed.
-    pairing = _in_best_order(candidates[0], renders, views) if candidates[0].rule == "order" else candidates[0]
+    pairing = _in_best_order(candidates[0], renders, splits)
     is_usual = pairing.rule == "order" and all(map(str.isdecimal, numbers.values()))
-    return pairing if is_usual else _confirmed(pairing, renders, views, source)
+    return pairing if is_usual else _confirmed(pairing, renders, split_of(pairing, splits), source)
 
 
-def _in_best_order(pairing: Pairing, renders: Mapping[str, Picture], views: Sequence[View]) -> Pairing:
-    """Keep the pairing, unless the pixels show that the renders count the views in another usual order.
+def split_of(pairing: Pairing, splits: Sequence[Sequence[View]]) -> Sequence[View]:
+    """Find the first split that has all the paired views."""
+    return next((views for views in splits if pairing.names.keys() <= {view.name for view in views}), splits[0])
 
-    A script may take the views in the order of their file, or sort them with r_10 before or after r_2.
-    """
-    if len(pairing.names) < len(views) or not all(view.has_image for view in views):
+
+def _usual_orders(views: Sequence[View]) -> list[list[View]]:
+    """A script may take the views in the order of their file, or sort them with r_10 before or after r_2."""
+    orders = [tuple(views), *(tuple(sorted(views, key=key)) for key in _SORT_KEYS)]
+    return [list(order) for order in dict.fromkeys(orders)]
+
+
+def _in_best_order(pairing: Pairing, renders: Mapping[str, Picture], splits: Sequence[Sequence[View]]) -> Pairing:
+    """Keep a pairing in order, unless the pixels show that the renders count the views in another usual order."""
+    views = splits[0]
+    if pairing.rule != "order" or len(pairing.names) < len(views):
         return pairing
     paired = best = sorted(views, key=lambda view: natural_key(pairing.names[view.name]))
     names, thumbnails = [pairing.names[view.name] for view in paired], Thumbnails()
-    for key in _SORT_KEYS:
-        other = sorted(views, key=key)
-        if fits_clearly_better(thumbnails, [renders[name] for name in names], other, best):
-            best = other
+    for other in (order for split in splits if len(split) == len(views) for order in _usual_orders(split)):
+        # An image that is missing or damaged stops the scoring later, if its view is scored.
+        with contextlib.suppress(InputError):
+            if fits_clearly_better(thumbnails, [renders[name] for name in names], other, best):
+                best = other
     return pairing if best is paired else replace(pair_in_order(names, best), was_measured=True)
+
+
+def _with_names_checked(
+    by_name: Pairing,
+    renders: Mapping[str, Picture],
+    splits: Sequence[Sequence[View]],
+    all_views: Sequence[View],
+    source: object,
+) -> Pairing:
+    """Keep the pairing by name, unless the pixels show that the numbers in the names are positions."""
+    numbers, views, thumbnails = _numbers_of(renders), splits[0], Thumbnails()
+    readings = list(_positional_readings(numbers, splits, all_views))
+    if not readings:
+        return by_name
+    named = _images_shown(Pairing("name", match_names(renders, all_views)), all_views) | _images_shown(by_name, views)
+    best, shown = by_name, named
+    for reading, counted in readings:
+        other = _images_shown(reading, counted)
+        with contextlib.suppress(InputError):
+            if _overrules(thumbnails, renders, other, named) and (
+                best is by_name or _overrules(thumbnails, renders, other, shown, ratio=1)
+            ):
+                best, shown = replace(reading, was_measured=True), other
+    # A series that starts before the views or ends after them is no likelier to hold names than positions.
+    is_offset = not named.keys() >= {numbers[min(numbers)], numbers[max(numbers)]}
+    usual = readings[0][0]
+    disagree = any(usual.names.get(view, name) != name for view, name in by_name.names.items())
+    if best is by_name and is_offset and disagree and len(by_name.names) < len(views):
+        return _choose_by_pixels([by_name, usual], renders, views, source)
+    return best
+
+
+def _positional_readings(
+    numbers: Mapping[int, str], splits: Sequence[Sequence[View]], all_views: Sequence[View]
+) -> Iterator[tuple[Pairing, Sequence[View]]]:
+    """List the ways in which the numbers can count views from 0 or from 1, each with the views that it counts."""
+    views = splits[0]
+    if len(numbers) < 2:
+        return
+    scored = {view.picture: view for view in views}
+    for first in (1, 0) if min(numbers) == 1 else (0,):
+        count = max(numbers) + 1 - first
+        pools = [(split, 1) for split in splits if count <= len(split)]
+        pools += [(views, period) for period in _periods(count, len(views))[:_MOST_PERIODS]]
+        for pool, period in pools:
+            for order in _usual_orders(pool):
+                names = {order[(number - first) * period].name: name for number, name in numbers.items()}
+                yield Pairing("order", names, period=period), pool
+        for order in _usual_orders(all_views) if len(views) < count == len(all_views) else ():
+            places = {view.picture: place for place, view in enumerate(order, first)}
+            names = {v.name: numbers[places[image]] for image, v in scored.items() if places.get(image) in numbers}
+            yield Pairing("order-of-all", names), views
+
+
+def _periods(count: int, total: int) -> list[int]:
+    """List each N above 1 for which every Nth of `total` views gives `count` views."""
+    return [period for period in range(2, total) if len(range(0, total, period)) == count > 1]
+
+
+def _images_shown(pairing: Pairing, views: Sequence[View]) -> dict[str, Picture]:
+    """Give the ground truth of each paired render, by the render's name."""
+    return {pairing.names[view.name]: view.picture for view in views if view.name in pairing.names}
+
+
+def _overrules(
+    thumbnails: Thumbnails,
+    renders: Mapping[str, Picture],
+    ours: Mapping[str, Picture],
+    theirs: Mapping[str, Picture],
+    ratio: float = _CLEAR_RATIO,
+) -> bool:
+    """Say whether the renders show our images rather than theirs. Both are given by the render's name."""
+    shared = sorted(ours.keys() & theirs.keys(), key=natural_key)
+    differing = [name for name in shared if ours[name] is not theirs[name]]
+    probed = _spread(differing, _PROBED_VIEWS)
+    contests = [((renders[name], ours[name]), (renders[name], theirs[name])) for name in probed]
+    if len(probed) < 2 or not _wins_most(thumbnails, contests, ratio):
+        return False
+    # A weak render has a small error against any dull image, so the renders must also vary as our images do.
+    names = {*probed, shared[0]}
+    mismatches = [1 - thumbnails.correlation([(renders[n], images[n]) for n in names]) for images in (ours, theirs)]
+    # Few views agree more easily by chance, so they need a larger lead.
+    return bool(ratio ** (_PROBED_VIEWS / len(probed)) * mismatches[0] < mismatches[1])
+
+
+def _wins_most(thumbnails: Thumbnails, contests: Sequence[tuple[_Pair, _Pair]], ratio: float = _CLEAR_RATIO) -> bool:
+    """Say whether the first pair fits clearly better in most contests. Votes keep one bad render from deciding."""
+    losses = 0
+    for first, second in contests:
+        losses += ratio * thumbnails.error([first]) >= thumbnails.error([second])
+        if 2 * losses >= len(contests):
+            return False
+    return True
 
 
 def match_names(renders: Collection[str], views: Sequence[View]) -> dict[str, str]:
@@ -216,13 +336,13 @@ def _partial_pairing(numbers: Mapping[int, str], views: Sequence[View], source: 
     ordered = sorted(numbers)
     if len(ordered) > 2 and ordered[1] > 1 and ordered == list(range(0, len(views), ordered[1])):
         # Some trainers save only every Nth test render, under its position.
-        return Pairing("order", {views[number].name: numbers[number] for number in ordered})
+        return Pairing("order", {views[number].name: numbers[number] for number in ordered}, period=ordered[1])
     own = dict(zip(_own_numbers(views), views, strict=False))
     if ordered[-1] >= 2 * len(ordered) and numbers.keys() <= own.keys():
         return Pairing("number", {own[number].name: name for number, name in numbers.items()})
     if ordered[0] > 1:
         return None
-    periods = [n for n in range(2, len(views)) if len(range(0, len(views), n)) == len(numbers) > 1]
+    periods = _periods(len(numbers), len(views))
     period = f" (every-{8 if 8 in periods else periods[0]} would give {len(numbers)})" if periods else ""
     raise InputError(
         f"{source}: {len(numbers)} renders are numbered by position, up to {numbers[ordered[-1]]}, and the ground "
@@ -237,10 +357,10 @@ def _choose_by_pixels(
     thumbnails = Thumbnails()
 
     def beats(a: Pairing, b: Pairing) -> bool:
-        shared = [view for view in views if view.name in a.names and view.name in b.names]
+        shared = [view for view in views if view.name in a.names and view.name in b.names and view.has_image]
         probed = _spread([view for view in shared if a.names[view.name] != b.names[view.name]], _PROBED_VIEWS)
-        ours, theirs = (thumbnails.error((renders[p.names[v.name]], v.picture) for v in probed) for p in (a, b))
-        return _CLEAR_RATIO * ours < theirs if probed else len(a.names) > len(b.names)
+        contests = [((renders[a.names[v.name]], v.picture), (renders[b.names[v.name]], v.picture)) for v in probed]
+        return _wins_most(thumbnails, contests) if probed else len(a.names) > len(b.names)
 
     for candidate in candidates:
         if all(beats(candidate, other) for other in candidates if other is not candidate):

@@ -18,16 +18,16 @@ from splatscore.model.decision import Decision, DecisionSource
 from splatscore.model.errors import InputError
 from splatscore.protocol.axes import Protocol
 from splatscore.protocol.pair import finish_render
-from splatscore.protocol.splits import natural_key, view_sets
+from splatscore.protocol.splits import view_sets
 from splatscore.protocol.truth import prepare_truth, scored_size
 from splatscore.protocol.values import choices_of
 from splatscore.scene.pairing import (
     Pairing,
-    fits_clearly_better,
     match_recorded,
     pair_by_saved_truth,
     pair_in_order,
     pair_renders,
+    split_of,
 )
 from splatscore.scene.predictions import SavedRenders, frame_of
 from splatscore.scene.resolve import DraftProtocol
@@ -48,6 +48,8 @@ class PairedRenders:
     selection: Selection
     draft: DraftProtocol
     """Numbered renders may show that the views are counted in another order, which changes these two."""
+    advice: str
+    """What the user can do if some views have no render."""
 
 
 def find_renders(given: Any, source: Source, selection: Selection, draft: DraftProtocol) -> PairedRenders:
@@ -61,22 +63,21 @@ def find_renders(given: Any, source: Source, selection: Selection, draft: DraftP
         names_of_views = match_recorded([view.name for view in copies.views], views)
         pairing = Pairing("name", {view: name for view, name in names_of_views.items() if name in renders})
     elif have_names:
-        pairing = pair_renders(renders, views, _all_views(dataset, draft.current), place)
+        others = _in_other_orders(dataset, draft) if not source.run else {}
+        splits = [views, *(other.views for other in others.values())]
+        pairing = pair_renders(renders, splits, _all_views(dataset, draft.current), place)
+        if (shown := split_of(pairing, splits)) is not views:
+            order = next(order for order, other in others.items() if other.views is shown)
+            selection, draft = others[order], draft.decide("measured", holdout_order=order)
     else:
         pairing = pair_in_order(renders, views)
-    is_open = have_names and not source.run and draft.is_standard and draft.source("holdout_order") == "preset"
-    if is_open and pairing.rule == "order" and len(pairing.names) == len(views):
-        paired_views = sorted(views, key=lambda view: natural_key(pairing.names[view.name]))
-        names = [pairing.names[view.name] for view in paired_views]
-        if found := _infer_order([renders[name] for name in names], dataset, draft.current, paired_views):
-            selection, draft = found[1], draft.decide("measured", holdout_order=found[0])
-            pairing = replace(pair_in_order(names, selection.views), was_measured=True)
     if source.run:
         saved_as = {view: name for view, name in pairing.names.items() if name != view}
         views = [replace(view, saved_as=saved_as.get(view.name, view.saved_as)) for view in selection.views]
         selection = replace(selection, views=views)
     paired = SavedRenders({view: renders[name] for view, name in pairing.names.items()}, source.path)
-    return PairedRenders(paired, _describe(pairing, source, have_names=have_names), selection, draft)
+    advice = _advice(pairing, source)
+    return PairedRenders(paired, _describe(pairing, source, have_names=have_names), selection, draft, advice)
 
 
 def _read_renders(given: Any, source: Source, views: Sequence[View]) -> tuple[Mapping[str, Picture], bool]:
@@ -109,18 +110,28 @@ def _all_views(dataset: Dataset, protocol: Protocol) -> Sequence[View]:
     return view_sets(dataset, protocol)["all"] if dataset.can_be_split else dataset.views
 
 
-def _infer_order(
-    renders: Sequence[Picture], dataset: Dataset, protocol: Protocol, views: Sequence[View]
-) -> tuple[str, Selection] | None:
-    """Find out whether numbered renders count the views in an order that holds out other views than `views`."""
-    thumbnails, best, found = Thumbnails(), views, None
-    for order in _OTHER_ORDERS:
-        # A photo that is not being scored should not stop the scoring.
+def _in_other_orders(dataset: Dataset, draft: DraftProtocol) -> dict[str, Selection]:
+    """Select the views in each other order that numbered renders may follow, unless the order is fixed."""
+    selections = {}
+    for order in _OTHER_ORDERS if draft.is_standard and draft.source("holdout_order") == "preset" else ():
         with contextlib.suppress(InputError):
-            other = select_without_run(dataset, replace(protocol, holdout_order=order))  # type: ignore[arg-type]
-            if len(other.views) == len(renders) and fits_clearly_better(thumbnails, renders, other.views, best):
-                best, found = other.views, (order, other)
-    return found
+            selections[order] = select_without_run(dataset, replace(draft.current, holdout_order=order))  # type: ignore[arg-type]
+    return selections
+
+
+def _advice(pairing: Pairing, source: Source) -> str:
+    """Say what the user can do if some views have no render."""
+    if not pairing.names:
+        return (
+            "Name each render after its view, number them from 00000, or pass --split if these are from another split."
+        )
+    if pairing.period == 1:
+        return "Render them, pass --split if these are from another split, or pass --allow-missing."
+    how = f" ({source.run.images.advice})" if source.run and source.run.images.advice else ""
+    return (
+        f"The renders show one view in every {pairing.period}. Pass --allow-missing to score those views, or render "
+        f"all of them{how}."
+    )
 
 
 def _describe(pairing: Pairing, source: Source, *, have_names: bool) -> Decision:
@@ -131,21 +142,17 @@ def _describe(pairing: Pairing, source: Source, *, have_names: bool) -> Decision
 
 
 def rendered_views(
-    views: Sequence[View], renders: SavedRenders, dataset: Dataset, *, allow_missing: bool
+    views: Sequence[View], paired: PairedRenders, dataset: Dataset, *, allow_missing: bool
 ) -> list[View]:
     """Keep the views that have a render. A missing one is an error unless the user allowed it."""
+    renders = paired.renders
     found = [view for view in views if view.name in renders.pictures]
     if len(found) == len(views) or (found and allow_missing):
         return found
     first = next(view.name for view in views if view.name not in renders.pictures)
-    fix = (
-        "Render them, pass --split if these are from another split, or pass --allow-missing."
-        if found
-        else "Name each render after its view, number them from 00000, or pass --split if these are from another split."
-    )
     raise InputError(
         f"{renders.path or 'The prediction'}: no render for {len(views) - len(found)} of the {len(views)} views of "
-        f"{dataset} (first: {first}). {fix}"
+        f"{dataset} (first: {first}). {paired.advice}"
     )
 
 

@@ -1,6 +1,6 @@
 """Compare images cheaply at a small size, to find out which of them show the same view."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -21,6 +21,13 @@ class Thumbnails:
     def error(self, pairs: Iterable[tuple[Picture, Picture]]) -> float:
         """Sum the mean squared errors. A transparent image is put on black or white, whichever fits better."""
         return sum(float(np.square(self._of(a) - self._of(b)).mean(axis=(1, 2, 3)).min()) for a, b in pairs)
+
+    def correlation(self, pairs: Sequence[tuple[Picture, Picture]]) -> float:
+        """Say how alike the two sides vary from one pair to the next, from -1 to 1. It is 0 if one side does not."""
+        sides = [np.stack([self._of(picture) for picture in side], axis=1) for side in zip(*pairs, strict=True)]
+        a, b = ((side - side.mean(axis=1, keepdims=True)).reshape(2, -1) for side in sides)
+        lengths = np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1)
+        return float(((a * b).sum(axis=1) / np.maximum(lengths, 1e-9)).max())
 
     def variance(self, picture: Picture) -> float:
         """Give the mean squared error of a flat image."""
