@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -114,6 +115,8 @@ def test_scannetpps_colmap_model_uses_its_lists(scannetpp):
     (scannetpp / "train_test_lists.json").write_text(json.dumps({"train": ["a.png", "c.png"], "test": ["b.png"]}))
     assert names_by_split(scannetpp / "colmap") == {"train": ["a", "c"], "test": ["b"]}
     assert read_dataset(scannetpp / "colmap").views[0].picture.path.parent.name == "resized_images"
+    shutil.rmtree(scannetpp / "nerfstudio")
+    assert names_by_split(scannetpp)["test"] == names_by_split(scannetpp.parent)["test"] == ["b"]
 
 
 @pytest.mark.parametrize("given", ["..", ".", "nerfstudio"])

@@ -87,6 +87,9 @@ def _read_folder(folder: Path, protocol: Protocol) -> Dataset:
         return read_tum(folder)
     if inner := layouts.find_scannetpp(folder):
         return read_transforms(inner, layouts.find_transforms(inner), protocol)
+    for dslr in folder, folder / "dslr":
+        if (dslr / layouts.SCANNETPP_LISTS).is_file() and (model := layouts.find_model(dslr, ["colmap"])):
+            return read_colmap(model, model, protocol)
     if any(folder.glob("*.torch")) or any(folder.glob("test/*.torch")):
         raise _needs_index(folder)
     cameras = folder / layouts.INRIA_CAMERAS
