@@ -16,10 +16,11 @@ from splatscore.formats.splats.detect import read_splats
 from splatscore.formats.splats.inria_ply import write_inria_ply
 from splatscore.formats.splats.motion import moved
 from splatscore.model.arrays import as_bytes
+from splatscore.protocol.presets import PRESETS
 from splatscore.rendering.rasteriser import rasterise
 from splatscore.scene.opening import open_scene
 from tests.support import runs
-from tests.support.checkpoints import spz_bytes
+from tests.support.checkpoints import inria_columns, ply_bytes, spz_bytes
 from tests.support.runs import GOOD_DB, codes
 from tests.support.scenes import random_splats, textured
 
@@ -267,3 +268,43 @@ def test_a_small_gain_on_the_scored_views_does_not_turn_antialiasing_on(tmp_path
         (tmp_path / "images" / name).unlink()
     decision = open_scene(capture.splats, tmp_path).decisions["antialiasing"]
     assert (decision.value, decision.source) == ("off", "assumed")
+
+
+def with_3d_filter(path, splats):
+    path.write_bytes(ply_bytes({"vertex": inria_columns(splats) | {"filter_3D": np.full(len(splats), 1e-4)}}))
+    return path
+
+
+@pytest.mark.parametrize("dilation", [0, 0.1, 0.3])
+def test_the_dilation_of_a_model_with_a_3d_filter_is_measured(tmp_path, score, dilation):
+    trained = Protocol(antialiasing="on", compensation="mip-splatting", dilation=dilation)
+    capture = runs.write_capture(tmp_path / "data", 9, protocol=trained, size=0.04)
+    model = with_3d_filter(tmp_path / "model.ply", capture.splats)
+    result = score(model, capture.path)
+    decision = result.decisions["dilation"]
+    assert (decision.value, decision.source) == (dilation, "assumed" if dilation == 0.1 else "measured")
+    assert result["psnr"] == score(model, capture.path, set={"dilation": dilation})["psnr"]
+    assert score(model, capture.path, protocol=result.signature)["psnr"] == result["psnr"]
+    assert open_scene(model, capture.path, "mip-splatting").protocol.dilation == 0.1
+    run = runs.write_inria_run(tmp_path / "run", capture, kernel_size=0.2)
+    shutil.copy(model, run / "point_cloud/iteration_30000/point_cloud.ply")
+    assert open_scene(run, None).protocol.dilation == 0.2
+
+
+def test_a_saved_render_shows_the_dilation_that_a_run_does_not_record(tmp_path, capture):
+    run = runs.write_inria_run(tmp_path / "run", capture, rendered=[30000])
+    with_3d_filter(run / "point_cloud/iteration_30000/point_cloud.ply", capture.splats)
+    trained = replace(PRESETS["mip-splatting"].protocol, dilation=0)
+    for index, name in enumerate(capture.held_out):
+        write_png(run / f"test/ours_30000/renders/{index:05d}.png", capture.render(name, trained))
+    decision = open_scene(run, capture.path, use="checkpoint").decisions["dilation"]
+    assert (decision.value, "own render" in decision.text) == (0, True)
+
+
+@pytest.mark.parametrize(("scale", "noise"), [(1.3, 0), (0.8, 0), (1, 0.01), (1, 0.03)])
+def test_a_damaged_model_with_a_3d_filter_keeps_the_default_dilation(tmp_path, scale, noise):
+    capture = runs.write_capture(tmp_path / "data", 9, protocol=PRESETS["mip-splatting"].protocol, size=0.04)
+    splats = capture.splats
+    means = splats.means + np.random.default_rng(0).normal(0, noise, splats.means.shape).astype(np.float32)
+    model = with_3d_filter(tmp_path / "model.ply", replace(splats, means=means, scales=splats.scales * scale))
+    assert open_scene(model, capture.path, transform="none").protocol.dilation == 0.1

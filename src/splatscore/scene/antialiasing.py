@@ -2,9 +2,9 @@
 
 import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,9 @@ from splatscore.scene.trial_views import USUAL_VIEWS, TrialViews
 from splatscore.scene.views import shortfall_in_size
 
 Mode = Literal["on", "off"]
-_MODES: tuple[Mode, ...] = ("off", "on")
+MODES: tuple[Mode, ...] = ("off", "on")
+DILATIONS_WITH_3D_FILTER = (0.0, 0.1, 0.3)
+"""GOF and RaDe-GS use the first by default, and Mip-Splatting the second. Other antialiased rasterisers use 0.3."""
 
 
 class Filter(NamedTuple):
@@ -39,6 +41,8 @@ _SMALLER_FILTER_WEIGHTS = (-0.4, 0.8)
 """A smaller dilation gives an image between antialiasing on (0) and off (1) at the usual one: −0.2 to 0.6."""
 _EXACT_WEIGHT, _EXCESSIVE_WEIGHT = 0.1, 2
 """The best blend weight is about 1 for a model trained with it, and often over 2 for a noisy one."""
+_MOST_DILATION_WEIGHT = 1.5
+"""A model whose best blend lies this far beyond another dilation was not trained with that dilation."""
 _TIE_DB, _CLEAR_DB = 0.1, 0.15
 """Filters whose PSNR differs by less than the first fit equally well, and by more than the second do not."""
 _CONSISTENT_DB = 0.03
@@ -58,18 +62,19 @@ _WIDEST_RENDER = 1600
 
 
 def match_saved_render(
-    model: SplatModel, view: View, saved: Picture, dataset: Dataset, own: Protocol
+    model: SplatModel, view: View, saved: Picture, dataset: Dataset, own: Protocol, axis: str, values: Sequence[Any]
 ) -> dict[str, Decision] | None:
-    """Find the mode that reproduces a render that the trainer saved. `own` is the trainer's protocol."""
+    """Find the value of an axis that reproduces a render that the trainer saved. `own` is the trainer's protocol."""
     if "auto" in (own.truth_background, own.render_background):
         return None
     with contextlib.suppress(InputError):
         camera, target = prepare_truth(view.picture.read(), view.camera, dataset, own).camera, saved.read()
-        renders = {mode: render_as_saved(model, view, camera, replace(own, antialiasing=mode)) for mode in _MODES}
-        psnr = {mode: psnr_between(render, target) for mode, render in renders.items()}
-        best = max(psnr, key=psnr.__getitem__)
-        if psnr[best] > max(SAME_MODEL_DB, min(psnr.values()) + _RENDERS_MARGIN_DB):
-            return {"antialiasing": Decision(best, "measured", f"{best}, measured against the run's own render")}
+        renders = {value: render_as_saved(model, view, camera, replace(own, **{axis: value})) for value in values}
+        psnr = {value: psnr_between(render, target) for value, render in renders.items()}
+        *_, second, best = sorted(psnr, key=psnr.__getitem__)
+        if psnr[best] > max(SAME_MODEL_DB, psnr[second] + _RENDERS_MARGIN_DB):
+            words = f"{best:g} square pixels" if axis == "dilation" else best
+            return {axis: Decision(best, "measured", f"{words}, measured against the run's own render")}
     return None
 
 
@@ -152,6 +157,32 @@ def infer_filter(
     if may_be_blurry and (count := _views_that_favour_it(model, trials, is_shrunk=shrunk_by > 1)):
         return {"antialiasing": Decision("on", "assumed", f"on, assumed from a small gain on {trials.describe(count)}")}
     return {"antialiasing": Decision("off", "assumed", "off, assumed")}
+
+
+def infer_dilation(model: SplatModel, training: TrialViews, scored: TrialViews) -> dict[str, Decision]:
+    """Choose the dilation of a model with a 3D filter. The trainer's default stays unless another is clearly better.
+
+    The trials are at the scored size, because a render that is made larger and then shrunk favours a larger dilation.
+    """
+    trials = training if training.views(1) else scored
+    usual = trials.protocol.dilation
+    assumed = {"dilation": Decision(usual, "assumed", f"{usual:g} square pixels, assumed")}
+    protocols = {dilation: replace(trials.protocol, dilation=dilation) for dilation in DILATIONS_WITH_3D_FILTER}
+
+    def gain(dilation: float, count: int = USUAL_VIEWS) -> float:
+        return float((trials.gains_db(model, count, protocols[dilation]) - trials.gains_db(model, count)).mean())
+
+    if not trials.views(1) or max(gain(dilation, 1) for dilation in protocols) < _TIE_DB:
+        return assumed
+    trials.remove_drift(model)
+    best = max(protocols, key=gain)
+    weight = trials.blend_weight(model, trials.protocol, protocols[best], 1)
+    # A noisy or pruned model gains a little from a larger dilation, and a swollen one wants less than no dilation.
+    margin = _CLEAR_DB if best < usual and abs(weight - 1) < _EXACT_WEIGHT else _DECISIVE_DB
+    if gain(best) < margin or weight > _MOST_DILATION_WEIGHT:
+        return assumed
+    evidence = f"measured on {trials.describe(len(trials.views(USUAL_VIEWS)))} ({gain(best):+.2f} dB)"
+    return {"dilation": Decision(best, "measured", f"{best:g} square pixels, {evidence}")}
 
 
 def _is_damaged(model: SplatModel, trials: TrialViews, gains: Doubles, enlarged: float) -> bool:

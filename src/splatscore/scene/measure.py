@@ -9,10 +9,17 @@ from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.decision import Decision
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
+from splatscore.model.run import Run
 from splatscore.model.splats import Splats
 from splatscore.protocol.axes import Protocol, axes_of
 from splatscore.results.details import Details
-from splatscore.scene.antialiasing import infer_filter, match_saved_render
+from splatscore.scene.antialiasing import (
+    DILATIONS_WITH_3D_FILTER,
+    MODES,
+    infer_dilation,
+    infer_filter,
+    match_saved_render,
+)
 from splatscore.scene.background import infer_background
 from splatscore.scene.predictions import Prediction, SavedRenders, SplatModel
 from splatscore.scene.renders import exceed_size_cap, infer_undistortion
@@ -57,11 +64,17 @@ def measure_model(
         references = _as_trials(saved, draft) if saved else scored
     placed = place_model(model, dataset, run, transform, references, selection.training)
     decisions = {"world_frame": placed.decision} if placed.decision else {}
-    if draft.current.antialiasing == "auto":
-        found = None
-        if own and saved and run and run.images.are_exact and not splats.are_surfels:
-            found = match_saved_render(placed.model, *next(iter(saved.items())), dataset, own)
-        found = found or infer_filter(
+
+    def from_saved_render(axis: str, values: Sequence[Any]) -> dict[str, Decision] | None:
+        if not (own and saved and run and run.images.are_exact) or splats.are_surfels:
+            return None
+        return match_saved_render(placed.model, *next(iter(saved.items())), dataset, own, axis, values)
+
+    found: dict[str, Decision] = {}
+    if _lacks_dilation_for_3d_filter(splats, run, draft):
+        found = from_saved_render("dilation", DILATIONS_WITH_3D_FILTER) or infer_dilation(placed.model, trials, scored)
+    elif draft.current.antialiasing == "auto":
+        found = from_saved_render("antialiasing", MODES) or infer_filter(
             placed.model,
             dataset,
             trials,
@@ -70,8 +83,8 @@ def measure_model(
             may_be_trained_size=shrunk_by <= 1 or not run or bool(run.lost_configuration),
             is_dilation_open=not run and _is_dilation_open(draft),
         )
-        for axis, decision in found.items():
-            draft, decisions[axis] = draft.decide(decision.source, **{axis: decision.value}), decision
+    for axis, decision in found.items():
+        draft, decisions[axis] = draft.decide(decision.source, **{axis: decision.value}), decision
     draft, background = _measure_background(draft, selection.views, placed.model, trials)
     findings = [*model_findings(splats, source.path), *placed.findings]
     return Measured(placed.model, draft, decisions | background, findings, placed.details)
@@ -89,6 +102,13 @@ def _as_trials(renders: Mapping[View, Picture], draft: DraftProtocol) -> TrialVi
 def _is_dilation_open(draft: DraftProtocol) -> bool:
     """A model's file or a trainer's preset may name a rasteriser, and then its dilation is known."""
     return draft.preset.from_run >= {*axes_of("rasteriser")} and draft.source("dilation") == "preset"
+
+
+def _lacks_dilation_for_3d_filter(splats: Splats, run: Run | None, draft: DraftProtocol) -> bool:
+    """Several trainers write a 3D filter, each with its own dilation, and the model's file does not say which did."""
+    given = {*draft.request.axes, *splats.drawing, *((*run.settings, *run.model.settings) if run else ())}
+    has_3d_filter = splats.drawing.get("compensation") == "mip-splatting" and draft.current.antialiasing == "on"
+    return has_3d_filter and "dilation" not in given and draft.preset.from_run >= {*axes_of("rasteriser")}
 
 
 def measure_images(prediction: Prediction, dataset: Dataset, views: Sequence[View], draft: DraftProtocol) -> Measured:

@@ -79,7 +79,7 @@ def decode_inria_ply(vertices: Array | StoredRows, path: Path) -> Splats:
     splats = replace(assemble(len(vertices), decode, path), findings=activations.findings)
     splats = with_opacities_clamped(splats) if is_linear else splats
     if "filter_3D" in names:
-        # The file does not hold the width of the 2D filter, so the run's record or the preset supplies it.
+        # The file does not hold the width of the 2D filter, so it comes from the run or the preset, or is measured.
         drawing = {"antialiasing": "on", "compensation": "mip-splatting"}
         return replace(splats, trainer="mip-splatting", drawing=drawing)
     return splats
