@@ -29,10 +29,11 @@ def test_the_demo_offline(cli, tmp_path, monkeypatch):
     outcome = cli("demo", "-o", tmp_path / "demo")
     assert outcome.status == 0 and "leaves LPIPS out" in outcome.err
     assert all(step in outcome.out for step in ("1. eval", "2. compare", "3. ablate", "4. audit", "5. report"))
-    baseline, full, pruned = (
-        splatscore.load_result(tmp_path / f"demo/{n}.json").mean for n in ("baseline", "full", "pruned")
-    )
-    assert full["psnr"] > baseline["psnr"] + 1
+    # Release 0.1.0 gave these scores, and the manual shows them.
+    released = {"baseline": 25.022, "dense": 26.149, "harmonic": 27.051, "full": 29.023, "pruned": 28.449}
+    means = {name: splatscore.load_result(tmp_path / f"demo/{name}.json").mean for name in released}
+    assert {name: mean["psnr"] for name, mean in means.items()} == pytest.approx(released, abs=0.002)
+    full, pruned = means["full"], means["pruned"]
     assert abs(pruned["psnr"] - full["psnr"]) < 1 and pruned["wire/psnr"] < full["wire/psnr"] - 5
     assert (tmp_path / "demo/report.html").stat().st_size > 50_000
 

@@ -38,7 +38,7 @@ _MIP_FILTER = Filter("on", 0.1)
 _SHARPER_THAN_ANY = Filter("on", 0.05)
 """No trainer uses this. A model that prefers it was not fitted through any filter, so it says nothing of dilation."""
 _SMALLER_FILTER_WEIGHTS = (-0.4, 0.8)
-"""A smaller dilation gives an image between antialiasing on (0) and off (1) at the usual one: −0.2 to 0.6."""
+"""A smaller dilation is tried only for a blend weight in this range. 0 is antialiasing on, and 1 is off."""
 _EXACT_WEIGHT, _EXCESSIVE_WEIGHT = 0.1, 2
 """The best blend weight is about 1 for a model trained with it, and often over 2 for a noisy one."""
 _MOST_DILATION_WEIGHT = 1.5
@@ -195,9 +195,10 @@ def _is_damaged(model: SplatModel, trials: TrialViews, gains: Doubles, enlarged:
     weight = trials.blend_weight(model, trials.protocol, on, enlarged)
     if abs(weight - 1) < _EXACT_WEIGHT:
         return False
-    if weight > _EXCESSIVE_WEIGHT and gains.mean() > _CLEAR_DB:
-        return True
-    return _thinner_splats_fit_better(model, trials, trials.gains_db(model, len(gains), on, enlarged), enlarged)
+    # A model that wants far more than the filter gives is suspect, so the filter then has to win clearly.
+    margin = _CLEAR_DB if weight > _EXCESSIVE_WEIGHT and gains.mean() > _CLEAR_DB else 0
+    fits_db = trials.gains_db(model, len(gains), on, enlarged)
+    return _thinner_splats_fit_better(model, trials, fits_db - margin, enlarged)
 
 
 def _thinner_splats_fit_better(model: SplatModel, trials: TrialViews, fits_db: Doubles, enlarged: float) -> bool:

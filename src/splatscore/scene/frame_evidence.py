@@ -141,7 +141,10 @@ def _is_peak_of_edges(measures: FrameMeasures, matrix: Doubles, deviations: floa
 
 
 def _gains_by_fine_move(model: SplatModel, measures: FrameMeasures, trials: TrialViews) -> bool:
-    """Say whether a move of a few degrees suits the sketch and clearly raises PSNR. A swollen model does only one."""
+    """Say whether a move of a few degrees both fits the sketch better and clearly raises PSNR.
+
+    If the splats are only too large, such a move does just one of the two.
+    """
     matrices = measures.moved(model.matrix, np.vstack([SMALL_MOVES / 3, SMALL_MOVES / 6]))
     moved = replace(model, transform=max(matrices, key=measures.agreement))
     if measures.agreement(moved.matrix) < measures.agreement(model.matrix) + TOLERANCE / 8:
