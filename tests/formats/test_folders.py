@@ -19,6 +19,22 @@ def test_images_come_in_natural_order_without_companions_or_hidden_files(tmp_pat
     assert list(list_pictures(tmp_path)) == ["r_2", "r_10", "sub/a", "x_depth"]
 
 
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        ("0.pfm 1.pfm 2.PFM preview.png", "0 1 2 preview"),
+        ("r_1.png depth/000.pfm depth/001.pfm depth/002.pfm", "r_1"),
+        ("left.png left_z.pfm left_score.pfm left_valid.pgm", "left"),
+        ("image.png depth.pfm confidence.pfm", "image"),
+    ],
+)
+def test_depth_formats_are_images_unless_they_belong_to_other_images(tmp_path, files, names):
+    (tmp_path / "depth").mkdir()
+    for file in files.split():
+        (tmp_path / file).touch()
+    assert list(list_pictures(tmp_path)) == names.split()
+
+
 def test_two_files_for_one_view_are_both_named(tmp_path):
     write_photos(tmp_path, ["a.png", "a.JPG"], (8, 8))
     with pytest.raises(InputError, match=r"a\.JPG and .*a\.png"):

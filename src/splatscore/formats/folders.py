@@ -48,15 +48,30 @@ def list_files(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[P
 
 def list_pictures(folder: Path) -> dict[str, Picture]:
     """List the images in and below a folder in natural order, without the depth maps and masks beside them."""
-    files = list_files(folder)
     paths: dict[str, list[Path]] = {}
-    for path in [file for file in files if file.suffix.lower() not in OFTEN_MAP_SUFFIXES] or files:
+    for path in _without_maps(list_files(folder)):
         paths.setdefault(view_name(path.relative_to(folder).as_posix()), []).append(path)
     names = [name for name in paths if not ((match := _COMPANION.fullmatch(name)) and match[1] in paths)]
     return {
         name: Picture(partial(read_one_of, name, paths[name]), paths[name][0])
         for name in sorted(names, key=natural_key)
     }
+
+
+def _without_maps(files: list[Path]) -> list[Path]:
+    """Leave out the files in the formats of depth maps, unless the others are only a few unrelated images."""
+    others = [file for file in files if file.suffix.lower() not in OFTEN_MAP_SUFFIXES]
+    maps = [file for file in files if file.suffix.lower() in OFTEN_MAP_SUFFIXES]
+    if len(maps) <= 2 * len(others):
+        return others
+    # A map has the number or the name of its image, and there can be many more maps than images.
+    numbers = {_last_number(file) for file in maps} - {None}
+    is_mapped = any(_last_number(file) in numbers or any(file.stem in each.stem for each in maps) for file in others)
+    return others if is_mapped else files
+
+
+def _last_number(path: Path) -> int | None:
+    return next(map(int, reversed(re.findall(r"\d+", path.stem))), None)
 
 
 def read_one_of(name: str, paths: Sequence[Path]) -> Image:
