@@ -199,9 +199,15 @@ def test_multinerf(tmp_path, capture, score):
     assert score(loose, capture.path, split="every-4").mean["psnr"] == pytest.approx(np.mean(values), abs=1e-4)
     for index in 1, 3:
         (saved / f"color_{index:03d}.png").unlink()
-    with pytest.raises(InputError, match="--allow-missing"):
+    with pytest.raises(InputError, match=r"one view in every 2\. Pass --allow-missing.*eval_render_interval = 1"):
         score(tmp_path)
     assert_scores_well(score(tmp_path, allow_missing=True), test[::2])
+    # render.py saves every view.
+    shutil.copytree(loose, tmp_path / "render/test_preds_step_250000")
+    assert score(tmp_path).mean["psnr"] == pytest.approx(np.mean(values), abs=1e-4)
+    shutil.rmtree(saved)
+    for path in tmp_path, tmp_path / "render/test_preds_step_250000":
+        assert_scores_well(score(path), test)
 
 
 def test_3dgrut(tmp_path, capture, score):

@@ -1,4 +1,4 @@
-"""Checkpoint folders of MultiNeRF, with the renders and scores that its eval.py writes."""
+"""Checkpoint folders of MultiNeRF, with the renders and scores that its eval.py and render.py write."""
 
 import re
 from functools import partial
@@ -29,14 +29,13 @@ _METRICS = ("psnr", "ssim", "cc_psnr", "cc_ssim")
 
 
 def _recognises(folder: Path) -> bool:
-    return holds_any(folder, f"{_RENDERS}/color_[0-9]*.png")
+    return holds_any(folder, *(f"{place}/color_[0-9]*.png" for place in (_RENDERS, f"render/{_RENDERS}_step_*")))
 
 
 def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
     saved = folder / _RENDERS
-    # Each evaluation overwrites the renders, so they belong to the last step that has scores.
-    last = max(numbered(saved.glob("metric_psnr_*"), r"metric_psnr_(\d+)\.txt"), default=0)
-    pick_iteration(folder, iteration, [last])
+    rendered = _renders_by_step(folder)
+    step = pick_iteration(folder, iteration, rendered) or 0
     text = read_text(folder / _CONFIGURATION) if (folder / _CONFIGURATION).is_file() else ""
     # gin moves a long value to the next line, after a backslash.
     options = dict(re.findall(r"""^Config\.(\w+) *= *(?:\\\s+)?['"]?(.*?)['"]?\s*$""", text, re.MULTILINE))
@@ -45,16 +44,15 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
     recorded_dataset = locate_dataset(options.get("data_dir", "None").removesuffix("None"), folder)
     is_blender = options.get("dataset_loader") == "blender"
     cameras = find_cameras(dataset or recorded_dataset, BLENDER_CAMERAS if is_blender else "sparse/0")
-    files = numbered(saved.glob("color_*.png"), r"color_(\d+)\.png")
     findings: list[Finding] = []
     columns: dict[str, list[float]] = {}
     for metric in _METRICS:
-        columns |= read_scores_file(partial(_read_column, metric), saved / f"metric_{metric}_{last}.txt", findings)
+        columns |= read_scores_file(partial(_read_column, metric), saved / f"metric_{metric}_{step}.txt", findings)
     rows = [numbers_in(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=False)]
     return Run(
         path=folder,
         trainer="multinerf",
-        iteration=last,
+        iteration=step,
         settings=settings,
         lost_configuration=None if options else LostConfiguration(_CONFIGURATION),
         dataset=recorded_dataset,
@@ -66,8 +64,9 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
         ),
         model=RunModel(unsupported="it is a NeRF, which only MultiNeRF can render"),
         images=RunImages(
-            test=SavedImages({position_name(index): picture_at(file) for index, file in files.items()}),
-            iterations=[last],
+            test=SavedImages({position_name(index): picture_at(file) for index, file in rendered[step].items()}),
+            iterations=list(rendered),
+            advice="Config.eval_render_interval = 1",
         ),
         recorded=RecordedScores(
             mean=numbers_in({metric: fmean(values) for metric, values in columns.items() if values}),
@@ -75,6 +74,20 @@ def _read(folder: Path, iteration: int | None, dataset: Path | None) -> Run:
         ),
         findings=findings,
     )
+
+
+def _renders_by_step(folder: Path) -> dict[int, dict[int, Path]]:
+    """List the renders of each step by their position among the test views."""
+    places = list(numbered(folder.glob("render/*"), rf"{_RENDERS}_step_(\d+)").items())
+    # Each run of eval.py overwrites its renders, so they belong to the last step that has scores.
+    scored = numbered((folder / _RENDERS).glob("metric_psnr_*"), r"metric_psnr_(\d+)\.txt")
+    rendered: dict[int, dict[int, Path]] = {}
+    for step, place in (max(scored, default=0), folder / _RENDERS), *places:
+        files = numbered(place.glob("color_*.png"), r"color_(\d+)\.png")
+        # eval.py may save only every Nth view, and render.py may have been stopped.
+        if len(files) > len(rendered.get(step, ())):
+            rendered[step] = files
+    return rendered or {0: {}}
 
 
 def _settings(options: dict[str, str]) -> dict[str, object]:
@@ -91,5 +104,9 @@ def _read_column(metric: str, path: Path) -> dict[str, list[float]]:
 
 
 TRAINER = Trainer(
-    name="multinerf", recognises=_recognises, read=_read, configurations=(_CONFIGURATION,), renders_pattern=_RENDERS
+    name="multinerf",
+    recognises=_recognises,
+    read=_read,
+    configurations=(_CONFIGURATION,),
+    renders_pattern=rf"{_RENDERS}|render/{_RENDERS}_step_(\d+)",
 )
