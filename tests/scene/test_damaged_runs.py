@@ -1,6 +1,7 @@
 """A run that has lost some of its files gives the score that its trainer computed, or is refused."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -280,3 +281,61 @@ def test_checkpoints_alone_and_blender_runs_are_scored_at_an_assumed_size(tmp_pa
     folder = data / "trainer-runs" / name
     run = copy_without(folder / "run", tmp_path / "run", *CONFIGURATIONS, *IMAGES, *SCORES, *lost)
     assert score(run, folder / "dataset", no_diagnosis=True).decisions["resolution"].source == "assumed"
+
+
+def write_run_over_an_earlier_one(folder, capture, stale_views, **options):
+    """The last renders are those of an earlier and worse run that had more test views."""
+    run = runs.write_gsplat_run(folder, capture, **options)
+    for index, view in enumerate(stale_views, len(capture.held_out)):
+        name = list(capture.cameras)[view]
+        canvas = np.hstack([capture.photo(name), capture.render(name) // 2])
+        write_png(run / f"renders/val_step6999_{index:04d}.png", canvas)
+    return run
+
+
+@pytest.mark.parametrize("use", ["renders", "checkpoint"])
+def test_the_dataset_shows_which_renders_are_stale(tmp_path, capture, score, use):
+    expected = score(runs.write_gsplat_run(tmp_path / "clean", capture), use=use)
+    result = score(write_run_over_an_earlier_one(tmp_path / "run", capture, [12, 16]), use=use)
+    assert (result.mean, names_of(result), result.held_out) == (expected.mean, capture.held_out, True)
+    assert codes(result) == {"stale-renders"}
+
+
+@pytest.mark.slow
+def test_stale_renders_of_nerfstudio_are_left_out(tmp_path, data, score):
+    folder = data / "trainer-runs/nerfacto-can"
+    run = copy_without(folder / "run", tmp_path / "run")
+    for kind in "img", "depth":
+        shutil.copy(run / f"renders/eval_{kind}_0001.png", run / f"renders/eval_{kind}_0003.png")
+    assert score(run, folder / "dataset").mean == score(folder / "run", folder / "dataset").mean
+
+
+def test_renders_are_not_stale_if_a_later_training_changed_the_split(tmp_path, capture, score):
+    run = runs.write_gsplat_run(tmp_path, capture, test_every=4)
+    (run / "cfg.yml").write_text((run / "cfg.yml").read_text().replace("test_every: 4", "test_every: 8"))
+    shutil.rmtree(run / "stats")
+    assert names_of(score(run, capture.path)) == list(capture.cameras)[::4]
+
+
+@pytest.mark.parametrize("allow_missing", [False, True])
+@pytest.mark.parametrize("sign", ["repeated", "older"])
+def test_stale_renders_are_named_without_the_dataset(tmp_path, capture, score, sign, allow_missing):
+    run = write_run_over_an_earlier_one(tmp_path, capture, [12, 16 if sign == "repeated" else 15], data_dir="/gone")
+    for file in run.glob("renders/*_000[34].png") if sign == "older" else ():
+        os.utime(file, (0, 0))
+    with pytest.raises(InputError, match=r"only 3 of its 5 .*val_step6999_0003\.png .*earlier run"):
+        score(run, allow_missing=allow_missing)
+
+
+def test_stale_renders_are_suspected_if_only_the_recorded_psnr_shows_them(tmp_path, capture, score):
+    with pytest.raises(InputError, match=r"val_step6999_0003\.png .*may be left over.*may have been deleted"):
+        score(write_run_over_an_earlier_one(tmp_path, capture, [12, 15], data_dir="/gone"))
+
+
+def test_the_scores_of_each_view_show_which_renders_are_stale(tmp_path, capture, score):
+    run = runs.write_inria_run(tmp_path, capture, rendered=[30000], source_path="/gone")
+    (run / "cameras.json").unlink()
+    expected = score(run).mean
+    for file in list(run.rglob("00001.png")):
+        shutil.copy(file, file.with_name("00003.png"))
+    assert ((result := score(run)).mean, codes(result)) == (expected, {"stale-renders"})

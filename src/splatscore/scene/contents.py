@@ -27,6 +27,7 @@ from splatscore.scene.run_split import photos_of_test_views, with_trainers_split
 from splatscore.scene.saved_names import named_after_photos
 from splatscore.scene.source import ReadModel, Source, open_run_dataset, open_truth
 from splatscore.scene.stale_configuration import is_out_of_date
+from splatscore.scene.stale_renders import without_stale_renders
 from splatscore.scene.views import no_held_out_views
 
 _BACKGROUNDS = ("truth_background", "render_background")
@@ -45,6 +46,9 @@ def open_source(inputs: Inputs, request: RequestedSettings, read_model: ReadMode
 
 def _open_run(contents: "RunContents", device: Device) -> Source:
     source = _choose(contents)
+    findings = [finding for finding in source.findings if finding.code == "earlier-iteration"]
+    if source.run and (current := without_stale_renders(source.run, source.dataset)) is not source.run:
+        source = _choose(replace(contents, run=current, findings=findings))
     run, request = source.run, contents.request
     if not (run and (run.lost_configuration or is_out_of_date(run, source.dataset, request))):
         return source
@@ -52,7 +56,6 @@ def _open_run(contents: "RunContents", device: Device) -> Source:
 
     model = None if source.splats is None else SplatModel(source.splats, device, source.path, None, run.model.exposures)
     run = with_inferred_settings(run, source.dataset, model, contents.inputs.transform, request)
-    findings = [finding for finding in source.findings if finding.code == "earlier-iteration"]
     return _choose(replace(contents, run=run, findings=findings))
 
 

@@ -17,6 +17,7 @@ from splatscore.protocol.truth import Truth
 from splatscore.results.answer import plain
 from splatscore.results.result import Result
 from splatscore.scene.scene import Scene
+from splatscore.scene.stale_renders import check_stale_renders, rounding_db
 from splatscore.scoring.loop import Addition, Extension, ScoredView
 from splatscore.scoring.saved_truth import saved_truth_extensions
 
@@ -83,25 +84,27 @@ class _Reproduction(Extension):
             pairs = [(mean, recorded["mean"])]
         if mean:
             recorded["ours"] = plain({"mean": mean, "views": ours})
-            result = self._with_verdict(result, pairs)
+            result = self._with_verdict(result, pairs, notes)
         if values := _values_of(pairs, "lpips"):
             recorded["lpips_matches"] = all(
                 math.isclose(*pair, rel_tol=_CLOSE_LPIPS_SHARE, abs_tol=1e-4) for pair in values
             )
         return replace(result, details={**result.details, "recorded": recorded})
 
-    def _with_verdict(self, result: Result, pairs: _ScorePairs) -> Result:
+    def _with_verdict(self, result: Result, pairs: _ScorePairs, notes: Sequence[Any]) -> Result:
         """Say that the preset reproduces the trainer only if the numbers agree."""
         scene = self.scene
         assert scene.run
         trainer, gap = scene.run.trainer, _largest_gap(pairs, "psnr")
         if gap is None:
             return result
-        if scene.if_recorded_differs and gap > _rounding_db(max(psnr for _, psnr in _values_of(pairs, "psnr"))):
-            raise InputError(
-                f"{scene.run.path}: on {counted(len(result.views), 'test view')}, PSNR is {gap:.2f} dB from what the "
-                f"run recorded. {scene.if_recorded_differs}"
-            )
+        if gap > rounding_db(max(psnr for _, psnr in _values_of(pairs, "psnr"))):
+            stale = check_stale_renders(scene, [scores["psnr"] for scores in notes], pairs[0][1]["psnr"])
+            if scene.if_recorded_differs:
+                raise InputError(
+                    f"{scene.run.path}: on {counted(len(result.views), 'test view')}, PSNR is {gap:.2f} dB from what "
+                    f"the run recorded. {f'{stale} ' if stale else ''}{scene.if_recorded_differs}"
+                )
         is_exact = scene.run.images.are_exact and scene.dataset.prepared and not scene.prediction.model
         findings = result.findings
         decision = Decision(trainer, "assumed", f"unknown; its files resemble those of {trainer}")
@@ -115,16 +118,6 @@ class _Reproduction(Extension):
             preset = "this preset" if trainer == scene.preset.name else f"--protocol {trainer}"
             decision = Decision(trainer, "measured", f"{trainer}; {preset} reproduces the PSNR that the run recorded")
         return replace(result, findings=findings, decisions={**result.decisions, "trainer": decision})
-
-
-def _rounding_db(psnr: float) -> float:
-    """Give a generous limit on how far a PSNR moves when the renders are cut to 8 bits.
-
-    Cutting darkens a render by half a level. That adds 1/3 to the squared error in levels, plus the render's own bias,
-    which is taken to be at most 0.3 of its error.
-    """
-    error = max(255 * 10 ** (-psnr / 20), 1e-6)
-    return 0.02 + 10 * math.log10(1 + (1 / 3 + 0.3 * error) / error**2)
 
 
 def _for_protocol(scorer: Scorer, protocol: Protocol, metrics: Collection[str]) -> Scorer:
