@@ -202,6 +202,9 @@ def test_multinerf(tmp_path, capture, score):
     with pytest.raises(InputError, match=r"one view in every 2\. Pass --allow-missing.*eval_render_interval = 1"):
         score(tmp_path)
     assert_scores_well(score(tmp_path, allow_missing=True), test[::2])
+    later = shutil.copytree(loose, tmp_path / "render/test_preds_step_300000")
+    assert_scores_well(score(saved, allow_missing=True), test[::2])
+    shutil.rmtree(later)
     # render.py saves every view.
     shutil.copytree(loose, tmp_path / "render/test_preds_step_250000")
     assert score(tmp_path).mean["psnr"] == pytest.approx(np.mean(values), abs=1e-4)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from splatscore.formats.runs import (
@@ -79,11 +80,19 @@ def _run_of_renders(path: Path, dataset: Path | None) -> Run | None:
             # The folder may hold other images under such a name.
             with contextlib.suppress(InputError):
                 run = trainer.read(folder, _iteration_in(match), dataset)
-                if saved := run.images.test:
-                    places = [*(render.path for render in saved.renders.values()), saved.truth and saved.truth.path]
-                    if any(place and place.is_relative_to(_normalised(path)) for place in places):
-                        return run
+                # If the path names no iteration, its renders may be of an earlier one than the last.
+                steps = [] if _iteration_in(match) is not None else sorted(run.images.iterations, reverse=True)
+                earlier = (trainer.read(folder, step, dataset) for step in steps if step != run.iteration)
+                if found := next((each for each in chain([run], earlier) if _has_renders_in(each, path)), None):
+                    return found
     return None
+
+
+def _has_renders_in(run: Run, path: Path) -> bool:
+    if not (saved := run.images.test):
+        return False
+    places = [*(render.path for render in saved.renders.values()), saved.truth and saved.truth.path]
+    return any(place and place.is_relative_to(_normalised(path)) for place in places)
 
 
 def _run_of_checkpoint(path: Path, dataset: Path | None) -> Run | None:
