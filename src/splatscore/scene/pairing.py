@@ -204,7 +204,8 @@ def _overrules(
 
 def _wins_most(thumbnails: Thumbnails, contests: Sequence[tuple[_Pair, _Pair]], ratio: float = _CLEAR_RATIO) -> bool:
     """Say whether the first pair fits clearly better in most contests. Votes keep one bad render from deciding."""
-    losses = 0
+    losses, fewest_needed = 0, contests[: (len(contests) + 1) // 2]
+    thumbnails.read_together(picture for contest in fewest_needed for pair in contest for picture in pair)
     for first, second in contests:
         losses += ratio * thumbnails.error([first]) >= thumbnails.error([second])
         if 2 * losses >= len(contests):

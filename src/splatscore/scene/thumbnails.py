@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from splatscore.compute.threads import spread
 from splatscore.model.arrays import Floats, as_floats
 from splatscore.model.dataset import Picture
 from splatscore.protocol.resolution import resize
@@ -17,6 +18,10 @@ class Thumbnails:
 
     def __init__(self) -> None:
         self._known: dict[Picture, Floats] = {}
+
+    def read_together(self, pictures: Iterable[Picture]) -> None:
+        """Decode these images on all threads, so that the comparisons need not wait for them one by one."""
+        spread(self._of, [*dict.fromkeys(pictures)])
 
     def error(self, pairs: Iterable[tuple[Picture, Picture]]) -> float:
         """Sum the mean squared errors. A transparent image is put on black or white, whichever fits better."""
