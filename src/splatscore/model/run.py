@@ -1,7 +1,7 @@
 """What a trainer left on disk, in a form that is the same for every trainer."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,6 +58,12 @@ class SavedImages:
     def count(self) -> int:
         """The number of views, which includes those whose images have been deleted."""
         return max(len(self.renders), len(self.truth.views) if self.truth else 0)
+
+    def without(self, names: Collection[str]) -> "SavedImages":
+        """Leave out the renders and the ground truth of these views."""
+        renders = {name: render for name, render in self.renders.items() if name not in names}
+        truth = self.truth and replace(self.truth, views=[view for view in self.truth.views if view.name not in names])
+        return SavedImages(renders, truth)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -52,9 +52,9 @@ def without_stale_renders(run: Run, dataset: Dataset) -> Run:
         return run
     if not (count := _count_of_own_renders(run, saved, copies, dataset)):
         return run
-    stale = {name: render for name, render in saved.renders.items() if name not in map(position_name, range(count))}
-    kept = {name: render for name, render in saved.renders.items() if name not in stale}
-    images = replace(run.images, test=SavedImages(kept, replace(saved.truth, views=copies[:count])))
+    own = {copy.name for copy in copies[:count]}
+    stale = {name: render for name, render in saved.renders.items() if name not in own}
+    images = replace(run.images, test=saved.without({*stale, *(copy.name for copy in copies[count:])}))
     return replace(run, images=images, findings=[*run.findings, *_findings(stale, count)])
 
 

@@ -35,7 +35,7 @@ from splatscore.model.arrays import Doubles
 from splatscore.model.camera import Camera
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
-from splatscore.model.run import LostConfiguration, RecordedScores, Run, RunImages, RunModel, RunSplit, SavedImages
+from splatscore.model.run import LostConfiguration, RecordedScores, Run, RunImages, RunModel, RunSplit
 from splatscore.model.wording import some
 from splatscore.protocol.splits import natural_key
 
@@ -124,7 +124,7 @@ def read_inria_run(
         options = {**options, "eval": False}
     split = _split(listed, options, renders or recorded.views, was_tested=bool(tests or scored))
     if saved and (stale := _stale_names(saved.renders, split.test_names, listed)):
-        saved, recorded = _without(stale, saved, recorded)
+        saved, recorded = saved.without(stale), _scores_without(stale, recorded)
         message = (
             f"{len(stale)} saved renders are left out, because cameras.json shows that they are not test views of "
             f"this run: {some(stale)}."
@@ -287,7 +287,10 @@ def _split(names: list[str], options: Mapping[str, Any], renders: Collection[str
 
 
 def _sorted_parts(names: list[str]) -> tuple[list[int], list[str]]:
-    """Find where the names start again, and sort them as the trainer did. Some forks sort by number."""
+    """Give the positions at which the names stop rising, and the names in the trainer's sorted order.
+
+    Inria's trainer sorts the names as text, and some forks sort them by number. The order with fewer breaks is taken.
+    """
     keys: list[Callable[[str], Any]] = [str, natural_key]
     readings = (
         ([at for at, (a, b) in enumerate(pairwise(map(key, names)), 1) if b <= a], sorted(names, key=key))
@@ -314,13 +317,11 @@ def _numbered_test_views(renders: Collection[str], test: Sequence[str] | None, s
     return positions if are_positions else []
 
 
-def _without(names: Collection[str], saved: SavedImages, scores: RecordedScores) -> tuple[SavedImages, RecordedScores]:
-    truth = saved.truth and replace(saved.truth, views=[view for view in saved.truth.views if view.name not in names])
-    renders = {name: render for name, render in saved.renders.items() if name not in names}
+def _scores_without(names: Collection[str], scores: RecordedScores) -> RecordedScores:
     views = {name: row for name, row in scores.views.items() if name not in names}
     # The recorded mean is kept only if it is known not to include those renders.
     is_unaffected = bool(views) and len(views) == len(scores.views)
-    return SavedImages(renders, truth), scores if is_unaffected else RecordedScores(views=views)
+    return scores if is_unaffected else RecordedScores(views=views)
 
 
 def _read_cameras(file: Path) -> dict[str, Camera | None]:
