@@ -93,9 +93,8 @@ def note_unlike_runs(methods: Methods, findings: list[Finding]) -> None:
 
 
 def antialiasing_warnings(methods: Methods) -> list[Finding]:
-    """Methods may render in their own ways. But a difference that splatscore only assumed can decide a verdict."""
-    for scene in dict.fromkeys(scene for method in methods.values() for scene in method):
-        runs = (run for method in methods.values() for run in method.get(scene, ()))
+    """Warn if two models of a scene differ in antialiasing, and it was only assumed for one of them."""
+    for _, runs in runs_by_scene(methods):
         decisions = ((run, run.result.decisions.get("antialiasing")) for run in runs if run.result)
         inferred = {(each.source, each.value): run.source for run, each in decisions if each}
         for value, other in ("on", "off"), ("off", "on"):

@@ -82,9 +82,9 @@ def runs_of(*methods: ByScene) -> list[RunScores]:
 
 
 def runs_by_scene(methods: Methods) -> Iterator[tuple[str, list[RunScores]]]:
-    """Each scene, with the runs of all methods on it."""
-    for scene in next(iter(methods.values())):
-        yield scene, [run for method in methods.values() for run in method[scene]]
+    """Each scene, with the runs of all methods on it. In a table, a method may lack some scenes."""
+    for scene in dict.fromkeys(scene for method in methods.values() for scene in method):
+        yield scene, [run for method in methods.values() for run in method.get(scene, ())]
 
 
 def average(values: Iterable[float]) -> float:
