@@ -63,7 +63,7 @@ def find_renders(given: Any, source: Source, selection: Selection, draft: DraftP
         names_of_views = match_recorded([view.name for view in copies.views], views)
         pairing = Pairing("name", {view: name for view, name in names_of_views.items() if name in renders})
     elif have_names:
-        others = _in_other_orders(dataset, draft) if not source.run else {}
+        others = _in_other_orders(dataset, draft, views) if not source.run else {}
         splits = [views, *(other.views for other in others.values())]
         pairing = pair_renders(renders, splits, _all_views(dataset, draft.current), place)
         if (shown := split_of(pairing, splits)) is not views:
@@ -110,13 +110,17 @@ def _all_views(dataset: Dataset, protocol: Protocol) -> Sequence[View]:
     return view_sets(dataset, protocol)["all"] if dataset.can_be_split else dataset.views
 
 
-def _in_other_orders(dataset: Dataset, draft: DraftProtocol) -> dict[str, Selection]:
-    """Select the views in each other order that numbered renders may follow, unless the order is fixed."""
+def _in_other_orders(dataset: Dataset, draft: DraftProtocol, views: Sequence[View]) -> dict[str, Selection]:
+    """Select the views in each other order that numbered renders may follow, unless the order is fixed.
+
+    An order that gives `views` again is left out.
+    """
     selections = {}
     for order in _OTHER_ORDERS if draft.is_standard and draft.source("holdout_order") == "preset" else ():
         with contextlib.suppress(InputError):
             selections[order] = select_without_run(dataset, replace(draft.current, holdout_order=order))  # type: ignore[arg-type]
-    return selections
+    names = [view.name for view in views]
+    return {order: other for order, other in selections.items() if [view.name for view in other.views] != names}
 
 
 def _advice(pairing: Pairing, source: Source) -> str:
