@@ -40,7 +40,10 @@ _SHARPER_THAN_ANY = Filter("on", 0.05)
 _SMALLER_FILTER_WEIGHTS = (-0.4, 0.8)
 """A smaller dilation is tried only for a blend weight in this range. 0 is antialiasing on, and 1 is off."""
 _EXACT_WEIGHT, _EXCESSIVE_WEIGHT = 0.1, 2
-"""The best blend weight is about 1 for a model trained with it, and often over 2 for a noisy one."""
+"""The blend weight is the share of the antialiased render in the mix of the two modes that fits the images best.
+
+It is within 0.1 of 1 for a model that was trained with antialiasing, and often over 2 for a noisy model.
+"""
 _MOST_DILATION_WEIGHT = 1.5
 """A model whose best blend lies this far beyond another dilation was not trained with that dilation."""
 _TIE_DB, _CLEAR_DB = 0.1, 0.15
@@ -195,7 +198,7 @@ def _is_damaged(model: SplatModel, trials: TrialViews, gains: Doubles, enlarged:
     weight = trials.blend_weight(model, trials.protocol, on, enlarged)
     if abs(weight - 1) < _EXACT_WEIGHT:
         return False
-    # A model that wants far more than the filter gives is suspect, so the filter then has to win clearly.
+    # A very large weight suggests damage, so antialiasing must then beat the thinner splats by a clear margin.
     margin = _CLEAR_DB if weight > _EXCESSIVE_WEIGHT and gains.mean() > _CLEAR_DB else 0
     fits_db = trials.gains_db(model, len(gains), on, enlarged)
     return _thinner_splats_fit_better(model, trials, fits_db - margin, enlarged)

@@ -184,20 +184,25 @@ def _images_shown(pairing: Pairing, views: Sequence[View]) -> dict[str, Picture]
 def _overrules(
     thumbnails: Thumbnails,
     renders: Mapping[str, Picture],
-    ours: Mapping[str, Picture],
-    theirs: Mapping[str, Picture],
+    proposed: Mapping[str, Picture],
+    current: Mapping[str, Picture],
     ratio: float = _CLEAR_RATIO,
 ) -> bool:
-    """Say whether the renders show our images rather than theirs. Both are given by the render's name."""
-    shared = sorted(ours.keys() & theirs.keys(), key=natural_key)
-    differing = [name for name in shared if ours[name] is not theirs[name]]
+    """Say whether the renders fit the proposed ground truth clearly better than the current one.
+
+    Both mappings give the ground truth of each render, by the render's name.
+    """
+    shared = sorted(proposed.keys() & current.keys(), key=natural_key)
+    differing = [name for name in shared if proposed[name] is not current[name]]
     probed = _spread(differing, _PROBED_VIEWS)
-    contests = [((renders[name], ours[name]), (renders[name], theirs[name])) for name in probed]
+    contests = [((renders[name], proposed[name]), (renders[name], current[name])) for name in probed]
     if len(probed) < 2 or not _wins_most(thumbnails, contests, ratio):
         return False
-    # A weak render has a small error against any dull image, so the renders must also vary as our images do.
+    # A weak render has a small error against any dull image, so the renders must also vary as the proposed images do.
     names = {*probed, shared[0]}
-    mismatches = [1 - thumbnails.correlation([(renders[n], images[n]) for n in names]) for images in (ours, theirs)]
+    mismatches = [
+        1 - thumbnails.correlation([(renders[n], images[n]) for n in names]) for images in (proposed, current)
+    ]
     # Few views agree more easily by chance, so they need a larger lead.
     return bool(ratio ** (_PROBED_VIEWS / len(probed)) * mismatches[0] < mismatches[1])
 

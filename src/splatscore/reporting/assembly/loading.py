@@ -44,7 +44,7 @@ def _converted(stored: Any, source: PathLike) -> Answer:
     if not isinstance(found, str) or found not in kinds:
         newer = str(found).partition("/")[0] in {name.partition("/")[0] for name in kinds}
         fix = "Upgrade splatscore." if newer else "Give the JSON that eval, compare or another command saved."
-        cause = "it names no format of splatscore's" if found is None else f"its format is {found!r}"
+        cause = "it names no format" if found is None else f"its format is {found!r}"
         raise InputError(f"{source}: {cause}, so a report cannot show it. {fix}")
 
     if kinds[found] is Result:
