@@ -5,15 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from splatscore.model.dataset import Picture, View
 from splatscore.model.errors import InputError
 from splatscore.protocol.splits import natural_key, qualified_name
+from splatscore.scene.resemblance import PROBED_VIEWS, fits_clearly_better, overrules, spread_over, wins_most
 from splatscore.scene.thumbnails import Thumbnails
-
-Item = TypeVar("Item")
-_Pair = tuple[Picture, Picture]
 
 _NUMBERED = re.compile(r"([^/]*?)(\d+)([^/\d]*)")
 _COLOUR_WORDS = {"", "color", "colour", "rgb", "render", "rendered", "renders", "pred", "img", "image"}
@@ -22,10 +20,7 @@ _SORT_KEYS: tuple[Callable[[View], Any], ...] = (
     lambda view: view.name,
     lambda view: natural_key(view.name),
 )
-_PROBED_VIEWS = 5
 _MOST_PERIODS = 5
-_CLEAR_RATIO = 1.5
-"""One pairing wins only if every other has at least this many times its squared error."""
 
 
 @dataclass(frozen=True)
@@ -136,8 +131,8 @@ def _with_names_checked(
     for reading, counted in readings:
         other = _images_shown(reading, counted)
         with contextlib.suppress(InputError):
-            if _overrules(thumbnails, renders, other, named) and (
-                best is by_name or _overrules(thumbnails, renders, other, shown, ratio=1)
+            if overrules(thumbnails, renders, other, named) and (
+                best is by_name or overrules(thumbnails, renders, other, shown, ratio=1)
             ):
                 best, shown = replace(reading, was_measured=True), other
     # A series that starts before the views or ends after them is no likelier to hold names than positions.
@@ -179,43 +174,6 @@ def _periods(count: int, total: int) -> list[int]:
 def _images_shown(pairing: Pairing, views: Sequence[View]) -> dict[str, Picture]:
     """Give the ground truth of each paired render, by the render's name."""
     return {pairing.names[view.name]: view.picture for view in views if view.name in pairing.names}
-
-
-def _overrules(
-    thumbnails: Thumbnails,
-    renders: Mapping[str, Picture],
-    proposed: Mapping[str, Picture],
-    current: Mapping[str, Picture],
-    ratio: float = _CLEAR_RATIO,
-) -> bool:
-    """Say whether the renders fit the proposed ground truth clearly better than the current one.
-
-    Both mappings give the ground truth of each render, by the render's name.
-    """
-    shared = sorted(proposed.keys() & current.keys(), key=natural_key)
-    differing = [name for name in shared if proposed[name] is not current[name]]
-    probed = _spread(differing, _PROBED_VIEWS)
-    contests = [((renders[name], proposed[name]), (renders[name], current[name])) for name in probed]
-    if len(probed) < 2 or not _wins_most(thumbnails, contests, ratio):
-        return False
-    # A weak render has a small error against any dull image, so the renders must also vary as the proposed images do.
-    names = {*probed, shared[0]}
-    mismatches = [
-        1 - thumbnails.correlation([(renders[n], images[n]) for n in names]) for images in (proposed, current)
-    ]
-    # Few views agree more easily by chance, so they need a larger lead.
-    return bool(ratio ** (_PROBED_VIEWS / len(probed)) * mismatches[0] < mismatches[1])
-
-
-def _wins_most(thumbnails: Thumbnails, contests: Sequence[tuple[_Pair, _Pair]], ratio: float = _CLEAR_RATIO) -> bool:
-    """Say whether the first pair fits clearly better in most contests. Votes keep one bad render from deciding."""
-    losses, fewest_needed = 0, contests[: (len(contests) + 1) // 2]
-    thumbnails.read_together(picture for contest in fewest_needed for pair in contest for picture in pair)
-    for first, second in contests:
-        losses += ratio * thumbnails.error([first]) >= thumbnails.error([second])
-        if 2 * losses >= len(contests):
-            return False
-    return True
 
 
 def match_names(renders: Collection[str], views: Sequence[View]) -> dict[str, str]:
@@ -276,14 +234,6 @@ def pair_by_saved_truth(saved: Sequence[View], views: Sequence[View], source: ob
             "dataset to score them against the ground truth that is saved beside them."
         )
     return Pairing("pixels", names, was_measured=True)
-
-
-def fits_clearly_better(thumbnails: Thumbnails, renders: Sequence[Picture], *choices: Sequence[View]) -> bool:
-    """Say whether the renders, in order, show the first list of views rather than the second."""
-    differing = [k for k, (a, b) in enumerate(zip(*choices, strict=True)) if a.picture is not b.picture]
-    probed = _spread(differing, 2)
-    first, second = (thumbnails.error((renders[k], views[k].picture) for k in probed) for views in choices)
-    return _CLEAR_RATIO * first < second
 
 
 def _aliases(view: View) -> list[str]:
@@ -364,9 +314,9 @@ def _choose_by_pixels(
 
     def beats(a: Pairing, b: Pairing) -> bool:
         shared = [view for view in views if view.name in a.names and view.name in b.names and view.has_image]
-        probed = _spread([view for view in shared if a.names[view.name] != b.names[view.name]], _PROBED_VIEWS)
+        probed = spread_over([view for view in shared if a.names[view.name] != b.names[view.name]], PROBED_VIEWS)
         contests = [((renders[a.names[v.name]], v.picture), (renders[b.names[v.name]], v.picture)) for v in probed]
-        return _wins_most(thumbnails, contests) if probed else len(a.names) > len(b.names)
+        return wins_most(thumbnails, contests) if probed else len(a.names) > len(b.names)
 
     for candidate in candidates:
         if all(beats(candidate, other) for other in candidates if other is not candidate):
@@ -393,7 +343,3 @@ def _confirmed(pairing: Pairing, renders: Mapping[str, Picture], views: Sequence
         f"{pairing.words}, such as {pairing.names[paired[0].name]} with {paired[0].name}. Name each render after its "
         "view, or number them from 00000."
     )
-
-
-def _spread(items: list[Item], count: int) -> list[Item]:
-    return items[:: max(1, len(items) // count)][:count]

@@ -9,7 +9,7 @@ from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
 from splatscore.model.run import Run
 from splatscore.protocol.axes import Protocol
-from splatscore.scene.pairing import fits_clearly_better
+from splatscore.scene.resemblance import fits_clearly_better
 from splatscore.scene.thumbnails import Thumbnails
 from splatscore.scene.views import divide_as_trained, views_named
 
