@@ -142,6 +142,33 @@ def test_scannetpps_lists_give_the_split_of_a_transforms_file(tmp_path, place):
     assert names_by_split(dataset)["test"] == ["005"]
 
 
+@pytest.mark.parametrize("write", [write_colmap_text, write_nerfstudio])
+@pytest.mark.parametrize(("file", "suffix"), [("split.json", ""), ("train_test_split.json", ".png")])
+def test_the_lists_of_pgsr_and_litegs_give_the_split(tmp_path, write, file, suffix):
+    write(tmp_path, numbered(9))
+    lists = {"train": ["000", "001"], "test": ["002", "003", "unregistered"]}
+    (tmp_path / file).write_text(json.dumps({key: [name + suffix for name in lists[key]] for key in lists}))
+    assert names_by_split(tmp_path) == {"train": ["000", "001"], "test": ["002", "003"]}
+    assert names_by_split(tmp_path, own_split=False)["test"] == ["000", "008"]
+
+
+@pytest.mark.parametrize("document", [[1, 2], {"test": 0.1}, {"train": ["garden"], "test": ["stump", ["room"]]}])
+def test_a_split_file_that_names_no_view_is_ignored(tmp_path, document):
+    write_colmap_text(tmp_path, numbered(9))
+    (tmp_path / "split.json").write_text(json.dumps(document))
+    assert names_by_split(tmp_path)["test"] == ["000", "008"]
+
+
+def test_two_lists_must_agree(tmp_path):
+    write_colmap_text(tmp_path, numbered(9))
+    (tmp_path / "gate.tsv").write_text(TABLE)
+    (tmp_path / "split.json").write_text(json.dumps({"train": ["000"], "test": ["003"]}))
+    assert names_by_split(tmp_path)["test"] == ["003"]
+    (tmp_path / "split.json").write_text(json.dumps({"train": ["000"], "test": ["004"]}))
+    with pytest.raises(InputError, match="list different splits"):
+        read_dataset(tmp_path)
+
+
 @pytest.mark.parametrize(("folder", "link"), [("gate/dense", "link"), ("disk", "gate/dense")])
 def test_a_table_is_found_beside_a_link_and_beside_its_target(tmp_path, folder, link):
     (tmp_path / "gate").mkdir()

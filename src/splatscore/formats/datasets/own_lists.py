@@ -7,15 +7,18 @@ from pathlib import Path
 
 from splatscore.formats.datasets.layouts import SCANNETPP_LISTS, SPLITS
 from splatscore.formats.files import read_json, read_text, reading
+from splatscore.formats.folders import view_name
 from splatscore.model.dataset import View
 from splatscore.model.errors import InputError
 
 _BESIDE_THE_LISTS = {"dense", "colmap", "nerfstudio"}
 """Phototourism's table lies beside the first folder, and ScanNet++'s lists beside the other two."""
+_SPLIT_FILES = ("split.json", "train_test_split.json")
+"""PGSR reads the first, and LiteGS the second."""
 
 
 def read_own_lists(root: Path, views: Sequence[View]) -> tuple[Path, dict[str, list[str]]] | None:
-    """Find Phototourism's table or ScanNet++'s lists, and give the file and the names in each split."""
+    """Find a file that lists the dataset's splits, and give that file and the names in each split."""
     # The lists may lie beside a link, or beside the folder that it points to.
     spellings = Path(os.path.abspath(root)), root.resolve()  # noqa: PTH100
     for folder in [root, *(path.parent for path in spellings if path.name in _BESIDE_THE_LISTS)]:
@@ -23,14 +26,18 @@ def read_own_lists(root: Path, views: Sequence[View]) -> tuple[Path, dict[str, l
             with reading(file, "ScanNet++'s lists of views"):
                 document = read_json(file)
                 return file, _with_posed_training_views({split: document[split] for split in ("train", "test")}, views)
-        files = sorted([*folder.glob("[!.]*.tsv"), *folder.glob("nerfw_split.csv")])
-        tables = {file: lists for file in files if (lists := _read_table(file))}
-        if any(lists != next(iter(tables.values())) for lists in tables.values()):
+        read = {
+            file: _read_table(file) for file in sorted([*folder.glob("[!.]*.tsv"), *folder.glob("nerfw_split.csv")])
+        }
+        read |= {file: _read_split_file(file, views) for name in _SPLIT_FILES if (file := folder / name).is_file()}
+        found = {file: _with_posed_training_views(lists, views) for file, lists in read.items() if lists}
+        splits = [{split: {*map(view_name, names)} for split, names in lists.items()} for lists in found.values()]
+        if any(each != splits[0] for each in splits):
             raise InputError(
-                f"{' and '.join(map(str, tables))} list different splits. Keep one, or pass --set own_split=off."
+                f"{' and '.join(map(str, found))} list different splits. Keep one, or pass --set own_split=off."
             )
-        for file, lists in tables.items():
-            return file, _with_posed_training_views(lists, views)
+        if found:
+            return next(iter(found.items()))
     return None
 
 
@@ -42,6 +49,20 @@ def names_with_cameras(names: Iterable[str], views: Sequence[View]) -> list[str]
 def _with_posed_training_views(lists: dict[str, list[str]], views: Sequence[View]) -> dict[str, list[str]]:
     """A training photo that COLMAP did not register is harmless. A test photo without a camera is an error later."""
     return {**lists, "train": names_with_cameras(lists.get("train", ()), views)}
+
+
+def _read_split_file(file: Path, views: Sequence[View]) -> dict[str, list[str]]:
+    """Read the lists "train" and "test". The result is empty for a file of another kind, which names no test view."""
+    with reading(file, "lists of training and test views", "Repair or remove it, or pass --set own_split=off."):
+        document = read_json(file)
+    if not (isinstance(document, dict) and all(isinstance(document.get(key), list) for key in ("train", "test"))):
+        return {}
+    # Both trainers skip a listed photo that has no camera.
+    lists = {
+        split: names_with_cameras((name for name in document[split] if isinstance(name, str)), views)
+        for split in ("train", "test")
+    }
+    return lists if lists["test"] else {}
 
 
 def _read_table(file: Path) -> dict[str, list[str]]:
