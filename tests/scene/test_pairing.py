@@ -7,13 +7,14 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 import pytest
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, shift
 
 from splatscore import InputError
 from splatscore.formats.images import write_png
 from splatscore.formats.orientation import read_orientation, upright
 from splatscore.scene.opening import open_scene
 from tests.support import runs
+from tests.support.datasets import numbered, write_colmap_text
 from tests.support.runs import GOOD_DB, names_of
 from tests.support.scenes import noisy, textured, write_blender_scene, write_folder
 
@@ -232,3 +233,52 @@ def test_the_right_names_of_weak_renders_are_kept(tmp_path, score, scene, fault,
     folders = write_series(tmp_path / "out", "r_{}", renders), write_series(tmp_path / "gt", "r_{}", frames)
     result = score(*folders, allow_missing=True, no_diagnosis=True)
     assert (result["psnr"], result.decisions["pairing"].value) == (mean_psnr(renders, frames[:count]), "name")
+
+
+@pytest.mark.parametrize("pattern", ["{}_pred", "render-{}", "{}.Rendered"])
+@pytest.mark.parametrize("names", [["r_0", "r_1", "r_2"], ["door", "window"]])
+def test_copies_of_the_ground_truth_beside_the_renders_are_not_scored(tmp_path, score, pattern, names):
+    photos = {name: textured(seed) for seed, name in enumerate(names)}
+    renders = {pattern.format(name): noisy(photo, 0) for name, photo in photos.items()}
+    folders = write_folder(tmp_path / "out", photos | renders), write_folder(tmp_path / "gt", photos)
+    assert score(*folders)["psnr"] == mean_psnr(renders.values(), photos.values())
+    write_folder(tmp_path / "out", {name: noisy(photo, 1, 3) for name, photo in photos.items()})
+    with pytest.raises(InputError, match=rf"{names[0]}\.png and .* could each be the view {names[0]}"):
+        score(*folders)
+
+
+def test_a_view_may_have_a_name_that_looks_like_a_renders(tmp_path, score):
+    photos = {"wall": textured(0), "wall_render": textured(1)}
+    renders = {name: noisy(photo, 0) for name, photo in photos.items()}
+    result = score(write_folder(tmp_path / "out", renders), write_folder(tmp_path / "gt", photos))
+    assert result["psnr"] == mean_psnr(renders.values(), photos.values())
+
+
+@pytest.fixture
+def slow_video(tmp_path):
+    """A dataset of 40 frames that move by a tenth of a pixel each."""
+    frames = [shift(textured(0), (0, k / 10, 0), mode="nearest") for k in range(40)]
+    write_colmap_text(tmp_path / "video", numbered(40))
+    write_series(tmp_path / "video/images", "{:03d}", frames)
+    return frames
+
+
+@pytest.mark.parametrize("first", [1, 2, 4, 7])
+def test_numbered_renders_that_start_at_another_frame_are_refused(tmp_path, score, slow_video, first):
+    renders = write_series(tmp_path / "out", "{:05d}", [noisy(frame, 0, 1) for frame in slow_video[first::8]])
+    with pytest.raises(InputError, match=f"render of 032, but it looks like {32 + first:03d}"):
+        score(renders, tmp_path / "video")
+
+
+@pytest.mark.parametrize("fault", ["noisy", "blurry", "dark", "last-view-drifted"])
+def test_weak_numbered_renders_of_the_right_frames_are_scored(tmp_path, score, slow_video, fault):
+    shown = slow_video[::8]
+    renders = {
+        "noisy": [noisy(frame, k) for k, frame in enumerate(shown)],
+        "blurry": [gaussian_filter(frame, (1, 1, 0)) for frame in shown],
+        "dark": [frame - frame // 30 for frame in shown],
+        "last-view-drifted": [*(noisy(frame, 0) for frame in shown[:-1]), noisy(slow_video[35], 0, 1)],
+    }[fault]
+    assert score(write_series(tmp_path / "out", "{:05d}", renders), tmp_path / "video")["psnr"] == mean_psnr(
+        renders, shown
+    )

@@ -24,9 +24,10 @@ from splatscore.scene.decisions import describe
 from splatscore.scene.identify import as_path, identify, is_model
 from splatscore.scene.measure import measure_images, measure_model
 from splatscore.scene.options import SceneOptions as SceneOptions
+from splatscore.scene.other_split import check_split_of_renders
 from splatscore.scene.predictions import RenderFunction
 from splatscore.scene.recorded import with_recorded_scores
-from splatscore.scene.renders import check_split_of_renders, find_renders, rendered_views
+from splatscore.scene.renders import find_renders, rendered_views, views_in_order
 from splatscore.scene.resolve import RequestedSettings, recorded_protocol, resolve_inputs
 from splatscore.scene.scene import Scene
 from splatscore.scene.source import ReadModel, Source
@@ -106,7 +107,7 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
         pictures = paired.renders.pictures
         renders = replace(paired.renders, pictures={**pictures, **{v.name: _kept(pictures[v.name]) for v in kept}})
         if paired.decision.value == "order" and selection.held_out is None and dataset.can_be_split and dataset.path:
-            check_split_of_renders(renders, views, dataset, draft.current)
+            check_split_of_renders(renders.pictures, views, views_in_order(dataset, draft.current))
         measured = measure_images(renders, dataset, views, draft)
         measured.decisions["pairing"] = paired.decision
     elif splats is None:

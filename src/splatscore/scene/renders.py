@@ -32,13 +32,10 @@ from splatscore.scene.pairing import (
 from splatscore.scene.predictions import SavedRenders, frame_of
 from splatscore.scene.resolve import DraftProtocol
 from splatscore.scene.source import Source
-from splatscore.scene.thumbnails import Thumbnails
+from splatscore.scene.truth_copies import without_copies_of_truth
 from splatscore.scene.views import Selection, select_without_run
 
 _OTHER_ORDERS = ("file", "natural")
-_GOOD_ERROR_SHARE = 0.1
-"""A render whose thumbnail has less than this share of a flat image's error shows the view that it is paired with."""
-_NEARBY_VIEWS, _CLEAR_RATIO = 8, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +60,10 @@ def find_renders(given: Any, source: Source, selection: Selection, draft: DraftP
         names_of_views = match_recorded([view.name for view in copies.views], views)
         pairing = Pairing("name", {view: name for view, name in names_of_views.items() if name in renders})
     elif have_names:
+        renders = without_copies_of_truth(renders, views)
         others = _in_other_orders(dataset, draft, views) if not source.run else {}
         splits = [views, *(other.views for other in others.values())]
-        pairing = pair_renders(renders, splits, _all_views(dataset, draft.current), place)
+        pairing = pair_renders(renders, splits, views_in_order(dataset, draft.current), place)
         if (shown := split_of(pairing, splits)) is not views:
             order = next(order for order, other in others.items() if other.views is shown)
             selection, draft = others[order], draft.decide("measured", holdout_order=order)
@@ -106,7 +104,8 @@ def _renders_in(folder: Path) -> dict[str, Picture]:
     raise InputError(f"{folder}: there is no render in it, and it is not a trainer's run. {fix}")
 
 
-def _all_views(dataset: Dataset, protocol: Protocol) -> Sequence[View]:
+def views_in_order(dataset: Dataset, protocol: Protocol) -> Sequence[View]:
+    """List all the dataset's views in the protocol's order."""
     return view_sets(dataset, protocol)["all"] if dataset.can_be_split else dataset.views
 
 
@@ -158,29 +157,6 @@ def rendered_views(
         f"{renders.path or 'The prediction'}: no render for {len(views) - len(found)} of the {len(views)} views of "
         f"{dataset} (first: {first}). {paired.advice}"
     )
-
-
-def check_split_of_renders(renders: SavedRenders, views: Sequence[View], dataset: Dataset, protocol: Protocol) -> None:
-    """Refuse numbered renders that show other views. Another split can have as many views as the chosen one."""
-    view, thumbnails = views[-1], Thumbnails()
-    render = renders.pictures[view.name]
-    error = thumbnails.error([(render, view.picture)])
-    if error < _GOOD_ERROR_SHARE * thumbnails.variance(view.picture):
-        return
-    ordered = _all_views(dataset, protocol)
-    place = next((k for k, other in enumerate(ordered) if other.picture.path == view.picture.path), 0)
-    # The last view of a split of this size lies near ours, unless that split is the first views of the dataset.
-    for other in *ordered[max(0, place - _NEARBY_VIEWS) : place + _NEARBY_VIEWS + 1], ordered[len(views) - 1]:
-        # An image that is not being scored should not stop the scoring.
-        try:
-            is_better = other.has_image and _CLEAR_RATIO * thumbnails.error([(render, other.picture)]) < error
-        except InputError:
-            continue
-        if is_better and other.name not in renders.pictures:
-            raise InputError(
-                f"{render}: by its number this is the render of {view.name}, but it looks like {other.name}, so the "
-                "renders are of another split. Name each render after its view, or choose their views with --split."
-            )
 
 
 def exceed_size_cap(protocol: Protocol, dataset: Dataset, views: Sequence[View], renders: SavedRenders) -> bool:

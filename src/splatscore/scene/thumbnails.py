@@ -11,12 +11,14 @@ from splatscore.protocol.resolution import resize
 
 _SIZE = (32, 32)
 _SAMPLED_SIDE = 128
+_LEAST_CONTRAST = 1 / 255
 
 
 class Thumbnails:
-    """Reads each image once."""
+    """Reads each image once. With `ignore_exposure`, each thumbnail gets a mean of 0 and a variance of 1."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, ignore_exposure: bool = False) -> None:
+        self._ignores_exposure = ignore_exposure
         self._known: dict[Picture, Floats] = {}
 
     def read_together(self, pictures: Iterable[Picture]) -> None:
@@ -46,5 +48,9 @@ class Thumbnails:
             pixels = as_floats(image[::step, ::step])
             alpha = pixels[..., 3:] if pixels.shape[2] == 4 else np.ones_like(pixels[..., :1])
             colour, clear = (resize(part, _SIZE, "box") for part in (pixels[..., :3] * alpha, 1 - alpha))
-            self._known[picture] = np.stack([colour, colour + clear])
+            both = np.stack([colour, colour + clear])
+            if self._ignores_exposure:
+                both -= both.mean(axis=(1, 2), keepdims=True)
+                both /= np.maximum(both.std(axis=(1, 2, 3), keepdims=True), _LEAST_CONTRAST)
+            self._known[picture] = both
         return self._known[picture]
