@@ -252,7 +252,9 @@ def test_dropped_splats_are_counted_in_a_finding(tmp_path, capture, score):
 
 
 @pytest.mark.parametrize("with_training_photos", [True, False])
-@pytest.mark.parametrize(("mode", "dilation"), [("off", 0.05), ("off", 0.1), ("on", 0.1), ("on", 0.3), ("off", 0.3)])
+@pytest.mark.parametrize(
+    ("mode", "dilation"), [("off", 0), ("off", 0.05), ("off", 0.1), ("on", 0.1), ("on", 0.3), ("off", 0.3)]
+)
 def test_the_filter_is_found_among_those_that_trainers_use(tmp_path, mode, dilation, with_training_photos):
     capture = runs.write_capture(tmp_path, 9, protocol=Protocol(antialiasing=mode, dilation=dilation), size=0.04)
     for name in () if with_training_photos else capture.trained:

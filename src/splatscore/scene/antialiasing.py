@@ -35,6 +35,8 @@ class Filter(NamedTuple):
 _PLAIN_FILTERS = (Filter("off", 0.05), Filter("off", 0.1))
 _MIP_FILTER = Filter("on", 0.1)
 """These three are what trainers use apart from a dilation of 0.3."""
+_NO_FILTER = Filter("off", 0.0)
+"""GOF and RaDe-GS use this, and a PLY into which their 3D filter was fused does not show that they wrote it."""
 _SHARPER_THAN_ANY = Filter("on", 0.05)
 """No trainer uses this. A model that prefers it was not fitted through any filter, so it says nothing of dilation."""
 _SMALLER_FILTER_WEIGHTS = (-0.4, 0.8)
@@ -240,12 +242,15 @@ def _best_smaller_filter(psnr: Callable[[Filter, int], Doubles], usual: Filter, 
     """Find a smaller dilation that beats `usual`, which is the better of the two modes at the usual dilation."""
     if psnr(usual._replace(dilation=_MIP_FILTER.dilation), 1)[0] < psnr(usual, 1)[0] + _CLEAR_DB:
         return None
-    if psnr(_SHARPER_THAN_ANY, 1)[0] > _TIE_DB + max(psnr(choice, 1)[0] for choice in (_MIP_FILTER, _PLAIN_FILTERS[0])):
+
+    def mean(choice: Filter, count: int = USUAL_VIEWS) -> float:
+        return float(psnr(choice, count).mean())
+
+    leads = {_SHARPER_THAN_ANY: _CONSISTENT_DB, _PLAIN_FILTERS[0]: _CONSISTENT_DB, usual: margin}
+    if all(mean(_NO_FILTER, n) > mean(rival, n) + lead for n in (1, USUAL_VIEWS) for rival, lead in leads.items()):
+        return _NO_FILTER
+    if mean(_SHARPER_THAN_ANY, 1) > _TIE_DB + max(mean(choice, 1) for choice in (_MIP_FILTER, _PLAIN_FILTERS[0])):
         return None
-
-    def mean(choice: Filter) -> float:
-        return float(psnr(choice, USUAL_VIEWS).mean())
-
     plain = max(_PLAIN_FILTERS, key=mean)
     best, tolerance = (_MIP_FILTER, 0.0) if mean(_MIP_FILTER) > mean(plain) + _CLEAR_DB else (plain, _TIE_DB)
     return best if mean(best) > mean(_SHARPER_THAN_ANY) - tolerance and mean(best) > mean(usual) + margin else None
