@@ -116,7 +116,10 @@ def _as_given(audit: MatchAudit, metric: str) -> str:
 
 def _setting(item: tuple[str, str]) -> str:
     name, value = item
-    phrases = {"background": f"a {value} background", "views": f"the {value} views", "resolution": f"{value} images"}
+    if name == "views":
+        count, _, split = value.partition(" ")
+        return counted(int(count), f"{split} view")
+    phrases = {"background": f"a {value} background", "resolution": f"{value} images"}
     return phrases.get(name, f"{name}={value}")
 
 
