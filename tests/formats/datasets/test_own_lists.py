@@ -143,7 +143,9 @@ def test_scannetpps_lists_give_the_split_of_a_transforms_file(tmp_path, place):
 
 
 @pytest.mark.parametrize("write", [write_colmap_text, write_nerfstudio])
-@pytest.mark.parametrize(("file", "suffix"), [("split.json", ""), ("train_test_split.json", ".png")])
+@pytest.mark.parametrize(
+    ("file", "suffix"), [("split.json", ""), ("train_test_split.json", ".png"), ("split.json", ".JPG")]
+)
 def test_the_lists_of_pgsr_and_litegs_give_the_split(tmp_path, write, file, suffix):
     write(tmp_path, numbered(9))
     lists = {"train": ["000", "001"], "test": ["002", "003", "unregistered"]}

@@ -53,15 +53,14 @@ def _with_posed_training_views(lists: dict[str, list[str]], views: Sequence[View
 
 def _read_split_file(file: Path, views: Sequence[View]) -> dict[str, list[str]]:
     """Read the lists "train" and "test". The result is empty for a file of another kind, which names no test view."""
-    with reading(file, "lists of training and test views", "Repair or remove it, or pass --set own_split=off."):
-        document = read_json(file)
+    document = read_json(file)
     if not (isinstance(document, dict) and all(isinstance(document.get(key), list) for key in ("train", "test"))):
         return {}
-    # Both trainers skip a listed photo that has no camera.
-    lists = {
-        split: names_with_cameras((name for name in document[split] if isinstance(name, str)), views)
-        for split in ("train", "test")
-    }
+    lists = {}
+    for split in "train", "test":
+        listed = {view_name(name) for name in document[split] if isinstance(name, str)}
+        # Both trainers skip a listed photo that has no camera.
+        lists[split] = [view.name for view in views if listed & {view.name, view.name.rpartition("/")[2]}]
     return lists if lists["test"] else {}
 
 
