@@ -1,7 +1,8 @@
 """Ground-truth images and their cameras."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from splatscore.model.arrays import Doubles, Image
@@ -19,6 +20,10 @@ class Picture:
 
     def __str__(self) -> str:
         return str(self.path) if self.path else "an array in memory"
+
+    def kept(self) -> "Picture":
+        """Give this image in a form that stays in memory after its first reading."""
+        return replace(self, read=cache(self.read)) if self.path else self
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,6 +51,9 @@ class View:
     @property
     def has_image(self) -> bool:
         return not self.picture.path or self.picture.path.exists()
+
+    def with_image_kept(self) -> "View":
+        return replace(self, picture=self.picture.kept())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -9,6 +9,7 @@ import numpy as np
 from splatscore.model.errors import InputError
 
 DIETNERF_TRAINING_VIEWS = (2, 16, 26, 55, 73, 76, 86, 93)
+USUAL_RULES = (*(f"every-{n}" for n in range(1, 101)), *(f"fraction-{share / 100}" for share in range(99, 0, -1)))
 _DTU_VIEWS = 49
 _DTU_TRAINING = (25, 22, 28, 40, 44, 48, 0, 8, 13)
 _DTU_UNUSED = (*range(3, 8), *range(16, 22), *range(36, 40))

@@ -21,11 +21,12 @@ from splatscore.model.dataset import Dataset, Picture, View
 from splatscore.model.errors import InputError
 from splatscore.model.run import Run
 from splatscore.protocol.axes import Protocol
-from splatscore.protocol.holdout import divide
+from splatscore.protocol.holdout import USUAL_RULES, divide
 from splatscore.protocol.pair import crop, make_pair
 from splatscore.protocol.presets import PRESETS
 from splatscore.protocol.truth import Truth, prepare_truth, scored_size
 from splatscore.scene.antialiasing import SAME_MODEL_DB, psnr_between, render_as_saved
+from splatscore.scene.changed_dataset import shows_test_views
 from splatscore.scene.predictions import SplatModel
 from splatscore.scene.resolve import RequestedSettings, recorded_protocol
 from splatscore.scene.run_split import with_trainers_split
@@ -43,7 +44,6 @@ _RECORDED_TOLERANCES = {"psnr": 0.02, "ssim": 0.002}
 _CLEAR_RATIO = 2
 _USUAL_FACTORS = (8, 4, 2, 1)
 """The small sizes come first, because they are the fastest to score."""
-_RULES = (*(f"every-{period}" for period in range(1, 101)), *(f"fraction-{share / 100}" for share in range(99, 0, -1)))
 _BACKGROUNDS = ({"background": "black"}, {"background": "white"}, {"render_background": "black"})
 _SIZE_OPTION = "--resolution with the factor that it was trained at (1 for the full size)"
 _SPLIT_OPTION = "--split with the views that it held out (such as every-8, or a file of their names)"
@@ -120,6 +120,7 @@ def with_inferred_settings(
 
 def _from_images(start: _Guess, model: SplatModel | None, transform: Any) -> Run | None:
     guesses = [guess for split in _likeliest_splits(start) if (guess := _with_size(split))]
+    guesses = [guess for guess in guesses if shows_test_views(guess.run, guess.dataset, guess.test)]
     # A few saved images fit several splits, since some may have been deleted.
     is_ambiguous = len(guesses) > 1 and "psnr" in start.run.recorded.mean
     if model and is_ambiguous and (found := _best_by_scores(guesses, model, transform)):
@@ -166,7 +167,7 @@ def _likeliest_splits(start: _Guess) -> list[_Guess]:
     count, by_views = start.run.images.test.count, dict[tuple[str, ...], _Guess]()
     for base in (usual := _camera_files(start)):
         total = len(base.dataset.views)
-        rules = [rule for rule in _RULES if len(divide(total, rule)[1]) == count]
+        rules = [rule for rule in USUAL_RULES if len(divide(total, rule)[1]) == count]
         orders = dict.fromkeys([base.protocol.holdout_order, "name", "id" if base.dataset.is_colmap_model else "file"])
         others = (base.with_settings({"holdout": rule, "holdout_order": by}) for by, rule in product(orders, rules))
         for guess in base, *others:

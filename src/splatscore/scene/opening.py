@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from splatscore.devices.base import Device
 from splatscore.devices.choose import choose_device
 from splatscore.formats.files import PathLike
 from splatscore.formats.splats.detect import read_splats
-from splatscore.model.dataset import Picture, View
+from splatscore.model.dataset import View
 from splatscore.model.errors import InputError, unknown_name
 from splatscore.model.finding import Finding
 from splatscore.model.run import SavedImages
@@ -99,13 +98,13 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
     if paired:
         views = rendered_views(views, paired, dataset, allow_missing=allow_missing)
     # The steps below look at the first and the last view, and scoring should not decode their images again.
-    kept = {view: replace(view, picture=_kept(view.picture)) for view in (views[0], views[-1])}
+    kept = {view: view.with_image_kept() for view in (views[0], views[-1])}
     views = [kept.get(view, view) for view in views]
     selection = replace(selection, test=[kept.get(view, view) for view in selection.test])
 
     if paired:
         pictures = paired.renders.pictures
-        renders = replace(paired.renders, pictures={**pictures, **{v.name: _kept(pictures[v.name]) for v in kept}})
+        renders = replace(paired.renders, pictures={**pictures, **{v.name: pictures[v.name].kept() for v in kept}})
         if paired.decision.value == "order" and selection.held_out is None and dataset.can_be_split and dataset.path:
             check_split_of_renders(renders.pictures, views, views_in_order(dataset, draft.current))
         measured = measure_images(renders, dataset, views, draft)
@@ -142,10 +141,6 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
         details=details,
     )
     return with_recorded_scores(scene, selection, own, allow_missing=allow_missing) if own else scene
-
-
-def _kept(picture: Picture) -> Picture:
-    return replace(picture, read=cache(picture.read)) if picture.path else picture
 
 
 def _with_images(views: Sequence[View]) -> Sequence[View]:

@@ -27,6 +27,13 @@ def with_trainers_split(run: Run, dataset: Dataset, own: Protocol, *, is_split_g
                 f"{dataset}: it has none of the {len(names)} views that {run.path} lists, such as {names[0]}. "
                 "Give the dataset that the run was trained on."
             )
+    tested = split.test_names or ()
+    if dataset.holds_photos and not is_split_given and 0 < len(views_named(dataset.views, tested)) < len(tested):
+        lost = next(name for name in tested if not views_named(dataset.views, [name]))
+        raise InputError(
+            f"{dataset}: it has no camera for {lost}, which {run.path} tested on. Give the dataset that the run was "
+            "trained on, or choose the other test views with --split and a file of their names."
+        )
     has_lists = any(view.split for view in dataset.views)
     if split.undivided_names and dataset.holds_photos:
         listed = views_named(dataset.views, split.undivided_names)
@@ -37,7 +44,7 @@ def with_trainers_split(run: Run, dataset: Dataset, own: Protocol, *, is_split_g
         return run
     is_other_file = dataset.path.is_file() and not dataset.path.samefile(run.camera_file)
     if is_other_file and dataset.holds_photos and split.test_names is None and split.training_names is None:
-        return _with_views(run, *divide_as_trained(read_dataset(run.camera_file, own), run, own))
+        return with_views(run, *divide_as_trained(read_dataset(run.camera_file, own), run, own))
     if split.ignores_dataset_lists and own.own_split and has_lists:
         return replace(run, settings={**run.settings, "own_split": False})
     return run
@@ -49,7 +56,7 @@ def _with_inferred_split(run: Run, listed: Sequence[View], usual: Sequence[View]
     count, thumbnails = min(len(renders), len(usual), len(listed)), Thumbnails()
     if all(view.has_image for view in (*listed[:count], *usual[:count])):
         if fits_clearly_better(thumbnails, renders[:count], listed[:count], usual[:count]):
-            return _with_views(run, listed[: len(renders)], listed[len(renders) :])
+            return with_views(run, listed[: len(renders)], listed[len(renders) :])
         if fits_clearly_better(thumbnails, renders[:count], usual[:count], listed[:count]):
             return replace(run, split=replace(run.split, undivided_names=()))
     if not is_split_given:
@@ -61,7 +68,7 @@ def _with_inferred_split(run: Run, listed: Sequence[View], usual: Sequence[View]
     return replace(run, split=unknown)
 
 
-def _with_views(run: Run, test: Sequence[View], training: Sequence[View]) -> Run:
+def with_views(run: Run, test: Sequence[View], training: Sequence[View]) -> Run:
     names = [view.name for view in test], [view.name for view in training]
     split = replace(run.split, test_names=names[0], training_names=names[1], divide=None, undivided_names=())
     return replace(run, split=split)

@@ -177,15 +177,11 @@ def divide_as_trained(dataset: Dataset, run: Run, own: Protocol) -> tuple[Sequen
         if split.held_out is False:
             return [], sets["train"] + sets["test"]
         return (sets["val"] if split.name != "test" else []) or sets["test"], sets["train"]
-
-    def in_trainers_order() -> list[View]:
-        return view_sets(dataset, replace(own, own_split=False), "every-1")["test"]
-
     training = None if split.training_names is None else views_named(views, split.training_names)
     if split.held_out is False:
-        return [], in_trainers_order() if training is None else training
+        return [], in_trainers_order(dataset, own) if training is None else training
     if split.divide:
-        return split.divide(in_trainers_order())
+        return split.divide(in_trainers_order(dataset, own))
     test = views_named(views, split.test_names or ())
     if not split.test_names or len(test) < len(split.test_names):
         if not dataset.has_cameras:
@@ -196,9 +192,14 @@ def divide_as_trained(dataset: Dataset, run: Run, own: Protocol) -> tuple[Sequen
         # Blender's splits repeat the same names, so only the folder shows which split its images belong to.
         tested = set() if dataset.path and dataset.path.name in {"train", "val"} else set(test)
         return test, [view for view in training if view not in tested]
-    test = _with_gaps_filled(test, in_trainers_order())
+    if len(run.recorded.views) != len(test):
+        test = _with_gaps_filled(test, in_trainers_order(dataset, own))
     scored = set(test)
     return test, [view for view in views if view not in scored]
+
+
+def in_trainers_order(dataset: Dataset, own: Protocol) -> list[View]:
+    return view_sets(dataset, replace(own, own_split=False), "every-1")["test"]
 
 
 def shortfall_in_size(view: View, dataset: Dataset) -> float:
