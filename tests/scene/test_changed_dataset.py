@@ -76,3 +76,16 @@ def test_a_dataset_with_other_pixels_for_the_same_views_is_scored(tmp_path, capt
     result = score(run, darker, use="renders")
     assert names_of(result) == capture.held_out
     assert "dataset-changed" not in codes(result)
+
+
+def test_the_other_listed_test_views_stay_held_out_when_one_has_lost_its_camera(tmp_path, capture, score):
+    pairs = {name: (capture.render(name), capture.photo(name)) for name in capture.held_out}
+    run = runs.write_nerfbaselines_run(tmp_path / "run", pairs)
+    drop_images(capture.path, 0)
+    with pytest.raises(InputError, match="no camera for IMG_000"):
+        score(run, capture.path, split="test")
+    others = tmp_path / "others.txt"
+    others.write_text("\n".join(capture.held_out[1:]))
+    result = score(run, capture.path, split=str(others))
+    assert (names_of(result), result.held_out, codes(result)) == (capture.held_out[1:], True, set())
+    assert result["psnr"] == expected_psnr(capture, capture.held_out[1:])

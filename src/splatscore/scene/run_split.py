@@ -27,13 +27,6 @@ def with_trainers_split(run: Run, dataset: Dataset, own: Protocol, *, is_split_g
                 f"{dataset}: it has none of the {len(names)} views that {run.path} lists, such as {names[0]}. "
                 "Give the dataset that the run was trained on."
             )
-    tested = split.test_names or ()
-    if dataset.holds_photos and not is_split_given and 0 < len(views_named(dataset.views, tested)) < len(tested):
-        lost = next(name for name in tested if not views_named(dataset.views, [name]))
-        raise InputError(
-            f"{dataset}: it has no camera for {lost}, which {run.path} tested on. Give the dataset that the run was "
-            "trained on, or choose the other test views with --split and a file of their names."
-        )
     has_lists = any(view.split for view in dataset.views)
     if split.undivided_names and dataset.holds_photos:
         listed = views_named(dataset.views, split.undivided_names)

@@ -102,11 +102,13 @@ def select_for_run(dataset: Dataset, draft: DraftProtocol, run: Run, own: Protoc
     if protocol.split == "train" and training and follows_run:
         split, views = "train", distinctly_named(training)
     elif protocol.split in _HELD_OUT_SPLITS and test and follows_run and dataset.holds_photos and not dataset.prepared:
+        _require_listed_views(dataset, run)
         split, views = "test", test
     else:
         split, views = select_views(dataset, protocol, _listed_names(protocol.split))
     held_out, findings = _check_held_out(dataset, protocol, run, views, training)
-    if are_own := len(test) == len(views) == len(_among(views, test)):
+    lacks_a_camera = dataset.can_be_split and len(test) < len(run.split.test_names or ())
+    if are_own := not lacks_a_camera and len(test) == len(views) == len(_among(views, test)):
         # Its renders and scores are numbered in its own order, however these views were chosen.
         by_image = {view.picture: view for view in views}
         views = [by_image[view.picture] for view in test]
@@ -119,6 +121,17 @@ def select_for_run(dataset: Dataset, draft: DraftProtocol, run: Run, own: Protoc
         are_the_runs_own=are_own,
         findings=findings,
     )
+
+
+def _require_listed_views(dataset: Dataset, run: Run) -> None:
+    """Refuse a dataset that has only some of the run's test views. If it has none, its images were renamed."""
+    listed = run.split.test_names or ()
+    if 0 < len(views_named(dataset.views, listed)) < len(listed):
+        lost = next(name for name in listed if not views_named(dataset.views, [name]))
+        raise InputError(
+            f"{dataset}: it has no camera for {lost}, which {run.path} tested on. Give the dataset that the run was "
+            "trained on, or choose the other test views with --split and a file of their names."
+        )
 
 
 def _check_held_out(
@@ -183,16 +196,17 @@ def divide_as_trained(dataset: Dataset, run: Run, own: Protocol) -> tuple[Sequen
     if split.divide:
         return split.divide(in_trainers_order(dataset, own))
     test = views_named(views, split.test_names or ())
-    if not split.test_names or len(test) < len(split.test_names):
-        if not dataset.has_cameras:
-            return [view for view in views if view not in (training or ())], training or []
+    is_complete = bool(test) and len(test) == len(split.test_names or ())
+    if not (is_complete or dataset.has_cameras):
+        return [view for view in views if view not in (training or ())], training or []
+    if not test:
         sets = view_sets(dataset, own)
         return sets["test"] or sets["val"], sets["train"] if training is None else training
     if training is not None:
         # Blender's splits repeat the same names, so only the folder shows which split its images belong to.
         tested = set() if dataset.path and dataset.path.name in {"train", "val"} else set(test)
         return test, [view for view in training if view not in tested]
-    if len(run.recorded.views) != len(test):
+    if is_complete and len(run.recorded.views) != len(test):
         test = _with_gaps_filled(test, in_trainers_order(dataset, own))
     scored = set(test)
     return test, [view for view in views if view not in scored]
