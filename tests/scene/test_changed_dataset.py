@@ -89,3 +89,14 @@ def test_the_other_listed_test_views_stay_held_out_when_one_has_lost_its_camera(
     result = score(run, capture.path, split=str(others))
     assert (names_of(result), result.held_out, codes(result)) == (capture.held_out[1:], True, set())
     assert result["psnr"] == expected_psnr(capture, capture.held_out[1:])
+
+
+def test_copies_in_a_random_order_do_not_show_a_change(tmp_path, capture, score):
+    run = runs.write_lichtfeld_run(tmp_path / "run", capture.splats, capture.path, enable_eval=True)
+    tested = list(capture.cameras)[::-6]
+    for index, name in enumerate([*tested[1:], tested[0]]):
+        # These copies are a little darker than the images, so they do not match at once.
+        parts = np.maximum(capture.photo(name), 3) - 3, np.full((48, 4, 3), 255, np.uint8), capture.render(name)
+        write_png(run / f"eval_step_7000/{index}.png", np.hstack(parts))
+    result = score(run, capture.path, use="renders")
+    assert (sorted(names_of(result)), codes(result)) == (sorted(tested), set())

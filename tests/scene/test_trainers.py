@@ -155,23 +155,17 @@ def test_nerfstudios_alpha_colour_is_behind_the_ground_truth(tmp_path, capture, 
         assert (result.protocol["truth_background"], result.mean["psnr"] > GOOD_DB) == ([0, 0, 0], True)
 
 
-def write_lichtfeld_run(run, splats, dataset, *, enable_eval):
-    write_inria_ply(run / "splat_7000.ply", splats)
-    data = {"data_path": str(dataset), "images": "images", "resize_factor": -1, "test_every": 6, "max_width": 3840}
-    (run / "training_config.json").write_text(
-        json.dumps({"dataset": data, "optimization": {"enable_eval": enable_eval}})
-    )
-    return run
-
-
 def test_lichtfeld_counts_in_file_order_and_saves_its_images_in_a_random_one(tmp_path, capture, score):
-    run, test = write_lichtfeld_run(tmp_path, capture.splats, capture.path, enable_eval=True), [*capture.cameras][::-6]
+    run, test = (
+        runs.write_lichtfeld_run(tmp_path, capture.splats, capture.path, enable_eval=True),
+        [*capture.cameras][::-6],
+    )
     for index, name in enumerate([test[1], test[2], test[0]]):
         parts = capture.photo(name), np.full((48, 4, 3), 255, np.uint8), capture.render(name)
         write_png(run / f"eval_step_7000/{index}.png", np.hstack(parts))
     for result in score(run), score(run / "splat_7000.ply"), score(run / "eval_step_7000", capture.path):
         assert_scores_well(result, test)
-    write_lichtfeld_run(run, capture.splats, capture.path, enable_eval=False)
+    runs.write_lichtfeld_run(run, capture.splats, capture.path, enable_eval=False)
     with pytest.raises(InputError, match="without --eval"):
         score(run)
 
@@ -180,7 +174,7 @@ def test_lichtfeld_turns_the_world_of_a_transforms_file(tmp_path, capture, score
     order = shuffled_transforms(capture, tmp_path / "data")
     splats = moved(capture.splats, np.diag([-1.0, 1, -1, 1]) @ TO_NERFSTUDIO)
     assert_scores_well(
-        score(write_lichtfeld_run(tmp_path / "run", splats, tmp_path / "data", enable_eval=True)), order[::6]
+        score(runs.write_lichtfeld_run(tmp_path / "run", splats, tmp_path / "data", enable_eval=True)), order[::6]
     )
 
 

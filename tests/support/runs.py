@@ -192,6 +192,15 @@ def write_nerfstudio_run(run, capture, dataset, *, parser="Nerfstudio", method="
     return run
 
 
+def write_lichtfeld_run(run, splats, dataset, *, enable_eval):
+    write_inria_ply(run / "splat_7000.ply", splats)
+    data = {"data_path": str(dataset), "images": "images", "resize_factor": -1, "test_every": 6, "max_width": 3840}
+    (run / "training_config.json").write_text(
+        json.dumps({"dataset": data, "optimization": {"enable_eval": enable_eval}})
+    )
+    return run
+
+
 def write_nerfbaselines_run(run, pairs, **metadata):
     """`pairs` maps names to (render, truth)."""
     files = {"info.json": json.dumps({"render_dataset_metadata": metadata}).encode()}

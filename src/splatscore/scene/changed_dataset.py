@@ -111,10 +111,12 @@ def with_saved_split(run: Run, dataset: Dataset) -> Run:
     fix = "Give the dataset that the run was trained on."
     if lost := [copy.picture for number, copy in saved.copies.items() if number not in shown]:
         raise InputError(f"{changed}, and no longer has the test image in {lost[0]}. {fix}")
-    if _agree(shown, test):
-        return run
     assert run.images.test
     count, ordered = run.images.test.count, in_trainers_order(dataset, saved.own)
+    if run.images.are_shuffled:
+        shown = dict(enumerate(sorted(shown.values(), key=ordered.index)))
+    if _agree(shown, test):
+        return run
     others = ([ordered[k] for k in divide(len(ordered), rule)[1]] for rule in USUAL_RULES)
     if count != len(test) and any(len(other) == count and _agree(shown, other) for other in others):
         # Another rule gives these views, so it is the configuration that has changed, and not the dataset.
