@@ -52,9 +52,6 @@ class View:
     def has_image(self) -> bool:
         return not self.picture.path or self.picture.path.exists()
 
-    def with_image_kept(self) -> "View":
-        return replace(self, picture=self.picture.kept())
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:

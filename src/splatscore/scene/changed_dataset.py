@@ -17,6 +17,7 @@ from splatscore.model.dataset import Dataset, View
 from splatscore.model.errors import InputError
 from splatscore.model.finding import Finding
 from splatscore.model.run import Run
+from splatscore.protocol.axes import Protocol
 from splatscore.protocol.holdout import USUAL_RULES, divide
 from splatscore.protocol.pair import crop
 from splatscore.protocol.resolution import resize
@@ -24,7 +25,7 @@ from splatscore.protocol.truth import prepare_truth
 from splatscore.scene.antialiasing import psnr_between
 from splatscore.scene.resemblance import PROBED_VIEWS, spread_over
 from splatscore.scene.resolve import recorded_protocol
-from splatscore.scene.run_split import with_views
+from splatscore.scene.run_split import with_listed_split
 from splatscore.scene.views import divide_as_trained, in_trainers_order
 
 _SIZE = (64, 64)
@@ -34,14 +35,11 @@ _LEAST_DB, _CLEAR_LEAD_DB = 30, 6
 """An image from a folder of another size is cropped differently when it is undistorted. It then agrees to 35 dB."""
 
 
-class _SavedTruth:
+class _CopyMatcher:
     """Compares a run's copies of the ground truth with what its trainer would make of the dataset's images."""
 
-    def __init__(self, run: Run, dataset: Dataset) -> None:
-        self.run, self.dataset, self.own = run, dataset, recorded_protocol(run, dataset)
-        truth = run.images.test.truth if run.images.test else None
-        copies = truth.views if truth else ()
-        self.copies = {int(copy.name): copy for copy in copies if copy.name.isdecimal() and copy.has_image}
+    def __init__(self, run: Run, dataset: Dataset, own: Protocol) -> None:
+        self.run, self.dataset, self.own, self.copies = run, dataset, own, _copies_of(run)
         self._small_truth = cache(self._prepare)
 
     def shows(self, test: Sequence[View]) -> bool:
@@ -55,12 +53,10 @@ class _SavedTruth:
                 return any(psnr_between(copy, self._small_truth(view)) > _SAME_IMAGE_DB for view in views)
             return True
 
-        return all(spread(fits, self.probed_among(test)))
-
-    def probed_among(self, test: Sequence[View]) -> list[int]:
-        return spread_over(sorted((number for number in self.copies if number < len(test)), reverse=True), PROBED_VIEWS)
+        return all(spread(fits, _probed(self.copies, test)))
 
     def view_of(self, copy: View) -> View | None:
+        """Find the view that this copy shows, if one fits clearly."""
         small, views = _shrink(copy.picture.read()), [view for view in self.dataset.views if view.has_image]
         psnrs = [psnr_between(small, truth) for truth in spread(self._small_truth, views)]
         *_, second, best = sorted([0, 0, *psnrs])
@@ -72,47 +68,58 @@ class _SavedTruth:
         return _shrink(crop(truth, self.own) if self.run.images.are_halves else truth)
 
 
+def _copies_of(run: Run) -> dict[int, View]:
+    """List the run's copies of the ground truth by their numbers."""
+    truth = run.images.test.truth if run.images.test else None
+    return {int(copy.name): copy for copy in (truth.views if truth else ()) if copy.name.isdecimal() and copy.has_image}
+
+
+def _probed(copies: Mapping[int, View], test: Sequence[View]) -> list[int]:
+    """Choose a few numbers, starting from the last, because an added or removed image moves all the later views."""
+    return spread_over(sorted((number for number in copies if number < len(test)), reverse=True), PROBED_VIEWS)
+
+
 def _shrink(image: Image) -> Floats:
     return as_floats(resize(image[..., :3], _SIZE, "box"))
 
 
 def shows_test_views(run: Run, dataset: Dataset, test: Sequence[View]) -> bool:
     """Say whether the run's copies of the ground truth show these views. It is true if the run has none."""
-    return _SavedTruth(run, dataset).shows(test)
+    return _CopyMatcher(run, dataset, recorded_protocol(run, dataset)).shows(test)
 
 
-def _has_rebuilt_split(run: Run, dataset: Dataset) -> bool:
-    return bool(run.held_out and dataset.can_be_split and not (run.split.test_names or run.lost_configuration))
+def with_saved_split(run: Run, dataset: Dataset) -> tuple[Run, Dataset]:
+    """Give the run with the test views that it saved. It is the same run if its rule still chooses those.
+
+    The dataset that is returned keeps the images that were compared, so that scoring does not decode them again.
+    """
+    if not (run.held_out and dataset.can_be_split) or run.split.test_names or run.lost_configuration:
+        return run, dataset
+    own = recorded_protocol(run, dataset)
+    test = divide_as_trained(dataset, run, own)[0]
+    kept = {test[number].picture: test[number].picture.kept() for number in _probed(_copies_of(run), test)}
+
+    def keeping(views: Sequence[View]) -> list[View]:
+        return [replace(view, picture=kept[view.picture]) if view.picture in kept else view for view in views]
+
+    dataset, test = replace(dataset, views=keeping(dataset.views)), keeping(test)
+    matcher = _CopyMatcher(run, dataset, own)
+    return run if matcher.shows(test) else _corrected(matcher, test), dataset
 
 
-def with_probed_images_kept(run: Run, dataset: Dataset) -> Dataset:
-    """Keep the few images that are compared with the run's copies, so that scoring does not decode them again."""
-    if not _has_rebuilt_split(run, dataset):
-        return dataset
-    saved = _SavedTruth(run, dataset)
-    test = divide_as_trained(dataset, run, saved.own)[0]
-    kept = {test[number].picture for number in saved.probed_among(test)}
-    return replace(dataset, views=[v.with_image_kept() if v.picture in kept else v for v in dataset.views])
-
-
-def with_saved_split(run: Run, dataset: Dataset) -> Run:
-    """Give the run with the test views that it saved. Give the same run if its rule still chooses those."""
-    if not _has_rebuilt_split(run, dataset):
-        return run
-    saved = _SavedTruth(run, dataset)
-    test = divide_as_trained(dataset, run, saved.own)[0]
-    if saved.shows(test):
-        return run
-    shown = {number: view for number, copy in sorted(saved.copies.items()) if (view := saved.view_of(copy))}
+def _corrected(matcher: _CopyMatcher, test: Sequence[View]) -> Run:
+    """Look for each copy among all the images. `test` holds the views that the trainer's rule gives now."""
+    run, dataset = matcher.run, matcher.dataset
+    shown = {number: view for number, copy in sorted(matcher.copies.items()) if (view := matcher.view_of(copy))}
     # If no copy is found, the dataset has other pixels. If a view repeats, two runs saved the copies.
     if not shown or len({*shown.values()}) < len(shown):
         return run
     changed = f"{dataset}: it has changed since {run.path} was trained"
     fix = "Give the dataset that the run was trained on."
-    if lost := [copy.picture for number, copy in saved.copies.items() if number not in shown]:
+    if lost := [copy.picture for number, copy in matcher.copies.items() if number not in shown]:
         raise InputError(f"{changed}, and no longer has the test image in {lost[0]}. {fix}")
     assert run.images.test
-    count, ordered = run.images.test.count, in_trainers_order(dataset, saved.own)
+    count, ordered = run.images.test.count, in_trainers_order(dataset, matcher.own)
     if run.images.are_shuffled:
         shown = dict(enumerate(sorted(shown.values(), key=ordered.index)))
     if _agree(shown, test):
@@ -134,10 +141,10 @@ def _agree(shown: Mapping[int, View], test: Sequence[View]) -> bool:
 def _with_test_views(run: Run, dataset: Dataset, test: Sequence[View], training: Sequence[View]) -> Run:
     model, message = run.model, f"{dataset} has gained or lost images since the run was trained."
     if not model.unsupported and _frame_depends_on_views(run, dataset):
-        reason = f"its world frame came from the cameras of {dataset}, which has gained or lost images since"
+        reason = f"its world frame came from the cameras of {dataset}, and those have changed since the training"
         model = replace(model, unsupported=reason)
     finding = Finding("dataset-changed", "warning", f"{message} The run's saved images show which views it held out.")
-    return replace(with_views(run, test, training), model=model, findings=[*run.findings, finding])
+    return replace(with_listed_split(run, test, training), model=model, findings=[*run.findings, finding])
 
 
 def _frame_depends_on_views(run: Run, dataset: Dataset) -> bool:

@@ -19,7 +19,7 @@ from splatscore.model.splats import Splats
 from splatscore.protocol.axes import HOLDOUT_RULE, Protocol, axes_of
 from splatscore.protocol.truth import alpha_rule, scored_size
 from splatscore.protocol.values import format_value
-from splatscore.scene.changed_dataset import with_probed_images_kept, with_saved_split
+from splatscore.scene.changed_dataset import with_saved_split
 from splatscore.scene.identify import Inputs, as_path, dataset_folder
 from splatscore.scene.irrelevant import PREPARED_AXES
 from splatscore.scene.predictions import SplatModel
@@ -51,8 +51,9 @@ def _open_run(contents: "RunContents", device: Device) -> Source:
     if source.run and (current := without_stale_renders(source.run, source.dataset)) is not source.run:
         source = _choose(replace(contents, run=current, findings=findings))
     assert source.run
-    source = replace(source, dataset=with_probed_images_kept(source.run, source.dataset))
-    if source.run and (current := with_saved_split(source.run, source.dataset)) is not source.run:
+    current, dataset = with_saved_split(source.run, source.dataset)
+    source = replace(source, dataset=dataset)
+    if current is not source.run:
         source = _choose(replace(contents, run=current, findings=findings))
     run, request = source.run, contents.request
     if not (run and (run.lost_configuration or is_out_of_date(run, source.dataset, request))):

@@ -98,7 +98,7 @@ def _open(given: Any, source: Source, options: SceneOptions, device: Device) -> 
     if paired:
         views = rendered_views(views, paired, dataset, allow_missing=allow_missing)
     # The steps below look at the first and the last view, and scoring should not decode their images again.
-    kept = {view: view.with_image_kept() for view in (views[0], views[-1])}
+    kept = {view: replace(view, picture=view.picture.kept()) for view in (views[0], views[-1])}
     views = [kept.get(view, view) for view in views]
     selection = replace(selection, test=[kept.get(view, view) for view in selection.test])
 

@@ -17,7 +17,10 @@ _DECISIVE_RATIO = 3
 
 
 def check_split_of_renders(renders: Mapping[str, Picture], views: Sequence[View], ordered: Sequence[View]) -> None:
-    """`renders` are given by the name of their view, and `ordered` holds all the dataset's views."""
+    """Refuse the renders if they fit other views of the dataset clearly better than `views`.
+
+    `renders` are given by the name of their view, and `ordered` holds all the dataset's views.
+    """
     # Neighbouring frames of a video can differ less in their content than a render differs in its brightness.
     thumbnails, render = Thumbnails(ignore_exposure=True), renders[views[-1].name]
     places = {view.picture.path: place for place, view in enumerate(ordered)}

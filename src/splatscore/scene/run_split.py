@@ -37,7 +37,7 @@ def with_trainers_split(run: Run, dataset: Dataset, own: Protocol, *, is_split_g
         return run
     is_other_file = dataset.path.is_file() and not dataset.path.samefile(run.camera_file)
     if is_other_file and dataset.holds_photos and split.test_names is None and split.training_names is None:
-        return with_views(run, *divide_as_trained(read_dataset(run.camera_file, own), run, own))
+        return with_listed_split(run, *divide_as_trained(read_dataset(run.camera_file, own), run, own))
     if split.ignores_dataset_lists and own.own_split and has_lists:
         return replace(run, settings={**run.settings, "own_split": False})
     return run
@@ -49,7 +49,7 @@ def _with_inferred_split(run: Run, listed: Sequence[View], usual: Sequence[View]
     count, thumbnails = min(len(renders), len(usual), len(listed)), Thumbnails()
     if all(view.has_image for view in (*listed[:count], *usual[:count])):
         if fits_clearly_better(thumbnails, renders[:count], listed[:count], usual[:count]):
-            return with_views(run, listed[: len(renders)], listed[len(renders) :])
+            return with_listed_split(run, listed[: len(renders)], listed[len(renders) :])
         if fits_clearly_better(thumbnails, renders[:count], usual[:count], listed[:count]):
             return replace(run, split=replace(run.split, undivided_names=()))
     if not is_split_given:
@@ -61,7 +61,8 @@ def _with_inferred_split(run: Run, listed: Sequence[View], usual: Sequence[View]
     return replace(run, split=unknown)
 
 
-def with_views(run: Run, test: Sequence[View], training: Sequence[View]) -> Run:
+def with_listed_split(run: Run, test: Sequence[View], training: Sequence[View]) -> Run:
+    """Give the run with these test views and training views, in place of its trainer's rule."""
     names = [view.name for view in test], [view.name for view in training]
     split = replace(run.split, test_names=names[0], training_names=names[1], divide=None, undivided_names=())
     return replace(run, split=split)

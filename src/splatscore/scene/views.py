@@ -213,6 +213,7 @@ def divide_as_trained(dataset: Dataset, run: Run, own: Protocol) -> tuple[Sequen
 
 
 def in_trainers_order(dataset: Dataset, own: Protocol) -> list[View]:
+    """List all the dataset's views in the order in which the trainer counts them."""
     return view_sets(dataset, replace(own, own_split=False), "every-1")["test"]
 
 
