@@ -42,6 +42,22 @@ def test_a_rendered_black_background_is_no_mask():
     assert "zeroed-mask" not in evaluate(*(frame.colour.clip(0, 1) for frame in images))[1]
 
 
+@pytest.mark.parametrize("fill", [0, 255])
+def test_an_object_that_fades_into_the_background_at_the_same_pixel_is_no_mask(fill):
+    opacity = np.exp(-np.square(np.hypot(*np.ogrid[-30:30, -40:40]) / 12))[..., None]
+    truth = textured(0, 60, 80).clip(30, 220)
+    images = [np.rint(opacity * image + (1 - opacity) * fill).astype(np.uint8) for image in (noisy(truth, 1), truth)]
+    assert "zeroed-mask" not in evaluate(*images)[1]
+
+
+def test_a_mask_is_found_where_half_of_its_edge_crosses_a_deep_shadow():
+    truth = textured(0, 60, 80).clip(30, 220)
+    render, keep = noisy(truth, 1), np.hypot(*np.ogrid[-30:30, -40:40]) < 20
+    render[:30], truth[:30] = 1, 2
+    finding = evaluate(render * keep[..., None], truth * keep[..., None])[1]["zeroed-mask"]
+    assert finding.evidence["masked_share"] == pytest.approx(1 - keep.mean())
+
+
 def test_renders_that_fit_the_shipped_images_get_their_score_there(cases):
     given = cases / "shipped-downscale/renders", cases / "shipped-downscale/data"
     finding = evaluate(*given, resolution=4)[1]["shipped-downscale"]

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from splatscore.diagnosis.sample import GRID, Sample
-from splatscore.model.arrays import Array, Image, holds_bytes, to_numpy
+from splatscore.model.arrays import Array, Image, as_floats, holds_bytes, to_numpy
 from splatscore.model.finding import Finding
 
 _LEAST_SHARE = 0.02
+# A rendered Gaussian ends at an opacity of 1/255, so its last pixel is only a level or two from the background.
+_LARGEST_FADING_STEP = 2.5 / 255
 
 
 def masked_share(render: Image, truth: Image, sample: Sample) -> tuple[float, str]:
@@ -18,12 +20,13 @@ def masked_share(render: Image, truth: Image, sample: Sample) -> tuple[float, st
             continue
         rows, columns = (slice(side // GRID, None, max(1, 2 * side // GRID)) for side in truth.shape[:2])
         lines = [
-            [to_numpy(_has_level(image[rows], level)), to_numpy(_has_level(image[:, columns], level)).T]
+            [_distance_from(image[rows], level), _distance_from(image[:, columns], level).T]
             for image in (render, truth)
         ]
-        # A mask ends at the same pixel in both images. A rendered background or a shadow does not.
-        edges, shared_edges = np.sum([_count_edges(ours, theirs) for ours, theirs in zip(*lines, strict=True)], axis=0)
-        if shared_edges > 0.7 * edges:
+        edges, shared, sharp = np.sum([_count_edges(ours, theirs) for ours, theirs in zip(*lines, strict=True)], axis=0)
+        # A mask ends at the same pixel in both images, and cuts through their content. A background or a shadow ends
+        # at the same pixel only in a very good render, and there it fades.
+        if shared > 0.7 * edges and sharp > 0.3 * edges:
             masked = _has_level(render, level) & _has_level(truth, level)
             return int(masked.sum()) / (truth.shape[0] * truth.shape[1]), colour
     return 0.0, ""
@@ -34,11 +37,21 @@ def _has_level(image: Image, level: int) -> Array:
     return equal[..., 0] & equal[..., 1] & equal[..., 2]  # type: ignore[no-any-return]
 
 
-def _count_edges(ours: Array, theirs: Array) -> tuple[int, int]:
-    """Count the edges of the region that both images fill, and those at which both images stop filling it."""
-    both, either = ours & theirs, ours | theirs
-    is_edge = both[:, 1:] != both[:, :-1]
-    return int(is_edge.sum()), int((is_edge & (either[:, 1:] != either[:, :-1])).sum())
+def _distance_from(image: Image, level: int) -> Array:
+    distance = np.abs(as_floats(to_numpy(image)) - level)
+    return np.asarray(np.maximum(np.maximum(distance[..., 0], distance[..., 1]), distance[..., 2]))
+
+
+def _count_edges(ours: Array, theirs: Array) -> tuple[int, int, int]:
+    """Count the edges of the region that both images fill, those at which both stop filling it, and the sharp ones.
+
+    The arguments hold each pixel's distance from the colour that fills the region.
+    """
+    distance = np.maximum(ours, theirs)
+    is_edge = np.diff(distance == 0)
+    is_shared = is_edge & np.diff(np.minimum(ours, theirs) == 0)
+    is_sharp = is_edge & (np.abs(np.diff(distance)) > _LARGEST_FADING_STEP)
+    return int(is_edge.sum()), int(is_shared.sum()), int(is_sharp.sum())
 
 
 def mask_findings(masks: Sequence[tuple[float, str]], psnr: float) -> Iterator[Finding]:
